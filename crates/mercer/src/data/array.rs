@@ -1,0 +1,98 @@
+//! A plain table of float64 numbers.
+
+use std::ops::{Index, IndexMut};
+
+use crate::error::{Result, ensure};
+
+/// A row-major table of `f64`: targets, coefficients and predictions, one row per data row.
+///
+/// `array[i]` is row `i`, so `array[i][j]` is one entry.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Array {
+    rows: usize,
+    columns: usize,
+    values: Vec<f64>,
+}
+
+impl Array {
+    /// An array from its values, row after row.
+    pub fn new(values: Vec<f64>, rows: usize, columns: usize) -> Result<Self> {
+        ensure!(
+            rows.checked_mul(columns) == Some(values.len()),
+            "a {rows} × {columns} array cannot hold {} values",
+            values.len()
+        );
+        Ok(Self { rows, columns, values })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// Every value, row after row.
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// Every value, row after row, with no copy.
+    pub fn into_vec(self) -> Vec<f64> {
+        self.values
+    }
+
+    pub(crate) fn zeros(rows: usize, columns: usize) -> Self {
+        Self { rows, columns, values: vec![0.0; rows * columns] }
+    }
+
+    pub(crate) fn from_fn(
+        rows: usize,
+        columns: usize,
+        mut entry: impl FnMut(usize, usize) -> f64,
+    ) -> Self {
+        let mut values = Vec::with_capacity(rows * columns);
+        for row in 0..rows {
+            values.extend((0..columns).map(|column| entry(row, column)));
+        }
+        Self { rows, columns, values }
+    }
+
+    pub(crate) fn values_mut(&mut self) -> &mut [f64] {
+        &mut self.values
+    }
+
+    pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        Self::from_fn(rows.len(), self.columns, |row, column| self[rows[row]][column])
+    }
+
+    pub(crate) fn is_finite(&self) -> bool {
+        self.values.iter().all(|value| value.is_finite())
+    }
+}
+
+/// One column.
+impl From<Vec<f64>> for Array {
+    fn from(values: Vec<f64>) -> Self {
+        Self { rows: values.len(), columns: 1, values }
+    }
+}
+
+impl Index<usize> for Array {
+    type Output = [f64];
+
+    #[inline]
+    fn index(&self, row: usize) -> &[f64] {
+        &self.values[row * self.columns..][..self.columns]
+    }
+}
+
+impl IndexMut<usize> for Array {
+    #[inline]
+    fn index_mut(&mut self, row: usize) -> &mut [f64] {
+        &mut self.values[row * self.columns..][..self.columns]
+    }
+}

@@ -1,0 +1,138 @@
+//! Rows with their targets and weights: what a model is fitted to.
+
+use super::{Array, Labels, Matrix};
+use crate::error::{Result, ensure};
+
+/// What a model learns to predict, and what it predicts.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Target {
+    /// Numbers, with one column per target: regression.
+    Values(Array),
+    /// Classes: classification.
+    Labels(Labels),
+}
+
+impl Target {
+    /// The numbers, in regression.
+    pub fn values(&self) -> Option<&Array> {
+        match self {
+            Self::Values(values) => Some(values),
+            Self::Labels(_) => None,
+        }
+    }
+
+    /// The classes, in classification.
+    pub fn labels(&self) -> Option<&Labels> {
+        match self {
+            Self::Values(_) => None,
+            Self::Labels(labels) => Some(labels),
+        }
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        match self {
+            Self::Values(values) => values.rows(),
+            Self::Labels(labels) => labels.indices().len(),
+        }
+    }
+}
+
+impl From<Array> for Target {
+    fn from(values: Array) -> Self {
+        Self::Values(values)
+    }
+}
+
+impl From<Vec<f64>> for Target {
+    fn from(values: Vec<f64>) -> Self {
+        Self::Values(values.into())
+    }
+}
+
+impl From<Labels> for Target {
+    fn from(labels: Labels) -> Self {
+        Self::Labels(labels)
+    }
+}
+
+/// Training rows, with their targets and weights.
+#[derive(Clone, Debug)]
+pub struct Dataset<'a> {
+    pub(crate) rows: Matrix<'a>,
+    pub(crate) target: Option<Target>,
+    pub(crate) weights: Option<Vec<f64>>,
+}
+
+impl<'a> Dataset<'a> {
+    /// Rows with numbers to regress on, or labels to classify.
+    pub fn new(rows: Matrix<'a>, target: impl Into<Target>) -> Result<Self> {
+        let target = target.into();
+        ensure!(
+            target.rows() == rows.rows(),
+            "there are {} rows but {} targets",
+            rows.rows(),
+            target.rows()
+        );
+        if let Target::Values(values) = &target {
+            ensure!(values.columns() > 0, "the target has no columns");
+            ensure!(values.is_finite(), "the target contains NaN or infinity");
+        }
+        Ok(Self { target: Some(target), ..Self::unlabeled(rows)? })
+    }
+
+    /// Rows alone, for models that need no target.
+    pub fn unlabeled(rows: Matrix<'a>) -> Result<Self> {
+        ensure!(rows.rows() > 0, "there are no rows to fit");
+        Ok(Self { rows, target: None, weights: None })
+    }
+
+    /// Multiplies each row's weight, which starts at 1. A weight of 2 equals two copies of the
+    /// row, and a weight of 0 equals none.
+    pub fn weighted(mut self, weights: &[f64]) -> Result<Self> {
+        ensure!(
+            weights.len() == self.rows.rows(),
+            "there are {} rows but {} weights",
+            self.rows.rows(),
+            weights.len()
+        );
+        for (row, &weight) in weights.iter().enumerate() {
+            ensure!(
+                weight.is_finite() && weight >= 0.0,
+                "weights must be finite and not negative, but row {row} has {weight}"
+            );
+        }
+        let weights: Vec<f64> =
+            (weights.iter().enumerate()).map(|(row, w)| w * self.weight(row)).collect();
+        let total: f64 = weights.iter().sum();
+        ensure!(total > 0.0, "every row's weight is zero");
+        ensure!(total.is_finite(), "the sum of the weights overflows");
+        self.weights = Some(weights);
+        Ok(self)
+    }
+
+    /// Reweights the rows so that every class weighs the same, and the total stays as it is.
+    pub fn balanced(self) -> Result<Self> {
+        let Some(Target::Labels(labels)) = &self.target else {
+            return Err(crate::Error::Invalid("class weights need class labels".into()));
+        };
+        let mut totals = vec![0.0; labels.classes().count()];
+        for (row, &class) in labels.indices().iter().enumerate() {
+            totals[class] += self.weight(row);
+        }
+        let present = totals.iter().filter(|&&total| total > 0.0).count();
+        let share = totals.iter().sum::<f64>() / present as f64;
+        let factor = |&class: &usize| if totals[class] > 0.0 { share / totals[class] } else { 0.0 };
+        let factors: Vec<f64> = labels.indices().iter().map(factor).collect();
+        self.weighted(&factors)
+    }
+
+    pub(crate) fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    /// The rows whose weight is not zero.
+    pub(crate) fn present(&self) -> Vec<usize> {
+        (0..self.rows.rows()).filter(|&row| self.weight(row) > 0.0).collect()
+    }
+}

@@ -1,0 +1,17 @@
+//! Rows, labels and weights, checked once on the way in. Imports nothing but `error`.
+
+mod array;
+mod dataset;
+mod labels;
+mod matrix;
+mod row;
+mod values;
+
+pub use array::Array;
+pub use dataset::{Dataset, Target};
+pub use labels::{Classes, Labels};
+pub use matrix::Matrix;
+pub use values::Float;
+
+pub(crate) use row::Row;
+pub(crate) use values::{Precision, Slice, with_slice};

@@ -1,0 +1,9 @@
+//! Kernel methods without the n × n wall.
+
+mod context;
+mod data;
+mod error;
+
+pub use context::{Context, Observer, Progress};
+pub use data::{Array, Classes, Dataset, Float, Labels, Matrix, Target};
+pub use error::{Error, Result};
