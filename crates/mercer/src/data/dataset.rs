@@ -1,6 +1,6 @@
 //! Rows with their targets and weights: what a model is fitted to.
 
-use super::{Array, Labels, Matrix};
+use super::{Array, Labels, Matrix, Preparation};
 use crate::error::{Result, ensure};
 
 /// What a model learns to predict, and what it predicts.
@@ -62,6 +62,8 @@ pub struct Dataset<'a> {
     pub(crate) rows: Matrix<'a>,
     pub(crate) target: Option<Target>,
     pub(crate) weights: Option<Vec<f64>>,
+    /// What was done to the input to get `rows`.
+    pub(crate) preparation: Option<Preparation>,
 }
 
 impl<'a> Dataset<'a> {
@@ -84,29 +86,16 @@ impl<'a> Dataset<'a> {
     /// Rows alone, for models that need no target.
     pub fn unlabeled(rows: Matrix<'a>) -> Result<Self> {
         ensure!(rows.rows() > 0, "there are no rows to fit");
-        Ok(Self { rows, target: None, weights: None })
+        Ok(Self { rows, target: None, weights: None, preparation: None })
     }
 
     /// Multiplies each row's weight, which starts at 1. A weight of 2 equals two copies of the
     /// row, and a weight of 0 equals none.
     pub fn weighted(mut self, weights: &[f64]) -> Result<Self> {
-        ensure!(
-            weights.len() == self.rows.rows(),
-            "there are {} rows but {} weights",
-            self.rows.rows(),
-            weights.len()
-        );
-        for (row, &weight) in weights.iter().enumerate() {
-            ensure!(
-                weight.is_finite() && weight >= 0.0,
-                "weights must be finite and not negative, but row {row} has {weight}"
-            );
-        }
+        check_weights(weights, self.rows.rows())?;
         let weights: Vec<f64> =
             (weights.iter().enumerate()).map(|(row, w)| w * self.weight(row)).collect();
-        let total: f64 = weights.iter().sum();
-        ensure!(total > 0.0, "every row's weight is zero");
-        ensure!(total.is_finite(), "the sum of the weights overflows");
+        check_weights(&weights, self.rows.rows())?;
         self.weights = Some(weights);
         Ok(self)
     }
@@ -135,4 +124,18 @@ impl<'a> Dataset<'a> {
     pub(crate) fn present(&self) -> Vec<usize> {
         (0..self.rows.rows()).filter(|&row| self.weight(row) > 0.0).collect()
     }
+}
+
+pub(super) fn check_weights(weights: &[f64], rows: usize) -> Result<()> {
+    ensure!(weights.len() == rows, "there are {rows} rows but {} weights", weights.len());
+    for (row, &weight) in weights.iter().enumerate() {
+        ensure!(
+            weight.is_finite() && weight >= 0.0,
+            "weights must be finite and not negative, but row {row} has {weight}"
+        );
+    }
+    let total: f64 = weights.iter().sum();
+    ensure!(total > 0.0, "every row's weight is zero");
+    ensure!(total.is_finite(), "the sum of the weights overflows");
+    Ok(())
 }

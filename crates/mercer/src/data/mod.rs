@@ -1,16 +1,19 @@
-//! Rows, labels and weights, checked once on the way in. Imports nothing but `error`.
+//! Rows, labels and weights, checked once on the way in, and the preparation of tables.
+//! Imports nothing but `error`.
 
 mod array;
 mod dataset;
 mod labels;
 mod matrix;
 mod row;
+mod table;
 mod values;
 
 pub use array::Array;
 pub use dataset::{Dataset, Target};
 pub use labels::{Classes, Labels};
 pub use matrix::Matrix;
+pub use table::{Column, ColumnKind, Header, Preparation, Scale, Table};
 pub use values::Float;
 
 pub(crate) use row::Row;

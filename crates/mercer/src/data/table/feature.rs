@@ -1,0 +1,206 @@
+//! How one column of a table becomes columns of a matrix.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::column::{Cells, Column};
+use super::header::fold;
+use super::sample::{Level, Sample};
+use crate::error::{Result, ensure};
+
+/// Each category costs a dense column, so only the heaviest get one.
+const MAX_CATEGORIES: usize = 128;
+
+/// In fewer rows than this, distinct values are no sign of an id.
+const MIN_ROWS_OF_ID: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Feature {
+    /// One column, with the median in its gaps. Training saw values from `low` to `high`.
+    Number { median: f64, low: f64, high: f64 },
+    /// A column of 0 or 1 for each category. A gap or any other text has 0 in all of them.
+    Categories(Vec<String>),
+    /// No column, as there was nothing to learn from.
+    Unused,
+}
+
+impl Feature {
+    /// Learns the encoding. What `warn` hears continues a sentence that names the column.
+    pub fn fit(
+        column: &Column,
+        weight: impl Fn(usize) -> f64,
+        mut warn: impl FnMut(String),
+    ) -> Self {
+        let fitted = match &column.0 {
+            Cells::Numbers(values) => {
+                let weighted = values.iter().enumerate().map(|(row, &value)| (value, weight(row)));
+                Self::fit_number(weighted.collect(), &mut warn)
+            }
+            Cells::Texts { distinct, codes } => {
+                let (mut totals, mut rows) = (vec![0.0; distinct.len()], 0);
+                for (row, code) in codes.iter().enumerate().filter(|&(row, _)| weight(row) > 0.0) {
+                    let Some(code) = *code else { continue };
+                    totals[code as usize] += weight(row);
+                    rows += 1;
+                }
+                let seen = distinct.iter().zip(totals).filter(|&(_, total)| total > 0.0);
+                Self::fit_categories(seen.collect(), rows, &mut warn)
+            }
+        };
+        fitted.unwrap_or_else(|| {
+            warn("is empty, so it is left out".into());
+            Self::Unused
+        })
+    }
+
+    fn fit_number(sample: Sample, mut warn: impl FnMut(String)) -> Option<Self> {
+        let rows = sample.len();
+        let levels = sample.levels();
+        let (low, high) = (levels.first()?.value, levels.last()?.value);
+        let whole = |level: &Level| level.value.fract() == 0.0;
+        // Serial numbers stay nearly consecutive after a split; measurements that close would repeat.
+        let serial = levels.len() == rows && high - low < 2.0 * rows as f64;
+        if rows >= MIN_ROWS_OF_ID && serial && levels.iter().all(whole) {
+            warn("numbers the rows, as an id does; leave it out unless that order matters".into());
+        }
+        let median = levels.iter().find(|level| level.through >= 0.5)?.value;
+        Some(Self::Number { median, low, high })
+    }
+
+    fn fit_categories(
+        mut seen: Vec<(&String, f64)>,
+        rows: usize,
+        mut warn: impl FnMut(String),
+    ) -> Option<Self> {
+        let count = seen.len();
+        if rows >= MIN_ROWS_OF_ID && count * 10 > rows * 9 {
+            warn(format!(
+                "has {count} distinct texts in {rows} rows, as an id does; it is left out"
+            ));
+            return Some(Self::Unused);
+        }
+        if count > MAX_CATEGORIES {
+            warn(format!("has {count} categories; only the {MAX_CATEGORIES} commonest are used"));
+            seen.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
+            seen.truncate(MAX_CATEGORIES);
+        }
+        let mut categories: Vec<String> = seen.into_iter().map(|(text, _)| text.clone()).collect();
+        categories.sort();
+        (count > 0).then_some(Self::Categories(categories))
+    }
+
+    /// The number of matrix columns that it fills.
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Number { .. } => 1,
+            Self::Categories(categories) => categories.len(),
+            Self::Unused => 0,
+        }
+    }
+
+    /// Calls `set(row, column, value)` for the entries that may not be 0, and counts what is amiss.
+    pub fn encode(
+        &self,
+        column: &Column,
+        name: &str,
+        mut set: impl FnMut(usize, usize, f64),
+    ) -> Result<Tally> {
+        let mut tally = Tally::default();
+        match (self, &column.0) {
+            (Self::Unused, _) => {}
+            (&Self::Number { median, low, high }, Cells::Numbers(values)) => {
+                let expected = low - (high - low)..=high + (high - low);
+                for (row, &value) in values.iter().enumerate() {
+                    if value.is_nan() {
+                        tally.gaps += 1;
+                    } else if !expected.contains(&value) {
+                        tally.surprise(|| value.to_string());
+                    }
+                    set(row, 0, if value.is_nan() { median } else { value });
+                }
+            }
+            // A column of nothing but gaps has no type of its own.
+            (&Self::Number { median, .. }, Cells::Texts { distinct, codes }) => {
+                ensure!(
+                    distinct.is_empty(),
+                    "{name} held numbers in training, but now holds text such as {:?}",
+                    distinct[0]
+                );
+                (0..codes.len()).for_each(|row| set(row, 0, median));
+                tally.gaps = codes.len();
+            }
+            (Self::Categories(categories), Cells::Texts { distinct, codes }) => {
+                let found = match_texts(categories, distinct);
+                for (row, code) in codes.iter().enumerate() {
+                    match code.map(|code| (found[code as usize], &distinct[code as usize])) {
+                        None => tally.gaps += 1,
+                        Some((Some(category), _)) => set(row, category, 1.0),
+                        Some((None, text)) => tally.surprise(|| format!("{text:?}")),
+                    }
+                }
+            }
+            // The categories "1", "2" and "3+" arrive as numbers in a batch without the last.
+            (Self::Categories(categories), Cells::Numbers(values)) => {
+                let numbers: Vec<_> = categories.iter().map(|text| text.parse().ok()).collect();
+                for (row, &value) in values.iter().enumerate() {
+                    match numbers.iter().position(|&number| number == Some(value)) {
+                        _ if value.is_nan() => tally.gaps += 1,
+                        Some(category) => set(row, category, 1.0),
+                        None => tally.surprise(|| value.to_string()),
+                    }
+                }
+            }
+        }
+        Ok(tally)
+    }
+}
+
+/// Each text's category: the one spelled the same, or else one that differs in case or padding.
+fn match_texts(categories: &[String], texts: &[String]) -> Vec<Option<usize>> {
+    let exact: HashMap<_, _> = categories.iter().zip(0..).collect();
+    let folded: HashMap<_, _> = categories.iter().map(|text| fold(text)).zip(0..).collect();
+    texts.iter().map(|text| exact.get(text).or_else(|| folded.get(&fold(text))).copied()).collect()
+}
+
+/// The cells of one column that deserve a warning.
+#[derive(Debug, Default)]
+pub struct Tally {
+    gaps: usize,
+    /// Unknown categories, or numbers farther from the training range than its own length.
+    surprises: usize,
+    example: Option<String>,
+}
+
+impl Tally {
+    fn surprise(&mut self, cell: impl FnOnce() -> String) {
+        self.surprises += 1;
+        self.example.get_or_insert_with(cell);
+    }
+
+    /// Continues a sentence that names the column, if it has gaps.
+    pub fn about_gaps(&self, feature: &Feature) -> Option<String> {
+        let remedy = match feature {
+            Feature::Number { median, .. } => format!("filled with the median, {median}"),
+            _ => "taken as none of its categories".into(),
+        };
+        (self.gaps > 0).then(|| format!("has a gap in {}, {remedy}", rows(self.gaps)))
+    }
+
+    /// Continues a sentence that names the column, if it has cells unlike those of training.
+    pub fn about_surprises(&self, feature: &Feature) -> Option<String> {
+        let example = self.example.as_ref()?;
+        let what = match feature {
+            Feature::Number { low, high, .. } => {
+                format!("a value far outside the training range ({low} to {high})")
+            }
+            _ => "an unseen category".into(),
+        };
+        Some(format!("has {what} in {}, such as {example}", rows(self.surprises)))
+    }
+}
+
+fn rows(count: usize) -> String {
+    format!("{count} row{}", if count == 1 { "" } else { "s" })
+}

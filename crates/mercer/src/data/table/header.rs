@@ -1,0 +1,80 @@
+//! Column names, and how a name finds its column.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result, ensure};
+
+/// The names of a table's columns. A name finds its column whatever its case or padding.
+///
+/// ```
+/// let header = mercer::Header::new(["id", " Floor  Area"]);
+/// assert_eq!(header.position("floor area")?, 1);
+/// # Ok::<(), mercer::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<String>", into = "Vec<String>")]
+pub struct Header {
+    names: Vec<String>,
+    by_folded_name: HashMap<String, Vec<usize>>,
+}
+
+impl Header {
+    /// A header with these names, in order.
+    pub fn new(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let names: Vec<String> = names.into_iter().map(Into::into).collect();
+        let mut by_folded_name: HashMap<_, Vec<_>> = HashMap::new();
+        for (position, name) in names.iter().enumerate() {
+            by_folded_name.entry(fold(name)).or_default().push(position);
+        }
+        Self { names, by_folded_name }
+    }
+
+    /// The names, as they were given.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// Whether any column answers to `name`.
+    pub fn contains(&self, name: &str) -> bool {
+        self.by_folded_name.contains_key(&fold(name))
+    }
+
+    /// The one column that answers to `name`. Among several, the exact spelling decides.
+    pub fn position(&self, name: &str) -> Result<usize> {
+        let alike = self.by_folded_name.get(&fold(name)).ok_or_else(|| self.missing(name))?;
+        if let [only] = alike[..] {
+            return Ok(only);
+        }
+        let exact: Vec<usize> = alike.iter().copied().filter(|&j| self.names[j] == name).collect();
+        ensure!(exact.len() == 1, "{} columns are named {name:?}", alike.len());
+        Ok(exact[0])
+    }
+
+    fn missing(&self, name: &str) -> Error {
+        const SHOWN: usize = 20;
+        let mut list = self.names[..self.names.len().min(SHOWN)].join(", ");
+        if self.names.len() > SHOWN {
+            list += &format!(" and {} more", self.names.len() - SHOWN);
+        }
+        Error::Invalid(format!("there is no column {name:?}; the columns are {list}"))
+    }
+}
+
+impl From<Vec<String>> for Header {
+    fn from(names: Vec<String>) -> Self {
+        Self::new(names)
+    }
+}
+
+impl From<Header> for Vec<String> {
+    fn from(header: Header) -> Self {
+        header.names
+    }
+}
+
+/// The text in lower case, with no padding and single spaces between words.
+pub(super) fn fold(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+}

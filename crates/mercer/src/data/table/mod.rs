@@ -1,0 +1,16 @@
+//! Tables of numbers and text, and the fitted preparation that turns them into rows of features.
+//! Imports the rest of `data`, and `error`.
+
+mod column;
+mod feature;
+mod header;
+mod preparation;
+mod sample;
+mod scaling;
+#[cfg(test)]
+mod tests;
+
+pub use column::{Column, Table};
+pub use header::Header;
+pub use preparation::{ColumnKind, Preparation};
+pub use scaling::Scale;

@@ -1,0 +1,198 @@
+//! Everything that happens to the input before a kernel sees it.
+
+use std::iter::repeat_n;
+
+use serde::{Deserialize, Serialize};
+
+use super::feature::{Feature, Tally};
+use super::scaling::Scaling;
+use super::{Header, Scale, Table};
+use crate::data::{Dataset, Matrix, Target};
+use crate::error::{Error, Result, ensure};
+
+/// How a model's training data was encoded and scaled, so that new data can be treated alike.
+///
+/// A table is first [encoded](Self::encode) as a matrix. The model then scales any matrix that it
+/// is given, so callers never do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Preparation {
+    header: Option<Header>,
+    /// One for each column of the training table. There are none if training began from a matrix.
+    features: Vec<Feature>,
+    columns: usize,
+    scaling: Scaling,
+}
+
+impl Dataset<'static> {
+    /// Encodes a table as rows of features, and also returns warnings for the user.
+    ///
+    /// A column of numbers has its gaps filled with the median. A column of text becomes one
+    /// column of 0 or 1 for each category, unless nearly every row differs: then it is an id, and
+    /// is left out. The weights count in those statistics, and become the rows' weights.
+    ///
+    /// ```
+    /// use mercer::{Column, Dataset, Header, Scale, Table};
+    ///
+    /// let area = Column::numbers(vec![50.0, f64::NAN, 80.0, 120.0]);
+    /// let view = Column::texts([Some("sea"), Some("road"), Some("sea"), Some("park")]);
+    /// let table = Table::new(Some(Header::new(["area", "view"])), vec![area, view])?;
+    /// let prices = vec![210.0, 150.0, 340.0, 400.0];
+    ///
+    /// let (dataset, warnings) = Dataset::from_table(&table, Some(prices.into()), None)?;
+    /// assert_eq!(warnings, [r#"column "area" has a gap in 1 row, filled with the median, 80"#]);
+    /// let dataset = dataset.scaled(Scale::Standard)?;
+    /// # Ok::<(), mercer::Error>(())
+    /// ```
+    pub fn from_table(
+        table: &Table,
+        target: Option<Target>,
+        weights: Option<&[f64]>,
+    ) -> Result<(Self, Vec<String>)> {
+        ensure!(table.rows() > 0, "there are no rows to fit");
+        if let Some(weights) = weights {
+            crate::data::dataset::check_weights(weights, table.rows())?;
+        }
+        let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
+        let (mut features, mut warnings) = (Vec::new(), Vec::new());
+        for (position, column) in table.columns.iter().enumerate() {
+            let warn = |remark| warnings.push(format!("{} {remark}", table.describe(position)));
+            features.push(Feature::fit(column, weight, warn));
+        }
+        let columns = features.iter().map(Feature::width).sum();
+        ensure!(columns > 0, "no column is left to learn from: {}", warnings.join("; "));
+        let header = table.header.clone();
+        let preparation = Preparation { header, features, columns, scaling: Scaling::default() };
+
+        let (rows, gaps) = preparation.encode_and_report(table, &[Tally::about_gaps])?;
+        warnings.extend(gaps);
+        let mut dataset = match target {
+            Some(target) => Self::new(rows, target)?,
+            None => Self::unlabeled(rows)?,
+        };
+        dataset.preparation = Some(preparation);
+        if let Some(weights) = weights {
+            dataset = dataset.weighted(weights)?;
+        }
+        Ok((dataset, warnings))
+    }
+}
+
+impl Dataset<'_> {
+    /// Scales the features, by statistics that use the weights set so far. A model fitted to the
+    /// result scales its queries in the same way.
+    pub fn scaled(mut self, scale: Scale) -> Result<Self> {
+        if scale == Scale::None {
+            return Ok(self);
+        }
+        let mut preparation = self.preparation.take().unwrap_or_else(|| Preparation {
+            header: None,
+            features: Vec::new(),
+            columns: self.rows.columns(),
+            scaling: Scaling::default(),
+        });
+        ensure!(preparation.scale_method() == Scale::None, "the rows are already scaled");
+        let is_category: Vec<bool> = (preparation.features.iter())
+            .flat_map(|f| repeat_n(matches!(f, Feature::Categories(_)), f.width()))
+            .collect();
+        ensure!(
+            scale != Scale::Bytes || !is_category.contains(&true),
+            "a table with categories cannot be scaled as bytes"
+        );
+        preparation.scaling = Scaling::fit(scale, &self, |j| is_category.get(j) != Some(&true));
+        self.rows = preparation.scaling.apply(self.rows, preparation.columns)?;
+        self.preparation = Some(preparation);
+        Ok(self)
+    }
+}
+
+impl Preparation {
+    /// The names of the training table's columns, if it had a header.
+    pub fn names(&self) -> Option<&[String]> {
+        self.header.as_ref().map(Header::names)
+    }
+
+    /// What each column of the training table held. It is empty if training began from a matrix.
+    pub fn kinds(&self) -> Vec<ColumnKind> {
+        let kind = |feature: &Feature| match feature {
+            Feature::Number { .. } => ColumnKind::Numbers,
+            Feature::Categories(_) => ColumnKind::Texts,
+            Feature::Unused => ColumnKind::Unused,
+        };
+        self.features.iter().map(kind).collect()
+    }
+
+    /// How the features are scaled.
+    pub fn scale_method(&self) -> Scale {
+        self.scaling.method
+    }
+
+    /// The table's rows as the model takes them, all of them, and warnings for the user.
+    ///
+    /// Columns are found by name, and others are ignored. If either this table or the training
+    /// table has no header, they are matched by position.
+    pub fn encode(&self, table: &Table) -> Result<(Matrix<'static>, Vec<String>)> {
+        ensure!(!self.features.is_empty(), "the model was trained on a matrix, not on a table");
+        self.encode_and_report(table, &[Tally::about_gaps, Tally::about_surprises])
+    }
+
+    fn encode_and_report(
+        &self,
+        table: &Table,
+        reports: &[fn(&Tally, &Feature) -> Option<String>],
+    ) -> Result<(Matrix<'static>, Vec<String>)> {
+        let headers = self.names().zip(table.header.as_ref());
+        ensure!(
+            headers.is_some() || table.columns.len() == self.features.len(),
+            "the model was trained on {} columns, but the table has {}",
+            self.features.len(),
+            table.columns.len()
+        );
+        let mut values = vec![0.0; table.rows() * self.columns];
+        let (mut start, mut warnings) = (0, Vec::new());
+        for (own, feature) in self.features.iter().enumerate().filter(|(_, f)| f.width() > 0) {
+            let position =
+                headers.map_or(Ok(own), |(names, header)| header.position(&names[own]))?;
+            let name = table.describe(position);
+            let set = |row, column, value| values[row * self.columns + start + column] = value;
+            let tally = feature.encode(&table.columns[position], &name, set)?;
+            let remarks = reports.iter().filter_map(|report| report(&tally, feature));
+            warnings.extend(remarks.map(|remark| format!("{name} {remark}")));
+            start += feature.width();
+        }
+        Ok((Matrix::dense(values, table.rows(), self.columns)?, warnings))
+    }
+
+    /// Scales rows as the training rows were, keeping their precision.
+    ///
+    /// Sparse rows stay sparse, at any width, unless the training rows were dense and centred.
+    pub(crate) fn scale<'a>(&self, rows: &Matrix<'a>) -> Result<Matrix<'a>> {
+        self.scaling.apply(rows.clone(), self.columns)
+    }
+
+    /// The width of the encoded training rows.
+    pub(crate) fn output_columns(&self) -> usize {
+        self.columns
+    }
+
+    /// Refuses a deserialised value whose parts disagree.
+    pub(crate) fn check(&self) -> Result<()> {
+        let width: usize = self.features.iter().map(Feature::width).sum();
+        let sound = self.columns > 0
+            && (self.features.is_empty() || width == self.columns)
+            && self.names().is_none_or(|names| names.len() == self.features.len())
+            && self.scaling.is_valid(self.columns);
+        sound.then_some(()).ok_or_else(|| Error::ModelFile("its preparation is damaged".into()))
+    }
+}
+
+/// What a model expects of one column of a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ColumnKind {
+    /// Numbers.
+    Numbers,
+    /// Categories.
+    Texts,
+    /// Nothing: the column was left out, and a table with a header need not have it.
+    Unused,
+}
