@@ -1,0 +1,33 @@
+//! IDX, the format of MNIST: two zero bytes, the element type, the number of axes, their lengths,
+//! and the elements, all big-endian.
+
+use std::io::Read;
+
+use super::tensor::{ByteOrder, Element, Tensor};
+use crate::error::{Fault, Result};
+
+pub fn read(mut reader: impl Read) -> Result<Tensor, Fault> {
+    let mut word = || {
+        let mut bytes = [0; 4];
+        reader.read_exact(&mut bytes).map(|()| bytes)
+    };
+    let [_, _, code, axes] = word()?;
+    let element = match code {
+        0x08 => Element::U8,
+        0x09 => Element::I8,
+        0x0B => Element::I16,
+        0x0C => Element::I32,
+        0x0D => Element::F32,
+        0x0E => Element::F64,
+        _ => {
+            return Err(Fault::new(format!(
+                "it starts as IDX does, but {code:#04x} is no IDX type"
+            )));
+        }
+    };
+    let shape = (0..axes).map(|_| word().map(|bytes| u32::from_be_bytes(bytes).into()));
+    let shape = shape.collect::<Result<Vec<u64>, _>>()?;
+    let mut tensor = Tensor::read(reader, &shape, element, ByteOrder::Big)?;
+    tensor.pixels = element == Element::U8;
+    Ok(tensor)
+}

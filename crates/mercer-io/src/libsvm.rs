@@ -1,0 +1,94 @@
+//! LIBSVM text: `label index:value index:value …`, one row a line.
+
+use std::path::Path;
+
+use mercer::Matrix;
+
+use crate::error::{Fault, Result, quoted};
+use crate::sheet::Sheet;
+use crate::{Data, Options};
+
+/// Whether the name says LIBSVM, or else the first line that is more than a label does.
+pub fn recognises(path: &Path, text: &str) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    match name.trim_end_matches(".gz").rsplit_once('.') {
+        Some((_, "csv" | "tsv")) => return false,
+        Some((_, "libsvm" | "svm" | "svmlight")) => return true,
+        _ => {}
+    }
+    let is_pair = |token: &str| {
+        token.split_once(':').is_some_and(|(index, value)| {
+            let is_index = index == "qid" || index.parse::<i128>().is_ok();
+            is_index && !value.contains([',', ';', ':', '|'])
+        })
+    };
+    lines(text)
+        .map(|(_, line)| line)
+        .find(|line| finite(line).is_none())
+        .is_some_and(|line| line.split_whitespace().take(2).any(is_pair))
+}
+
+pub fn read(path: &Path, text: &str, options: &Options) -> Result<Data, Fault> {
+    let mut labels = Sheet::new(path, 1);
+    let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+    let mut entries = Vec::new();
+    for (number, line) in lines(text) {
+        let label = parse_line(line, &mut entries).map_err(|cause| Fault::at(number, cause))?;
+        if options.zero_based == Some(false) && entries.first().is_some_and(|entry| entry.0 == 0) {
+            let cause = "it has index 0, but the model's indices start at 1; see --zero-based";
+            return Err(Fault::at(number, cause));
+        }
+        labels.push(Some(number), [label]);
+        indices.extend(entries.iter().map(|entry| entry.0));
+        values.extend(entries.iter().map(|entry| entry.1));
+        offsets.push(values.len());
+    }
+    if labels.rows() == 0 {
+        return Err(Fault::new("the file is empty"));
+    }
+    let zero_based = options.zero_based.unwrap_or_else(|| indices.contains(&0));
+    if !zero_based {
+        indices.iter_mut().for_each(|index| *index -= 1);
+    }
+    let columns = indices.iter().max().map_or(1, |&last| last as usize + 1).max(options.columns);
+    Ok(Data::Sparse {
+        rows: Matrix::sparse(offsets, indices, values, columns)?,
+        labels,
+        zero_based,
+    })
+}
+
+/// The lines that hold data, with their numbers and without their comments.
+fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let data = text.lines().map(|line| line.split_once('#').map_or(line, |(data, _)| data).trim());
+    (1..).zip(data).filter(|(_, line)| !line.is_empty())
+}
+
+/// Fills `entries` in ascending order, and returns the label, which is empty if there is none.
+fn parse_line<'a>(line: &'a str, entries: &mut Vec<(u32, f64)>) -> Result<&'a str, String> {
+    let mut tokens = line.split_whitespace().peekable();
+    let label = tokens.next_if(|token| !token.contains(':'));
+    if let Some(label) = label.filter(|label| finite(label).is_none()) {
+        return Err(format!("the label {} is not one finite number", quoted(label)));
+    }
+    entries.clear();
+    for token in tokens.filter(|token| !token.starts_with("qid:")) {
+        let fault = |cause: &str| format!("{} {cause}", quoted(token));
+        let (index, value) = token.split_once(':').ok_or_else(|| fault("is not index:value"))?;
+        let index = (index.parse().ok().filter(|&index| index < u32::MAX))
+            .ok_or_else(|| fault("needs a whole index from 0 to 4294967294"))?;
+        entries.push((
+            index,
+            finite(value).ok_or_else(|| fault("needs a finite number as its value"))?,
+        ));
+    }
+    entries.sort_unstable_by_key(|entry| entry.0);
+    match entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        Some(pair) => Err(format!("index {} is repeated", pair[0].0)),
+        None => Ok(label.unwrap_or_default()),
+    }
+}
+
+fn finite(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|value: &f64| value.is_finite())
+}
