@@ -1,10 +1,39 @@
-//! Kernel methods without the n × n wall.
+//! Kernel methods without the n × n wall: kernel ridge and exact nearest neighbours on one fused,
+//! threaded and vectorised engine.
+//!
+//! Put rows in a [`Matrix`], and with their targets in a [`Dataset`]. Fit [`Ridge`] or
+//! [`Neighbors`] to that within a [`Context`], which gives the threads and the memory limit. The
+//! result is a [`Model`], which predicts, says how it was fitted, and can be saved.
+//!
+//! ```
+//! use mercer::{Context, Dataset, Gamma, Kernel, Labels, Matrix, Ridge};
+//!
+//! // Exclusive or, which no line separates.
+//! let corners = Matrix::dense(vec![0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0, 1.0], 4, 2)?;
+//! let labels = Labels::from_texts(&["same", "other", "other", "same"]);
+//! let data = Dataset::new(corners.clone(), labels.clone())?;
+//!
+//! let context = Context::new();
+//! let model = Ridge::new(Kernel::rbf(Gamma::Scale)).alpha(0.01).fit(&data, &context)?;
+//! assert!(model.report().converged);
+//! assert_eq!(model.predict(&corners, &context)?.labels(), Some(&labels));
+//! # Ok::<(), mercer::Error>(())
+//! ```
 
 mod context;
 mod data;
+mod engine;
 mod error;
+mod kernel;
+mod model;
+mod solver;
 
 pub use context::{Context, Observer, Progress};
 pub use data::{Array, Classes, Dataset, Float, Labels, Matrix, Target};
 pub use data::{Column, ColumnKind, Header, Preparation, Scale, Table};
+pub use engine::Neighborhoods;
 pub use error::{Error, Result};
+pub use kernel::{Gamma, Kernel, Smoothness};
+pub use model::{Expansion, Metric, Model, Neighbors, Ridge, Weighting};
+pub use solver::FitReport;
+pub use solver::ridge::RidgeSolver;

@@ -9,7 +9,11 @@ pub struct Row<'a> {
     pub values: Slice<'a>,
 }
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    pub fn dense<T: Float>(values: &'a [T]) -> Self {
+        Self { columns: None, values: T::slice(values) }
+    }
+
     /// Visits each stored value with its column.
     #[inline(always)]
     pub fn for_each(self, visit: impl FnMut(usize, f64)) {

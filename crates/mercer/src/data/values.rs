@@ -17,6 +17,7 @@ pub trait Sealed: Sized + Clone {
     /// The nearest value of this type.
     fn nearest(value: f64) -> Self;
     fn wrap(buffer: Buffer<'_, Self>) -> Values<'_>;
+    fn slice(values: &[Self]) -> Slice<'_>;
     fn unwrap(slice: Slice<'_>) -> Option<&[Self]>;
 }
 
@@ -32,6 +33,10 @@ macro_rules! seal {
 
             fn wrap(buffer: Buffer<'_, Self>) -> Values<'_> {
                 Values::$variant(buffer)
+            }
+
+            fn slice(values: &[Self]) -> Slice<'_> {
+                Slice::$variant(values)
             }
 
             fn unwrap(slice: Slice<'_>) -> Option<&[Self]> {

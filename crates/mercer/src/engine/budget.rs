@@ -1,0 +1,30 @@
+//! The memory limit, spent on paper before anything is allocated.
+
+use crate::context::Context;
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    limit: u64,
+    spent: u64,
+}
+
+impl Budget {
+    pub fn new(context: &Context) -> Self {
+        Self { limit: context.memory_bytes(), spent: 0 }
+    }
+
+    /// What is left after `bytes` more, or a refusal that names the task and its size. Sizes are
+    /// floats so that products of dimensions cannot overflow.
+    pub fn spend(self, bytes: f64, task: &str) -> Result<Self> {
+        let spent = self.spent.saturating_add(bytes.ceil() as u64);
+        if spent > self.limit {
+            return Err(Error::Memory { task: task.into(), needed: spent, limit: self.limit });
+        }
+        Ok(Self { spent, ..self })
+    }
+
+    pub fn left(self) -> f64 {
+        (self.limit - self.spent) as f64
+    }
+}

@@ -1,0 +1,189 @@
+//! Dense algebra. faer works on one block at a time, and the blocks are shared among threads.
+
+use faer::linalg::matmul::matmul;
+use faer::reborrow::ReborrowMut;
+use faer::{Accum, Mat, Par};
+
+use super::dense::{Dense, grid};
+use super::{Cpu, factor};
+use crate::data::{Array, Row};
+use crate::engine::{Algebra, Op, Real, Shaped};
+use crate::error::Result;
+use crate::kernel::Statistic;
+
+/// What streaming one number from memory costs, in multiply-adds.
+pub const STREAM: f64 = 12.0;
+/// The rows of A that one step of AᵀA sums in A's own precision.
+const GRAM_RUN: usize = 1024;
+
+impl Algebra for Cpu {
+    type Mat<T: Real> = Dense<T>;
+
+    fn zeros<T: Real>(&self, rows: usize, columns: usize) -> Result<Dense<T>> {
+        Dense::zeros(rows, columns)
+    }
+
+    fn reserve<T: Real>(&self, rows: usize, capacity: usize) -> Result<Dense<T>> {
+        Dense::reserve(rows, capacity)
+    }
+
+    fn append<T: Real>(&self, matrix: &mut Dense<T>, columns: &Dense<T>) -> Result<()> {
+        matrix.append(columns);
+        Ok(())
+    }
+
+    fn upload<T: Real>(&self, array: &Array) -> Result<Dense<T>> {
+        Dense::from_fn(array.rows(), array.columns(), |i, j| T::nearest(array[i][j]))
+    }
+
+    fn download<T: Real>(&self, matrix: &Dense<T>) -> Result<Array> {
+        let view = matrix.view();
+        Ok(Array::from_fn(matrix.rows(), matrix.columns(), |i, j| view[(i, j)].wide()))
+    }
+
+    fn convert<T: Real, U: Real>(&self, matrix: &Dense<T>) -> Result<Dense<U>> {
+        let mut out = Dense::zeros(matrix.rows(), matrix.columns())?;
+        for (slot, value) in out.values_mut().iter_mut().zip(matrix.values()) {
+            *slot = U::nearest(value.wide());
+        }
+        Ok(out)
+    }
+
+    fn select_rows<T: Real>(&self, matrix: &Dense<T>, rows: &[usize]) -> Result<Dense<T>> {
+        let view = matrix.view();
+        Dense::from_fn(rows.len(), matrix.columns(), |i, j| view[(rows[i], j)])
+    }
+
+    fn row_squares<T: Real>(&self, matrix: &Dense<T>) -> Result<Vec<f64>> {
+        let mut squares = vec![0.0; matrix.rows()];
+        for column in 0..matrix.columns() {
+            for (square, value) in squares.iter_mut().zip(matrix.column(column)) {
+                *square += value.wide() * value.wide();
+            }
+        }
+        Ok(squares)
+    }
+
+    fn column_dots(&self, a: &Dense<f64>, b: &Dense<f64>) -> Result<Vec<f64>> {
+        assert_eq!(a.view().shape(), b.view().shape());
+        let dot = |j| Statistic::Dot.of(Row::dense(a.column(j)), Row::dense(b.column(j)), None);
+        Ok((0..a.columns()).map(dot).collect())
+    }
+
+    fn combine(
+        &self,
+        y: &mut Dense<f64>,
+        x: &Dense<f64>,
+        weights: impl Fn(usize) -> (f64, f64),
+    ) -> Result<()> {
+        assert_eq!(y.view().shape(), x.view().shape());
+        for (j, column) in y.columns_mut().enumerate() {
+            let (a, b) = weights(j);
+            column.iter_mut().zip(x.column(j)).for_each(|(y, x)| *y = a * *y + b * x);
+        }
+        Ok(())
+    }
+
+    fn scale_rows<T: Real>(&self, matrix: &mut Dense<T>, factors: &Dense<f64>) -> Result<()> {
+        assert_eq!(factors.view().shape(), (matrix.rows(), 1));
+        self.workers.for_each(
+            STREAM * matrix.values().len() as f64,
+            matrix.columns_mut(),
+            |column| {
+                column
+                    .iter_mut()
+                    .zip(factors.values())
+                    .for_each(|(v, f)| *v = T::nearest(v.wide() * f));
+            },
+        )
+    }
+
+    fn scale_columns<T: Real>(&self, matrix: &mut Dense<T>, factors: &[f64]) -> Result<()> {
+        assert_eq!(factors.len(), matrix.columns());
+        for (column, factor) in matrix.columns_mut().zip(factors) {
+            column.iter_mut().for_each(|value| *value = T::nearest(value.wide() * factor));
+        }
+        Ok(())
+    }
+
+    fn add_to_diagonal(&self, matrix: &mut Dense<f64>, shift: f64) -> Result<()> {
+        matrix.columns_mut().enumerate().for_each(|(j, column)| column[j] += shift);
+        Ok(())
+    }
+
+    fn add_product<T: Real>(
+        &self,
+        out: &mut Dense<T>,
+        factor: f64,
+        a: Op<Dense<T>>,
+        b: Op<Dense<T>>,
+    ) -> Result<()> {
+        let (a, b) = (a.view(), b.view());
+        assert_eq!((out.rows(), a.ncols(), out.columns()), (a.nrows(), b.nrows(), b.ncols()));
+        let cost =
+            (a.nrows() * a.ncols()) as f64 * (b.ncols() as f64 + STREAM) * precision_cost::<T>();
+        // Enough blocks for many threads, each tall enough to amortise packing B.
+        let height = (out.rows() / 32).clamp(96, 960).next_multiple_of(48);
+        self.workers.for_each(
+            cost,
+            grid(out.view_mut(), height, 512).into_iter(),
+            |(top, left, block)| {
+                let (a, b) = (a.subrows(top, block.nrows()), b.subcols(left, block.ncols()));
+                matmul(block, Accum::Add, a, b, T::nearest(factor), Par::Seq);
+            },
+        )
+    }
+
+    fn add_gram<T: Real>(&self, out: &mut Dense<f64>, a: &Dense<T>) -> Result<()> {
+        let (a, size) = (a.view(), a.columns());
+        assert_eq!(out.view().shape(), (size, size));
+        let side = (size / 8).clamp(48, 384).next_multiple_of(48);
+        let mut blocks = grid(out.view_mut(), side, side);
+        blocks.retain(|(top, left, _)| top >= left);
+        let cost = a.nrows() as f64 * (size * size) as f64 / 2.0 * precision_cost::<T>();
+        self.workers.run(cost, |team| {
+            team.for_each(
+                blocks.into_iter(),
+                || Mat::<T>::zeros(side, side),
+                |partial, (top, left, mut block)| {
+                    let (height, width) = block.shape();
+                    let mut partial = partial.submatrix_mut(0, 0, height, width);
+                    for start in
+                        (0..a.nrows()).step_by(GRAM_RUN).take_while(|_| !team.is_cancelled())
+                    {
+                        let run = a.subrows(start, GRAM_RUN.min(a.nrows() - start));
+                        let (lhs, rhs) =
+                            (run.subcols(top, height).transpose(), run.subcols(left, width));
+                        matmul(
+                            partial.rb_mut(),
+                            Accum::Replace,
+                            lhs,
+                            rhs,
+                            T::nearest(1.0),
+                            Par::Seq,
+                        );
+                        faer::zip!(&mut block, &partial)
+                            .for_each(|faer::unzip!(sum, part)| *sum += part.wide());
+                    }
+                },
+            );
+        })
+    }
+
+    fn cholesky(&self, matrix: &mut Dense<f64>) -> Result<bool> {
+        factor::cholesky(&self.workers, matrix)
+    }
+
+    fn solve_triangular(&self, lower: Op<Dense<f64>>, b: &mut Dense<f64>) -> Result<()> {
+        factor::solve_triangular(&self.workers, lower, b)
+    }
+
+    fn eigen(&self, matrix: &Dense<f64>) -> Result<(Vec<f64>, Dense<f64>)> {
+        factor::eigen(&self.workers, matrix.view())
+    }
+}
+
+/// What one operation in `T` costs, in float32 operations.
+pub fn precision_cost<T>() -> f64 {
+    size_of::<T>() as f64 / 4.0
+}

@@ -1,0 +1,118 @@
+//! Products of a band of kernel values with a few columns of V, held in registers.
+
+use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::tile::{GROUP, TILE, vectors};
+use crate::engine::Real;
+
+/// The most columns of V that one sweep serves: two rows of them fill ten registers.
+const TARGETS: usize = 5;
+
+/// sums[i][t] += Σⱼ band[i][j]·v[t][j] over `width` columns, for as many rows as `sums` has.
+/// The band holds a whole number of groups of rows.
+pub fn gather<T: Real>(
+    level: Level,
+    band: &[[T; TILE]],
+    width: usize,
+    v: &[[T; TILE]],
+    sums: &mut [f64],
+) {
+    let stride = v.len();
+    let rows = sums.len() / stride;
+    for (sweep, v) in v.chunks(TARGETS).enumerate() {
+        let (band, sums) = (&band[..rows.next_multiple_of(GROUP)], &mut sums[sweep * TARGETS..]);
+        dispatch!(level, simd => match v.len() {
+            1 => gather_some::<_, T, GROUP, 1>(simd, band, width, v, sums, stride),
+            2 => gather_some::<_, T, GROUP, 2>(simd, band, width, v, sums, stride),
+            3 => gather_some::<_, T, 3, 3>(simd, band, width, v, sums, stride),
+            4 => gather_some::<_, T, 3, 4>(simd, band, width, v, sums, stride),
+            _ => gather_some::<_, T, 2, TARGETS>(simd, band, width, v, sums, stride),
+        });
+    }
+}
+
+#[simd]
+fn gather_some<S: Simd, T: Real, const ROWS: usize, const COLUMNS: usize>(
+    simd: S,
+    band: &[[T; TILE]],
+    width: usize,
+    v: &[[T; TILE]],
+    sums: &mut [f64],
+    stride: usize,
+) {
+    let (lanes, v) = (T::Native::<S>::LEN, &v[..COLUMNS]);
+    for (rows, sums) in band.as_chunks::<ROWS>().0.iter().zip(sums.chunks_mut(ROWS * stride)) {
+        let mut totals = [[T::Native::<S>::splat(simd, T::default()); COLUMNS]; ROWS];
+        for at in vectors(width, lanes) {
+            for t in 0..COLUMNS {
+                let weight = T::Native::<S>::from_slice(simd, &v[t][at..at + lanes]);
+                for i in 0..ROWS {
+                    let value = T::Native::<S>::from_slice(simd, &rows[i][at..at + lanes]);
+                    totals[i][t] = value.mul_add(weight, totals[i][t]);
+                }
+            }
+        }
+        let mut reduced = [[T::default(); COLUMNS]; ROWS];
+        for i in 0..ROWS {
+            for t in 0..COLUMNS {
+                reduced[i][t] = totals[i][t].reduce_sum();
+            }
+        }
+        for (sums, reduced) in sums.chunks_mut(stride).zip(reduced) {
+            sums.iter_mut().zip(reduced).for_each(|(sum, total)| *sum += total.wide());
+        }
+    }
+}
+
+/// sums[t][j] += Σᵢ band[i][j]·v[t][top + i] over `width` columns, adding the rows in order.
+pub fn scatter<T: Real>(
+    level: Level,
+    band: &[[T; TILE]],
+    width: usize,
+    v: &[[T; TILE]],
+    top: usize,
+    sums: &mut [[T; TILE]],
+) {
+    for (v, sums) in v.chunks(TARGETS).zip(sums.chunks_mut(TARGETS)) {
+        dispatch!(level, simd => match v.len() {
+            1 => scatter_some::<_, T, 1>(simd, band, width, v, top, sums),
+            2 => scatter_some::<_, T, 2>(simd, band, width, v, top, sums),
+            3 => scatter_some::<_, T, 3>(simd, band, width, v, top, sums),
+            4 => scatter_some::<_, T, 4>(simd, band, width, v, top, sums),
+            _ => scatter_some::<_, T, TARGETS>(simd, band, width, v, top, sums),
+        });
+    }
+}
+
+#[simd]
+fn scatter_some<S: Simd, T: Real, const COLUMNS: usize>(
+    simd: S,
+    band: &[[T; TILE]],
+    width: usize,
+    v: &[[T; TILE]],
+    top: usize,
+    sums: &mut [[T; TILE]],
+) {
+    let (lanes, v, sums) = (T::Native::<S>::LEN, &v[..COLUMNS], &mut sums[..COLUMNS]);
+    for at in vectors(width, 2 * lanes) {
+        let (first, second) = (at..at + lanes, at + lanes..at + 2 * lanes);
+        let mut totals = [[T::Native::<S>::splat(simd, T::default()); 2]; COLUMNS];
+        for t in 0..COLUMNS {
+            totals[t][0] = SimdBase::from_slice(simd, &sums[t][first.clone()]);
+            totals[t][1] = SimdBase::from_slice(simd, &sums[t][second.clone()]);
+        }
+        for (row, i) in band.iter().zip(top..TILE) {
+            let a = T::Native::<S>::from_slice(simd, &row[first.clone()]);
+            let b = T::Native::<S>::from_slice(simd, &row[second.clone()]);
+            for t in 0..COLUMNS {
+                let weight = T::Native::<S>::splat(simd, v[t][i]);
+                totals[t] = [a.mul_add(weight, totals[t][0]), b.mul_add(weight, totals[t][1])];
+            }
+        }
+        for t in 0..COLUMNS {
+            totals[t][0].store_slice(&mut sums[t][first.clone()]);
+            totals[t][1].store_slice(&mut sums[t][second.clone()]);
+        }
+    }
+}

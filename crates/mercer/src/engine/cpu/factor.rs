@@ -1,0 +1,108 @@
+//! Factorisations and triangular solves, in float64.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
+use faer::linalg::matmul::matmul;
+use faer::linalg::triangular_solve::{
+    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
+};
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{Accum, ColMut, MatRef, Par};
+
+use super::algebra::STREAM;
+use super::dense::{Dense, grid};
+use super::workers::Workers;
+use crate::engine::{Op, Shaped};
+use crate::error::{Error, Result};
+
+/// The columns that one step of Cholesky eliminates.
+const PANEL: usize = 192;
+
+/// Right-looking blocked Cholesky, so that it can be cancelled between blocks.
+pub fn cholesky(workers: &Workers, matrix: &mut Dense<f64>) -> Result<bool> {
+    let size = matrix.rows();
+    let mut rest = matrix.view_mut();
+    let mut scratch =
+        MemBuffer::new(cholesky_in_place_scratch::<f64>(PANEL, Par::Seq, Default::default()));
+    while rest.nrows() > 0 {
+        let width = PANEL.min(rest.nrows());
+        let (mut corner, _, mut below, mut trailing) = rest.split_at_mut(width, width);
+        let stack = MemStack::new(&mut scratch);
+        if cholesky_in_place(
+            corner.rb_mut(),
+            Default::default(),
+            Par::Seq,
+            stack,
+            Default::default(),
+        )
+        .is_err()
+        {
+            return Ok(false);
+        }
+        let (corner, height) = (corner.rb(), below.nrows() as f64);
+        let strips = grid(below.rb_mut(), PANEL, width).into_iter();
+        workers.for_each(height * (width * width) as f64, strips, |(_, _, strip)| {
+            solve_lower_triangular_in_place(corner, strip.transpose_mut(), Par::Seq);
+        })?;
+        let (below, side) = (below.rb(), if height > 3000.0 { 2 * PANEL } else { PANEL });
+        let mut blocks = grid(trailing.rb_mut(), side, side);
+        blocks.retain(|(top, left, _)| top >= left);
+        workers.for_each(
+            height * height * width as f64,
+            blocks.into_iter(),
+            |(top, left, block)| {
+                let (a, b) =
+                    (below.subrows(top, block.nrows()), below.subrows(left, block.ncols()));
+                matmul(block, Accum::Add, a, b.transpose(), -1.0, Par::Seq);
+            },
+        )?;
+        workers.report("factorising", 1.0 - (height / size as f64).powi(3))?;
+        rest = trailing;
+    }
+    Ok(true)
+}
+
+pub fn solve_triangular(
+    workers: &Workers,
+    lower: Op<Dense<f64>>,
+    b: &mut Dense<f64>,
+) -> Result<()> {
+    let (triangle, size) = (lower.view(), b.rows());
+    let cost = (size * size) as f64 * (b.columns() as f64 + STREAM);
+    workers.for_each(cost, grid(b.view_mut(), size.max(1), 32).into_iter(), |(_, _, block)| {
+        match lower {
+            Op::Plain(_) => solve_lower_triangular_in_place(triangle, block, Par::Seq),
+            Op::Transposed(_) => solve_upper_triangular_in_place(triangle, block, Par::Seq),
+        }
+    })
+}
+
+/// One step that cannot be cancelled, so callers keep the matrix small.
+pub fn eigen(workers: &Workers, matrix: MatRef<f64>) -> Result<(Vec<f64>, Dense<f64>)> {
+    let size = matrix.nrows();
+    let (mut values, mut vectors) = (vec![0.0; size], Dense::zeros(size, size)?);
+    let outcome = workers.run(8.0 * (size as f64).powi(3), |_| {
+        let need = self_adjoint_evd_scratch::<f64>(
+            size,
+            ComputeEigenvectors::Yes,
+            Par::Seq,
+            Default::default(),
+        );
+        let (mut scratch, values) =
+            (MemBuffer::new(need), ColMut::from_slice_mut(&mut values).as_diagonal_mut());
+        let stack = MemStack::new(&mut scratch);
+        self_adjoint_evd(
+            matrix,
+            values,
+            Some(vectors.view_mut()),
+            Par::Seq,
+            stack,
+            Default::default(),
+        )
+    })?;
+    outcome.map_err(|_| {
+        Error::Numerical("an eigendecomposition did not converge; scale the features".into())
+    })?;
+    Ok((values, vectors))
+}

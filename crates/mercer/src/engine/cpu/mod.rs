@@ -1,0 +1,98 @@
+//! The engine for processors: cache-sized tiles, a private thread pool, and vector code that is
+//! compiled for each instruction set and chosen at run time.
+
+mod algebra;
+mod apply;
+mod buffer;
+mod contract;
+mod dense;
+mod factor;
+mod nearest;
+mod operator;
+mod tile;
+mod workers;
+
+use fearless_simd::Level;
+
+use self::operator::Operator;
+use self::workers::Workers;
+use super::{Cost, Engine, Real, Rows};
+use crate::context::Context;
+use crate::error::Result;
+use crate::kernel::Formula;
+
+pub struct Cpu {
+    workers: Workers,
+    level: Level,
+}
+
+impl Cpu {
+    pub fn new(context: &Context) -> Self {
+        Self { workers: Workers::new(context), level: Level::new() }
+    }
+
+    /// An engine for each instruction set that this processor has, from the widest down.
+    #[cfg(test)]
+    pub fn at_every_level(context: &Context) -> Vec<Self> {
+        let best = Level::new();
+        let mut levels = vec![best];
+        #[cfg(target_arch = "x86_64")]
+        levels.extend(best.as_avx512().and(best.as_avx2()).map(Level::Avx2));
+        levels.push(Level::baseline());
+        levels.into_iter().map(|level| Self { level, ..Self::new(context) }).collect()
+    }
+}
+
+impl Engine for Cpu {
+    type Operator<'a, T: Real> = Operator<'a, T>;
+
+    fn cost<T: Real>(&self, formula: &Formula, z: &Rows) -> Cost {
+        Operator::<T>::cost(self, formula, z)
+    }
+
+    fn operator<'a, T: Real>(&self, formula: &Formula, z: Rows<'a>) -> Result<Operator<'a, T>> {
+        Operator::new(self, formula, z)
+    }
+
+    fn keep<T: Real>(&self, k: &mut Operator<T>, bytes: usize) -> Result<()> {
+        k.keep(self, bytes)
+    }
+
+    fn diagonal(&self, formula: &Formula, x: &Rows) -> Vec<f64> {
+        let entry = |i| match formula {
+            Formula::Precomputed => x.row(i).at(x.number(i)),
+            Formula::Computed(tree) if tree.is_radial() => tree.evaluate(&|_| 1.0),
+            Formula::Computed(tree) => tree.value(x.row(i), x.row(i)),
+        };
+        (0..x.len()).map(entry).collect()
+    }
+
+    fn block<T: Real>(&self, k: &Operator<T>, x: &Rows) -> Result<Self::Mat<T>> {
+        k.block(self, x)
+    }
+
+    fn apply<T: Real>(
+        &self,
+        k: &Operator<T>,
+        x: &Rows,
+        v: &Self::Mat<f64>,
+    ) -> Result<Self::Mat<f64>> {
+        apply::rectangular(self, k, x, v)
+    }
+
+    fn apply_symmetric<T: Real>(
+        &self,
+        k: &Operator<T>,
+        v: &Self::Mat<f64>,
+    ) -> Result<Self::Mat<f64>> {
+        apply::symmetric(self, k, v)
+    }
+
+    fn report(&self, stage: &'static str, fraction: f64) -> Result<()> {
+        self.workers.report(stage, fraction)
+    }
+
+    fn stage<R>(&self, stage: &'static str, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        self.workers.stage(stage, work)
+    }
+}

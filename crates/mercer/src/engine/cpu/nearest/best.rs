@@ -1,0 +1,119 @@
+//! The best rows so far for one query, and the answers for all.
+
+use std::collections::BinaryHeap;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::engine::{Budget, Neighborhoods, Reach};
+use crate::error::Result;
+
+/// The bytes that one neighbour takes, in its query's list and then in the result.
+const NEIGHBOR_BYTES: f64 = 32.0;
+
+/// A distance and a row, ordered by both. Numbers that are not negative order as their bits do.
+type Neighbor = (u64, usize);
+
+pub struct Best {
+    count: usize,
+    /// No row further than this can enter.
+    limit: f64,
+    heap: BinaryHeap<Neighbor>,
+}
+
+impl Best {
+    pub fn new(reach: Reach) -> Self {
+        let room = if reach.radius.is_finite() { 0 } else { reach.count };
+        Self {
+            count: reach.count,
+            limit: reach.radius,
+            heap: BinaryHeap::with_capacity(room.min(1 << 16)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn limit(&self) -> f64 {
+        self.limit
+    }
+
+    /// The rows so far, in no order.
+    pub fn rows(&self) -> impl Iterator<Item = usize> {
+        self.heap.iter().map(|&(_, row)| row)
+    }
+
+    #[inline]
+    pub fn offer(&mut self, distance: f64, row: usize) {
+        if distance > self.limit {
+            return;
+        }
+        let neighbor = (distance.abs().to_bits(), row);
+        if self.heap.len() < self.count {
+            self.heap.push(neighbor);
+        } else if let Some(mut worst) = self.heap.peek_mut().filter(|worst| neighbor < **worst) {
+            *worst = neighbor;
+        }
+        if let Some(worst) = self.heap.peek().filter(|_| self.heap.len() == self.count) {
+            self.limit = f64::from_bits(worst.0);
+        }
+    }
+}
+
+/// One slot a query, filled from any thread in any order.
+pub struct Answers {
+    lists: Vec<OnceLock<Vec<Neighbor>>>,
+    /// The neighbours found. A radius may find any number, so they are counted against the budget.
+    found: AtomicUsize,
+    budget: Budget,
+}
+
+impl Answers {
+    /// The slots, and what is left of the budget.
+    pub fn new(
+        queries: usize,
+        reach: Reach,
+        rows: usize,
+        budget: Budget,
+    ) -> Result<(Self, Budget)> {
+        let budget = budget.spend(64.0 * queries as f64, "listing the neighbours")?;
+        let certain = if reach.radius.is_finite() {
+            0.0
+        } else {
+            queries as f64 * reach.count.min(rows) as f64
+        };
+        let left = budget.spend(NEIGHBOR_BYTES * certain, "listing the neighbours")?;
+        let lists = (0..queries).map(|_| OnceLock::new()).collect();
+        Ok((Self { lists, found: AtomicUsize::new(0), budget }, left))
+    }
+
+    pub fn set(&self, query: usize, best: Best) {
+        let found = best.heap.len() + self.found.fetch_add(best.heap.len(), Relaxed);
+        let fits = NEIGHBOR_BYTES * found as f64 <= self.budget.left();
+        self.lists[query].get_or_init(|| {
+            let mut list = if fits { best.heap.into_vec() } else { Vec::new() };
+            list.sort_unstable();
+            list
+        });
+    }
+
+    /// The queries with no answer yet.
+    pub fn open(&self) -> Vec<usize> {
+        (0..self.lists.len()).filter(|&query| self.lists[query].get().is_none()).collect()
+    }
+
+    pub fn finish(self) -> Result<Neighborhoods> {
+        let found = self.found.into_inner();
+        self.budget.spend(NEIGHBOR_BYTES * found as f64, "listing the neighbours")?;
+        let mut all = Neighborhoods {
+            offsets: vec![0],
+            rows: Vec::with_capacity(found),
+            distances: Vec::with_capacity(found),
+        };
+        for list in self.lists {
+            for (distance, row) in list.into_inner().unwrap_or_default() {
+                all.rows.push(row);
+                all.distances.push(f64::from_bits(distance));
+            }
+            all.offsets.push(all.rows.len());
+        }
+        Ok(all)
+    }
+}

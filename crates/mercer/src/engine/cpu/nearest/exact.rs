@@ -1,0 +1,85 @@
+//! The distances that decide: float64, by direct differences.
+
+use crate::data::{Matrix, Precision, Row};
+use crate::engine::cpu::Cpu;
+use crate::engine::cpu::algebra::STREAM;
+use crate::engine::{Distance, Rows};
+use crate::error::{Result, ensure};
+use crate::kernel::{Atom, Formula, Statistic, inverse_norm, unit_gap};
+
+pub struct Exact {
+    pub distance: Distance,
+    pub rows: Rows<'static>,
+    /// The kernel whose tiles bound the distance.
+    pub formula: Formula,
+    /// For the cosine, each row's inverse norm.
+    units: Vec<f64>,
+}
+
+/// A query, with its inverse norm if the distance needs that.
+#[derive(Clone, Copy)]
+pub struct Query<'a>(Row<'a>, f64);
+
+impl Exact {
+    pub fn new(cpu: &Cpu, distance: Distance, rows: Matrix<'static>) -> Result<Self> {
+        let formula = match &distance {
+            Distance::Statistic(atom) => atom.clone().into(),
+            Distance::Cosine => Atom::bare(Statistic::Cosine, None).into(),
+            Distance::Kernel(tree) => Formula::Computed((**tree).clone()),
+            Distance::Precomputed => Formula::Precomputed,
+        };
+        let mut units = Vec::new();
+        if let Distance::Cosine = distance {
+            const RUN: usize = 256;
+            units.resize(rows.rows(), 0.0);
+            cpu.workers.for_each(
+                STREAM * rows.stored().len() as f64,
+                units.chunks_mut(RUN).enumerate(),
+                |(run, units)| {
+                    for (unit, row) in units.iter_mut().zip(run * RUN..) {
+                        *unit = inverse_norm(rows.row(row), None);
+                    }
+                },
+            )?;
+        }
+        // Of a precomputed matrix, only the width is left.
+        let rows = if formula.is_precomputed() {
+            Rows::numbers(rows.columns(), 0..rows.columns())?
+        } else {
+            Rows::all(&rows)
+        };
+        Ok(Self { distance, rows, formula, units })
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Checks that the distance is defined on these rows, and returns the precision that their
+    /// range needs.
+    pub fn admit(&self, rows: &Matrix) -> Result<Precision> {
+        ensure!(
+            !(self.formula.is_precomputed() && rows.has_negatives()),
+            "precomputed distances may not be negative"
+        );
+        self.formula.admit(rows)
+    }
+
+    pub fn query<'a>(&self, row: Row<'a>) -> Query<'a> {
+        Query(row, if let Distance::Cosine = self.distance { inverse_norm(row, None) } else { 1.0 })
+    }
+
+    pub fn to(&self, Query(x, unit): Query, row: usize) -> f64 {
+        match &self.distance {
+            Distance::Statistic(atom) => atom.statistic_of(x, self.rows.row(row)),
+            Distance::Cosine => unit_gap((x, unit), (self.rows.row(row), self.units[row])),
+            Distance::Kernel(tree) => tree.squared_distance(x, self.rows.row(row)),
+            Distance::Precomputed => x.at(row),
+        }
+    }
+
+    /// The multiply-adds that one distance takes, most of them spent waiting for the row.
+    pub fn cost(&self) -> f64 {
+        4000.0 + 14.0 * self.rows.features() as f64
+    }
+}

@@ -1,0 +1,100 @@
+//! K(·, Z): the tiles that can be computed, and those that are kept.
+
+use super::Cpu;
+use super::algebra::{STREAM, precision_cost};
+use super::buffer::Buffer;
+use super::dense::Dense;
+use super::tile::{Source, TILE};
+use crate::engine::{Cost, Real, Rows};
+use crate::error::Result;
+use crate::kernel::Formula;
+
+const AREA: usize = TILE * TILE;
+
+pub struct Operator<'a, T> {
+    pub source: Source<'a, T>,
+    pub cost: Cost,
+    /// The first tiles of the lower triangle of K(Z, Z), row after row.
+    kept: Buffer<T>,
+}
+
+impl<'a, T: Real> Operator<'a, T> {
+    pub fn cost(cpu: &Cpu, formula: &Formula, z: &Rows) -> Cost {
+        let (entry, kept_entry) =
+            (Source::<T>::entry_cost(formula, z), STREAM * precision_cost::<T>());
+        // A tile must be written once, in fresh pages, before reading it saves anything.
+        let pays = !formula.is_precomputed() && entry > 4.0 * kept_entry;
+        let tiles = if pays { triangle(z.len().div_ceil(TILE)) } else { 0 };
+        Cost {
+            entry,
+            kept_entry,
+            bytes: Source::<T>::bytes(formula, z, cpu.workers.threads()),
+            keepable_bytes: tiles.saturating_mul(AREA * size_of::<T>()),
+        }
+    }
+
+    pub fn new(cpu: &Cpu, formula: &Formula, z: Rows<'a>) -> Result<Self> {
+        let cost = Self::cost(cpu, formula, &z);
+        Ok(Self { source: Source::new(cpu, formula, z)?, cost, kept: Buffer::scratch(0) })
+    }
+
+    pub fn keep(&mut self, cpu: &Cpu, bytes: usize) -> Result<()> {
+        let tiles = bytes.min(self.cost.keepable_bytes) / (AREA * size_of::<T>());
+        let mut kept = Buffer::zeroed(tiles * AREA)?;
+        let (source, z) = (&self.source, self.source.rows());
+        let places: Vec<_> =
+            (0..source.tiles()).flat_map(|i| (0..=i).map(move |j| (i, j))).take(tiles).collect();
+        let work = kept.chunks_exact_mut(AREA).zip(places);
+        cpu.workers.run((tiles * AREA) as f64 * self.cost.entry, |team| {
+            team.for_each(
+                work,
+                || source.band(source.height()),
+                |band, (tile, (i, j))| {
+                    for (rows, out) in
+                        source.bands_of(i).zip(tile.chunks_mut(source.height() * TILE))
+                    {
+                        let used = rows.len() * TILE;
+                        source.load(band, z, rows);
+                        out[..used].copy_from_slice(&source.evaluate(band, z, j)[..used]);
+                    }
+                },
+            );
+        })?;
+        self.kept = kept;
+        Ok(())
+    }
+
+    /// The tile in row i and column j ≤ i of K(Z, Z), if it is kept.
+    pub fn kept(&self, i: usize, j: usize) -> Option<&[T]> {
+        let start = (triangle(i) + j) * AREA;
+        self.kept.get(start..start + AREA)
+    }
+
+    pub fn block(&self, cpu: &Cpu, x: &Rows) -> Result<Dense<T>> {
+        let (source, length) = (&self.source, self.source.rows().len());
+        let mut out = Dense::zeros(length, x.len())?;
+        let height = source.height_for(x.len(), cpu.workers.threads());
+        let work = out.values_mut().chunks_mut((height * length).max(1)).enumerate();
+        cpu.workers.run((length * x.len()) as f64 * (self.cost.entry + STREAM), |team| {
+            team.for_each(
+                work,
+                || source.band(height),
+                |band, (index, out)| {
+                    source.load(band, x, index * height..x.len().min((index + 1) * height));
+                    for tile in (0..source.tiles()).take_while(|_| !team.is_cancelled()) {
+                        let span = source.span(tile);
+                        let values = source.evaluate(band, x, tile).chunks_exact(TILE);
+                        for (column, values) in out.chunks_exact_mut(length).zip(values) {
+                            column[span.clone()].copy_from_slice(&values[..span.len()]);
+                        }
+                    }
+                },
+            );
+        })?;
+        Ok(out)
+    }
+}
+
+pub fn triangle(side: usize) -> usize {
+    side * (side + 1) / 2
+}

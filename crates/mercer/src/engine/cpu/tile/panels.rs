@@ -1,0 +1,255 @@
+//! Dense rows: Z transposed into panels, and the register-blocked loop over them.
+
+use std::sync::Arc;
+
+use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::packed::squared_norm;
+use super::{GROUP, Place, TILE, vectors};
+use crate::data::{Float, Row, with_slice};
+use crate::engine::cpu::Cpu;
+use crate::engine::cpu::algebra::STREAM;
+use crate::engine::cpu::buffer::Buffer;
+use crate::engine::{Real, Rows};
+use crate::error::Result;
+use crate::kernel::{Atom, Statistic, inverse_norm};
+
+/// The features summed at a go, so that this much of a panel stays in the first-level cache.
+const DEPTH: usize = 256;
+
+/// What is summed over the features of a pair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Term {
+    /// xz
+    Product,
+    /// (x − z)²
+    Square,
+    /// (w(x − z))²
+    ScaledSquare,
+    /// w|x − z|
+    Absolute,
+    /// (x − z)² / (x + z)
+    Chi2,
+}
+
+/// The change of coordinates that rows go through as they are loaded: (x − centre)·scale, and for
+/// the cosine, division by the norm.
+pub struct Frame {
+    centre: Vec<f64>,
+    scale: Vec<f64>,
+    /// The factors that the norm is taken with, if rows are normalised.
+    normalise: Option<Option<Arc<[f64]>>>,
+}
+
+impl Frame {
+    pub fn new(features: usize) -> Self {
+        Self { centre: vec![0.0; features], scale: vec![1.0; features], normalise: None }
+    }
+
+    pub fn scaled(mut self, atom: &Atom) -> Self {
+        if let Some(factors) = &atom.factors {
+            self.scale.copy_from_slice(factors);
+        }
+        self.normalise = (atom.statistic == Statistic::Cosine).then(|| atom.factors.clone());
+        self
+    }
+
+    /// Centres on the mean of a sample, since any point near the middle will do.
+    pub fn centred(mut self, z: &Rows) -> Self {
+        let sample = z.spread(512);
+        let (mut mean, mut placed) = (vec![0.0; self.features()], vec![0.0; self.features()]);
+        let unscaled = Self { normalise: self.normalise.clone(), ..Self::new(self.features()) };
+        for row in 0..sample.len() {
+            unscaled.place(sample.row(row), &mut placed);
+            mean.iter_mut()
+                .zip(&placed)
+                .for_each(|(mean, value)| *mean += value / sample.len() as f64);
+        }
+        self.centre = mean;
+        self
+    }
+
+    pub fn features(&self) -> usize {
+        self.centre.len()
+    }
+
+    pub fn place<T: Real>(&self, row: Row, out: &mut [T]) {
+        let unit =
+            self.normalise.as_ref().map_or(1.0, |factors| inverse_norm(row, factors.as_deref()));
+        if row.columns.is_none() {
+            with_slice!(
+                row.values,
+                |values| dispatch!(Level::new(), _ => self.place_dense(values, unit, out))
+            );
+            return;
+        }
+        let placed =
+            |j: usize, value: f64| T::nearest((value * unit - self.centre[j]) * self.scale[j]);
+        out.iter_mut().enumerate().for_each(|(j, slot)| *slot = placed(j, 0.0));
+        row.for_each(|j, value| out[j] = placed(j, value));
+    }
+
+    #[inline(always)]
+    fn place_dense<U: Float, T: Real>(&self, values: &[U], unit: f64, out: &mut [T]) {
+        for (((slot, &value), centre), scale) in
+            out.iter_mut().zip(values).zip(&self.centre).zip(&self.scale)
+        {
+            *slot = T::nearest((value.into() * unit - centre) * scale);
+        }
+    }
+}
+
+/// Z in panels two vectors wide, each holding its rows feature by feature.
+pub struct Panels<T> {
+    values: Buffer<T>,
+    term: Term,
+    /// The w of the terms that have one.
+    weights: Vec<T>,
+}
+
+impl<T: Real> Panels<T> {
+    /// Packs Z, and writes each row's squared norm in the frame to `own`.
+    pub fn pack(
+        cpu: &Cpu,
+        frame: &Frame,
+        term: Term,
+        atom: &Atom,
+        z: &Rows,
+        own: &mut [T],
+    ) -> Result<Self> {
+        fn panel_width<S: Simd, T: Real>(_: S) -> usize {
+            2 * T::Native::<S>::LEN
+        }
+        let (features, width) =
+            (z.features(), dispatch!(cpu.level, simd => panel_width::<_, T>(simd)));
+        let mut values = Buffer::zeroed(z.len().next_multiple_of(width) * features)?;
+        let work = values.chunks_mut(TILE * features).zip(own.chunks_mut(TILE)).enumerate();
+        cpu.workers.run(3.0 * STREAM * (z.len() * features) as f64, |team| {
+            team.for_each(
+                work,
+                || vec![T::default(); features],
+                |placed, (tile, (values, own))| {
+                    for (at, position) in super::span(z, tile).enumerate() {
+                        frame.place(z.row(position), placed);
+                        own[at] = T::nearest(squared_norm(placed));
+                        let slots = values[at / width * width * features + at % width..]
+                            .iter_mut()
+                            .step_by(width);
+                        slots.zip(&*placed).for_each(|(slot, &value)| *slot = value);
+                    }
+                },
+            );
+        })?;
+        let weights = (0..features)
+            .map(|j| T::nearest(atom.factors.as_ref().map_or(1.0, |factors| factors[j])));
+        Ok(Self { values, term, weights: weights.collect() })
+    }
+
+    pub fn roundings(&self) -> usize {
+        self.weights.len().min(DEPTH) + self.weights.len() / DEPTH
+    }
+
+    /// Sums the term over the features, for each of the band's rows `x` and each row of the tile.
+    pub fn sums(&self, place: &Place, x: &[T], out: &mut [[T; TILE]]) {
+        let out = out[..place.rows.len().next_multiple_of(GROUP)].as_chunks_mut().0;
+        let (z, width) =
+            (&self.values[place.tile * TILE * self.weights.len()..], place.columns().len());
+        macro_rules! for_terms {
+            ($($term:ident)*) => {
+                dispatch!(place.level, simd => match self.term {
+                    $(Term::$term => sums::<_, T, { Term::$term as u8 }>(simd, x, z, &self.weights, width, out),)*
+                })
+            };
+        }
+        for_terms!(Product Square ScaledSquare Absolute Chi2);
+    }
+}
+
+#[simd]
+fn sums<S: Simd, T: Real, const TERM: u8>(
+    simd: S,
+    x: &[T],
+    z: &[T],
+    weights: &[T],
+    width: usize,
+    out: &mut [[[T; TILE]; GROUP]],
+) {
+    let (features, lanes) = (weights.len(), T::Native::<S>::LEN);
+    let step = features.div_ceil(features.div_ceil(DEPTH));
+    for start in (0..features).step_by(step) {
+        let depth = step.min(features - start);
+        for at in vectors(width, 2 * lanes) {
+            let panel = &z[at * features + start * 2 * lanes..][..depth * 2 * lanes];
+            for (x, out) in x.chunks_exact(GROUP * features).zip(&mut *out) {
+                let totals = block::<S, T, TERM>(
+                    simd,
+                    &x[start..],
+                    features,
+                    panel,
+                    &weights[start..][..depth],
+                );
+                for (out, totals) in out.iter_mut().zip(totals) {
+                    for (half, mut total) in totals.into_iter().enumerate() {
+                        let slot = &mut out[at + half * lanes..][..lanes];
+                        if start > 0 {
+                            total += T::Native::<S>::from_slice(simd, slot);
+                        }
+                        total.store_slice(slot);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Six rows of X against one panel: twelve sums in registers, fed by eight loads a feature.
+#[inline(always)]
+fn block<S: Simd, T: Real, const TERM: u8>(
+    simd: S,
+    x: &[T],
+    stride: usize,
+    panel: &[T],
+    weights: &[T],
+) -> [[T::Native<S>; 2]; GROUP] {
+    let (lanes, depth) = (T::Native::<S>::LEN, weights.len());
+    let mut rows = [&x[..depth]; GROUP];
+    for (i, row) in rows.iter_mut().enumerate() {
+        *row = &x[i * stride..][..depth];
+    }
+    let mut totals = [[T::Native::<S>::splat(simd, T::default()); 2]; GROUP];
+    for (k, z) in (0..depth).zip(panel.chunks_exact(2 * lanes)) {
+        let z = [
+            T::Native::<S>::from_slice(simd, &z[..lanes]),
+            T::Native::<S>::from_slice(simd, &z[lanes..]),
+        ];
+        for i in 0..GROUP {
+            let x = T::Native::<S>::splat(simd, rows[i][k]);
+            totals[i][0] = add_term::<S, T, TERM>(totals[i][0], x, z[0], weights[k]);
+            totals[i][1] = add_term::<S, T, TERM>(totals[i][1], x, z[1], weights[k]);
+        }
+    }
+    totals
+}
+
+#[inline(always)]
+fn add_term<S: Simd, T: Real, const TERM: u8>(
+    total: T::Native<S>,
+    x: T::Native<S>,
+    z: T::Native<S>,
+    w: T,
+) -> T::Native<S> {
+    let gap = x - z;
+    if TERM == Term::Product as u8 {
+        x.mul_add(z, total)
+    } else if TERM == Term::Square as u8 {
+        gap.mul_add(gap, total)
+    } else if TERM == Term::ScaledSquare as u8 {
+        (gap * w).mul_add(gap * w, total)
+    } else if TERM == Term::Absolute as u8 {
+        gap.abs().mul_add(w, total)
+    } else {
+        gap.mul_add(gap / (x + z).max(T::TINY), total)
+    }
+}

@@ -1,0 +1,205 @@
+//! Threads, progress and cancellation.
+//!
+//! The calling thread does small jobs itself. It hands larger ones to a private pool, and spends
+//! the wait talking to the observer, which is therefore never called from a worker.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+use crate::context::{Context, Observer, Progress};
+use crate::error::{Error, Result};
+
+/// Multiply-adds that take about as long as waking the pool twice over.
+const WORTH_WAKING: f64 = 6e6;
+const POLL: Duration = Duration::from_millis(100);
+/// More threads than any machine has cores, and few enough that the system will grant them.
+const MAX_THREADS: usize = 1024;
+
+pub struct Workers {
+    threads: usize,
+    observer: Option<Arc<dyn Observer>>,
+    stage: Mutex<Option<&'static str>>,
+    cancelled: AtomicBool,
+}
+
+/// One job's access to the threads.
+pub struct Team<'a> {
+    threads: usize,
+    cancelled: &'a AtomicBool,
+    done: AtomicUsize,
+    total: AtomicUsize,
+}
+
+impl Workers {
+    pub fn new(context: &Context) -> Self {
+        Self {
+            threads: context.thread_count().min(MAX_THREADS),
+            observer: context.observer.clone(),
+            stage: Mutex::new(None),
+            cancelled: AtomicBool::new(false),
+        }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// Runs a job of about `cost` multiply-adds. A cancelled job's partial result is dropped.
+    pub fn run<R: Send>(&self, cost: f64, job: impl FnOnce(&Team) -> R + Send) -> Result<R> {
+        let small = cost < WORTH_WAKING;
+        let team = Team {
+            threads: if small { 1 } else { self.threads },
+            cancelled: &self.cancelled,
+            done: AtomicUsize::new(0),
+            total: AtomicUsize::new(1),
+        };
+        if small {
+            return Ok(job(&team));
+        }
+        let (sender, receiver) = mpsc::channel();
+        let result = pool(self.threads)?.in_place_scope(|scope| {
+            let team = &team;
+            scope.spawn(move |_| drop(sender.send(job(team))));
+            loop {
+                match receiver.recv_timeout(POLL) {
+                    Err(RecvTimeoutError::Timeout) => self.poll(team.fraction()),
+                    // A job sends nothing only if it panicked, which the scope passes on.
+                    finished => return finished.ok(),
+                }
+            }
+        });
+        self.poll(team.fraction());
+        result.filter(|_| !team.is_cancelled()).ok_or(Error::Cancelled)
+    }
+
+    /// Runs `task` on every item of a job of about `cost` multiply-adds.
+    pub fn for_each<I: Send>(
+        &self,
+        cost: f64,
+        items: impl ExactSizeIterator<Item = I> + Send,
+        task: impl Fn(I) + Sync,
+    ) -> Result<()> {
+        self.run(cost, |team| team.for_each(items, || (), |(), item| task(item)))
+    }
+
+    pub fn report(&self, stage: &'static str, fraction: f64) -> Result<()> {
+        if let Some(observer) = &self.observer {
+            observer.progress(&Progress { stage, fraction: fraction.clamp(0.0, 1.0) });
+            if observer.is_cancelled() {
+                self.cancelled.store(true, Relaxed);
+            }
+        }
+        if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    pub fn stage<R>(&self, stage: &'static str, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        self.report(stage, 0.0)?;
+        let outer = lock(&self.stage).replace(stage);
+        let result = work();
+        *lock(&self.stage) = outer;
+        let result = result?;
+        self.report(stage, 1.0)?;
+        Ok(result)
+    }
+
+    fn poll(&self, fraction: f64) {
+        let Some(observer) = &self.observer else { return };
+        if let Some(stage) = { *lock(&self.stage) } {
+            observer.progress(&Progress { stage, fraction });
+        }
+        if observer.is_cancelled() {
+            self.cancelled.store(true, Relaxed);
+        }
+    }
+}
+
+impl Team<'_> {
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Relaxed)
+    }
+
+    /// Declares the job to have `total` steps, for [`advance`](Self::advance) to count.
+    pub fn expect(&self, total: usize) {
+        self.done.store(0, Relaxed);
+        self.total.store(total.max(1), Relaxed);
+    }
+
+    pub fn advance(&self) {
+        self.done.fetch_add(1, Relaxed);
+    }
+
+    fn fraction(&self) -> f64 {
+        (self.done.load(Relaxed) as f64 / self.total.load(Relaxed) as f64).min(1.0)
+    }
+
+    pub fn join(&self, a: impl FnOnce() + Send, b: impl FnOnce() + Send) {
+        if self.threads > 1 {
+            rayon_core::join(a, b);
+        } else {
+            a();
+            b();
+        }
+    }
+
+    /// Runs `task` on every item, each thread taking the next as it comes free and keeping one
+    /// `scratch` for all of its items.
+    pub fn for_each<I: Send, S>(
+        &self,
+        items: impl ExactSizeIterator<Item = I> + Send,
+        scratch: impl Fn() -> S + Sync,
+        task: impl Fn(&mut S, I) + Sync,
+    ) {
+        let threads = self.threads.min(items.len());
+        self.expect(items.len());
+        let items = Mutex::new(items);
+        let next = || if self.is_cancelled() { None } else { lock(&items).next() };
+        self.on_threads(threads, &|| {
+            let mut own = None;
+            while let Some(item) = next() {
+                task(own.get_or_insert_with(&scratch), item);
+                self.advance();
+            }
+        });
+    }
+
+    fn on_threads(&self, threads: usize, work: &(dyn Fn() + Sync)) {
+        match threads {
+            0 | 1 => work(),
+            _ => self.join(
+                || self.on_threads(threads / 2, work),
+                || self.on_threads(threads - threads / 2, work),
+            ),
+        }
+    }
+}
+
+/// Locks a mutex whose contents a panic elsewhere cannot have left half changed.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// This process's pool of that many threads. A forked child inherits its parent's pools without
+/// their threads, so it makes its own and leaves those alone.
+fn pool(threads: usize) -> Result<Arc<ThreadPool>> {
+    static POOLS: Mutex<Vec<(u32, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
+    let process = std::process::id();
+    let suits = |(owner, pool): &&(u32, Arc<ThreadPool>)| {
+        *owner == process && pool.current_num_threads() == threads
+    };
+    let mut pools = lock(&POOLS);
+    if let Some((_, pool)) = pools.iter().find(suits) {
+        return Ok(Arc::clone(pool));
+    }
+    let pool = ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .thread_name(|index| format!("mercer-{index}"))
+        .build()
+        .map(Arc::new)
+        .map_err(|error| Error::System(format!("could not start {threads} threads: {error}")))?;
+    pools.push((process, Arc::clone(&pool)));
+    Ok(pool)
+}

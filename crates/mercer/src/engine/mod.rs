@@ -1,0 +1,87 @@
+//! The kernel matrix as an operator. Imports `kernel` and `data`.
+//!
+//! Solvers never evaluate a kernel or touch a long vector. They are generic over [`Engine`], and
+//! ask it for a few coarse operations on matrices that it owns, so that only scalars and index
+//! lists cross between them inside a loop. Every operation gives the same bits at any thread
+//! count, and may fail with `Error::Cancelled`.
+
+mod algebra;
+mod budget;
+mod cpu;
+mod real;
+mod rows;
+mod search;
+#[cfg(test)]
+mod tests;
+
+pub use search::Neighborhoods;
+
+pub(crate) use algebra::{Algebra, Op, Shaped};
+pub(crate) use budget::Budget;
+pub(crate) use cpu::Cpu;
+pub(crate) use real::Real;
+pub(crate) use rows::Rows;
+pub(crate) use search::{Distance, Reach, Search};
+
+use crate::error::Result;
+use crate::kernel::Formula;
+
+/// What an operator costs. Time is in float32 multiply-adds, so that choices made from it are
+/// repeatable.
+#[derive(Clone, Copy, Debug)]
+pub struct Cost {
+    /// The time to evaluate one entry.
+    pub entry: f64,
+    /// The time to read one kept entry.
+    pub kept_entry: f64,
+    /// The memory that the operator holds, and that its operations need for tiles.
+    pub bytes: usize,
+    /// The memory that [`Engine::keep`] could put to use: 0 where keeping does not pay.
+    pub keepable_bytes: usize,
+}
+
+pub trait Engine: Algebra {
+    /// K(·, Z) for one kernel and one list of rows Z, evaluated in `T`.
+    type Operator<'a, T: Real>: Send + Sync;
+
+    /// What [`operator`](Self::operator) would cost, without building it.
+    fn cost<T: Real>(&self, formula: &Formula, z: &Rows) -> Cost;
+
+    /// Prepares K(·, Z). The caller has had the formula admit, in `T`, all rows that it will meet.
+    fn operator<'a, T: Real>(
+        &self,
+        formula: &Formula,
+        z: Rows<'a>,
+    ) -> Result<Self::Operator<'a, T>>;
+
+    /// Stores as much of K(Z, Z) as fits in `bytes`, if that speeds up
+    /// [`apply_symmetric`](Self::apply_symmetric), whose results do not change.
+    fn keep<T: Real>(&self, k: &mut Self::Operator<'_, T>, bytes: usize) -> Result<()>;
+
+    /// k(x, x) for each row.
+    fn diagonal(&self, formula: &Formula, x: &Rows) -> Vec<f64>;
+
+    /// K(Z, X): one column for each row of X.
+    fn block<T: Real>(&self, k: &Self::Operator<'_, T>, x: &Rows) -> Result<Self::Mat<T>>;
+
+    /// K(X, Z)·V.
+    fn apply<T: Real>(
+        &self,
+        k: &Self::Operator<'_, T>,
+        x: &Rows,
+        v: &Self::Mat<f64>,
+    ) -> Result<Self::Mat<f64>>;
+
+    /// K(Z, Z)·V, evaluating each pair once.
+    fn apply_symmetric<T: Real>(
+        &self,
+        k: &Self::Operator<'_, T>,
+        v: &Self::Mat<f64>,
+    ) -> Result<Self::Mat<f64>>;
+
+    /// Tells the observer how far a stage has come, and fails if it has cancelled.
+    fn report(&self, stage: &'static str, fraction: f64) -> Result<()>;
+
+    /// Runs `work` as a stage whose progress is that of the engine's operations inside it.
+    fn stage<R>(&self, stage: &'static str, work: impl FnOnce() -> Result<R>) -> Result<R>;
+}

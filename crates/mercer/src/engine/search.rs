@@ -1,0 +1,74 @@
+//! Exact neighbour search: what is asked of an engine, and what it answers.
+
+use std::sync::Arc;
+
+use super::Budget;
+use crate::data::Matrix;
+use crate::error::Result;
+use crate::kernel::{Atom, Tree};
+
+/// What rows are ranked by. Ties go to the lower row.
+#[derive(Clone, Debug)]
+pub enum Distance {
+    /// Squared Euclidean, Manhattan or χ² distance: an atom with no profile.
+    Statistic(Atom),
+    /// 1 − cos(x, z).
+    Cosine,
+    /// k(x, x) − 2k(x, z) + k(z, z).
+    Kernel(Arc<Tree<Atom>>),
+    /// Entry j of the query.
+    Precomputed,
+}
+
+/// Which rows a query gets: the nearest, up to `count` of them, no further than `radius`.
+#[derive(Clone, Copy, Debug)]
+pub struct Reach {
+    pub count: usize,
+    pub radius: f64,
+}
+
+/// For each query, its neighbours from nearest to furthest, with ties in row order.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Neighborhoods {
+    /// Query `i` has the entries from `offsets[i]` up to `offsets[i + 1]`.
+    pub offsets: Vec<usize>,
+    /// The neighbours' numbers among the training rows.
+    pub rows: Vec<usize>,
+    /// Their distances.
+    pub distances: Vec<f64>,
+}
+
+impl Neighborhoods {
+    /// Each query's rows and distances.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&[usize], &[f64])> {
+        (self.offsets.windows(2))
+            .map(|span| (&self.rows[span[0]..span[1]], &self.distances[span[0]..span[1]]))
+    }
+}
+
+pub trait Search {
+    /// Rows arranged for search.
+    type Index: Send + Sync;
+
+    /// Arranges `rows` for queries that want about `count` neighbours.
+    fn index(
+        &self,
+        distance: Distance,
+        rows: Matrix<'static>,
+        count: usize,
+        budget: Budget,
+    ) -> Result<Self::Index>;
+
+    /// The method that the index uses, and why.
+    fn method(index: &Self::Index) -> (&'static str, String);
+
+    /// Each query's neighbours, with distances computed in float64 by direct differences.
+    fn nearest(
+        &self,
+        index: &Self::Index,
+        queries: &Matrix,
+        reach: Reach,
+        budget: Budget,
+    ) -> Result<Neighborhoods>;
+}

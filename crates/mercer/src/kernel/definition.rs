@@ -1,0 +1,241 @@
+//! The kernels that users write, and their algebra.
+
+use std::fmt;
+use std::ops::{Add, Mul};
+
+use serde::{Deserialize, Serialize};
+
+use super::Tree;
+
+/// A kernel k(x, z): a named one, or sums, products and positive multiples of them.
+///
+/// Parameters are checked when the kernel is used.
+///
+/// ```
+/// use mercer::{Gamma, Kernel};
+///
+/// let kernel = 2.0 * Kernel::rbf(Gamma::Scale).length_scales(&[1.0, 5.0]) + Kernel::linear();
+/// assert_eq!(kernel.to_string(), "2 * rbf(gamma=scale, length_scales=[1.0, 5.0]) + linear");
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kernel(pub(super) Tree<Leaf>);
+
+/// A kernel's γ: a number, or a rule that takes it from the training rows.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Gamma {
+    /// 1 / (d · the variance of all entries), counting the rows' weights; 1 if they do not vary.
+    Scale,
+    /// 1 / d, for d features.
+    Auto,
+    /// This number, which may not be negative.
+    #[serde(untagged)]
+    Value(f64),
+}
+
+impl From<f64> for Gamma {
+    fn from(value: f64) -> Self {
+        Self::Value(value)
+    }
+}
+
+/// The Matérn kernel's ν.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Smoothness {
+    /// ν = ½: e⁻ʳ.
+    Half,
+    /// ν = 3⁄2: (1 + r) e⁻ʳ.
+    ThreeHalves,
+    /// ν = 5⁄2: (1 + r + r²/3) e⁻ʳ.
+    FiveHalves,
+}
+
+impl Smoothness {
+    pub(super) fn nu(self) -> f64 {
+        match self {
+            Self::Half => 0.5,
+            Self::ThreeHalves => 1.5,
+            Self::FiveHalves => 2.5,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Leaf {
+    #[serde(flatten)]
+    pub base: Base,
+    /// Each call of [`Kernel::length_scales`], unchecked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub length_scales: Vec<Vec<f64>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "name", rename_all = "snake_case")]
+pub(super) enum Base {
+    Linear,
+    Polynomial { gamma: Gamma, coef0: f64, degree: u32 },
+    Rbf { gamma: Gamma },
+    Laplacian { gamma: Gamma },
+    Matern { gamma: Gamma, smoothness: Smoothness },
+    Cosine,
+    Sigmoid { gamma: Gamma, coef0: f64 },
+    Chi2 { gamma: Gamma },
+    Tanimoto,
+    Precomputed,
+}
+
+impl Kernel {
+    /// ⟨x, z⟩.
+    pub fn linear() -> Self {
+        Self::of(Base::Linear)
+    }
+
+    /// (γ⟨x, z⟩ + coef0)^degree.
+    pub fn polynomial(gamma: impl Into<Gamma>, coef0: f64, degree: u32) -> Self {
+        Self::of(Base::Polynomial { gamma: gamma.into(), coef0, degree })
+    }
+
+    /// exp(−γ‖x − z‖²), the Gaussian kernel with γ = 1/(2σ²).
+    pub fn rbf(gamma: impl Into<Gamma>) -> Self {
+        Self::of(Base::Rbf { gamma: gamma.into() })
+    }
+
+    /// exp(−γ‖x − z‖₁).
+    pub fn laplacian(gamma: impl Into<Gamma>) -> Self {
+        Self::of(Base::Laplacian { gamma: gamma.into() })
+    }
+
+    /// The Matérn kernel of r = √(2ν)·‖x − z‖/σ, with γ = 1/(2σ²) as in [`rbf`](Self::rbf), which
+    /// it approaches as ν grows.
+    pub fn matern(gamma: impl Into<Gamma>, smoothness: Smoothness) -> Self {
+        Self::of(Base::Matern { gamma: gamma.into(), smoothness })
+    }
+
+    /// ⟨x, z⟩ / (‖x‖‖z‖), and 0 for a zero row.
+    pub fn cosine() -> Self {
+        Self::of(Base::Cosine)
+    }
+
+    /// tanh(γ⟨x, z⟩ + coef0). It is not positive semi-definite.
+    pub fn sigmoid(gamma: impl Into<Gamma>, coef0: f64) -> Self {
+        Self::of(Base::Sigmoid { gamma: gamma.into(), coef0 })
+    }
+
+    /// exp(−γ Σ (xᵢ − zᵢ)² / (xᵢ + zᵢ)), for histograms and other rows with no negative entry.
+    pub fn chi2(gamma: impl Into<Gamma>) -> Self {
+        Self::of(Base::Chi2 { gamma: gamma.into() })
+    }
+
+    /// ⟨x, z⟩ / (‖x‖² + ‖z‖² − ⟨x, z⟩), and 0 for a zero row. On bits it is the Jaccard index.
+    pub fn tanimoto() -> Self {
+        Self::of(Base::Tanimoto)
+    }
+
+    /// The rows are kernel values already: column j holds k(x, training row j).
+    pub fn precomputed() -> Self {
+        Self::of(Base::Precomputed)
+    }
+
+    /// The same kernel on features divided by `scales`: one for each feature, or one for all.
+    #[must_use]
+    pub fn length_scales(mut self, scales: &[f64]) -> Self {
+        for leaf in self.0.leaves_mut() {
+            leaf.length_scales.push(scales.to_vec());
+        }
+        self
+    }
+
+    fn of(base: Base) -> Self {
+        Self(Tree::Leaf(Leaf { base, length_scales: Vec::new() }))
+    }
+}
+
+impl Add for Kernel {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let terms = |tree| if let Tree::Sum(terms) = tree { terms } else { vec![tree] };
+        Self(Tree::Sum([self.0, other.0].into_iter().flat_map(terms).collect()))
+    }
+}
+
+impl Mul for Kernel {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        let factors = |tree| if let Tree::Product(factors) = tree { factors } else { vec![tree] };
+        Self(Tree::Product([self.0, other.0].into_iter().flat_map(factors).collect()))
+    }
+}
+
+impl Mul<f64> for Kernel {
+    type Output = Self;
+
+    fn mul(self, scale: f64) -> Self {
+        Self(Tree::Scaled(scale, Box::new(self.0)))
+    }
+}
+
+impl Mul<Kernel> for f64 {
+    type Output = Kernel;
+
+    fn mul(self, kernel: Kernel) -> Kernel {
+        kernel * self
+    }
+}
+
+impl fmt::Display for Gamma {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Scale => f.write_str("scale"),
+            Self::Auto => f.write_str("auto"),
+            Self::Value(value) => write!(f, "{value:?}"),
+        }
+    }
+}
+
+impl fmt::Display for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&describe(&self.0))
+    }
+}
+
+fn describe(tree: &Tree<Leaf>) -> String {
+    let factor = |tree: &Tree<Leaf>| match tree {
+        Tree::Sum(_) => format!("({})", describe(tree)),
+        _ => describe(tree),
+    };
+    match tree {
+        Tree::Leaf(leaf) => describe_leaf(leaf),
+        Tree::Sum(terms) => terms.iter().map(describe).collect::<Vec<_>>().join(" + "),
+        Tree::Product(factors) => factors.iter().map(factor).collect::<Vec<_>>().join(" * "),
+        Tree::Scaled(scale, tree) => format!("{scale} * {}", factor(tree)),
+    }
+}
+
+fn describe_leaf(leaf: &Leaf) -> String {
+    let (name, own) = match leaf.base {
+        Base::Linear => ("linear", None),
+        Base::Polynomial { gamma, coef0, degree } => {
+            ("polynomial", Some(format!("gamma={gamma}, coef0={coef0:?}, degree={degree}")))
+        }
+        Base::Rbf { gamma } => ("rbf", Some(format!("gamma={gamma}"))),
+        Base::Laplacian { gamma } => ("laplacian", Some(format!("gamma={gamma}"))),
+        Base::Matern { gamma, smoothness } => {
+            ("matern", Some(format!("gamma={gamma}, nu={}", smoothness.nu())))
+        }
+        Base::Cosine => ("cosine", None),
+        Base::Sigmoid { gamma, coef0 } => {
+            ("sigmoid", Some(format!("gamma={gamma}, coef0={coef0:?}")))
+        }
+        Base::Chi2 { gamma } => ("chi2", Some(format!("gamma={gamma}"))),
+        Base::Tanimoto => ("tanimoto", None),
+        Base::Precomputed => ("precomputed", None),
+    };
+    let scales = leaf.length_scales.iter().map(|scales| format!("length_scales={scales:?}"));
+    let arguments: Vec<String> = own.into_iter().chain(scales).collect();
+    if arguments.is_empty() { name.into() } else { format!("{name}({})", arguments.join(", ")) }
+}

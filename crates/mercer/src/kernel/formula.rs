@@ -1,0 +1,184 @@
+//! A checked kernel, ready for an engine.
+
+use std::sync::Arc;
+
+use super::{Profile, Statistic, Tree};
+use crate::data::{Matrix, Precision, Row};
+use crate::error::{Error, Result, ensure};
+
+#[derive(Clone, Debug)]
+pub enum Formula {
+    /// k(x, z) is the entry of row x in the column that bears z's row number.
+    Precomputed,
+    Computed(Tree<Atom>),
+}
+
+/// profile(statistic(x ∘ factors, z ∘ factors))
+#[derive(Clone, Debug)]
+pub struct Atom {
+    pub statistic: Statistic,
+    pub profile: Profile,
+    pub factors: Option<Arc<[f64]>>,
+}
+
+impl Atom {
+    /// A statistic with no profile.
+    pub fn bare(statistic: Statistic, factors: Option<Arc<[f64]>>) -> Self {
+        Self { statistic, profile: Profile::Identity, factors }
+    }
+
+    pub fn statistic_of(&self, x: Row, z: Row) -> f64 {
+        self.statistic.of(x, z, self.factors.as_deref())
+    }
+
+    pub fn is_linear(&self) -> bool {
+        (self.statistic, self.profile) == (Statistic::Dot, Profile::Identity)
+    }
+
+    /// Bounds on the sums behind the statistic, and on the value, for rows like these.
+    fn bounds(&self, rows: &Matrix) -> (f64, f64) {
+        let factor =
+            self.factors.as_ref().map_or(1.0, |all| all.iter().copied().fold(0.0, f64::max));
+        let sums = self.statistic.bound(factor * rows.largest(), rows.columns() as f64);
+        (sums, if self.statistic == Statistic::Tanimoto { 1.0 } else { self.profile.bound(sums) })
+    }
+}
+
+impl From<Atom> for Formula {
+    fn from(atom: Atom) -> Self {
+        Self::Computed(Tree::Leaf(atom))
+    }
+}
+
+impl Formula {
+    pub fn atoms(&self) -> Vec<&Atom> {
+        match self {
+            Self::Precomputed => Vec::new(),
+            Self::Computed(tree) => tree.leaves(),
+        }
+    }
+
+    pub fn is_precomputed(&self) -> bool {
+        matches!(self, Self::Precomputed)
+    }
+
+    /// Whether the formula is known not to be a Mercer kernel. A precomputed matrix may be either.
+    pub fn is_indefinite(&self) -> bool {
+        self.atoms().iter().any(|atom| match atom.profile {
+            Profile::Tanh { .. } => true,
+            Profile::Power { coef0, degree, .. } => coef0 < 0.0 && degree > 0,
+            _ => false,
+        })
+    }
+
+    /// Checks that the kernel is defined on these rows, and returns the least precision whose
+    /// range holds its values there with room to sum them.
+    pub fn admit(&self, rows: &Matrix) -> Result<Precision> {
+        let mut magnitudes = vec![rows.largest()];
+        if let Self::Computed(tree) = self {
+            if tree.leaves().iter().all(|atom| atom.statistic == Statistic::Cosine) {
+                magnitudes.clear();
+            }
+            for atom in tree.leaves() {
+                ensure!(
+                    atom.statistic != Statistic::Chi2 || !rows.has_negatives(),
+                    "the chi2 kernel needs features that are not negative"
+                );
+                let (sums, value) = atom.bounds(rows);
+                magnitudes.extend([sums, value, atom.profile.gain(), sums * atom.profile.gain()]);
+            }
+            magnitudes.push(tree.evaluate(&|atom| atom.bounds(rows).1));
+        }
+        if !magnitudes.iter().all(|&magnitude| magnitude < 1e300) {
+            return Err(Error::overflow());
+        }
+        let narrow = |&magnitude: &f64| magnitude == 0.0 || (1e-18..1e24).contains(&magnitude);
+        Ok(if magnitudes.iter().all(narrow) { Precision::Single } else { Precision::Double })
+    }
+
+    /// Checks that a precomputed training matrix is square and symmetric.
+    pub fn admit_training(&self, rows: &Matrix) -> Result<Precision> {
+        if self.is_precomputed() {
+            let n = rows.rows();
+            ensure!(
+                rows.columns() == n,
+                "a precomputed kernel matrix must be square, not {n} × {}",
+                rows.columns()
+            );
+            // Loose enough for a matrix that was computed in float32 and widened.
+            let slack = 1e-4 * rows.largest();
+            let (gap, i, j) = asymmetry(rows);
+            ensure!(
+                gap <= slack,
+                "a precomputed kernel matrix must be symmetric, but entries ({i}, {j}) and ({j}, {i}) differ by {gap:.3e}"
+            );
+        }
+        self.admit(rows)
+    }
+}
+
+/// The largest |Kᵢⱼ − Kⱼᵢ| of a square matrix, with its i and j.
+fn asymmetry(matrix: &Matrix) -> (f64, usize, usize) {
+    // Square blocks keep the mirrored entries in cache.
+    const BLOCK: usize = 64;
+    let (n, mut worst) = (matrix.rows(), (0.0, 0, 0));
+    for top in (0..n).step_by(BLOCK) {
+        for left in (0..=top).step_by(BLOCK) {
+            for i in top..n.min(top + BLOCK) {
+                for j in left..i.min(left + BLOCK) {
+                    let gap = (matrix.row(i).at(j) - matrix.row(j).at(i)).abs();
+                    if gap > worst.0 {
+                        worst = (gap, i, j);
+                    }
+                }
+            }
+        }
+    }
+    worst
+}
+
+impl Tree<Atom> {
+    /// k(x, z).
+    pub fn value(&self, x: Row, z: Row) -> f64 {
+        self.evaluate(&|atom| atom.profile.value(atom.statistic_of(x, z)))
+    }
+
+    /// ln k(x, z), finite even where a radial kernel underflows. Negative values count as 0.
+    pub fn log_value(&self, x: Row, z: Row) -> f64 {
+        match self {
+            Self::Leaf(atom) => atom.profile.log_value(atom.statistic_of(x, z)),
+            _ if !self.is_radial() => self.value(x, z).max(0.0).ln(),
+            Self::Scaled(scale, tree) => scale.ln() + tree.log_value(x, z),
+            Self::Product(factors) => factors.iter().map(|factor| factor.log_value(x, z)).sum(),
+            Self::Sum(terms) => {
+                let logs: Vec<f64> = terms.iter().map(|term| term.log_value(x, z)).collect();
+                let top = logs.iter().copied().fold(f64::MIN, f64::max);
+                top + logs.iter().map(|log| (log - top).exp()).sum::<f64>().ln()
+            }
+        }
+    }
+
+    /// ‖φ(x) − φ(z)‖² = k(x, x) − 2k(x, z) + k(z, z), rearranged where that avoids cancelling.
+    pub fn squared_distance(&self, x: Row, z: Row) -> f64 {
+        match self {
+            Self::Scaled(scale, tree) => scale * tree.squared_distance(x, z),
+            Self::Sum(terms) => terms.iter().map(|term| term.squared_distance(x, z)).sum(),
+            Self::Leaf(atom) if atom.is_linear() => {
+                Statistic::SquaredDistance.of(x, z, atom.factors.as_deref())
+            }
+            _ if self.is_radial() => {
+                let peak = self.evaluate(&|_| 1.0);
+                (-2.0 * peak * (self.log_value(x, z) - self.log_value(x, x)).exp_m1()).abs()
+            }
+            _ => (self.value(x, x) + self.value(z, z) - 2.0 * self.value(x, z)).max(0.0),
+        }
+    }
+
+    /// Whether every leaf is radial, so that k(x, x) is the same for all x.
+    pub fn is_radial(&self) -> bool {
+        match self {
+            Self::Leaf(atom) => atom.profile.is_radial(),
+            _ => self.children().iter().all(Self::is_radial),
+        }
+    }
+}

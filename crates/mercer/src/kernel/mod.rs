@@ -1,0 +1,22 @@
+//! Kernels: their formulas, their algebra and their explicit feature maps. Imports `data`.
+//!
+//! A [`Kernel`] is what users write. Resolved against the training rows it becomes a [`Formula`]:
+//! a tree of sums and products whose leaves are a pair [`Statistic`] followed by a scalar
+//! [`Profile`]. The scalar code here defines each value; engines compute the same by tiles.
+
+mod definition;
+mod features;
+mod formula;
+mod monomials;
+mod profile;
+mod resolve;
+mod statistic;
+mod tree;
+
+pub use definition::{Gamma, Kernel, Smoothness};
+
+pub(crate) use features::FeatureMap;
+pub(crate) use formula::{Atom, Formula};
+pub(crate) use profile::Profile;
+pub(crate) use statistic::{Statistic, inverse_norm, unit_gap};
+pub(crate) use tree::Tree;

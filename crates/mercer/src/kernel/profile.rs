@@ -1,0 +1,78 @@
+//! The scalar function that turns a pair statistic into a kernel value.
+
+use super::Smoothness;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Profile {
+    /// s
+    Identity,
+    /// (γs + coef0)^degree
+    Power { gamma: f64, coef0: f64, degree: u32 },
+    /// tanh(γs + coef0)
+    Tanh { gamma: f64, coef0: f64 },
+    /// exp(−γs)
+    Decay { gamma: f64 },
+    /// p(r)·exp(−r), where r = rate·√s
+    Matern { rate: f64, smoothness: Smoothness },
+}
+
+impl Smoothness {
+    /// The a and b in p(r) = 1 + ar + br².
+    pub(crate) fn polynomial(self) -> (f64, f64) {
+        match self {
+            Self::Half => (0.0, 0.0),
+            Self::ThreeHalves => (1.0, 0.0),
+            Self::FiveHalves => (1.0, 1.0 / 3.0),
+        }
+    }
+}
+
+impl Profile {
+    pub fn value(self, statistic: f64) -> f64 {
+        match self {
+            Self::Identity => statistic,
+            Self::Power { gamma, coef0, degree } => (gamma * statistic + coef0).powf(degree.into()),
+            Self::Tanh { gamma, coef0 } => (gamma * statistic + coef0).tanh(),
+            Self::Decay { .. } | Self::Matern { .. } => self.log_value(statistic).exp(),
+        }
+    }
+
+    /// The value's logarithm, which stays finite where a radial value underflows. A negative
+    /// value counts as 0.
+    pub fn log_value(self, statistic: f64) -> f64 {
+        match self {
+            Self::Decay { gamma } => -gamma * statistic,
+            Self::Matern { rate, smoothness } => {
+                let (r, (a, b)) = (rate * statistic.sqrt(), smoothness.polynomial());
+                (r * (a + b * r)).ln_1p() - r
+            }
+            _ => self.value(statistic).max(0.0).ln(),
+        }
+    }
+
+    /// Whether the statistic is a distance, and the value falls from 1 as it grows.
+    pub fn is_radial(self) -> bool {
+        matches!(self, Self::Decay { .. } | Self::Matern { .. })
+    }
+
+    /// What the statistic is multiplied by.
+    pub fn gain(self) -> f64 {
+        match self {
+            Self::Identity => 1.0,
+            Self::Power { gamma, .. } | Self::Tanh { gamma, .. } | Self::Decay { gamma } => gamma,
+            Self::Matern { rate, .. } => rate * rate,
+        }
+    }
+
+    /// A bound on the value's magnitude, given one on the statistic's.
+    pub fn bound(self, statistic: f64) -> f64 {
+        match self {
+            Self::Identity => statistic,
+            Self::Power { gamma, coef0, degree } => {
+                Self::Power { gamma, coef0: coef0.abs(), degree }.value(statistic)
+            }
+            Self::Tanh { gamma, coef0 } => (gamma * statistic + coef0.abs()).tanh(),
+            Self::Decay { .. } | Self::Matern { .. } => 1.0,
+        }
+    }
+}

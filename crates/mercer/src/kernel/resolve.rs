@@ -1,0 +1,166 @@
+//! From a kernel as written to a checked formula.
+
+use std::sync::Arc;
+
+use super::definition::{Base, Leaf};
+use super::{Atom, Formula, Gamma, Kernel, Profile, Statistic, Tree};
+use crate::data::Matrix;
+use crate::error::{Error, Result, ensure};
+
+/// Deeper expressions could not be read back from a model file.
+const MAX_DEPTH: usize = 32;
+const MAX_DEGREE: u32 = 1000;
+
+impl Kernel {
+    /// This kernel with every γ a number, taken from the rows where a rule asks for that.
+    pub(crate) fn resolve(&self, rows: &Matrix, weights: Option<&[f64]>) -> Result<Self> {
+        check_shape(&self.0)?;
+        let features = rows.columns() as f64;
+        let resolve_leaf = &mut |leaf: &Leaf| {
+            let mut resolved = leaf.clone();
+            if let Some(gamma) = resolved.base.gamma_mut() {
+                *gamma = Gamma::Value(match *gamma {
+                    Gamma::Value(value) => value,
+                    Gamma::Auto => 1.0 / features,
+                    Gamma::Scale => {
+                        let factors = leaf.factors(rows.columns())?;
+                        let variance = variance(rows, weights, factors.as_deref());
+                        if !variance.is_finite() {
+                            return Err(Error::overflow());
+                        }
+                        if variance.is_normal() { 1.0 / (features * variance) } else { 1.0 }
+                    }
+                });
+            }
+            Ok(resolved)
+        };
+        self.0.try_map(resolve_leaf).map(Self)
+    }
+
+    /// The formula of a resolved kernel, for rows of this many features.
+    pub(crate) fn formula(&self, features: usize) -> Result<Formula> {
+        check_shape(&self.0)?;
+        if *self == Self::precomputed() {
+            return Ok(Formula::Precomputed);
+        }
+        self.0.try_map(&mut |leaf| leaf.atom(features)).map(Formula::Computed)
+    }
+}
+
+fn check_shape(tree: &Tree<Leaf>) -> Result<()> {
+    fn check(tree: &Tree<Leaf>, depth: usize) -> Result<()> {
+        ensure!(depth <= MAX_DEPTH, "a kernel may be nested at most {MAX_DEPTH} deep");
+        match tree {
+            Tree::Leaf(_) => {}
+            Tree::Scaled(scale, _) => {
+                ensure!(
+                    scale.is_finite() && *scale > 0.0,
+                    "a kernel's factor must be positive, not {scale}"
+                );
+            }
+            Tree::Sum(trees) | Tree::Product(trees) => {
+                ensure!(!trees.is_empty(), "a sum or product of kernels is empty");
+            }
+        }
+        tree.children().iter().try_for_each(|child| check(child, depth + 1))
+    }
+    check(tree, 0)
+}
+
+impl Base {
+    fn gamma_mut(&mut self) -> Option<&mut Gamma> {
+        match self {
+            Self::Polynomial { gamma, .. }
+            | Self::Rbf { gamma }
+            | Self::Laplacian { gamma }
+            | Self::Matern { gamma, .. }
+            | Self::Sigmoid { gamma, .. }
+            | Self::Chi2 { gamma } => Some(gamma),
+            Self::Linear | Self::Cosine | Self::Tanimoto | Self::Precomputed => None,
+        }
+    }
+}
+
+impl Leaf {
+    fn atom(&self, features: usize) -> Result<Atom> {
+        let number = |gamma| match gamma {
+            Gamma::Value(value) if value.is_finite() && value >= 0.0 => Ok(value),
+            _ => Err(Error::Invalid(format!(
+                "gamma must be a number that is not negative, not {gamma}"
+            ))),
+        };
+        if let Base::Polynomial { coef0, .. } | Base::Sigmoid { coef0, .. } = self.base {
+            ensure!(coef0.is_finite(), "coef0 must be finite, not {coef0}");
+        }
+        let decay = |gamma| number(gamma).map(|gamma| Profile::Decay { gamma });
+        let (statistic, profile) = match self.base {
+            Base::Linear => (Statistic::Dot, Profile::Identity),
+            Base::Polynomial { gamma, coef0, degree } => {
+                ensure!(degree <= MAX_DEGREE, "degree may be at most {MAX_DEGREE}, not {degree}");
+                (Statistic::Dot, Profile::Power { gamma: number(gamma)?, coef0, degree })
+            }
+            Base::Rbf { gamma } => (Statistic::SquaredDistance, decay(gamma)?),
+            Base::Laplacian { gamma } => (Statistic::Manhattan, decay(gamma)?),
+            Base::Matern { gamma, smoothness } => {
+                let rate = 2.0 * (smoothness.nu() * number(gamma)?).sqrt();
+                (Statistic::SquaredDistance, Profile::Matern { rate, smoothness })
+            }
+            Base::Cosine => (Statistic::Cosine, Profile::Identity),
+            Base::Sigmoid { gamma, coef0 } => {
+                (Statistic::Dot, Profile::Tanh { gamma: number(gamma)?, coef0 })
+            }
+            Base::Chi2 { gamma } => (Statistic::Chi2, decay(gamma)?),
+            Base::Tanimoto => (Statistic::Tanimoto, Profile::Identity),
+            Base::Precomputed => {
+                return Err(Error::Invalid(
+                    "a precomputed kernel cannot be combined with others or given length scales"
+                        .into(),
+                ));
+            }
+        };
+        Ok(Atom { statistic, profile, factors: self.factors(features)? })
+    }
+
+    /// What each feature is multiplied by: the reciprocal of its length scales.
+    fn factors(&self, features: usize) -> Result<Option<Arc<[f64]>>> {
+        if self.length_scales.is_empty() {
+            return Ok(None);
+        }
+        let mut factors = vec![1.0; features];
+        for scales in &self.length_scales {
+            ensure!(
+                scales.len() == features || scales.len() == 1,
+                "there are {features} features but {} length scales",
+                scales.len()
+            );
+            for (factor, &scale) in factors.iter_mut().zip(scales.iter().cycle()) {
+                ensure!(
+                    scale.is_normal() && scale > 0.0,
+                    "length scales must be positive, not {scale}"
+                );
+                *factor /= scale;
+            }
+        }
+        Ok(Some(factors.into()))
+    }
+}
+
+/// The weighted variance of all entries, in two passes so that a large offset costs no digits.
+fn variance(rows: &Matrix, weights: Option<&[f64]>, factors: Option<&[f64]>) -> f64 {
+    let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
+    let present = || (0..rows.rows()).filter(|&row| weight(row) > 0.0);
+    let entries = present().map(weight).sum::<f64>() * rows.columns() as f64;
+    let average = |term: &dyn Fn(usize) -> f64| {
+        present().map(|row| weight(row) * term(row)).sum::<f64>() / entries
+    };
+    let sum = |row: usize, power: fn(f64) -> f64, centre: f64| {
+        let row = rows.row(row);
+        let mut total = (rows.columns() - row.values.len()) as f64 * power(-centre);
+        row.for_each(|j, value| total += power(value * factors.map_or(1.0, |f| f[j]) - centre));
+        total
+    };
+    let mean = average(&|row| sum(row, |v| v, 0.0));
+    let variance = average(&|row| sum(row, |v| v * v, mean));
+    // What is left of constant data is the mean's own rounding.
+    if variance.sqrt() <= 64.0 * f64::EPSILON * mean.abs() { 0.0 } else { variance }
+}

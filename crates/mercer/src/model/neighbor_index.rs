@@ -1,0 +1,160 @@
+//! Stored rows, and the exact search for the nearest of them under a metric.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+use crate::context::Context;
+use crate::data::Matrix;
+use crate::engine::{Budget, Cpu, Distance, Engine, Neighborhoods, Reach, Search};
+use crate::error::{Error, Result, ensure};
+use crate::kernel::{Atom, Formula, Kernel, Profile, Statistic};
+
+/// The distance between two rows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Metric {
+    /// ‖x − z‖.
+    #[default]
+    Euclidean,
+    /// ‖x − z‖₁.
+    Manhattan,
+    /// 1 − cos(x, z), and 1 for a zero row.
+    Cosine,
+    /// ‖φ(x) − φ(z)‖, the square root of k(x, x) − 2k(x, z) + k(z, z).
+    Kernel(Kernel),
+    /// The rows are distances already: column j holds the distance to training row j.
+    Precomputed,
+}
+
+impl fmt::Display for Metric {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Euclidean => "euclidean",
+            Self::Manhattan => "manhattan",
+            Self::Cosine => "cosine",
+            Self::Kernel(_) => "kernel",
+            Self::Precomputed => "precomputed",
+        })
+    }
+}
+
+/// How the value that rows are ranked by becomes the distance that is reported.
+#[derive(Clone, Copy)]
+enum Report {
+    Same,
+    /// √(scale·rank)
+    Root(f64),
+    /// √(2·scale·(1 − profile(rank))). It saturates, which is why rows are not ranked by it.
+    Radial(f64, Profile),
+}
+
+impl Report {
+    fn distance(self, rank: f64) -> f64 {
+        match self {
+            Self::Same => rank,
+            Self::Root(scale) => (scale * rank).sqrt(),
+            Self::Radial(scale, profile) => {
+                (2.0 * scale * profile.log_value(rank).exp_m1()).abs().sqrt()
+            }
+        }
+    }
+
+    /// The greatest rank whose distance is within the radius, by bisection on the bits.
+    fn rank(self, radius: f64) -> f64 {
+        let (mut inside, mut outside) = (0_u64, f64::INFINITY.to_bits());
+        while outside - inside > 1 {
+            let middle = inside.midpoint(outside);
+            *if self.distance(f64::from_bits(middle)) > radius {
+                &mut outside
+            } else {
+                &mut inside
+            } = middle;
+        }
+        f64::from_bits(inside)
+    }
+}
+
+pub(super) struct NeighborIndex {
+    /// With precomputed distances there are none, only the width.
+    pub rows: Matrix<'static>,
+    distance: Distance,
+    report: Report,
+    /// The number of neighbours that the index is arranged for.
+    usual: usize,
+    index: OnceLock<<Cpu as Search>::Index>,
+}
+
+impl NeighborIndex {
+    pub fn new(metric: &Metric, rows: Matrix<'static>, usual: usize) -> Result<Self> {
+        let by = |statistic, factors| Distance::Statistic(Atom::bare(statistic, factors));
+        let (distance, report) = match metric {
+            Metric::Euclidean => (by(Statistic::SquaredDistance, None), Report::Root(1.0)),
+            Metric::Manhattan => (by(Statistic::Manhattan, None), Report::Same),
+            Metric::Cosine => (Distance::Cosine, Report::Same),
+            Metric::Precomputed => (Distance::Precomputed, Report::Same),
+            Metric::Kernel(kernel) => {
+                let formula = kernel.formula(rows.columns())?;
+                ensure!(
+                    !formula.is_indefinite(),
+                    "{kernel} is not a Mercer kernel, so it defines no distance"
+                );
+                let Formula::Computed(tree) = formula else {
+                    return Err(Error::Invalid(
+                        "a precomputed kernel lacks each query's k(x, x); pass precomputed distances instead".into(),
+                    ));
+                };
+                match tree.single() {
+                    Some((scale, atom)) if atom.is_linear() => {
+                        (by(Statistic::SquaredDistance, atom.factors.clone()), Report::Root(scale))
+                    }
+                    Some((scale, atom)) if atom.profile.is_radial() => (
+                        by(atom.statistic, atom.factors.clone()),
+                        Report::Radial(scale, atom.profile),
+                    ),
+                    _ => (Distance::Kernel(Arc::new(tree)), Report::Root(1.0)),
+                }
+            }
+        };
+        Ok(Self { rows, distance, report, usual, index: OnceLock::new() })
+    }
+
+    pub fn is_precomputed(&self) -> bool {
+        matches!(self.distance, Distance::Precomputed)
+    }
+
+    pub fn len(&self) -> usize {
+        if self.is_precomputed() { self.rows.columns() } else { self.rows.rows() }
+    }
+
+    /// The engine's index, built by a fit, or after loading by the first search.
+    pub fn index(&self, engine: &Cpu, budget: Budget) -> Result<&<Cpu as Search>::Index> {
+        if let Some(index) = self.index.get() {
+            return Ok(index);
+        }
+        let index = engine.index(self.distance.clone(), self.rows.clone(), self.usual, budget)?;
+        Ok(self.index.get_or_init(|| index))
+    }
+
+    /// Up to `count` rows for each query, within the radius if there is one.
+    pub fn search(
+        &self,
+        queries: &Matrix,
+        count: usize,
+        radius: Option<f64>,
+        context: &Context,
+    ) -> Result<Neighborhoods> {
+        let (engine, budget) = (Cpu::new(context), Budget::new(context));
+        let reach = Reach {
+            count,
+            radius: radius.map_or(f64::INFINITY, |radius| self.report.rank(radius)),
+        };
+        let index = self.index(&engine, budget)?;
+        let mut found =
+            engine.stage("searching", || engine.nearest(index, queries, reach, budget))?;
+        found.distances.iter_mut().for_each(|value| *value = self.report.distance(*value));
+        Ok(found)
+    }
+}

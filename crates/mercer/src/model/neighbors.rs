@@ -1,0 +1,382 @@
+//! Classification and regression by the nearest training rows.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::file::{Reader, Writer};
+use super::fitted::{Body, Model};
+use super::neighbor_index::{Metric, NeighborIndex};
+use crate::context::Context;
+use crate::data::{Array, Dataset, Matrix, Target};
+use crate::engine::{Budget, Cpu, Neighborhoods, Search};
+use crate::error::{Error, Result, ensure};
+use crate::kernel::{Formula, Kernel};
+use crate::solver::FitReport;
+
+/// Exact k-nearest neighbours. Given labels they vote, with ties going to the lowest class; given
+/// numbers they are averaged; given neither, the model only searches.
+///
+/// A row of weight s counts as s rows, both toward k and in the vote.
+///
+/// ```
+/// use mercer::{Context, Dataset, Labels, Matrix, Neighbors};
+///
+/// let rows = Matrix::dense(vec![0.0, 1.0, 9.0, 10.0], 4, 1)?;
+/// let data = Dataset::new(rows, Labels::from_texts(&["low", "low", "high", "high"]))?;
+///
+/// let context = Context::new();
+/// let model = Neighbors::new(3).fit(&data, &context)?;
+/// let query = Matrix::dense(vec![8.0], 1, 1)?;
+/// assert_eq!(model.nearest(&query, 2, &context)?.rows, [2, 3]);
+/// assert_eq!(model.probabilities(&query, &context)?[0], [2.0 / 3.0, 1.0 / 3.0]);
+/// # Ok::<(), mercer::Error>(())
+/// ```
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[must_use]
+pub struct Neighbors {
+    count: usize,
+    metric: Metric,
+    weighting: Weighting,
+}
+
+/// How much each of the k neighbours counts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Weighting {
+    /// All alike.
+    #[default]
+    Uniform,
+    /// By the inverse of the distance. Neighbours at distance 0 share all the weight.
+    Distance,
+    /// By k(x, z), or 0 where that is negative; all alike if no value is positive.
+    Kernel(Kernel),
+}
+
+impl Neighbors {
+    /// The `count` nearest rows by Euclidean distance, all counting alike.
+    pub fn new(count: usize) -> Self {
+        Self { count, metric: Metric::default(), weighting: Weighting::default() }
+    }
+
+    /// The distance.
+    pub fn metric(self, metric: Metric) -> Self {
+        Self { metric, ..self }
+    }
+
+    /// How much each neighbour counts.
+    pub fn weighting(self, weighting: Weighting) -> Self {
+        Self { weighting, ..self }
+    }
+
+    /// Stores the data, arranged for search.
+    pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
+        let mut resolved = self.clone();
+        if let Metric::Kernel(kernel) = &mut resolved.metric {
+            *kernel = kernel.resolve(&data.rows, data.weights.as_deref())?;
+        }
+        if let Weighting::Kernel(kernel) = &mut resolved.weighting {
+            *kernel = kernel.resolve(&data.rows, data.weights.as_deref())?;
+        }
+        let (numbers, all) = (data.present(), data.rows.rows());
+        let precomputed = self.metric == Metric::Precomputed;
+        let copied = if precomputed { 0 } else { data.rows.bytes() };
+        let budget = Budget::new(context).spend((copied + 32 * all) as f64, "holding the rows")?;
+        let rows = if precomputed {
+            ensure!(
+                data.rows.columns() == all,
+                "precomputed distances must be square, not {all} × {}",
+                data.rows.columns()
+            );
+            ensure!(!data.rows.has_negatives(), "precomputed distances may not be negative");
+            ensure!(numbers.len() == all, "with precomputed distances no row's weight may be 0");
+            data.rows.select(&[])
+        } else if numbers.len() == all {
+            data.rows.clone().into_owned()
+        } else {
+            data.rows.select(&numbers)
+        };
+        let known = match &data.target {
+            None => Known::Nothing,
+            Some(Target::Values(values)) => Known::Values(values.select(&numbers)),
+            Some(Target::Labels(labels)) => {
+                Known::Classes(numbers.iter().map(|&row| labels.indices()[row]).collect())
+            }
+        };
+        let weights =
+            data.weights.as_ref().map(|all| numbers.iter().map(|&row| all[row]).collect());
+        let voters = Voters::new(resolved, rows, numbers, known, weights)?;
+        let (solver, reason) = Cpu::method(voters.index.index(&Cpu::new(context), budget)?);
+        Ok(Model::new(Body::Neighbors(voters), data, FitReport::exact(solver, reason)))
+    }
+}
+
+/// What is known of each stored row.
+enum Known {
+    Nothing,
+    Values(Array),
+    Classes(Vec<usize>),
+}
+
+/// A fitted neighbour model.
+pub(super) struct Voters {
+    settings: Neighbors,
+    index: NeighborIndex,
+    /// Each stored row's number in the training data.
+    numbers: Vec<usize>,
+    known: Known,
+    weights: Option<Vec<f64>>,
+    /// The neighbours that are sure to weigh k together, if all the rows do.
+    needed: Option<usize>,
+    /// The kernel that weighs neighbours.
+    similarity: Option<Formula>,
+}
+
+impl Voters {
+    fn new(
+        settings: Neighbors,
+        rows: Matrix<'static>,
+        numbers: Vec<usize>,
+        known: Known,
+        weights: Option<Vec<f64>>,
+    ) -> Result<Self> {
+        ensure!(settings.count > 0, "the number of neighbours must be at least 1");
+        let similarity = match &settings.weighting {
+            Weighting::Kernel(kernel) => Some(kernel.formula(rows.columns())?),
+            _ => None,
+        };
+        if let Some(formula) = &similarity {
+            let has_rows = !formula.is_precomputed() && settings.metric != Metric::Precomputed;
+            ensure!(has_rows, "kernel weights need the rows themselves, not precomputed values");
+            formula.admit(&rows)?;
+        }
+        let needed = match &weights {
+            None => Some(settings.count).filter(|&count| count <= numbers.len()),
+            Some(weights) => {
+                let (mut lightest, mut total) = (weights.clone(), 0.0);
+                lightest.sort_by(f64::total_cmp);
+                let enough = |weight| {
+                    total += weight;
+                    total >= settings.count as f64 * (1.0 - 1e-12)
+                };
+                lightest.into_iter().position(enough).map(|last| last + 1)
+            }
+        };
+        let index = NeighborIndex::new(&settings.metric, rows, needed.unwrap_or(numbers.len()))?;
+        let described = match &known {
+            Known::Nothing => index.len(),
+            Known::Values(values) => values.rows(),
+            Known::Classes(classes) => classes.len(),
+        };
+        let sizes = [numbers.len(), described, weights.as_ref().map_or(described, Vec::len)];
+        ensure!(
+            sizes == [index.len(); 3] && index.len() > 0,
+            "the neighbours' parts differ in size"
+        );
+        ensure!(weights.iter().flatten().all(|&weight| weight > 0.0), "a stored row has no weight");
+        Ok(Self { settings, index, numbers, known, weights, needed, similarity })
+    }
+
+    pub fn rows(&self) -> &Matrix<'static> {
+        &self.index.rows
+    }
+
+    pub fn takes_any_width(&self) -> bool {
+        self.index.rows.is_sparse() && !self.index.is_precomputed()
+    }
+
+    /// The classes that the labels need, or nothing if there are no labels.
+    pub fn classes_needed(&self) -> Option<usize> {
+        let Known::Classes(classes) = &self.known else { return None };
+        classes.iter().max().map(|last| last.saturating_add(1))
+    }
+
+    pub fn parameters(&self) -> Vec<(&'static str, String)> {
+        let Neighbors { count, metric, weighting } = &self.settings;
+        let mut all = vec![("neighbors", count.to_string()), ("metric", metric.to_string())];
+        if let Metric::Kernel(kernel) = metric {
+            all.push(("kernel", kernel.to_string()));
+        }
+        all.push(("weighting", weighting.to_string()));
+        all
+    }
+
+    /// The `count` nearest rows, or all within a radius, by their numbers in the training data.
+    pub fn search(
+        &self,
+        queries: &Matrix,
+        count: Option<usize>,
+        radius: Option<f64>,
+        context: &Context,
+    ) -> Result<Neighborhoods> {
+        let (count, stored) = (count.unwrap_or(self.index.len()), self.index.len());
+        ensure!(count > 0, "the number of neighbours must be at least 1");
+        ensure!(
+            count <= stored,
+            "{count} neighbours were asked for, but there are only {stored} training rows"
+        );
+        let mut found = self.index.search(queries, count, radius, context)?;
+        found.rows.iter_mut().for_each(|row| *row = self.numbers[*row]);
+        Ok(found)
+    }
+
+    /// Each query's mean target, or its share of the vote for each of the `classes`.
+    pub fn average(&self, queries: &Matrix, classes: usize, context: &Context) -> Result<Array> {
+        let columns =
+            if let Known::Values(values) = &self.known { values.columns() } else { classes };
+        Budget::new(context).spend(8.0 * queries.rows() as f64 * columns as f64, "predicting")?;
+        let mut means = Array::zeros(queries.rows(), columns);
+        self.for_each_ballot(queries, context, |query, ballot| {
+            let total: f64 = ballot.iter().map(|(_, weight)| weight).sum();
+            for &(row, weight) in ballot.iter() {
+                match &self.known {
+                    Known::Values(values) => means[query]
+                        .iter_mut()
+                        .zip(&values[row])
+                        .for_each(|(sum, y)| *sum += weight * y),
+                    Known::Classes(classes) => means[query][classes[row]] += weight,
+                    Known::Nothing => {}
+                }
+            }
+            means[query].iter_mut().for_each(|sum| *sum /= total);
+        })?;
+        if means.is_finite() {
+            Ok(means)
+        } else {
+            Err(Error::Numerical("the mean of the targets overflows".into()))
+        }
+    }
+
+    /// Each query's winning class. Unlike [`average`](Self::average), it costs nothing per class.
+    pub fn vote(&self, queries: &Matrix, context: &Context) -> Result<Vec<usize>> {
+        let mut winners = vec![0; queries.rows()];
+        self.for_each_ballot(queries, context, |query, ballot| {
+            let Known::Classes(classes) = &self.known else { return };
+            ballot.sort_by_key(|&(row, _)| classes[row]);
+            let mut most = 0.0;
+            for votes in ballot.chunk_by(|a, b| classes[a.0] == classes[b.0]) {
+                let total = votes.iter().map(|(_, weight)| weight).sum();
+                if total > most {
+                    (most, winners[query]) = (total, classes[votes[0].0]);
+                }
+            }
+        })?;
+        Ok(winners)
+    }
+
+    /// Gives each query's neighbours, with how much each counts, to `count`.
+    fn for_each_ballot(
+        &self,
+        queries: &Matrix,
+        context: &Context,
+        mut count: impl FnMut(usize, &mut [(usize, f64)]),
+    ) -> Result<()> {
+        ensure!(
+            !matches!(self.known, Known::Nothing),
+            "this model was fitted without targets, so it can only search"
+        );
+        let wanted = self.settings.count;
+        let needed = self.needed.ok_or_else(|| {
+            let total = self
+                .weights
+                .as_ref()
+                .map_or(self.index.len() as f64, |weights| weights.iter().sum());
+            Error::Invalid(format!(
+                "{wanted} neighbours were asked for, but there are only {total} training rows"
+            ))
+        })?;
+        self.similarity.iter().try_for_each(|formula| formula.admit(queries).map(drop))?;
+        // Queries go in batches, so that their lists take a small part of the memory limit.
+        let batch =
+            (Budget::new(context).left() / 4.0 / (64.0 + 32.0 * needed as f64)).max(1.0) as usize;
+        let mut ballot = Vec::new();
+        for first in (0..queries.rows()).step_by(batch) {
+            let numbers = first..queries.rows().min(first + batch);
+            let some = if numbers.len() == queries.rows() {
+                queries.clone()
+            } else {
+                queries.select(&Vec::from_iter(numbers))
+            };
+            for (query, (rows, distances)) in
+                self.index.search(&some, needed, None, context)?.iter().enumerate()
+            {
+                ballot.clear();
+                let mut left = wanted as f64;
+                for &row in rows {
+                    let share = self.weights.as_ref().map_or(1.0, |weights| weights[row]).min(left);
+                    ballot.extend((share > 0.0).then_some((row, share)));
+                    left -= share;
+                }
+                self.weigh(&some, query, distances, &mut ballot);
+                count(first + query, &mut ballot);
+            }
+        }
+        Ok(())
+    }
+
+    /// Applies the weighting. Weights are relative to the greatest, so none overflows or all vanish.
+    fn weigh(
+        &self,
+        queries: &Matrix,
+        query: usize,
+        distances: &[f64],
+        ballot: &mut [(usize, f64)],
+    ) {
+        if let Some(Formula::Computed(kernel)) = &self.similarity {
+            let logs: Vec<f64> = ballot
+                .iter()
+                .map(|&(row, _)| kernel.log_value(queries.row(query), self.index.rows.row(row)))
+                .collect();
+            let top = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+            if top.is_finite() {
+                ballot
+                    .iter_mut()
+                    .zip(logs)
+                    .for_each(|((_, weight), log)| *weight *= (log - top).exp());
+            }
+        } else if self.settings.weighting == Weighting::Distance {
+            for ((_, weight), &distance) in ballot.iter_mut().zip(distances) {
+                *weight *= if distance == distances[0] { 1.0 } else { distances[0] / distance };
+            }
+        }
+    }
+
+    pub fn write<'a>(&'a self, writer: &mut Writer<'a>) -> Neighbors {
+        writer.matrix("rows", &self.index.rows);
+        writer.numbers("support", &self.numbers);
+        match &self.known {
+            Known::Nothing => {}
+            Known::Values(values) => writer.array("targets", values),
+            Known::Classes(classes) => writer.numbers("labels", classes),
+        }
+        self.weights.iter().for_each(|weights| writer.vector("weights", weights));
+        self.settings.clone()
+    }
+
+    pub fn read(settings: Neighbors, reader: &Reader, features: usize) -> Result<Self> {
+        let known = match (reader.has("targets"), reader.has("labels")) {
+            (true, _) => Known::Values(reader.array("targets")?),
+            (_, true) => Known::Classes(reader.numbers("labels")?),
+            _ => Known::Nothing,
+        };
+        let weights = reader.has("weights").then(|| reader.vector("weights")).transpose()?;
+        Self::new(
+            settings,
+            reader.matrix("rows", features)?,
+            reader.numbers("support")?,
+            known,
+            weights,
+        )
+    }
+}
+
+impl fmt::Display for Weighting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Uniform => f.write_str("uniform"),
+            Self::Distance => f.write_str("distance"),
+            Self::Kernel(kernel) => kernel.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Kernel ridge regression and classification.
+
+use serde::{Deserialize, Serialize};
+
+use super::expansion::{Expansion, Terms};
+use super::fitted::{Body, Model, require_classes};
+use crate::context::Context;
+use crate::data::{Array, Dataset, Target};
+use crate::engine::{Budget, Cpu, Rows};
+use crate::error::{Error, Result, ensure};
+use crate::kernel::Kernel;
+use crate::solver::ridge::{self, Problem, RidgeSolver, Settings};
+
+/// Minimises Σ sᵢ(yᵢ − f(xᵢ))² + α‖f‖², exactly, for row weights s.
+///
+/// Given labels, it fits +1 for each class against −1 for the rest, and predicts the class of the
+/// largest score. Two classes share one score, which is positive for the second.
+///
+/// ```
+/// use mercer::{Context, Dataset, Kernel, Matrix, Ridge};
+///
+/// let x: Vec<f64> = (0..50).map(|i| f64::from(i) / 10.0).collect();
+/// let y: Vec<f64> = x.iter().map(|x| x.sin()).collect();
+/// let data = Dataset::new(Matrix::dense(x, 50, 1)?, y)?;
+///
+/// let context = Context::new();
+/// let model = Ridge::new(Kernel::rbf(0.5)).alpha(1e-6).fit(&data, &context)?;
+/// let predicted = model.scores(&Matrix::dense(vec![1.25], 1, 1)?, &context)?;
+/// assert!((predicted[0][0] - 1.25_f64.sin()).abs() < 1e-4);
+/// # Ok::<(), mercer::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Ridge {
+    kernel: Kernel,
+    penalty: Penalty,
+    settings: Settings,
+}
+
+/// The parameters that define the solution, beside the kernel.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Penalty {
+    pub alphas: Vec<f64>,
+    pub intercept: bool,
+}
+
+impl Ridge {
+    /// Ridge with this kernel, α = 1 and an intercept.
+    pub fn new(kernel: Kernel) -> Self {
+        Self {
+            kernel,
+            penalty: Penalty { alphas: vec![1.0], intercept: true },
+            settings: Settings::default(),
+        }
+    }
+
+    /// The strength of the penalty, for every target.
+    pub fn alpha(self, alpha: f64) -> Self {
+        self.alphas(&[alpha])
+    }
+
+    /// The strength of the penalty, for each target in turn.
+    pub fn alphas(mut self, alphas: &[f64]) -> Self {
+        self.penalty.alphas = alphas.to_vec();
+        self
+    }
+
+    /// Whether f has a constant term, which is not penalised.
+    pub fn intercept(mut self, intercept: bool) -> Self {
+        self.penalty.intercept = intercept;
+        self
+    }
+
+    /// The method.
+    pub fn solver(mut self, solver: RidgeSolver) -> Self {
+        self.settings.solver = solver;
+        self
+    }
+
+    /// The relative residual to reach. Without it, that is 1e-4 for `f32` rows and 1e-6 for `f64`
+    /// ones, and fits of up to 4,096 rows go on to machine precision.
+    pub fn tolerance(mut self, tolerance: f64) -> Self {
+        self.settings.tolerance = Some(tolerance);
+        self
+    }
+
+    /// The most steps that an iterative method may take: 2,000 unless set.
+    pub fn max_iterations(mut self, iterations: usize) -> Self {
+        self.settings.max_iterations = Some(iterations);
+        self
+    }
+
+    /// Seeds the preconditioner's pivots, which move the result only within the tolerance.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.settings.seed = seed;
+        self
+    }
+
+    /// Fits a model to the data.
+    pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
+        let outputs = match &data.target {
+            None => return Err(Error::Invalid("ridge needs targets or labels".into())),
+            Some(Target::Values(values)) => values.columns(),
+            Some(Target::Labels(labels)) => match require_classes(labels)? {
+                2 => 1,
+                classes => classes,
+            },
+        };
+        self.check(outputs)?;
+        let kernel = self.kernel.resolve(&data.rows, data.weights.as_deref())?;
+        let formula = kernel.formula(data.rows.columns())?;
+        let range = formula.admit_training(&data.rows)?;
+        let support = data.present();
+        let bytes = Expansion::bytes(&formula, &data.rows)
+            + 8.0 * support.len() as f64 * (outputs + 4) as f64;
+        let budget = Budget::new(context).spend(bytes, "holding the rows and targets")?;
+
+        let targets = Array::from_fn(support.len(), outputs, |i, j| match &data.target {
+            Some(Target::Labels(labels)) => {
+                if labels.indices()[support[i]] == j + usize::from(outputs == 1) {
+                    1.0
+                } else {
+                    -1.0
+                }
+            }
+            Some(Target::Values(values)) => values[support[i]][j],
+            None => 0.0,
+        });
+        let weights =
+            data.weights.as_ref().map(|all| support.iter().map(|&row| all[row]).collect());
+        let rows = Rows::all(&data.rows).select(support.iter().copied());
+        let problem = Problem::new(
+            (&formula, range),
+            rows,
+            targets,
+            weights,
+            &self.penalty.alphas,
+            self.penalty.intercept,
+        );
+        let engine = Cpu::new(context);
+        let (solution, report) = ridge::solve(&engine, &problem, &self.settings, budget)?;
+
+        let ridge::Solution { coefficients, intercepts, primal } = solution;
+        let terms = Terms { support, coefficients, intercepts, primal };
+        let expansion = Expansion::new(kernel, &data.rows, terms, &problem.spreads(), &engine)?;
+        Ok(Model::new(Body::Ridge(self.penalty.clone(), expansion), data, report))
+    }
+
+    fn check(&self, outputs: usize) -> Result<()> {
+        let alphas = &self.penalty.alphas;
+        ensure!(
+            alphas.len() == 1 || alphas.len() == outputs,
+            "there are {outputs} targets but {} values of alpha",
+            alphas.len()
+        );
+        for alpha in alphas {
+            ensure!(
+                alpha.is_finite() && *alpha >= 0.0,
+                "alpha must be finite and not negative, not {alpha}"
+            );
+        }
+        if let Some(tolerance) = self.settings.tolerance {
+            ensure!(
+                tolerance > 0.0 && tolerance < 1.0,
+                "the tolerance must lie between 0 and 1, not {tolerance}"
+            );
+        }
+        ensure!(self.settings.max_iterations != Some(0), "at least one iteration must be allowed");
+        Ok(())
+    }
+}

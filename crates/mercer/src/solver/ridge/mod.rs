@@ -1,0 +1,168 @@
+//! Kernel ridge: minimise Σ sᵢ(yᵢ − f(xᵢ))² + α‖f‖² over f = Σ aᵢk(xᵢ, ·) + b.
+//!
+//! The minimum solves (K + αS⁻¹)a + b·1 = y with 1ᵀa = 0, or without b, (K + αS⁻¹)a = y. Three
+//! methods find it exactly, and [`solve`] picks the cheapest that fits in memory.
+
+mod cholesky;
+mod iterative;
+mod primal;
+mod problem;
+mod system;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::problem::{Problem, Solution};
+use super::FitReport;
+use crate::data::Precision;
+use crate::engine::{Budget, Engine};
+use crate::error::{Error, Result, ensure};
+use crate::kernel::FeatureMap;
+
+/// Up to this many rows, iterations go on to machine precision unless a tolerance is given.
+const SMALL: usize = 4096;
+const MAX_ITERATIONS: usize = 2000;
+/// The passes over the matrix that conjugate gradients typically cost, preconditioner included.
+const TYPICAL_PASSES: f64 = 50.0;
+
+/// How kernel ridge is solved. Every method is exact, to the tolerance.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RidgeSolver {
+    /// The fastest of the others that fits in memory.
+    #[default]
+    Auto,
+    /// Factorises the n × n matrix: n³/3 operations and 8n² bytes.
+    Cholesky,
+    /// Solves for the weights of an explicit φ, for the linear, cosine and polynomial kernels.
+    Primal,
+    /// Preconditioned conjugate gradients, which need no matrix. Indefinite kernels get MINRES.
+    ConjugateGradient,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Settings {
+    pub solver: RidgeSolver,
+    pub tolerance: Option<f64>,
+    pub max_iterations: Option<usize>,
+    pub seed: u64,
+}
+
+/// When a method may stop.
+#[derive(Clone, Copy)]
+struct Limits {
+    /// The relative residual that counts as converged.
+    tolerance: f64,
+    /// The residual that iterations try for.
+    aim: f64,
+    iterations: usize,
+    seed: u64,
+}
+
+/// What a method found, in the problem's own units.
+struct Outcome {
+    solution: Solution,
+    method: &'static str,
+    /// What the method adds to the reason for choosing it.
+    remark: String,
+    iterations: usize,
+    residual: f64,
+}
+
+pub fn solve<E: Engine>(
+    engine: &E,
+    problem: &Problem,
+    settings: &Settings,
+    budget: Budget,
+) -> Result<(Solution, FitReport)> {
+    let usual = if problem.rows.matrix.precision() == Precision::Single { 1e-4 } else { 1e-6 };
+    let tolerance = settings.tolerance.unwrap_or(usual);
+    let aim =
+        if settings.tolerance.is_none() && problem.len() <= SMALL { 1e-13 } else { tolerance };
+    let limits = Limits {
+        tolerance,
+        aim,
+        iterations: settings.max_iterations.unwrap_or(MAX_ITERATIONS),
+        seed: settings.seed,
+    };
+    let asked = || "it was asked for".to_owned();
+    let (outcome, reason) = match settings.solver {
+        RidgeSolver::Auto => {
+            automatic(engine, problem, limits, settings.max_iterations.is_none(), budget)?
+        }
+        RidgeSolver::Cholesky => (cholesky::solve(engine, problem, limits, budget)?, asked()),
+        RidgeSolver::ConjugateGradient => {
+            (iterative::solve(engine, problem, limits, budget)?, asked())
+        }
+        RidgeSolver::Primal => {
+            ensure!(
+                FeatureMap::size_of(problem.formula, problem.rows.features()).is_finite(),
+                "the primal solver needs a kernel with a finite feature map: linear, cosine, or polynomial with coef0 ≥ 0"
+            );
+            (primal::solve(engine, problem, budget)?, asked())
+        }
+    };
+    let advice = match outcome.iterations >= limits.iterations {
+        true => "allow more iterations, raise alpha, or scale the features",
+        false => "the system is singular or nearly so; raise alpha, or scale the features",
+    };
+    let solution = problem.restore(outcome.solution);
+    if !(solution.is_finite() && outcome.residual.is_finite()) {
+        return Err(Error::Numerical(format!("the ridge system has no finite solution; {advice}")));
+    }
+    let report = FitReport::exact(outcome.method, reason + &outcome.remark);
+    Ok((solution, report.judged(outcome.iterations, outcome.residual, tolerance, advice)))
+}
+
+fn automatic<E: Engine>(
+    engine: &E,
+    problem: &Problem,
+    limits: Limits,
+    may_switch: bool,
+    budget: Budget,
+) -> Result<(Outcome, String)> {
+    let (n, size) =
+        (problem.len() as f64, FeatureMap::size_of(problem.formula, problem.rows.features()));
+    let cost = engine.cost::<f32>(problem.formula, &problem.rows);
+    let (targets, alphas) = (problem.alphas.len() as f64, problem.groups(1.0).len() as f64);
+    let entry = if cost.keepable_bytes > 0 { cost.kept_entry } else { cost.entry };
+    let pass = n * n * (entry / 2.0 + targets);
+
+    // Multiply-adds in float64 count twice.
+    let iterative = n * n * cost.entry / 2.0 + TYPICAL_PASSES * pass;
+    let direct = alphas * n * n * (n / 3.0 + 3.0 * cost.entry) + 4.0 * n * n * targets;
+    let primal = n * size * size + alphas * size.powi(3) / 3.0;
+    let direct_fits = cholesky::bytes(engine, problem) <= budget.left();
+
+    if size < n && primal <= iterative.min(direct) && primal::bytes(problem) <= budget.left() {
+        return Ok((
+            primal::solve(engine, problem, budget)?,
+            format!("the kernel has only {size} explicit features"),
+        ));
+    }
+    if direct_fits && (direct <= iterative || problem.len() <= cholesky::ALWAYS_CHEAP) {
+        return Ok((
+            cholesky::solve(engine, problem, limits, budget)?,
+            format!("{n} rows are few enough to factorise"),
+        ));
+    }
+    if !(direct_fits && may_switch) {
+        let reason = if direct_fits {
+            "factorising would take longer"
+        } else {
+            "a factorisation would not fit in memory"
+        };
+        return Ok((iterative::solve(engine, problem, limits, budget)?, reason.into()));
+    }
+    // Iterating is a bet on the spectrum, and is lost once it has cost as much as factorising.
+    let iterations = limits.iterations.min((direct / pass).max(2.0 * TYPICAL_PASSES) as usize);
+    match iterative::solve(engine, problem, Limits { iterations, ..limits }, budget)? {
+        outcome if outcome.residual <= limits.tolerance => {
+            Ok((outcome, "factorising would take longer".into()))
+        }
+        _ => Ok((
+            cholesky::solve(engine, problem, limits, budget)?,
+            "iterations converged too slowly".into(),
+        )),
+    }
+}

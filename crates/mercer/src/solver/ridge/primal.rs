@@ -1,0 +1,197 @@
+//! The primal system (ΦᵀSΦ + αI)w = ΦᵀSy, for a kernel whose φ is short.
+
+use std::ops::Range;
+
+use super::{Outcome, Problem, Solution};
+use crate::data::{Array, Row};
+use crate::engine::{Budget, Engine, Op};
+use crate::error::{Error, Result};
+use crate::kernel::{FeatureMap, Formula, Statistic};
+use crate::solver::direct::Inverse;
+
+/// The entries of Φ that are held at a time.
+const BLOCK: usize = 1 << 19;
+/// Forming ΦᵀΦ squares the condition number. Steps on the true gradient win those digits back.
+const MOST_STEPS: usize = 4;
+
+pub fn bytes(problem: &Problem) -> f64 {
+    let size = FeatureMap::size_of(problem.formula, problem.rows.features());
+    let block = (problem.len() as f64 * size).min(BLOCK as f64).max(16.0 * size);
+    // Room for the eigenvectors of a singular system too.
+    8.0 * (size * (5.0 * size + 8.0 * problem.alphas.len() as f64) + 2.0 * block)
+        + problem.vectors(2)
+}
+
+/// The rows of D(Φ − mean), a block at a time.
+struct Features<'a, E> {
+    engine: &'a E,
+    problem: &'a Problem<'a>,
+    map: FeatureMap,
+    mean: Vec<f64>,
+}
+
+pub fn solve<E: Engine>(engine: &E, problem: &Problem, budget: Budget) -> Result<Outcome> {
+    let size = FeatureMap::size_of(problem.formula, problem.rows.features());
+    budget.spend(bytes(problem), &format!("the primal system of {size} features"))?;
+    let Formula::Computed(tree) = problem.formula else {
+        return Err(Error::Invalid("a precomputed kernel has no primal form".into()));
+    };
+    let features = Features::new(engine, problem, FeatureMap::new(tree, problem.rows.features())?);
+    let size = features.mean.len();
+    let mut gram = engine.zeros(size, size)?;
+    features
+        .for_each_block("summing the features", |_, block| engine.add_gram(&mut gram, block))?;
+
+    let mut solution = problem.blank();
+    let mut primal = Array::zeros(problem.alphas.len(), size);
+    let (mut residual, mut iterations) = (0.0_f64, 0);
+    for group in problem.groups(1.0) {
+        let alpha = problem.alphas[group[0]];
+        let cholesky = Inverse::cholesky(engine, engine.convert(&gram)?, alpha)?;
+        let mut best = cholesky.map(|inverse| features.descend(inverse, &group)).transpose()?;
+        // Without regularisation only eigenvectors can tell a singular system from a sound one.
+        if alpha == 0.0 || best.as_ref().is_none_or(|best| best.error > 1e-6) {
+            best = Some(features.descend(Inverse::spectral(engine, &gram, alpha)?, &group)?);
+        }
+        let Some(best) = best else { continue };
+        features.dual(&best, &group, &mut solution)?;
+        let w = engine.download(&best.w)?;
+        for (j, &target) in group.iter().enumerate() {
+            (0..size).for_each(|i| primal[target][i] = w[i][j]);
+            solution.intercepts[target] =
+                -Statistic::Dot.of(Row::dense(&features.mean), Row::dense(&primal[target]), None);
+        }
+        (residual, iterations) = (residual.max(best.error), iterations.max(best.steps));
+    }
+    Ok(Outcome {
+        solution: Solution { primal: Some(primal), ..solution },
+        method: "primal",
+        remark: String::new(),
+        iterations,
+        residual,
+    })
+}
+
+struct Descent<E: Engine> {
+    inverse: Inverse<E>,
+    w: E::Mat<f64>,
+    /// The worst target's gradient norm, relative to that at w = 0.
+    error: f64,
+    steps: usize,
+}
+
+impl<'a, E: Engine> Features<'a, E> {
+    fn new(engine: &'a E, problem: &'a Problem<'a>, map: FeatureMap) -> Self {
+        let mut mean = vec![0.0; map.size()];
+        for row in (0..problem.len()).filter(|_| problem.intercept) {
+            let share = problem.weight(row) / problem.len() as f64;
+            mean.iter_mut()
+                .zip(map.apply(problem.rows.row(row)))
+                .for_each(|(mean, value)| *mean += share * value);
+        }
+        Self { engine, problem, map, mean }
+    }
+
+    fn for_each_block(
+        &self,
+        stage: &'static str,
+        mut visit: impl FnMut(Range<usize>, &E::Mat<f64>) -> Result<()>,
+    ) -> Result<()> {
+        let (n, size) = (self.problem.len(), self.mean.len());
+        let height = (BLOCK / size).max(16);
+        for top in (0..n).step_by(height) {
+            self.engine.report(stage, top as f64 / n as f64)?;
+            let rows = top..n.min(top + height);
+            let mut values = Vec::with_capacity(rows.len() * size);
+            for row in rows.clone() {
+                let (root, phi) =
+                    (self.problem.weight(row).sqrt(), self.map.apply(self.problem.rows.row(row)));
+                values
+                    .extend(phi.iter().zip(&self.mean).map(|(value, mean)| root * (value - mean)));
+            }
+            visit(rows.clone(), &self.engine.upload(&Array::new(values, rows.len(), size)?)?)?;
+        }
+        Ok(())
+    }
+
+    /// D(y − Φw) on one block.
+    fn misfit(
+        &self,
+        rows: Range<usize>,
+        block: &E::Mat<f64>,
+        w: &E::Mat<f64>,
+        group: &[usize],
+    ) -> Result<E::Mat<f64>> {
+        let target = |i: usize, j: usize| {
+            self.problem.weight(rows.start + i).sqrt()
+                * self.problem.targets[rows.start + i][group[j]]
+        };
+        let mut misfit = self.engine.upload(&Array::from_fn(rows.len(), group.len(), target))?;
+        self.engine.add_product(&mut misfit, -1.0, Op::Plain(block), Op::Plain(w))?;
+        Ok(misfit)
+    }
+
+    /// ΦᵀS(y − Φw) − αw.
+    fn gradient(&self, w: &E::Mat<f64>, group: &[usize]) -> Result<E::Mat<f64>> {
+        let mut gradient = self.engine.convert(w)?;
+        self.engine
+            .scale_columns(&mut gradient, &vec![-self.problem.alphas[group[0]]; group.len()])?;
+        self.for_each_block("solving", |rows, block| {
+            let misfit = self.misfit(rows, block, w, group)?;
+            self.engine.add_product(&mut gradient, 1.0, Op::Transposed(block), Op::Plain(&misfit))
+        })?;
+        Ok(gradient)
+    }
+
+    fn descend(&self, inverse: Inverse<E>, group: &[usize]) -> Result<Descent<E>> {
+        let engine = self.engine;
+        let mut best = Descent {
+            inverse,
+            w: engine.zeros(self.mean.len(), group.len())?,
+            error: f64::INFINITY,
+            steps: 0,
+        };
+        let mut gradient = self.gradient(&best.w, group)?;
+        let start = engine.column_norms(&gradient)?;
+        while best.error > 1e-14 && best.steps < MOST_STEPS {
+            let mut w = best.inverse.apply(engine, &gradient)?;
+            engine.combine(&mut w, &best.w, |_| (1.0, 1.0))?;
+            gradient = self.gradient(&w, group)?;
+            let relative = |(norm, start): (f64, &f64)| {
+                if norm.is_nan() { f64::INFINITY } else { norm / start.max(f64::MIN_POSITIVE) }
+            };
+            let error = engine
+                .column_norms(&gradient)?
+                .into_iter()
+                .zip(&start)
+                .map(relative)
+                .fold(0.0, f64::max);
+            if error >= best.error / 2.0 {
+                break;
+            }
+            best = Descent { w, error, steps: best.steps + 1, ..best };
+        }
+        Ok(best)
+    }
+
+    /// The dual coefficients: S(y − Φw)/α, or without regularisation, SΦ(ΦᵀSΦ)⁺w.
+    fn dual(&self, descent: &Descent<E>, group: &[usize], solution: &mut Solution) -> Result<()> {
+        let (engine, alpha) = (self.engine, self.problem.alphas[group[0]]);
+        let lifted =
+            (alpha == 0.0).then(|| descent.inverse.apply(engine, &descent.w)).transpose()?;
+        self.for_each_block("solving", |rows, block| {
+            let (values, scale) = match &lifted {
+                Some(lifted) => (engine.product(Op::Plain(block), Op::Plain(lifted))?, 1.0),
+                None => (self.misfit(rows.clone(), block, &descent.w, group)?, alpha.recip()),
+            };
+            let values = engine.download(&values)?;
+            for (i, row) in rows.enumerate() {
+                for (j, &target) in group.iter().enumerate() {
+                    solution.coefficients[row][target] =
+                        scale * self.problem.weight(row).sqrt() * values[i][j];
+                }
+            }
+            Ok(())
+        })
+    }
+}
