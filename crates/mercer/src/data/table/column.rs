@@ -68,11 +68,10 @@ impl Table {
                 column.len(),
                 table.rows()
             );
-            ensure!(
-                !matches!(&column.0, Cells::Numbers(values) if values.iter().any(|v| v.is_infinite())),
-                "{} contains infinity",
-                table.describe(position)
-            );
+            if let Cells::Numbers(values) = &column.0 {
+                let is_infinite = values.iter().any(|value| value.is_infinite());
+                ensure!(!is_infinite, "{} contains infinity", table.describe(position));
+            }
         }
         Ok(table)
     }

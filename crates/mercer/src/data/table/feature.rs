@@ -60,7 +60,7 @@ impl Feature {
         let levels = sample.levels();
         let (low, high) = (levels.first()?.value, levels.last()?.value);
         let whole = |level: &Level| level.value.fract() == 0.0;
-        // Serial numbers stay nearly consecutive after a split; measurements that close would repeat.
+        // Serial numbers stay dense after a split. Measurements that dense would repeat.
         let serial = levels.len() == rows && high - low < 2.0 * rows as f64;
         if rows >= MIN_ROWS_OF_ID && serial && levels.iter().all(whole) {
             warn("numbers the rows, as an id does; leave it out unless that order matters".into());

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::error::{Error, Result, ensure};
 
@@ -74,7 +75,7 @@ impl From<Header> for Vec<String> {
     }
 }
 
-/// The text in lower case, with no padding and single spaces between words.
+/// The text in lower case, with no padding, single spaces between words, and composed accents.
 pub(super) fn fold(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().nfc().collect()
 }

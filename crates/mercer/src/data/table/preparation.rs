@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::feature::{Feature, Tally};
 use super::scaling::Scaling;
 use super::{Header, Scale, Table};
+use crate::data::dataset::check_weights;
 use crate::data::{Dataset, Matrix, Target};
 use crate::error::{Error, Result, ensure};
 
@@ -50,7 +51,7 @@ impl Dataset<'static> {
     ) -> Result<(Self, Vec<String>)> {
         ensure!(table.rows() > 0, "there are no rows to fit");
         if let Some(weights) = weights {
-            crate::data::dataset::check_weights(weights, table.rows())?;
+            check_weights(weights, table.rows())?;
         }
         let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
         let (mut features, mut warnings) = (Vec::new(), Vec::new());

@@ -56,6 +56,11 @@ fn columns_are_found_by_name_and_surprises_are_counted() {
 }
 
 #[test]
+fn accents_match_however_they_are_stored() {
+    assert_eq!(Header::new(["a", "Gro\u{308}ße"]).position("größe").unwrap(), 1);
+}
+
+#[test]
 fn a_table_with_no_header_is_matched_by_position() {
     let preparation = flats().preparation.unwrap();
     let next = Table::new(None, vec![numbers(&[15.0]), texts(&["road"])]).unwrap();
