@@ -83,13 +83,18 @@ pub fn read_labels(path: &Path, rows: usize, options: &Options) -> Result<Sheet>
         let sheet = match Source::open(path, options.encoding)? {
             Source::Binary(tensor) => tensor.into_sheet(path)?,
             Source::Text(text) => {
-                let read =
-                    |header| delimited::read(path, &text, &Options { header, ..options.clone() });
+                let read = |header| {
+                    delimited::read(
+                        path,
+                        &text,
+                        &Options { header, names: Vec::new(), ..options.clone() },
+                    )
+                };
                 match read(None)? {
                     // A first label that never recurs looks like a name.
                     sheet if sheet.rows() + 1 == rows && sheet.is_all_text() => {
                         let mut sheet = read(Some(false))?;
-                        sheet.warn("the first line is read as a label, since one would be missing otherwise");
+                        sheet.warn("the first line is read as a label, to match the rows");
                         sheet
                     }
                     sheet => sheet,

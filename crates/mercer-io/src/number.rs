@@ -66,6 +66,14 @@ pub fn is_number(cell: &str) -> bool {
     Decimal::Point.parse(cell).or_else(|| Decimal::Comma.parse(cell)).is_some()
 }
 
+/// Whether the cell is a number, bare or dressed as in $5, 5 %, (5) or 5 kg.
+pub(crate) fn is_amount(cell: &str) -> bool {
+    let is_unit = |word: &str| !word.contains(|c: char| c.is_ascii_digit());
+    let bare =
+        cell.rsplit_once(' ').filter(|(_, unit)| is_unit(unit)).map_or(cell, |(bare, _)| bare);
+    is_number(bare.trim_matches(|c: char| c.is_whitespace() || "$€£¥₹%()-".contains(c)))
+}
+
 pub(crate) fn is_gap(cell: &str) -> bool {
     GAPS.iter().any(|gap| gap.eq_ignore_ascii_case(cell))
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use mercer::Header;
 
 use crate::error::{Error, Fault, Result, quoted};
-use crate::number::{Decimal, is_gap, is_number, is_numeric_gap};
+use crate::number::{Decimal, is_amount, is_gap, is_number, is_numeric_gap};
 
 /// Ends each cell. No cell holds one, since line ends are normalised as text is read.
 const END: char = '\r';
@@ -167,18 +167,18 @@ impl Sheet {
             Err(error) => error,
         };
         let filled = || self.cells(column).filter(|cell| !is_numeric_gap(cell));
-        let numbers = filled().filter(|cell| is_number(cell)).count();
-        let words = filled().count() - numbers;
-        // In a column such as 2, 4, 5+, the words are common and the values few.
+        let count = |test: fn(&str) -> bool| filled().filter(|cell| test(cell)).count();
+        let (cells, amounts) = (filled().count(), count(is_amount));
+        // In a column such as 2, 4, 5+, the words are common, and the values are few and recur.
         let are_categories = || {
-            words >= 3.max(numbers / 20)
-                && filled().collect::<HashSet<_>>().len() <= MAX_MIXED_CATEGORIES
+            cells - count(is_number) >= 3.max(cells / 20)
+                && filled().collect::<HashSet<_>>().len() <= MAX_MIXED_CATEGORIES.min(cells / 2)
         };
-        if numbers >= words && !are_categories() {
+        if 2 * amounts >= cells && !are_categories() {
             return Err(error);
         }
         let warning = format!("{error}, so the whole column is read as text");
-        Ok(Contents::Texts((numbers > 0).then_some(warning)))
+        Ok(Contents::Texts((amounts > 0).then_some(warning)))
     }
 
     /// Removes the rows whose flag is false.

@@ -84,7 +84,7 @@ proptest! {
             *place.get_mut(&mut bytes) = byte;
         }
         let outcome = read(bytes).and_then(|data| match data {
-            Data::Sheet(sheet) => (0..sheet.columns()).try_for_each(|j| sheet.contents(j).map(drop)),
+            Data::Sheet(t) => (0..t.columns()).try_for_each(|j| t.contents(j).map(drop)),
             _ => Ok(()),
         });
         prop_assert!(outcome.err().is_none_or(|error| error.to_string().contains("sample")));
