@@ -1,0 +1,34 @@
+//! One file for each subcommand: its arguments, and its steps. Imports `flags`, `input` and
+//! `output`.
+
+mod evaluate;
+mod inspect;
+mod predict;
+mod train;
+
+use clap::Subcommand;
+
+use crate::failure::Result;
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Fit a model to a data file, and save it
+    Train(Box<train::Train>),
+    /// Write a model's predictions for a data file, as CSV
+    Predict(predict::Predict),
+    /// Score a model against the true answers
+    Evaluate(evaluate::Evaluate),
+    /// Describe a saved model
+    Inspect(inspect::Inspect),
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Train(command) => command.run(),
+            Self::Predict(command) => command.run(),
+            Self::Evaluate(command) => command.run(),
+            Self::Inspect(command) => command.run(),
+        }
+    }
+}

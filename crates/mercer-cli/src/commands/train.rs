@@ -1,0 +1,64 @@
+//! `mercer train`
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Args;
+
+use crate::failure::Result;
+use crate::flags::{ColumnFlags, ModelFlags, ReadingFlags, ResourceFlags};
+use crate::input::Training;
+use crate::output::{Summary, check_writable, print, warn, watched};
+
+#[derive(Debug, Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Train {
+    /// The training rows: CSV, LIBSVM text, IDX or .npy, gzipped or not
+    data: PathBuf,
+
+    /// Where to save the model
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    columns: ColumnFlags,
+    #[command(flatten)]
+    model: ModelFlags,
+    #[command(flatten)]
+    reading: ReadingFlags,
+    #[command(flatten)]
+    resources: ResourceFlags,
+}
+
+impl Train {
+    pub fn run(self) -> Result<()> {
+        let estimator = self.model.estimator()?;
+        let inputs = [Some(self.data.as_path()), self.columns.labels.as_deref()];
+        check_writable(&self.output, inputs.into_iter().flatten())?;
+
+        let raw_values = self.model.kernel.needs_raw_values();
+        let Training { dataset, origin, task_reason } = Training::read(
+            &self.data,
+            &self.columns,
+            self.reading.options(),
+            raw_values,
+            &mut warn,
+        )?;
+        let start = Instant::now();
+        let mut model =
+            watched(&self.resources.context(), |context| estimator.fit(&dataset, context))?;
+        let seconds = start.elapsed().as_secs_f64();
+        drop(dataset);
+        origin.store_in(&mut model);
+        model.save(&self.output)?;
+
+        let mut summary = Summary::new(&model);
+        (summary.task_reason, summary.seconds) = (Some(task_reason), Some(seconds));
+        model.report().warnings.iter().cloned().for_each(warn);
+        print(&summary, self.json)
+    }
+}

@@ -1,0 +1,65 @@
+//! What each column of the training data is for.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Data")]
+pub struct ColumnFlags {
+    /// The column to predict, or several of numbers. With no header, columns are named 1, 2, …
+    #[arg(long, value_name = "COLUMN", num_args = 1..)]
+    pub target: Vec<String>,
+
+    /// A file with the labels or targets, one row for each row of DATA
+    #[arg(long, value_name = "FILE", conflicts_with = "target")]
+    pub labels: Option<PathBuf>,
+
+    /// What to learn [default: classify text and a few distinct whole numbers, else regress]
+    #[arg(long)]
+    pub task: Option<Task>,
+
+    /// Columns to leave out
+    #[arg(long, value_name = "COLUMN", num_args = 1..)]
+    pub ignore: Vec<String>,
+
+    /// Columns to read as categories, even where they hold numbers
+    #[arg(long, value_name = "COLUMN", num_args = 1..)]
+    pub categorical: Vec<String>,
+
+    /// A column of row weights. A weight of 2 equals two copies of the row
+    #[arg(long, value_name = "COLUMN")]
+    pub weights: Option<String>,
+
+    /// Reweight the classes
+    #[arg(long, value_name = "HOW")]
+    pub class_weight: Option<ClassWeight>,
+
+    /// How to scale the features
+    #[arg(long, value_name = "HOW", default_value = "auto")]
+    pub scale: ScaleName,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Task {
+    Classify,
+    Regress,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum ClassWeight {
+    /// Every class weighs the same
+    Balanced,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum ScaleName {
+    /// Standardise a table, divide IDX bytes by 255, and leave other files alone
+    Auto,
+    /// Use the values as they are
+    None,
+    /// Give each column mean 0 and variance 1
+    Standard,
+    /// Replace values by their ranks, which tames outliers and long tails
+    Quantile,
+}

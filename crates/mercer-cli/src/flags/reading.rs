@@ -1,0 +1,51 @@
+//! What a file cannot always say for itself.
+
+use clap::builder::BoolishValueParser;
+use clap::{Args, ValueEnum};
+use mercer_io::{Decimal, Encoding, Options};
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Reading files")]
+pub struct ReadingFlags {
+    /// The encoding of text files, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME", value_parser = encoding)]
+    encoding: Option<&'static Encoding>,
+
+    /// Whether a table names its columns [default: found from the file]
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new())]
+    #[arg(hide_possible_values = true)]
+    header: Option<bool>,
+
+    /// A table's decimal mark [default: found from the file]
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<DecimalName>,
+
+    /// LIBSVM indices start at 0 [default: if the training file has index 0]
+    #[arg(long)]
+    zero_based: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum DecimalName {
+    Point,
+    Comma,
+}
+
+impl ReadingFlags {
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.encoding = self.encoding;
+        options.header = self.header;
+        options.zero_based = self.zero_based.then_some(true);
+        options.decimal = self.decimal.map(|name| match name {
+            DecimalName::Point => Decimal::Point,
+            DecimalName::Comma => Decimal::Comma,
+        });
+        options
+    }
+}
+
+fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(name.as_bytes())
+        .ok_or("it must name an encoding, such as utf-16le, windows-1252 or shift_jis")
+}

@@ -1,0 +1,173 @@
+//! Reads rows for a model to predict, and finds their columns as they were in training.
+
+use std::path::Path;
+
+use mercer::{Classes, Column, ColumnKind, Header, Matrix, Model, Preparation, Table, Target};
+use mercer_io::{Data, Options, Sheet};
+
+use super::{Origin, Warn, positions, read, read_labels, relay, target};
+use crate::failure::{About, Failure, Result, refuse};
+
+/// A data file, opened for one model.
+pub struct Queries<'a> {
+    path: &'a Path,
+    model: &'a Model,
+    origin: Origin,
+    options: Options,
+    data: Data,
+    /// A table's columns that the command reads for itself: targets, and those that it copies out.
+    claimed: Vec<usize>,
+}
+
+impl<'a> Queries<'a> {
+    /// `names` are columns that the command will ask for.
+    pub fn read(
+        path: &'a Path,
+        model: &'a Model,
+        names: &[String],
+        mut options: Options,
+        warn: Warn<'_>,
+    ) -> Result<Self> {
+        let origin = Origin::of(model);
+        if origin.zero_based == Some(false) {
+            let subject = "a model trained on indices from 1; train it with that flag";
+            refuse(&[("--zero-based", options.zero_based.is_some())], subject)?;
+        }
+        options.zero_based = Some(options.zero_based.or(origin.zero_based).unwrap_or(false));
+        options.columns = model.features();
+        if !origin.headerless {
+            options.names.clone_from(&origin.columns);
+        }
+        let others = names.iter().filter(|name| !mercer_io::is_number(name));
+        options.names.extend(others.cloned());
+        let data = read(path, &options, warn)?;
+        if let Data::Sheet(sheet) = &data
+            && sheet.has_header()
+            && origin.headerless
+            && options.header.is_none()
+        {
+            let doubt = "the first row is read as a header, though the training file had none";
+            warn(format!("{}: {doubt}; if it is data, give --header no", path.display()));
+        }
+        Ok(Self { path, model, origin, options, data, claimed: Vec::new() })
+    }
+
+    /// The named columns of a table, each with its cells as they are written.
+    pub fn copy_columns(&mut self, names: &[String]) -> Result<Vec<(String, Vec<String>)>> {
+        let Data::Sheet(sheet) = &self.data else {
+            refuse(&[("--keep", !names.is_empty())], self.not_a_table())?;
+            return Ok(Vec::new());
+        };
+        let header = self.origin.header(sheet, self.model).about(self.path)?;
+        let header = if sheet.has_header() { sheet.header() } else { &header };
+        let columns = positions(header, names, self.path)?;
+        let copy =
+            |&j: &usize| (header.names()[j].clone(), sheet.cells(j).map(String::from).collect());
+        let copies = columns.iter().map(copy).collect();
+        self.claimed.extend(columns);
+        Ok(copies)
+    }
+
+    /// The true answers: from `file`, or from the columns `names`, or from where training had them.
+    pub fn truth(
+        &mut self,
+        file: Option<&Path>,
+        names: &[String],
+        warn: Warn<'_>,
+    ) -> Result<Target> {
+        let ask = |what| Err(Failure::Usage(format!("{} needs {what}", self.path.display())));
+        let model = self.model;
+        if !matches!(self.data, Data::Sheet(_)) {
+            refuse(&[("--target", !names.is_empty())], self.not_a_table())?;
+        }
+        if let Some(file) = file {
+            let rows = match &self.data {
+                Data::Sheet(sheet) => sheet.rows(),
+                Data::Sparse { rows, .. } | Data::Dense { rows, .. } => rows.rows(),
+            };
+            let (labels, columns) = read_labels(file, rows, &self.options, warn)?;
+            return truth(model, &labels, &columns);
+        }
+        let sheet = match &mut self.data {
+            Data::Dense { .. } => return ask("its labels; give --labels FILE"),
+            Data::Sparse { labels, .. } => return truth(model, labels, &[0]),
+            Data::Sheet(sheet) => sheet,
+        };
+        let columns = if !names.is_empty() {
+            positions(sheet.header(), names, self.path)?
+        } else if !self.origin.targets.is_empty() {
+            let header = self.origin.header(sheet, model).about(self.path)?;
+            positions(&header, &self.origin.targets, self.path)?
+        } else {
+            return ask("--target COLUMN or --labels FILE, as the model does not name its target");
+        };
+        self.claimed.extend(&columns);
+        target::drop_unlabeled(sheet, &columns, warn)?;
+        truth(model, sheet, &columns)
+    }
+
+    /// The rows as the model takes them.
+    pub fn into_rows(self, warn: Warn<'_>) -> Result<Matrix<'static>> {
+        let sheet = match self.data {
+            Data::Sheet(ref sheet) => sheet,
+            Data::Sparse { rows, .. } | Data::Dense { rows, .. } => return Ok(rows),
+        };
+        let kinds = self.model.preparation().map(Preparation::kinds).unwrap_or_default();
+        let Some(preparation) = self.model.preparation().filter(|_| !kinds.is_empty()) else {
+            let columns = self.unclaimed(sheet, self.model.features())?;
+            let values = target::values(sheet, &columns)?.into_vec();
+            return Matrix::dense(values, sheet.rows(), columns.len()).about(self.path);
+        };
+        let columns: Vec<Option<usize>> = match preparation.names() {
+            None => self.unclaimed(sheet, kinds.len())?.into_iter().map(Some).collect(),
+            Some(names) => {
+                let header = self.origin.header(sheet, self.model).about(self.path)?;
+                let find = |(name, &kind): (&String, _)| {
+                    (kind != ColumnKind::Unused).then(|| header.position(name)).transpose()
+                };
+                names.iter().zip(&kinds).map(find).collect::<Result<_, _>>().about(self.path)?
+            }
+        };
+        let column = |(position, kind)| match (position, kind) {
+            (Some(j), ColumnKind::Numbers) => Ok(Column::numbers(sheet.numbers(j)?)),
+            (Some(j), _) => Ok(Column::texts(sheet.texts(j))),
+            (None, _) => Ok(Column::numbers(vec![f64::NAN; sheet.rows()])),
+        };
+        let columns = columns.into_iter().zip(kinds).map(column).collect::<Result<_>>()?;
+        let table = Table::new(preparation.names().map(Header::new), columns)?;
+        let (rows, warnings) = preparation.encode(&table).about(self.path)?;
+        relay(warnings, warn);
+        Ok(rows)
+    }
+
+    /// The feature columns for a model that has no names: all of them, or all that are unclaimed.
+    fn unclaimed(&self, sheet: &Sheet, count: usize) -> Result<Vec<usize>> {
+        let is_feature = |j: &usize| sheet.columns() == count || !self.claimed.contains(j);
+        let columns: Vec<usize> = (0..sheet.columns()).filter(is_feature).collect();
+        if columns.len() != count {
+            let cause =
+                format!("it has {} feature columns, but the model has {count}", columns.len());
+            return Err(Failure::about(self.path, cause));
+        }
+        Ok(columns)
+    }
+
+    fn not_a_table(&self) -> String {
+        format!("{}, which is not a table", self.path.display())
+    }
+}
+
+/// Reads targets of the kind that the model predicts.
+fn truth(model: &Model, sheet: &Sheet, columns: &[usize]) -> Result<Target> {
+    Ok(match (model.classes(), columns) {
+        (None, _) => target::values(sheet, columns)?.into(),
+        (Some(Classes::Texts(_)), &[column]) => target::text_labels(sheet, column)?.into(),
+        (Some(_), &[column]) => target::number_labels(sheet, column)?.into(),
+        (Some(_), _) => {
+            return Err(Failure::Other(format!(
+                "a classifier has one target, not {}",
+                columns.len()
+            )));
+        }
+    })
+}

@@ -1,0 +1,70 @@
+//! Writes to standard output, or replaces a file all at once.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+use crate::failure::{About, Failure, Result};
+
+/// Fails now if writing `path` later would fail, or would destroy one of the `inputs`.
+pub fn check_writable<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    if path.is_dir() {
+        return Err(Failure::about(path, "it is a folder"));
+    }
+    if is_stream(path) {
+        return Ok(());
+    }
+    let real = fs::canonicalize(path).ok();
+    if real.is_some() && inputs.into_iter().any(|input| fs::canonicalize(input).ok() == real) {
+        return Err(Failure::Usage(format!("-o would overwrite the input {}", path.display())));
+    }
+    // The system's words suffice: the temporary file's name would only confuse.
+    let cause = |error: io::Error| format!("it cannot be written: {}", error.kind());
+    draft(real.as_deref().unwrap_or(path)).map(drop).map_err(cause).about(path)
+}
+
+/// Hands `write` the file, or standard output if there is none.
+pub fn write_to(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let fill = |sink: &mut dyn Write| {
+        let mut buffered = BufWriter::new(sink);
+        write(&mut buffered).and_then(|()| buffered.flush())
+    };
+    let outcome = match path {
+        None => fill(&mut io::stdout().lock()),
+        Some(path) if is_stream(path) => File::create(path).and_then(|mut file| fill(&mut file)),
+        Some(path) => replace(path, fill),
+    };
+    match outcome {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Failure::ClosedPipe),
+        outcome => outcome.about(path.unwrap_or(Path::new("standard output"))),
+    }
+}
+
+/// Whether the path is a pipe or a device, which must be written to and not replaced.
+fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    // A link keeps pointing to the new content, and a private file stays private.
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let mut draft = draft(&path)?;
+    if let Ok(old) = fs::metadata(&path) {
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    fill(&mut draft)?;
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+/// A temporary file beside `path`, with the permissions of any new file.
+fn draft(path: &Path) -> io::Result<NamedTempFile> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidFilename)?;
+    tempfile::Builder::new().make_in(folder, |name| File::create_new(name))
+}

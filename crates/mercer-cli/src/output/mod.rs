@@ -1,0 +1,56 @@
+//! Results for standard output or a file, and progress and warnings for standard error.
+//! Imports `input` and `failure`.
+
+mod destination;
+mod predictions;
+mod progress;
+mod scores;
+mod summary;
+
+pub use destination::{check_writable, write_to};
+pub use predictions::Predictions;
+pub use progress::watched;
+pub use scores::Scores;
+pub use summary::Summary;
+
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+
+use crate::failure::Result;
+
+/// Prints a result for people, or as JSON.
+pub fn print(result: &(impl Display + Serialize), json: bool) -> Result<()> {
+    write_to(None, |out| {
+        if json {
+            serde_json::to_writer_pretty(&mut *out, result)?;
+            writeln!(out)
+        } else {
+            write!(out, "{result}")
+        }
+    })
+}
+
+/// Prints a line on standard error. If that is closed there is nobody left to tell.
+pub fn tell(level: &str, message: impl Display) {
+    let _ = writeln!(io::stderr(), "{level}: {message}");
+}
+
+pub fn warn(message: String) {
+    tell("warning", message);
+}
+
+/// One line of a result for people, with the values of all such lines aligned.
+fn field(f: &mut fmt::Formatter<'_>, name: &str, value: impl Display) -> fmt::Result {
+    writeln!(f, "{name:<18} {value}")
+}
+
+/// A JSON object whose keys keep their order.
+struct Object<K, V>(Vec<(K, V)>);
+
+impl<K: Serialize, V: Serialize> Serialize for Object<K, V> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+    }
+}

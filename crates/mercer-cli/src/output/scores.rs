@@ -1,0 +1,215 @@
+//! How well predictions match the truth.
+
+use std::fmt::{self, Display};
+
+use mercer::{Array, Header, Labels, Target};
+use serde::Serialize;
+
+use super::{Object, field};
+use crate::failure::{Failure, Result};
+
+/// A confusion matrix of more classes than this is left to the JSON.
+const MAX_PRINTED_CLASSES: usize = 30;
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Scores {
+    Classification(Classification),
+    Regression(Regression),
+}
+
+#[derive(Serialize)]
+pub struct Classification {
+    rows: usize,
+    accuracy: f64,
+    /// The mean recall of the classes that occur.
+    balanced_accuracy: f64,
+    /// The model's classes, then any that only the truth has.
+    classes: Vec<String>,
+    recall: Object<String, Option<f64>>,
+    /// A row for each true class, and a column for each predicted one.
+    confusion: Vec<Vec<usize>>,
+}
+
+#[derive(Serialize)]
+pub struct Regression {
+    rows: usize,
+    #[serde(flatten)]
+    overall: Errors,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    per_target: Vec<Errors>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+struct Errors {
+    rmse: f64,
+    /// There is none if the truth is constant.
+    r2: Option<f64>,
+    mae: f64,
+}
+
+impl Scores {
+    pub fn new(predicted: &Target, truth: &Target, warn: impl FnMut(String)) -> Result<Self> {
+        match (predicted, truth) {
+            (Target::Labels(predicted), Target::Labels(truth)) => {
+                Classification::new(predicted, truth, warn).map(Self::Classification)
+            }
+            (Target::Values(predicted), Target::Values(truth))
+                if predicted.columns() == truth.columns() =>
+            {
+                Ok(Self::Regression(Regression::new(predicted, truth)))
+            }
+            _ => {
+                let count = |target: &Target| target.values().map_or(1, Array::columns);
+                let (predicted, given) = (count(predicted), count(truth));
+                Err(Failure::Other(format!("the model predicts {predicted} targets, not {given}")))
+            }
+        }
+    }
+}
+
+impl Classification {
+    fn new(predicted: &Labels, truth: &Labels, mut warn: impl FnMut(String)) -> Result<Self> {
+        let mut classes = predicted.classes().names();
+        let known = classes.len();
+        // The matrix grows with the square of the classes, so a column of ids must stop here.
+        if truth.classes().count() > 2 * known + MAX_PRINTED_CLASSES {
+            let count = truth.classes().count();
+            return Err(Failure::Other(format!(
+                "the labels have {count} classes, but the model has {known}"
+            )));
+        }
+        // Classes are found as columns are, whatever their case.
+        let names = Header::new(&classes);
+        let position = |name: String| {
+            names.position(&name).unwrap_or_else(|_| {
+                classes.push(name);
+                classes.len() - 1
+            })
+        };
+        let positions: Vec<usize> = truth.classes().names().into_iter().map(position).collect();
+        let mut confusion = vec![vec![0; classes.len()]; classes.len()];
+        for (&actual, &guess) in truth.indices().iter().zip(predicted.indices()) {
+            confusion[positions[actual]][guess] += 1;
+        }
+        let rows = truth.indices().len();
+        if let Some(example) = classes.get(known) {
+            let count: usize = confusion[known..].iter().flatten().sum();
+            warn(format!(
+                "{count} of {rows} rows have a class that training did not, such as {example:?}"
+            ));
+        }
+        let recall = |(class, row): (usize, &Vec<usize>)| {
+            let total: usize = row.iter().sum();
+            (total > 0).then(|| row[class] as f64 / total as f64)
+        };
+        let recalls: Vec<_> = confusion.iter().enumerate().map(recall).collect();
+        let correct: usize = confusion.iter().enumerate().map(|(class, row)| row[class]).sum();
+        Ok(Self {
+            rows,
+            accuracy: correct as f64 / rows as f64,
+            balanced_accuracy: mean(recalls.iter().flatten().copied()),
+            recall: Object(classes.iter().cloned().zip(recalls).collect()),
+            classes,
+            confusion,
+        })
+    }
+}
+
+impl Regression {
+    fn new(predicted: &Array, truth: &Array) -> Self {
+        let rows = truth.rows();
+        let errors = |column: usize| {
+            let actual = || (0..rows).map(|row| truth[row][column]);
+            let misses = || (0..rows).map(|row| predicted[row][column] - truth[row][column]);
+            let centre = mean(actual());
+            let variance = mean(actual().map(|value| (value - centre).powi(2)));
+            let square = mean(misses().map(|miss| miss * miss));
+            let varies = actual().any(|value| value != truth[0][column]);
+            Errors {
+                rmse: square.sqrt(),
+                r2: varies.then(|| 1.0 - square / variance),
+                mae: mean(misses().map(f64::abs)),
+            }
+        };
+        let each: Vec<Errors> = (0..truth.columns()).map(errors).collect();
+        if let [overall] = each[..] {
+            return Self { rows, overall, per_target: Vec::new() };
+        }
+        let r2: Option<Vec<f64>> = each.iter().map(|errors| errors.r2).collect();
+        let overall = Errors {
+            rmse: mean(each.iter().map(|errors| errors.rmse)),
+            r2: r2.map(|r2| mean(r2.into_iter())),
+            mae: mean(each.iter().map(|errors| errors.mae)),
+        };
+        Self { rows, overall, per_target: each }
+    }
+}
+
+fn mean(values: impl Iterator<Item = f64>) -> f64 {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    sum / count
+}
+
+impl Display for Scores {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Classification(scores) => scores.fmt(f),
+            Self::Regression(scores) => scores.fmt(f),
+        }
+    }
+}
+
+impl Display for Classification {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let percent = |share: f64| format!("{:.2} %", 100.0 * share);
+        field(f, "rows", self.rows)?;
+        field(f, "accuracy", percent(self.accuracy))?;
+        field(f, "balanced accuracy", percent(self.balanced_accuracy))?;
+
+        let shown = if self.classes.len() > MAX_PRINTED_CLASSES { 0 } else { self.classes.len() };
+        let corner = if shown > 0 { "true \\ predicted" } else { "class" };
+        let heading = self.classes[..shown].iter().cloned();
+        let mut lines: Vec<Vec<String>> =
+            vec![[corner.into()].into_iter().chain(heading).chain(["recall".into()]).collect()];
+        for ((class, recall), counts) in self.recall.0.iter().zip(&self.confusion) {
+            let counts = counts[..shown].iter().map(usize::to_string);
+            let recall = recall.map_or("-".into(), percent);
+            lines.push([class.clone()].into_iter().chain(counts).chain([recall]).collect());
+        }
+        let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
+        let widths: Vec<usize> = (0..shown + 2).filter_map(width).collect();
+        for line in &lines {
+            write!(f, "\n{:<1$}", line[0], widths[0])?;
+            line.iter()
+                .zip(&widths)
+                .skip(1)
+                .try_for_each(|(cell, width)| write!(f, "  {cell:>width$}"))?;
+        }
+        writeln!(f)
+    }
+}
+
+impl Display for Regression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        field(f, "rows", self.rows)?;
+        self.overall.fmt(f)?;
+        (1..)
+            .zip(&self.per_target)
+            .try_for_each(|(target, errors)| write!(f, "\ntarget {target}\n{errors}"))
+    }
+}
+
+impl Display for Errors {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Six significant digits, whatever the target's unit.
+        let rounded = |value: f64| format!("{value:.5e}").parse().unwrap_or(value);
+        field(f, "rmse", format_args!("{:?}", rounded(self.rmse)))?;
+        field(
+            f,
+            "r2",
+            self.r2.map_or("none: the target is constant".into(), |r2| format!("{r2:.4}")),
+        )?;
+        field(f, "mae", format_args!("{:?}", rounded(self.mae)))
+    }
+}

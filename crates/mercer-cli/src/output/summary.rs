@@ -1,0 +1,95 @@
+//! What a model is, and how its fit went.
+
+use std::fmt::{self, Display};
+
+use mercer::{FitReport, Model, Preparation, Scale};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Object, field};
+use crate::input::Origin;
+
+/// A longer list is cut short for people.
+const MAX_LISTED: usize = 12;
+
+#[derive(Serialize)]
+pub struct Summary<'a> {
+    model: &'static str,
+    task: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_reason: Option<String>,
+    targets: Vec<String>,
+    classes: Option<Vec<String>>,
+    rows: usize,
+    features: usize,
+    columns: Option<&'a [String]>,
+    scale: Scale,
+    parameters: Object<&'static str, Value>,
+    fit: &'a FitReport,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
+}
+
+impl<'a> Summary<'a> {
+    pub fn new(model: &'a Model) -> Self {
+        // Numbers and booleans become JSON's own.
+        let typed = |(name, text): (_, String)| (name, text.parse().unwrap_or(Value::String(text)));
+        Self {
+            model: model.kind(),
+            task: if model.classes().is_some() { "classify" } else { "regress" },
+            task_reason: None,
+            targets: Origin::of(model).targets,
+            classes: model.classes().map(|classes| classes.names()),
+            rows: model.training_rows(),
+            features: model.features(),
+            columns: model.preparation().and_then(Preparation::names),
+            scale: model.preparation().map_or(Scale::None, Preparation::scale_method),
+            parameters: Object(model.parameters().into_iter().map(typed).collect()),
+            fit: model.report(),
+            seconds: None,
+        }
+    }
+}
+
+impl Display for Summary<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        field(f, "model", self.model)?;
+        match &self.task_reason {
+            Some(reason) => field(f, "task", format_args!("{} ({reason})", self.task))?,
+            None => field(f, "task", self.task)?,
+        }
+        list(f, "target", &self.targets)?;
+        list(f, "classes", self.classes.as_deref().unwrap_or_default())?;
+        field(f, "rows", self.rows)?;
+        list(f, "columns", self.columns.unwrap_or_default())?;
+        field(f, "features", self.features)?;
+        field(f, "scale", format!("{:?}", self.scale).to_lowercase())?;
+        for (name, value) in &self.parameters.0 {
+            field(f, name, value.as_str().map_or_else(|| value.to_string(), String::from))?;
+        }
+
+        let fit = self.fit;
+        field(f, "solver", format_args!("{} ({})", fit.solver, fit.reason))?;
+        if fit.iterations > 0 {
+            field(f, "iterations", fit.iterations)?;
+        }
+        if let Some(residual) = fit.residual {
+            let tolerance = fit.tolerance.map(|value| format!(" (tolerance {value:.1e})"));
+            field(f, "residual", format_args!("{residual:.1e}{}", tolerance.unwrap_or_default()))?;
+        }
+        if fit.residual.is_some() || !fit.converged {
+            field(f, "converged", if fit.converged { "yes" } else { "no" })?;
+        }
+        self.seconds.map_or(Ok(()), |seconds| field(f, "fit time", format_args!("{seconds:.2} s")))
+    }
+}
+
+fn list(f: &mut fmt::Formatter<'_>, name: &str, items: &[String]) -> fmt::Result {
+    match items.len() {
+        0 => Ok(()),
+        1..=MAX_LISTED => field(f, name, items.join(", ")),
+        count => {
+            field(f, name, format_args!("{}, … ({count} in all)", items[..MAX_LISTED].join(", ")))
+        }
+    }
+}
