@@ -34,6 +34,8 @@ pub use data::{Column, ColumnKind, Header, Preparation, Scale, Table};
 pub use engine::Neighborhoods;
 pub use error::{Error, Result};
 pub use kernel::{Gamma, Kernel, Smoothness};
-pub use model::{Expansion, Metric, Model, Neighbors, Ridge, Weighting};
+pub use model::{
+    Expansion, ExplicitMap, MercerCheck, Metric, Model, Neighbors, Pca, Ridge, Weighting,
+};
 pub use solver::FitReport;
 pub use solver::ridge::RidgeSolver;

@@ -120,6 +120,11 @@ impl<'a> Dataset<'a> {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
+    /// The weights of the listed rows, if there are any.
+    pub(crate) fn weights_of(&self, rows: &[usize]) -> Option<Vec<f64>> {
+        self.weights.as_ref().map(|all| rows.iter().map(|&row| all[row]).collect())
+    }
+
     /// The rows whose weight is not zero.
     pub(crate) fn present(&self) -> Vec<usize> {
         (0..self.rows.rows()).filter(|&row| self.weight(row) > 0.0).collect()

@@ -17,6 +17,7 @@ pub use definition::{Gamma, Kernel, Smoothness};
 
 pub(crate) use features::FeatureMap;
 pub(crate) use formula::{Atom, Formula};
+pub(crate) use monomials::Monomials;
 pub(crate) use profile::Profile;
 pub(crate) use statistic::{Statistic, inverse_norm, unit_gap};
 pub(crate) use tree::Tree;

@@ -37,6 +37,22 @@ impl Monomials {
         Self(all)
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// A monomial as text, such as `a^2 b`.
+    pub fn name(&self, mut term: usize, variables: &[impl AsRef<str>]) -> String {
+        let mut factors = Vec::new();
+        while term > 0 {
+            let Monomial { variable, power, .. } = self.0[term];
+            let name = variables[variable].as_ref();
+            factors.insert(0, if power == 1 { name.to_owned() } else { format!("{name}^{power}") });
+            term = (0..power).fold(term, |term, _| self.0[term].parent);
+        }
+        if factors.is_empty() { "1".into() } else { factors.join(" ") }
+    }
+
     pub fn degrees(&self) -> impl Iterator<Item = u32> {
         self.0.iter().map(|monomial| monomial.degree)
     }

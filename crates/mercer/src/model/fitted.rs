@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::expansion::Expansion;
+use super::method::Method;
 use super::neighbors::Voters;
-use super::ridge::Penalty;
 use crate::context::Context;
 use crate::data::{Array, Classes, Dataset, Labels, Matrix, Preparation, Target};
 use crate::engine::Neighborhoods;
 use crate::error::{Error, Result, ensure};
+use crate::kernel::Kernel;
 use crate::solver::FitReport;
 
 /// A fitted model. It owns all that it needs, can be shared among threads, and can be saved.
@@ -29,7 +30,7 @@ pub struct Model {
 
 #[allow(clippy::large_enum_variant, reason = "there is one for each model")]
 pub(super) enum Body {
-    Ridge(Penalty, Expansion),
+    Expansion(Method, Expansion),
     Neighbors(Voters),
 }
 
@@ -71,9 +72,9 @@ impl Model {
         };
         let indices = match &self.body {
             Body::Neighbors(voters) => voters.vote(&self.prepare(rows)?, context)?,
-            Body::Ridge(..) => {
+            Body::Expansion(method, _) => {
                 let scores = self.scores(rows, context)?;
-                (0..scores.rows()).map(|row| winner(&scores[row])).collect()
+                (0..scores.rows()).map(|row| method.winner(&scores[row])).collect()
             }
         };
         Labels::new(classes.clone(), indices).map(Target::Labels)
@@ -84,7 +85,7 @@ impl Model {
     pub fn scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
         let rows = self.prepare(rows)?;
         match &self.body {
-            Body::Ridge(_, expansion) => expansion.evaluate(&rows, context),
+            Body::Expansion(_, expansion) => expansion.evaluate(&rows, context),
             Body::Neighbors(voters) => {
                 voters.average(&rows, self.classes.as_ref().map_or(0, Classes::count), context)
             }
@@ -121,15 +122,31 @@ impl Model {
     /// For a kernel model, the functions that it sums.
     pub fn expansion(&self) -> Option<&Expansion> {
         match &self.body {
-            Body::Ridge(_, expansion) => Some(expansion),
+            Body::Expansion(_, expansion) => Some(expansion),
             Body::Neighbors(_) => None,
         }
     }
 
-    /// The kind of model, as the command line names it: `"ridge"` or `"knn"`.
+    /// The model's kernel, if it has one, with every γ a number.
+    pub fn kernel(&self) -> Option<&Kernel> {
+        match &self.body {
+            Body::Expansion(_, expansion) => Some(expansion.kernel()),
+            Body::Neighbors(voters) => voters.kernel(),
+        }
+    }
+
+    /// For principal components, the eigenvalues of the centred kernel matrix, from the largest down.
+    pub fn eigenvalues(&self) -> Option<&[f64]> {
+        match &self.body {
+            Body::Expansion(Method::Pca { eigenvalues }, _) => Some(eigenvalues),
+            _ => None,
+        }
+    }
+
+    /// The kind of model, such as `"ridge"`, `"knn"` or `"pca"`.
     pub fn kind(&self) -> &'static str {
-        match self.body {
-            Body::Ridge(..) => "ridge",
+        match &self.body {
+            Body::Expansion(method, _) => method.kind(),
             Body::Neighbors(_) => "knn",
         }
     }
@@ -137,13 +154,8 @@ impl Model {
     /// The parameters that define the model, as names and text for people.
     pub fn parameters(&self) -> Vec<(&'static str, String)> {
         match &self.body {
-            Body::Ridge(Penalty { alphas, intercept }, expansion) => {
-                let alphas: Vec<String> = alphas.iter().map(|alpha| format!("{alpha:?}")).collect();
-                vec![
-                    ("kernel", expansion.kernel().to_string()),
-                    ("alpha", alphas.join(", ")),
-                    ("intercept", intercept.to_string()),
-                ]
+            Body::Expansion(method, expansion) => {
+                [vec![("kernel", expansion.kernel().to_string())], method.parameters()].concat()
             }
             Body::Neighbors(voters) => voters.parameters(),
         }
@@ -188,7 +200,7 @@ impl Model {
     fn voters(&self) -> Result<&Voters> {
         match &self.body {
             Body::Neighbors(voters) => Ok(voters),
-            Body::Ridge(..) => Err(Error::Invalid(format!(
+            Body::Expansion(..) => Err(Error::Invalid(format!(
                 "a {} model does not search for neighbours",
                 self.kind()
             ))),
@@ -197,7 +209,7 @@ impl Model {
 
     fn prepare<'a>(&self, rows: &Matrix<'a>) -> Result<Matrix<'a>> {
         let any_width = match &self.body {
-            Body::Ridge(_, expansion) => expansion.takes_any_width(),
+            Body::Expansion(_, expansion) => expansion.takes_any_width(),
             Body::Neighbors(voters) => voters.takes_any_width(),
         };
         ensure!(
@@ -209,15 +221,6 @@ impl Model {
         self.preparation
             .as_ref()
             .map_or_else(|| Ok(rows.clone()), |preparation| preparation.scale(rows))
-    }
-}
-
-/// The class that some decision values stand for: the first of the greatest, or by a lone one's sign.
-fn winner(scores: &[f64]) -> usize {
-    match scores {
-        [score] => usize::from(*score > 0.0),
-        _ => (0..scores.len())
-            .fold(0, |best, class| if scores[class] > scores[best] { class } else { best }),
     }
 }
 

@@ -104,8 +104,7 @@ impl Neighbors {
                 Known::Classes(numbers.iter().map(|&row| labels.indices()[row]).collect())
             }
         };
-        let weights =
-            data.weights.as_ref().map(|all| numbers.iter().map(|&row| all[row]).collect());
+        let weights = data.weights_of(&numbers);
         let voters = Voters::new(resolved, rows, numbers, known, weights)?;
         let (solver, reason) = Cpu::method(voters.index.index(&Cpu::new(context), budget)?);
         Ok(Model::new(Body::Neighbors(voters), data, FitReport::exact(solver, reason)))
@@ -180,6 +179,14 @@ impl Voters {
 
     pub fn rows(&self) -> &Matrix<'static> {
         &self.index.rows
+    }
+
+    pub fn kernel(&self) -> Option<&Kernel> {
+        match &self.settings {
+            Neighbors { metric: Metric::Kernel(kernel), .. }
+            | Neighbors { weighting: Weighting::Kernel(kernel), .. } => Some(kernel),
+            _ => None,
+        }
     }
 
     pub fn takes_any_width(&self) -> bool {

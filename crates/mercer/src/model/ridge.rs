@@ -1,14 +1,14 @@
 //! Kernel ridge regression and classification.
 
-use serde::{Deserialize, Serialize};
-
 use super::expansion::{Expansion, Terms};
 use super::fitted::{Body, Model, require_classes};
+use super::method::{Method, one_each};
 use crate::context::Context;
 use crate::data::{Array, Dataset, Target};
 use crate::engine::{Budget, Cpu, Rows};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
+use crate::solver::check_stopping;
 use crate::solver::ridge::{self, Problem, RidgeSolver, Settings};
 
 /// Minimises Σ sᵢ(yᵢ − f(xᵢ))² + α‖f‖², exactly, for row weights s.
@@ -33,25 +33,15 @@ use crate::solver::ridge::{self, Problem, RidgeSolver, Settings};
 #[must_use]
 pub struct Ridge {
     kernel: Kernel,
-    penalty: Penalty,
+    alphas: Vec<f64>,
+    intercept: bool,
     settings: Settings,
-}
-
-/// The parameters that define the solution, beside the kernel.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Penalty {
-    pub alphas: Vec<f64>,
-    pub intercept: bool,
 }
 
 impl Ridge {
     /// Ridge with this kernel, α = 1 and an intercept.
     pub fn new(kernel: Kernel) -> Self {
-        Self {
-            kernel,
-            penalty: Penalty { alphas: vec![1.0], intercept: true },
-            settings: Settings::default(),
-        }
+        Self { kernel, alphas: vec![1.0], intercept: true, settings: Settings::default() }
     }
 
     /// The strength of the penalty, for every target.
@@ -61,13 +51,13 @@ impl Ridge {
 
     /// The strength of the penalty, for each target in turn.
     pub fn alphas(mut self, alphas: &[f64]) -> Self {
-        self.penalty.alphas = alphas.to_vec();
+        self.alphas = alphas.to_vec();
         self
     }
 
     /// Whether f has a constant term, which is not penalised.
     pub fn intercept(mut self, intercept: bool) -> Self {
-        self.penalty.intercept = intercept;
+        self.intercept = intercept;
         self
     }
 
@@ -101,10 +91,7 @@ impl Ridge {
         let outputs = match &data.target {
             None => return Err(Error::Invalid("ridge needs targets or labels".into())),
             Some(Target::Values(values)) => values.columns(),
-            Some(Target::Labels(labels)) => match require_classes(labels)? {
-                2 => 1,
-                classes => classes,
-            },
+            Some(Target::Labels(labels)) => one_each(require_classes(labels)?),
         };
         self.check(outputs)?;
         let kernel = self.kernel.resolve(&data.rows, data.weights.as_deref())?;
@@ -126,28 +113,22 @@ impl Ridge {
             Some(Target::Values(values)) => values[support[i]][j],
             None => 0.0,
         });
-        let weights =
-            data.weights.as_ref().map(|all| support.iter().map(|&row| all[row]).collect());
+        let weights = data.weights_of(&support);
         let rows = Rows::all(&data.rows).select(support.iter().copied());
-        let problem = Problem::new(
-            (&formula, range),
-            rows,
-            targets,
-            weights,
-            &self.penalty.alphas,
-            self.penalty.intercept,
-        );
+        let problem =
+            Problem::new((&formula, range), rows, targets, weights, &self.alphas, self.intercept);
         let engine = Cpu::new(context);
         let (solution, report) = ridge::solve(&engine, &problem, &self.settings, budget)?;
 
         let ridge::Solution { coefficients, intercepts, primal } = solution;
         let terms = Terms { support, coefficients, intercepts, primal };
         let expansion = Expansion::new(kernel, &data.rows, terms, &problem.spreads(), &engine)?;
-        Ok(Model::new(Body::Ridge(self.penalty.clone(), expansion), data, report))
+        let method = Method::Ridge { alphas: self.alphas.clone(), intercept: self.intercept };
+        Ok(Model::new(Body::Expansion(method, expansion), data, report))
     }
 
     fn check(&self, outputs: usize) -> Result<()> {
-        let alphas = &self.penalty.alphas;
+        let alphas = &self.alphas;
         ensure!(
             alphas.len() == 1 || alphas.len() == outputs,
             "there are {outputs} targets but {} values of alpha",
@@ -159,13 +140,6 @@ impl Ridge {
                 "alpha must be finite and not negative, not {alpha}"
             );
         }
-        if let Some(tolerance) = self.settings.tolerance {
-            ensure!(
-                tolerance > 0.0 && tolerance < 1.0,
-                "the tolerance must lie between 0 and 1, not {tolerance}"
-            );
-        }
-        ensure!(self.settings.max_iterations != Some(0), "at least one iteration must be allowed");
-        Ok(())
+        check_stopping(self.settings.tolerance, self.settings.max_iterations)
     }
 }

@@ -7,6 +7,21 @@ mod pivoted_cholesky;
 mod preconditioner;
 mod report;
 pub mod ridge;
+pub mod spectrum;
 mod weighing;
 
 pub use report::FitReport;
+
+use crate::error::{Result, ensure};
+
+/// Checks the two settings that every iterative solver has.
+pub fn check_stopping(tolerance: Option<f64>, max_iterations: Option<usize>) -> Result<()> {
+    if let Some(tolerance) = tolerance {
+        ensure!(
+            tolerance.is_finite() && tolerance > 0.0,
+            "the tolerance must be positive, not {tolerance}"
+        );
+    }
+    ensure!(max_iterations != Some(0), "at least one iteration must be allowed");
+    Ok(())
+}

@@ -78,31 +78,36 @@ pub fn solve_triangular(
     })
 }
 
-/// One step that cannot be cancelled, so callers keep the matrix small.
+/// faer's eigendecomposition is one long call, so a large one runs on a copy that can be abandoned.
 pub fn eigen(workers: &Workers, matrix: MatRef<f64>) -> Result<(Vec<f64>, Dense<f64>)> {
     let size = matrix.nrows();
-    let (mut values, mut vectors) = (vec![0.0; size], Dense::zeros(size, size)?);
-    let outcome = workers.run(8.0 * (size as f64).powi(3), |_| {
+    let (matrix, mut values, mut vectors) =
+        (matrix.to_owned(), vec![0.0; size], Dense::zeros(size, size)?);
+    if size == 0 {
+        return Ok((values, vectors));
+    }
+    let decompose = move || {
         let need = self_adjoint_evd_scratch::<f64>(
             size,
             ComputeEigenvectors::Yes,
             Par::Seq,
             Default::default(),
         );
-        let (mut scratch, values) =
+        let (mut scratch, diagonal) =
             (MemBuffer::new(need), ColMut::from_slice_mut(&mut values).as_diagonal_mut());
         let stack = MemStack::new(&mut scratch);
         self_adjoint_evd(
-            matrix,
-            values,
+            matrix.as_ref(),
+            diagonal,
             Some(vectors.view_mut()),
             Par::Seq,
             stack,
             Default::default(),
         )
-    })?;
+        .map(|()| (values, vectors))
+    };
+    let outcome = if size <= 768 { decompose() } else { workers.run_detached(decompose)? };
     outcome.map_err(|_| {
         Error::Numerical("an eigendecomposition did not converge; scale the features".into())
-    })?;
-    Ok((values, vectors))
+    })
 }

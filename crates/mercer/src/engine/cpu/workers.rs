@@ -76,6 +76,27 @@ impl Workers {
         result.filter(|_| !team.is_cancelled()).ok_or(Error::Cancelled)
     }
 
+    /// Runs a job that cannot look for cancellation. If that comes, the job is left to end alone.
+    pub fn run_detached<R: Send + 'static>(
+        &self,
+        job: impl FnOnce() -> R + Send + 'static,
+    ) -> Result<R> {
+        let (sender, receiver) = mpsc::channel();
+        let failed = |cause: &dyn std::fmt::Display| {
+            Error::System(format!("a worker thread failed: {cause}"))
+        };
+        std::thread::Builder::new()
+            .spawn(move || drop(sender.send(job())))
+            .map_err(|error| failed(&error))?;
+        while !self.cancelled.load(Relaxed) {
+            match receiver.recv_timeout(POLL) {
+                Err(RecvTimeoutError::Timeout) => self.poll(0.0),
+                finished => return finished.map_err(|error| failed(&error)),
+            }
+        }
+        Err(Error::Cancelled)
+    }
+
     /// Runs `task` on every item of a job of about `cost` multiply-adds.
     pub fn for_each<I: Send>(
         &self,

@@ -17,8 +17,8 @@ use serde_json::value::RawValue;
 pub(super) use self::tensors::{Reader, Writer};
 use super::expansion::{self, Expansion};
 use super::fitted::{Body, Model};
+use super::method::Method;
 use super::neighbors::{Neighbors, Voters};
-use super::ridge::Penalty;
 use crate::data::{Classes, Preparation};
 use crate::error::{Error, Result, ensure};
 use crate::solver::FitReport;
@@ -48,7 +48,7 @@ struct Description {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum BodyDescription {
-    Ridge { penalty: Penalty, expansion: expansion::Description },
+    Expansion { method: Method, expansion: expansion::Description },
     Knn(Neighbors),
 }
 
@@ -73,8 +73,8 @@ impl Model {
         let mut writer = Writer::default();
         let description = Description {
             body: match &self.body {
-                Body::Ridge(penalty, expansion) => BodyDescription::Ridge {
-                    penalty: penalty.clone(),
+                Body::Expansion(method, expansion) => BodyDescription::Expansion {
+                    method: method.clone(),
                     expansion: expansion.write(&mut writer),
                 },
                 Body::Neighbors(voters) => BodyDescription::Knn(voters.write(&mut writer)),
@@ -132,12 +132,10 @@ impl Model {
             description;
         let count = classes.as_ref().map(Classes::count);
         let (body, classes_agree) = match body {
-            BodyDescription::Ridge { penalty, expansion } => {
+            BodyDescription::Expansion { method, expansion } => {
                 let expansion = Expansion::read(expansion, reader, features)?;
-                let agree = count.is_none_or(|count| {
-                    count >= 2 && expansion.intercepts().len() == if count == 2 { 1 } else { count }
-                });
-                (Body::Ridge(penalty, expansion), agree)
+                let agree = method.has_shape(expansion.intercepts().len(), count);
+                (Body::Expansion(method, expansion), agree)
             }
             BodyDescription::Knn(settings) => {
                 let voters = Voters::read(settings, reader, features)?;

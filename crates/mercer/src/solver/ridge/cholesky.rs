@@ -9,8 +9,8 @@ use crate::solver::weighing::Weighing;
 
 /// So few rows that nothing is gained by iterating.
 pub const ALWAYS_CHEAP: usize = 1024;
-/// The most rows whose eigenvectors take about a second, which is as long as work may go uncancelled.
-const MOST_SPECTRAL: usize = 1536;
+/// The most rows whose eigenvectors, at thirty times the cost of Cholesky, are worth having.
+const MOST_SPECTRAL: usize = 2048;
 /// A residual above this means that the factorisation met a pivot made of rounding.
 const UNSOUND: f64 = 1e-3;
 
@@ -28,7 +28,7 @@ pub fn solve<E: Engine>(
     let n = problem.len();
     let left = budget
         .spend(bytes(engine, problem), &format!("factorising the kernel matrix of {n} rows"))?;
-    let spectral_fits = n <= MOST_SPECTRAL && 40.0 * (n * n) as f64 <= left.left();
+    let spectral_fits = n <= MOST_SPECTRAL && 48.0 * (n * n) as f64 <= left.left();
     let weighing = Weighing::new(engine, n, problem.weights.as_deref(), problem.intercept)?;
     let k = engine.operator::<f64>(problem.formula, problem.rows.clone())?;
     // Any eigenvalue would do along the intercept's direction; a typical one harms no pivot.

@@ -18,7 +18,7 @@ pub fn bytes(problem: &Problem) -> f64 {
     let size = FeatureMap::size_of(problem.formula, problem.rows.features());
     let block = (problem.len() as f64 * size).min(BLOCK as f64).max(16.0 * size);
     // Room for the eigenvectors of a singular system too.
-    8.0 * (size * (5.0 * size + 8.0 * problem.alphas.len() as f64) + 2.0 * block)
+    8.0 * (size * (6.0 * size + 8.0 * problem.alphas.len() as f64) + 2.0 * block)
         + problem.vectors(2)
 }
 

@@ -26,7 +26,7 @@ use crate::engine::{Real, Rows};
 use crate::error::Result;
 use crate::kernel::{Formula, Tree};
 
-/// The rows of Z in a tile: a multiple of [`GROUP`] and of two vectors of any instruction set.
+/// The rows of Z in a tile: a multiple of [`GROUP`] and of four vectors of any instruction set.
 pub const TILE: usize = 384;
 /// The rows of X that share each load from Z.
 pub const GROUP: usize = 6;
@@ -152,7 +152,7 @@ impl<'a, T: Real> Source<'a, T> {
     }
 
     /// The band's values against one tile, a row every [`TILE`] entries. Entries beyond the
-    /// band's rows or the tile's are finite and meaningless.
+    /// band's rows or the tile's are meaningless, but finite up to the end of the tile's last vector.
     pub fn evaluate<'b>(&self, band: &'b mut Band<T>, x: &Rows, tile: usize) -> &'b [T] {
         let place = Place { x, rows: band.rows.clone(), z: &self.z, tile, level: self.level };
         match &self.tree {

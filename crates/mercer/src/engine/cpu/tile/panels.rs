@@ -182,14 +182,10 @@ fn sums<S: Simd, T: Real, const TERM: u8>(
         let depth = step.min(features - start);
         for at in vectors(width, 2 * lanes) {
             let panel = &z[at * features + start * 2 * lanes..][..depth * 2 * lanes];
-            for (x, out) in x.chunks_exact(GROUP * features).zip(&mut *out) {
-                let totals = block::<S, T, TERM>(
-                    simd,
-                    &x[start..],
-                    features,
-                    panel,
-                    &weights[start..][..depth],
-                );
+            for (group, out) in out.iter_mut().enumerate() {
+                let x = &x[group * GROUP * features + start..];
+                let totals =
+                    block::<S, T, TERM>(simd, x, features, panel, &weights[start..][..depth]);
                 for (out, totals) in out.iter_mut().zip(totals) {
                     for (half, mut total) in totals.into_iter().enumerate() {
                         let slot = &mut out[at + half * lanes..][..lanes];

@@ -9,6 +9,36 @@ use super::{TILE, vectors};
 use crate::engine::Real;
 use crate::kernel::Profile;
 
+/// The vectors that go through each step together. One alone is a chain of dependent operations
+/// longer than a processor looks ahead.
+const WAYS: usize = 4;
+
+/// `[value; WAYS]`, computed for each index in turn.
+macro_rules! each {
+    (|$way:ident| $value:expr) => {
+        [
+            {
+                let $way = 0;
+                $value
+            },
+            {
+                let $way = 1;
+                $value
+            },
+            {
+                let $way = 2;
+                $value
+            },
+            {
+                let $way = 3;
+                $value
+            },
+        ]
+    };
+}
+
+type Ways<S, T> = [<T as SimdFloatElement>::Native<S>; WAYS];
+
 /// Replaces each statistic in the first `width` columns by its kernel value.
 pub fn apply<T: Real>(level: Level, profile: Profile, band: &mut [[T; TILE]], width: usize) {
     dispatch!(level, simd => apply_with(simd, profile, band, width));
@@ -18,11 +48,14 @@ pub fn apply<T: Real>(level: Level, profile: Profile, band: &mut [[T; TILE]], wi
 fn apply_with<S: Simd, T: Real>(simd: S, profile: Profile, band: &mut [[T; TILE]], width: usize) {
     let lanes = T::Native::<S>::LEN;
     macro_rules! map {
-        (|$statistic:ident| $value:expr) => {
+        (|$statistics:ident| $values:expr) => {
             for row in band {
-                for at in vectors(width, lanes) {
-                    let $statistic = T::Native::<S>::from_slice(simd, &row[at..at + lanes]);
-                    $value.store_slice(&mut row[at..at + lanes]);
+                for at in vectors(width, WAYS * lanes) {
+                    let run = &mut row[at..at + WAYS * lanes];
+                    let $statistics =
+                        each!(|w| T::Native::<S>::from_slice(simd, &run[w * lanes..][..lanes]));
+                    let values: Ways<S, T> = $values;
+                    each!(|w| values[w].store_slice(&mut run[w * lanes..][..lanes]));
                 }
             }
         };
@@ -32,31 +65,32 @@ fn apply_with<S: Simd, T: Real>(simd: S, profile: Profile, band: &mut [[T; TILE]
         Profile::Identity => {}
         Profile::Decay { gamma } => {
             let rate = number(-gamma * LOG2_E);
-            map!(|s| exp2::<S, T>(simd, s * rate));
+            map!(|s| exp2::<S, T>(simd, each!(|w| s[w] * rate)));
         }
         Profile::Matern { rate, smoothness } => {
             let (a, b) = smoothness.polynomial();
             map!(|s| {
                 // Where e⁻ʳ is 0 anyway, the cap keeps the polynomial finite.
-                let r = (s.sqrt() * number(rate)).min(number(1e4));
-                r.mul_add(number(b), number(a)).mul_add(r, number(1.0))
-                    * exp2::<S, T>(simd, r * number(-LOG2_E))
+                let r = each!(|w| (s[w].sqrt() * number(rate)).min(number(1e4)));
+                let decay = exp2::<S, T>(simd, each!(|w| r[w] * number(-LOG2_E)));
+                each!(|w| r[w].mul_add(number(b), number(a)).mul_add(r[w], number(1.0)) * decay[w])
             });
         }
         Profile::Tanh { gamma, coef0 } => map!(|s| {
             // tanh|u| = −m/(2 + m), where m = e^(−2|u|) − 1.
-            let u = s.mul_add(number(gamma), number(coef0));
-            let (power, excess) = exp2_parts::<S, T>(simd, u.abs() * number(-2.0 * LOG2_E));
-            let m = power.mul_add(excess, power - number(1.0));
-            (m / (m + number(2.0))).copysign(u)
+            let u = each!(|w| s[w].mul_add(number(gamma), number(coef0)));
+            let (power, excess) =
+                exp2_parts::<S, T>(simd, each!(|w| u[w].abs() * number(-2.0 * LOG2_E)));
+            let m = each!(|w| power[w].mul_add(excess[w], power[w] - number(1.0)));
+            each!(|w| (m[w] / (m[w] + number(2.0))).copysign(u[w]))
         }),
         Profile::Power { gamma, coef0, degree } => map!(|s| {
-            let base = s.mul_add(number(gamma), number(coef0));
-            let mut power = T::Native::<S>::splat(simd, number(1.0));
+            let base = each!(|w| s[w].mul_add(number(gamma), number(coef0)));
+            let mut power = [T::Native::<S>::splat(simd, number(1.0)); WAYS];
             for bit in (0..u32::BITS - degree.leading_zeros()).rev() {
-                power *= power;
+                power = each!(|w| power[w] * power[w]);
                 if degree >> bit & 1 == 1 {
-                    power *= base;
+                    power = each!(|w| power[w] * base[w]);
                 }
             }
             power
@@ -66,23 +100,26 @@ fn apply_with<S: Simd, T: Real>(simd: S, profile: Profile, band: &mut [[T; TILE]
 
 /// 2ᵗ for t ≤ 0: exactly 1 at 0, and exactly 0 below the normal numbers.
 #[inline(always)]
-fn exp2<S: Simd, T: Real>(simd: S, t: T::Native<S>) -> T::Native<S> {
+fn exp2<S: Simd, T: Real>(simd: S, t: Ways<S, T>) -> Ways<S, T> {
     let (power, excess) = exp2_parts::<S, T>(simd, t);
-    power.mul_add(excess, power)
+    each!(|w| power[w].mul_add(excess[w], power[w]))
 }
 
 /// 2ⁿ and 2ᶠ − 1, where t = n + f and n is the nearest whole number.
 #[inline(always)]
-fn exp2_parts<S: Simd, T: Real>(simd: S, t: T::Native<S>) -> (T::Native<S>, T::Native<S>) {
+fn exp2_parts<S: Simd, T: Real>(simd: S, t: Ways<S, T>) -> (Ways<S, T>, Ways<S, T>) {
     // Adding this rounds t, and leaves n + bias in the low bits, to be shifted into the exponent.
     let magic = T::nearest((1_u64 << T::FRACTION_BITS) as f64 * 1.5 + T::EXPONENT_BIAS);
-    let t = t.max(T::nearest(-T::EXPONENT_BIAS));
-    let shifted = t + magic;
-    let f = t - (shifted - magic);
+    let t = each!(|w| t[w].max(T::nearest(-T::EXPONENT_BIAS)));
+    let shifted = each!(|w| t[w] + magic);
+    let f = each!(|w| t[w] - (shifted[w] - magic));
     let last = T::EXP2_SERIES.len() - 1;
-    let mut series = T::Native::<S>::splat(simd, T::EXP2_SERIES[last]);
+    let mut series = [T::Native::<S>::splat(simd, T::EXP2_SERIES[last]); WAYS];
     for k in (0..last).rev() {
-        series = series.mul_add(f, T::EXP2_SERIES[k]);
+        series = each!(|w| series[w].mul_add(f[w], T::EXP2_SERIES[k]));
     }
-    (SimdFloat::from_bits(shifted.to_bits() << T::FRACTION_BITS), series * f)
+    (
+        each!(|w| SimdFloat::from_bits(shifted[w].to_bits() << T::FRACTION_BITS)),
+        each!(|w| series[w] * f[w]),
+    )
 }

@@ -1,0 +1,135 @@
+//! Kernel principal component analysis.
+
+use super::expansion::{Expansion, Terms};
+use super::fitted::{Body, Model};
+use super::method::Method;
+use crate::context::Context;
+use crate::data::{Array, Dataset};
+use crate::engine::{Budget, Cpu, Rows};
+use crate::error::{Result, ensure};
+use crate::kernel::Kernel;
+use crate::solver::check_stopping;
+use crate::solver::spectrum::{self, Problem};
+
+/// The directions in which φ(x) varies most. The model's [`scores`](Model::scores) are a row's
+/// coordinates along them, and a few of them need no n × n matrix.
+///
+/// ```
+/// use mercer::{Context, Dataset, Kernel, Matrix, Pca};
+///
+/// let line = Matrix::dense(vec![0.0, 0.0, 3.0, 4.0, 9.0, 12.0], 3, 2)?;
+/// let context = Context::new();
+/// let model = Pca::new(Kernel::linear()).fit(&Dataset::unlabeled(line.clone())?, &context)?;
+///
+/// let along = model.scores(&line, &context)?;
+/// assert_eq!(along.columns(), 1);
+/// assert!((along[1][0] - along[0][0] - 5.0).abs() < 1e-12);
+/// # Ok::<(), mercer::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Pca {
+    kernel: Kernel,
+    components: Option<usize>,
+    tolerance: Option<f64>,
+    max_iterations: Option<usize>,
+    seed: u64,
+}
+
+impl Pca {
+    /// Every component whose variance is not 0.
+    pub fn new(kernel: Kernel) -> Self {
+        Self { kernel, components: None, tolerance: None, max_iterations: None, seed: 0 }
+    }
+
+    /// Keeps this many components, or one for each row if there are fewer rows. Those with no
+    /// variance score 0.
+    pub fn components(self, components: usize) -> Self {
+        Self { components: Some(components), ..self }
+    }
+
+    /// The residual that each eigenvector must reach, relative to the largest eigenvalue.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance: Some(tolerance), ..self }
+    }
+
+    /// The most passes over the kernel matrix: 500 unless set.
+    pub fn max_iterations(self, iterations: usize) -> Self {
+        Self { max_iterations: Some(iterations), ..self }
+    }
+
+    /// Seeds the starting vectors, which move the result only within the tolerance.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Fits a model to the data's rows. Any target is ignored.
+    pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
+        ensure!(self.components != Some(0), "at least one component must be kept");
+        check_stopping(self.tolerance, self.max_iterations)?;
+        let kernel = self.kernel.resolve(&data.rows, data.weights.as_deref())?;
+        let formula = kernel.formula(data.rows.columns())?;
+        let (support, engine) = (data.present(), Cpu::new(context));
+        let weights = data.weights_of(&support);
+        let problem = Problem {
+            formula: &formula,
+            rows: Rows::all(&data.rows).select(support.iter().copied()),
+            range: formula.admit_training(&data.rows)?,
+            weights: weights.as_deref(),
+            count: self.components.unwrap_or(usize::MAX).min(support.len()),
+            tolerance: self.tolerance,
+            max_iterations: self.max_iterations,
+            seed: self.seed,
+        };
+        let budget = Budget::new(context)
+            .spend(Expansion::bytes(&formula, &data.rows), "holding the rows")?;
+        let (spectrum, mut report) = spectrum::solve(&engine, &problem, budget)?;
+
+        if spectrum
+            .values
+            .iter()
+            .any(|&value| value < -spectrum.noise.max(1e-5 * spectrum.values[0]))
+        {
+            report.warnings.push(
+                "the kernel is indefinite on these rows; its negative eigenvalues count as 0"
+                    .into(),
+            );
+        }
+        let positive = spectrum.values.iter().take_while(|&&value| value > spectrum.noise).count();
+        let count = if self.components.is_some() { problem.count } else { positive.max(1) };
+        let values: Vec<f64> =
+            (0..count).map(|j| if j < positive { spectrum.values[j] } else { 0.0 }).collect();
+        // Each direction has unit length in feature space, and its largest coefficient is positive.
+        let scale = |j: usize| {
+            let column = (0..support.len()).map(|i| spectrum.coefficients[i][j]);
+            let largest = column
+                .fold(0.0, |top: f64, value| if value.abs() > top.abs() { value } else { top });
+            if j < positive { largest.signum() / values[j].sqrt() } else { 0.0 }
+        };
+        let scales: Vec<f64> = (0..count).map(scale).collect();
+        let total = weights.as_ref().map_or(support.len() as f64, |weights| weights.iter().sum());
+        let spreads = vec![(values[0] / total).sqrt(); count];
+        let terms = Terms {
+            coefficients: Array::from_fn(support.len(), count, |i, j| {
+                spectrum.coefficients[i][j] * scales[j]
+            }),
+            intercepts: spectrum
+                .means
+                .iter()
+                .zip(&scales)
+                .map(|(mean, scale)| -mean * scale)
+                .collect(),
+            primal: None,
+            support,
+        };
+        let expansion = Expansion::new(kernel, &data.rows, terms, &spreads, &engine)?;
+        Ok(Model {
+            classes: None,
+            ..Model::new(
+                Body::Expansion(Method::Pca { eigenvalues: values }, expansion),
+                data,
+                report,
+            )
+        })
+    }
+}
