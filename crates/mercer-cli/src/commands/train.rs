@@ -8,7 +8,7 @@ use clap::Args;
 use crate::failure::Result;
 use crate::flags::{ColumnFlags, ModelFlags, ReadingFlags, ResourceFlags};
 use crate::input::Training;
-use crate::output::{Summary, check_writable, print, warn, watched};
+use crate::output::{Summary, check_writable, print, warn, watched, write_to};
 
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
@@ -54,7 +54,8 @@ impl Train {
         let seconds = start.elapsed().as_secs_f64();
         drop(dataset);
         origin.store_in(&mut model);
-        model.save(&self.output)?;
+        let bytes = model.to_bytes()?;
+        write_to(Some(&self.output), |out| out.write_all(&bytes))?;
 
         let mut summary = Summary::new(&model);
         (summary.task_reason, summary.seconds) = (Some(task_reason), Some(seconds));

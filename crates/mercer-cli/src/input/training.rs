@@ -121,11 +121,8 @@ impl Reader<'_> {
                 self.target(&labels, &columns, flags.task)?
             }
             None if targets.is_empty() => {
-                return Err(Failure::Usage(format!(
-                    "{} is a table, so name the column to predict, as in --target {:?}",
-                    path.display(),
-                    header.names()[sheet.columns() - 1]
-                )));
+                let advice = "name the column to predict with --target COLUMN";
+                return Err(Failure::Usage(format!("{} is a table, so {advice}", path.display())));
             }
             None => {
                 target::drop_unlabeled(&mut sheet, &targets, self.warn)?;

@@ -71,7 +71,7 @@ fn a_weight_equals_repeated_rows() {
 }
 
 #[test]
-fn neighbours_vote_by_distance_and_by_class_weight() {
+fn neighbours_vote_equally_or_by_distance_or_by_kernel() {
     let folder = Folder::with([("t", "0 1:0\n0 1:3\n1 1:4\n"), ("q", "1:2\n")]);
     let vote = |flags: &str| {
         folder.run(&format!("train t -o m --model knn --neighbors 3 {flags}"));
@@ -81,6 +81,18 @@ fn neighbours_vote_by_distance_and_by_class_weight() {
     assert_close(&vote("--weighting distance"), &[0.0, 0.75, 0.25]);
     let [near, far] = [f64::exp(-1.0), f64::exp(-4.0)];
     assert_close(&vote("--weighting kernel --gamma 1")[2..], &[far / (near + 2.0 * far)]);
+}
+
+#[test]
+fn balanced_classes_outvote_a_majority() {
+    // Under so strong a penalty the intercept decides, unless the classes weigh the same.
+    let folder = Folder::with([("t", "0 1:0\n0 1:0\n0 1:0\n1 1:9\n2 1:-9\n"), ("q", "1:8\n")]);
+    let predict = |flags: &str| {
+        folder.run(&format!("train t -o m --gamma 1 --alpha 100 {flags}"));
+        folder.numbers("predict m q")
+    };
+    assert_eq!(predict(""), [0.0]);
+    assert_eq!(predict("--class-weight balanced"), [1.0]);
 }
 
 #[test]
