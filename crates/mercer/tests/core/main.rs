@@ -1,0 +1,29 @@
+//! The library through its public interface, against a naive float64 oracle.
+
+mod inputs;
+mod kernels;
+mod model_file;
+mod neighbors;
+mod neighbors_hard;
+#[cfg(target_os = "linux")]
+mod peak_memory;
+mod resources;
+mod ridge;
+mod ridge_hard;
+mod support;
+
+use mercer as library;
+use mercer::{Context, Matrix, Model, RidgeSolver};
+
+use crate::support::data::{Grid, of_array};
+
+/// The ridge solvers that take any kernel.
+const DUAL_SOLVERS: [RidgeSolver; 2] = [RidgeSolver::Cholesky, RidgeSolver::ConjugateGradient];
+
+fn context() -> Context {
+    Context::new().threads(2)
+}
+
+fn scores(model: &Model, queries: &Matrix) -> Grid {
+    of_array(&model.scores(queries, &context()).unwrap())
+}

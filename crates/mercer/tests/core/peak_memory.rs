@@ -1,0 +1,82 @@
+//! Memory limits against the process's measured peak, which counts mapped buffers too.
+
+use std::process::Command;
+use std::{env, fs, thread};
+
+use mercer::{Context, Dataset, Kernel, Matrix, Neighbors, Ridge, RidgeSolver};
+
+use crate::context;
+use crate::support::data::Random;
+
+/// Runs the calling test again, alone in a process, so that the peak is its own.
+fn alone(test: impl FnOnce()) {
+    const MARK: &str = "MERCER_TEST_ALONE";
+    if env::var_os(MARK).is_some() {
+        return test();
+    }
+    let mut command = Command::new(env::current_exe().unwrap());
+    command.args([thread::current().name().unwrap(), "--exact", "--include-ignored"]);
+    let output = command.env(MARK, "1").output().unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && text.contains(" 1 passed"), "{text}");
+}
+
+fn status_bytes(field: &str) -> u64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let value = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+    1024 * value.split_whitespace().next().unwrap().parse::<u64>().unwrap()
+}
+
+/// Call it after a small run of the same work, which pages in the code and starts the threads.
+#[track_caller]
+fn assert_within_limit(limit: u64, work: impl FnOnce(&Context)) {
+    let before = status_bytes("VmRSS:");
+    work(&context().memory_limit(limit));
+    let growth = status_bytes("VmHWM:") - before;
+    assert!(growth <= limit, "the peak rose by {growth} bytes under a limit of {limit}");
+}
+
+/// Rows that never exist in a second copy, which would raise the peak.
+fn matrix(rows: usize, features: usize) -> Matrix<'static> {
+    let mut random = Random(1);
+    let values: Vec<f32> = (0..rows * features).map(|_| random.uniform() as f32).collect();
+    Matrix::dense(values, rows, features).unwrap()
+}
+
+fn dataset(rows: usize, features: usize) -> Dataset<'static> {
+    Dataset::new(matrix(rows, features), Random(2).normals(rows, 1).concat()).unwrap()
+}
+
+fn check_ridge(solver: RidgeSolver, rows: usize, features: usize, limit: u64) {
+    alone(|| {
+        let ridge = Ridge::new(Kernel::rbf(0.1)).solver(solver);
+        ridge.fit(&dataset(400, features), &context()).unwrap();
+        let data = dataset(rows, features);
+        assert_within_limit(limit, |context| {
+            assert!(ridge.fit(&data, context).unwrap().report().converged);
+        });
+    });
+}
+
+#[test]
+fn iterating_with_some_tiles_kept_stays_within_the_limit() {
+    // All of the tiles would take 54 MB.
+    check_ridge(RidgeSolver::ConjugateGradient, 4800, 40, 30_000_000);
+}
+
+#[test]
+fn factorising_stays_within_the_limit() {
+    // The matrix takes 26 MB, so there is no room for a copy.
+    check_ridge(RidgeSolver::Cholesky, 1800, 3, 34_000_000);
+}
+
+#[test]
+#[ignore = "BUG: the copy of each batch of queries is not budgeted"]
+fn neighbour_predictions_stay_within_the_limit() {
+    alone(|| {
+        let model = Neighbors::new(3).fit(&dataset(50, 500), &context()).unwrap();
+        model.scores(&matrix(400, 500), &context()).unwrap();
+        let queries = matrix(10_000, 500);
+        assert_within_limit(4_000_000, |context| drop(model.scores(&queries, context).unwrap()));
+    });
+}
