@@ -1,0 +1,85 @@
+//! One function for each kind of model. Each takes the data, the resources and a dict of settings.
+
+use mercer::{Kernel, Metric, Neighbors, Pca, Ridge, RidgeSolver, Weighting};
+use pyo3::prelude::*;
+
+use crate::dataset::Data;
+use crate::json::Json;
+use crate::model::Model;
+use crate::resources::Resources;
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct RidgeSettings {
+    kernel: Json<Kernel>,
+    alphas: Vec<f64>,
+    intercept: bool,
+    solver: Json<RidgeSolver>,
+    tolerance: Option<f64>,
+    max_iterations: Option<usize>,
+    seed: u64,
+}
+
+#[pyfunction]
+pub fn fit_ridge(
+    py: Python,
+    data: Data,
+    resources: Resources,
+    settings: RidgeSettings,
+) -> PyResult<Model> {
+    let mut ridge = Ridge::new(settings.kernel.0)
+        .alphas(&settings.alphas)
+        .intercept(settings.intercept)
+        .solver(settings.solver.0)
+        .seed(settings.seed);
+    ridge = settings.tolerance.into_iter().fold(ridge, Ridge::tolerance);
+    ridge = settings.max_iterations.into_iter().fold(ridge, Ridge::max_iterations);
+    let dataset = data.dataset()?;
+    resources.run(py, |context| ridge.fit(&dataset, context)).map(Model)
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct NeighborSettings {
+    count: usize,
+    metric: Json<Metric>,
+    weighting: Json<Weighting>,
+}
+
+#[pyfunction]
+pub fn fit_neighbors(
+    py: Python,
+    data: Data,
+    resources: Resources,
+    settings: NeighborSettings,
+) -> PyResult<Model> {
+    let NeighborSettings { count, metric, weighting } = settings;
+    let neighbors = Neighbors::new(count).metric(metric.0).weighting(weighting.0);
+    let dataset = data.dataset()?;
+    resources.run(py, |context| neighbors.fit(&dataset, context)).map(Model)
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct PcaSettings {
+    kernel: Json<Kernel>,
+    components: Option<usize>,
+    tolerance: Option<f64>,
+    max_iterations: Option<usize>,
+    seed: u64,
+}
+
+#[pyfunction]
+pub fn fit_pca(
+    py: Python,
+    data: Data,
+    resources: Resources,
+    settings: PcaSettings,
+) -> PyResult<Model> {
+    let mut pca = Pca::new(settings.kernel.0).seed(settings.seed);
+    pca = settings.components.into_iter().fold(pca, Pca::components);
+    pca = settings.tolerance.into_iter().fold(pca, Pca::tolerance);
+    pca = settings.max_iterations.into_iter().fold(pca, Pca::max_iterations);
+    let dataset = data.dataset()?;
+    resources.run(py, |context| pca.fit(&dataset, context)).map(Model)
+}

@@ -1,0 +1,221 @@
+//! A fitted model of any kind.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use mercer::{Classes, Expansion, FitReport, Header, Kernel, Neighborhoods, Preparation, Table};
+use numpy::{IntoPyArray, PyArray1, PyArray2, ToPyArray};
+use pyo3::exceptions::{PyAttributeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyType};
+
+use crate::arrays::{Rows, from_array, from_matrix, from_numbers};
+use crate::dataset::Cells;
+use crate::error::exception;
+use crate::json::Json;
+use crate::resources::Resources;
+
+/// The key of the Python package's note among a model's metadata.
+const NOTE: &str = "python";
+
+type Numbers<'py> = Bound<'py, PyArray1<isize>>;
+/// Distances, row numbers and each query's offset among them: the parts of a CSR matrix.
+type Found<'py> = (Bound<'py, PyArray1<f64>>, Numbers<'py>, Numbers<'py>);
+
+#[pyclass(frozen, module = "mercer._native")]
+pub struct Model(pub mercer::Model);
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn from_bytes(py: Python, bytes: &[u8]) -> PyResult<Self> {
+        py.detach(|| mercer::Model::from_bytes(bytes)).map(Self).map_err(exception)
+    }
+
+    fn __reduce__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Bound<'py, PyType>, (Bound<'py, PyBytes>,))> {
+        let bytes = py.detach(|| self.0.to_bytes()).map_err(exception)?;
+        Ok((py.get_type::<Self>(), (PyBytes::new(py, &bytes),)))
+    }
+
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf) -> PyResult<Self> {
+        py.detach(|| mercer::Model::load(path)).map(Self).map_err(exception)
+    }
+
+    fn save(&self, py: Python, path: PathBuf, note: String) -> PyResult<()> {
+        // The note goes on a copy, since other threads may be predicting with this model.
+        let save = || {
+            let mut copy = mercer::Model::from_bytes(&self.0.to_bytes()?)?;
+            copy.metadata_mut().insert(NOTE.into(), note);
+            copy.save(path)
+        };
+        py.detach(save).map_err(exception)
+    }
+
+    fn scores<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        resources: Resources,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let rows = rows.matrix()?;
+        from_array(py, resources.run(py, |context| self.0.scores(&rows, context))?)
+    }
+
+    /// Each row's position among the classes.
+    fn classify<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        resources: Resources,
+    ) -> PyResult<Numbers<'py>> {
+        let rows = rows.matrix()?;
+        let target = resources.run(py, |context| self.0.predict(&rows, context))?;
+        let labels = target.labels().ok_or_else(|| PyValueError::new_err("not a classifier"))?;
+        Ok(from_numbers(py, labels.indices().to_vec()))
+    }
+
+    fn nearest<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        resources: Resources,
+        count: usize,
+    ) -> PyResult<Found<'py>> {
+        let rows = rows.matrix()?;
+        Ok(found(py, resources.run(py, |context| self.0.nearest(&rows, count, context))?))
+    }
+
+    fn within<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        resources: Resources,
+        radius: f64,
+    ) -> PyResult<Found<'py>> {
+        let rows = rows.matrix()?;
+        Ok(found(py, resources.run(py, |context| self.0.within(&rows, radius, context))?))
+    }
+
+    /// A table's rows as the model takes them, and warnings for the user.
+    fn encode<'py>(
+        &self,
+        py: Python<'py>,
+        names: Option<Vec<String>>,
+        columns: Vec<Cells>,
+    ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
+        let preparation = self.0.preparation().ok_or_else(|| self.lacks("table preparation"))?;
+        let columns = columns.iter().map(Cells::column).collect::<PyResult<_>>()?;
+        let encode = || preparation.encode(&Table::new(names.map(Header::new), columns)?);
+        let (rows, warnings) = py.detach(encode).map_err(exception)?;
+        Ok((from_matrix(py, rows)?, warnings))
+    }
+
+    #[getter]
+    fn kind(&self) -> &str {
+        self.0.kind()
+    }
+
+    #[getter]
+    fn note(&self) -> Option<&String> {
+        self.0.metadata().get(NOTE)
+    }
+
+    #[getter]
+    fn parameters(&self) -> BTreeMap<&str, String> {
+        self.0.parameters().into_iter().collect()
+    }
+
+    #[getter]
+    fn kernel(&self) -> Option<Json<&Kernel>> {
+        self.0.kernel().map(Json)
+    }
+
+    #[getter]
+    fn classes(&self) -> Option<Json<&Classes>> {
+        self.0.classes().map(Json)
+    }
+
+    #[getter]
+    fn report(&self) -> Json<&FitReport> {
+        Json(self.0.report())
+    }
+
+    #[getter]
+    fn features(&self) -> usize {
+        self.0.features()
+    }
+
+    #[getter]
+    fn training_rows(&self) -> usize {
+        self.0.training_rows()
+    }
+
+    /// Whether the model encodes or scales its input.
+    #[getter]
+    fn is_prepared(&self) -> bool {
+        self.0.preparation().is_some()
+    }
+
+    /// The width of the training table, or 0 if training began from a matrix.
+    #[getter]
+    fn table_columns(&self) -> usize {
+        self.0.preparation().map_or(0, |preparation| preparation.kinds().len())
+    }
+
+    #[getter]
+    fn table_names(&self) -> Option<&[String]> {
+        self.0.preparation().and_then(Preparation::names)
+    }
+
+    /// A copy of the training rows that the model keeps.
+    #[getter]
+    fn rows<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let rows = self.0.stored_rows().map_or_else(|| self.expansion().map(Expansion::rows), Ok);
+        from_matrix(py, rows?.clone())
+    }
+
+    #[getter]
+    fn support<'py>(&self, py: Python<'py>) -> PyResult<Numbers<'py>> {
+        Ok(from_numbers(py, self.expansion()?.support().to_vec()))
+    }
+
+    #[getter]
+    fn coefficients<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        from_array(py, self.expansion()?.coefficients().clone())
+    }
+
+    #[getter]
+    fn intercepts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        Ok(self.expansion()?.intercepts().to_pyarray(py))
+    }
+
+    #[getter]
+    fn eigenvalues<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        Ok(self.0.eigenvalues().ok_or_else(|| self.lacks("eigenvalues"))?.to_pyarray(py))
+    }
+
+    #[getter]
+    fn linear_weights<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let weights = self.expansion()?.linear_weights();
+        from_array(py, weights.ok_or_else(|| self.lacks("coef_, as its kernel is not linear"))?)
+    }
+}
+
+impl Model {
+    fn expansion(&self) -> PyResult<&Expansion> {
+        self.0.expansion().ok_or_else(|| self.lacks("coefficients"))
+    }
+
+    fn lacks(&self, what: &str) -> PyErr {
+        PyAttributeError::new_err(format!("this {} model has no {what}", self.0.kind()))
+    }
+}
+
+fn found(py: Python<'_>, found: Neighborhoods) -> Found<'_> {
+    let Neighborhoods { distances, rows, offsets, .. } = found;
+    (distances.into_pyarray(py), from_numbers(py, rows), from_numbers(py, offsets))
+}

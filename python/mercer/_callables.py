@@ -1,0 +1,72 @@
+"""Kernels and distances that the user wrote in Python, which the core gets as matrices."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import pairwise_kernels
+from sklearn.utils import assert_all_finite, gen_batches
+
+from ._input import as_rows
+from ._resources import Resources
+from ._types import Floats, Rows
+
+#: The entries of one batch, unless the memory limit asks for fewer.
+_BATCH = 2**20
+
+
+@dataclass(frozen=True)
+class PairFunction:
+    """A function that gives the (n, m) matrix of values between n rows and m rows."""
+
+    function: Callable[..., Any]
+    keywords: dict[str, Any]
+
+    def matrix(self, X: Rows, Z: Rows, resources: Resources) -> tuple[Floats, Resources]:
+        """The whole matrix, and the resources that it leaves."""
+        n, m = X.shape[0], Z.shape[0]
+        resources = resources.spend(8 * n * m, f"the callable's {n} × {m} matrix")
+        values = self._evaluate(self.checked(X), Z)
+        values = values.toarray() if hasattr(values, "toarray") else values
+        if np.shape(values) != (n, m):
+            raise ValueError(f"the callable must return shape {(n, m)}, not {np.shape(values)}")
+        return as_rows(values, "the callable's result"), resources
+
+    def batches(self, X: Rows, Z: Rows, resources: Resources) -> Iterator[tuple[Floats, Resources]]:
+        """The matrix some rows at a time, leaving room for the function's own temporaries."""
+        entries = min(_BATCH, resources.budget() // 64)
+        for batch in gen_batches(X.shape[0], max(entries // Z.shape[0], 1)):
+            yield self.matrix(X[batch], Z, resources)
+
+    @staticmethod
+    def checked(X: Rows) -> Rows:
+        """X, if it is finite. The core never sees these rows, so it cannot tell."""
+        assert_all_finite(X, input_name="X")
+        return X
+
+    def _evaluate(self, X: Rows, Z: Rows) -> Any:
+        return self.function(X, Z, **self.keywords)
+
+
+class RowFunction(PairFunction):
+    """A function of two rows, where scikit-learn would call it so."""
+
+    def _evaluate(self, X: Rows, Z: Rows) -> Any:
+        return pairwise_kernels(X, Z, metric=self.function, **self.keywords)
+
+
+class KernelDistance(PairFunction):
+    """√(k(x, x) − 2k(x, z) + k(z, z)), for a kernel that is a function of two matrices."""
+
+    def _evaluate(self, X: Rows, Z: Rows) -> Any:
+        squares = self._diagonal(X)[:, None] - 2 * self._kernel(X, Z) + self._diagonal(Z)
+        return np.sqrt(np.maximum(squares, 0))
+
+    def _diagonal(self, X: Rows) -> Floats:
+        blocks = (X[batch] for batch in gen_batches(X.shape[0], 64))
+        return np.concatenate([self._kernel(block, block).diagonal() for block in blocks])
+
+    def _kernel(self, X: Rows, Z: Rows) -> Floats:
+        values = super()._evaluate(X, Z)
+        return np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)

@@ -1,0 +1,74 @@
+"""The base of the estimators whose model is f(x) = Σ aᵢk(x, xᵢ) + b."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Tags
+
+from ._base import Estimator
+from ._input import Data
+from ._kernel_argument import KernelChoice, KernelLike, argument_for
+from ._native import Model
+from ._resources import Resources
+from ._types import Rows
+
+
+class KernelEstimator(Estimator):
+    kernel: KernelLike
+    gamma: float | str | None
+    degree: int
+    coef0: float
+
+    #: Whether a callable kernel takes two rows, as in the scikit-learn class, or two matrices.
+    _two_rows: ClassVar[bool] = False
+
+    @property
+    def X_fit_(self) -> Rows:
+        """A copy of the training rows. Those of weight 0 are not kept, and read as zeros."""
+        rows = self._model.rows
+        if self._callable:
+            return self._callable[1].copy()
+        if rows.shape[0] == 0:
+            raise AttributeError("a model does not keep its precomputed kernel matrix")
+        return self._for_every_row(rows)
+
+    @property
+    def n_iter_(self) -> int:
+        """The solver's iterations, where a direct solve counts as one."""
+        return max(self.fit_report_.iterations, 1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+    def _kernel_problem(self, data: Data) -> tuple[str, Data, Resources]:
+        """The kernel, data and resources for the core, to which a callable is precomputed."""
+        resources = self._resources()
+        kernel = KernelChoice.of(
+            self.kernel,
+            getattr(self, "kernel_params", None),
+            two_rows=self._two_rows,
+            gamma=self.gamma,
+            degree=self.degree,
+            coef0=self.coef0,
+        )
+        if kernel.function:
+            matrix, resources = kernel.function.matrix(data.rows, data.rows, resources)
+            self._callable = kernel.function, data.rows.copy()
+            data = data._replace(rows=matrix)
+        return kernel.json, data, resources
+
+    def _for_every_row(self, values: Any) -> Any:
+        """Values for the model's own rows, with zeros for the training rows that it left out."""
+        support, count = self._model.support, self._model.training_rows
+        if len(support) == count:
+            return values
+        ones = np.ones(len(support), values.dtype)
+        places = (support, np.arange(len(support)))
+        return sparse.csr_matrix((ones, places), shape=(count, len(support))) @ values
+
+    @classmethod
+    def _parameters_of(cls, model: Model) -> dict[str, Any]:
+        return {"kernel": argument_for(model.kernel)} if model.kernel else {}

@@ -1,0 +1,92 @@
+"""From input as users have it to what the native module takes."""
+
+import json
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_array
+
+from ._parameters import choice, number
+from ._types import Floats, MatrixLike, Rows
+
+ClassWeight: TypeAlias = Mapping[Any, float] | str | None
+
+#: The options of scikit-learn's checks that give `Rows`. The core looks for NaN and infinity.
+ROWS: dict[str, Any] = {
+    "accept_sparse": "csr",
+    "dtype": [np.float64, np.float32],
+    "order": "C",
+    "ensure_all_finite": False,
+}
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def is_ready(X: MatrixLike) -> bool:
+    """Whether X is `Rows` already. scikit-learn's checks take longer than a small prediction."""
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
+
+
+def as_rows(X: MatrixLike, name: str = "X") -> Rows:
+    return X if is_ready(X) else check_array(X, input_name=name, **ROWS)
+
+
+def as_columns(values: MatrixLike, name: str) -> Floats:
+    """A vector or a matrix, as a dense float64 matrix."""
+    values = values.toarray() if hasattr(values, "toarray") else values
+    array: Floats = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
+    return array.reshape(len(array), -1)
+
+
+class Data(NamedTuple):
+    """Training rows, with numbers to regress on or labels to classify, and weights."""
+
+    rows: Rows
+    values: Floats | None = None
+    #: The classes as JSON, and each row's position among them.
+    labels: tuple[str, NDArray[np.uintp]] | None = None
+    weights: Floats | None = None
+    #: Whether every class is to weigh the same.
+    balanced: bool = False
+
+    def weighted(self, sample_weight: ArrayLike | None) -> "Data":
+        if sample_weight is None:
+            return self
+        count = self.rows.shape[0]
+        if isinstance(sample_weight, Real):
+            sample_weight = np.full(count, sample_weight)
+        weights = check_array(
+            sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+        )
+        if weights.shape != (count,):
+            raise ValueError(f"sample_weight must have shape ({count},), not {weights.shape}")
+        return self._replace(weights=weights if self.weights is None else weights * self.weights)
+
+    def labelled(
+        self, classes: NDArray[Any], codes: NDArray[Any], class_weight: ClassWeight
+    ) -> "Data":
+        """These rows with row i in `classes[codes[i]]`, weighted by its class."""
+        data = self._replace(labels=(_describe_classes(classes), codes.astype(np.uintp)))
+        if class_weight is None:
+            return data
+        if not isinstance(class_weight, Mapping):
+            choice("class_weight", class_weight, ["balanced"])
+            return data._replace(balanced=True)
+        names = classes.tolist()
+        # A fold may lack a class, so an unknown key is a mistake only if some class has no weight.
+        if (unknown := class_weight.keys() - names) and set(names) - class_weight.keys():
+            raise ValueError(f"class_weight has {list(unknown)}, but the classes are {names}")
+        weights = [number("class_weight", class_weight.get(name, 1), 0) for name in names]
+        return data.weighted(np.take(weights, codes))
+
+
+def _describe_classes(classes: NDArray[Any]) -> str:
+    """The names that Rust and the command line know the classes by."""
+    names = classes.tolist()
+    if classes.dtype.kind in "iu" and names[-1] < 2**63:
+        return json.dumps({"integers": names})
+    if classes.dtype.kind == "f":
+        return json.dumps({"numbers": [float(name) for name in names]})
+    return json.dumps({"texts": [str(name) for name in classes]})

@@ -1,0 +1,60 @@
+"""What `kernel=` takes: a name, `"precomputed"`, a kernel object or a callable."""
+
+import json
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+from . import kernels
+from ._callables import PairFunction, RowFunction
+from ._parameters import choice
+
+KernelLike: TypeAlias = str | kernels.Kernel | Callable[..., Any]
+
+_PRECOMPUTED = {"leaf": {"name": "precomputed"}}
+_NAMED = {**kernels._BY_NAME, "poly": kernels.Polynomial}
+
+
+class KernelChoice(NamedTuple):
+    """The kernel that the core gets, and the callable, if any, that computes its values."""
+
+    tree: dict[str, Any]
+    function: PairFunction | None = None
+
+    @classmethod
+    def of(
+        cls,
+        kernel: KernelLike,
+        keywords: dict[str, Any] | None = None,
+        *,
+        two_rows: bool = False,
+        **parameters: Any,
+    ) -> "KernelChoice":
+        """A callable gets the `keywords`, and a name those of the `parameters` that it has."""
+        if isinstance(kernel, kernels.Kernel):
+            return cls(kernel._tree())
+        if callable(kernel):
+            kind = RowFunction if two_rows else PairFunction
+            return cls(_PRECOMPUTED, kind(kernel, keywords or {}))
+        if choice("kernel", kernel, [*_NAMED, "precomputed"]) == "precomputed":
+            return cls(_PRECOMPUTED)
+        if parameters.get("gamma") is None:
+            # scikit-learn's defaults.
+            parameters["gamma"] = 1.0 if kernel == "chi2" else "auto"
+        own = parameters_of(kernel) & parameters.keys()
+        return cls(_NAMED[kernel](**{name: parameters[name] for name in own})._tree())
+
+    @property
+    def json(self) -> str:
+        return json.dumps(self.tree)
+
+
+def parameters_of(kernel: KernelLike) -> set[str]:
+    """The parameters of the kernel with this name. Other kernels carry their own."""
+    is_named = isinstance(kernel, str) and kernel in _NAMED
+    return set(vars(_NAMED[str(kernel)]())) if is_named else set()
+
+
+def argument_for(description: str) -> KernelLike:
+    """The `kernel=` that stands for a fitted model's kernel."""
+    tree = json.loads(description)
+    return "precomputed" if tree == _PRECOMPUTED else kernels._from_tree(tree)

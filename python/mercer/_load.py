@@ -1,0 +1,46 @@
+"""Model files, whether Python, Rust or the command line wrote them."""
+
+import json
+import os
+from typing import Any
+
+from . import _note
+from ._base import Estimator
+from ._native import Model
+from ._neighbors import NearestNeighbors
+from ._pca import KernelPCA
+from ._ridge import KernelRidge, KernelRidgeClassifier
+from ._voting import KNeighborsClassifier, KNeighborsRegressor
+
+#: For each kind of model, its estimators. The first that accepts a model opens it.
+_ESTIMATORS: dict[str, list[type[Estimator]]] = {
+    "ridge": [KernelRidgeClassifier, KernelRidge],
+    "knn": [KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors],
+    "pca": [KernelPCA],
+}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The fitted estimator in a model file. Nothing in the file is run.
+
+    A model that the command line trained on a table predicts from a pandas or polars frame with
+    that table's columns.
+
+    >>> import mercer, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     mercer.KernelRidge(alpha=0.5).fit([[0], [1]], [0, 1]).save(f"{folder}/line.mercer")
+    ...     load(f"{folder}/line.mercer")
+    KernelRidge(alpha=0.5)
+    """
+    model = Model.load(path)
+    candidates = _ESTIMATORS[model.kind]
+    if model.note is None:
+        kind = next(kind for kind in candidates if kind._accepts(model))
+        return kind(**kind._parameters_of(model))._restore(model, {})
+    try:
+        note = _note.decode(json.loads(model.note))
+        kind = {kind.__name__: kind for kind in candidates}[note["class"]]
+        return kind(**note["parameters"])._restore(model, note["attributes"])
+    except (KeyError, TypeError) as error:
+        message = f"{path} describes an estimator that this version of Mercer does not know"
+        raise ValueError(f"{message}: {error}") from error

@@ -1,0 +1,84 @@
+"""Kernel matrices, and products with them."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import assert_all_finite
+
+from . import _native
+from ._input import as_columns, as_rows
+from ._kernel_argument import KernelChoice, KernelLike, parameters_of
+from ._resources import Resources
+from ._types import Floats, MatrixLike
+
+
+def pairwise_kernels(
+    X: MatrixLike,
+    Y: MatrixLike | None = None,
+    metric: KernelLike = "linear",
+    *,
+    filter_params: bool = False,
+    device: str = "cpu",
+    n_jobs: int | None = None,
+    memory_limit: int | str | None = None,
+    verbose: int = False,
+    **kwds: Any,
+) -> Floats:
+    """The (n, m) matrix K[i, j] = k(X[i], Y[j]), as scikit-learn's function gives it.
+
+    `metric` is a kernel's name, a kernel object, a function of two rows or `"precomputed"`, and
+    `kwds` are its parameters. Y defaults to X. The result is float32 if both inputs are.
+
+    >>> pairwise_kernels([[0], [1]], metric="rbf", gamma=1).round(3)
+    array([[1.   , 0.368],
+           [0.368, 1.   ]])
+    """
+    resources = Resources.of(device, n_jobs, memory_limit, verbose)
+    kernel = KernelChoice.of(metric, kwds, two_rows=True, **kwds)
+    X = as_rows(X)
+    Y = X if Y is None else as_rows(Y, "Y")
+    if kernel.function:
+        return kernel.function.matrix(X, Y, resources)[0]
+    if metric == "precomputed":
+        if X.shape[1] != Y.shape[0]:
+            raise ValueError(f"a precomputed kernel needs {Y.shape[0]} columns, not {X.shape[1]}")
+        assert_all_finite(X, input_name="X")
+        return X  # type: ignore[no-any-return]
+    if (unknown := kwds.keys() - parameters_of(metric)) and not filter_params:
+        raise TypeError(f"the kernel {metric!r} does not take {', '.join(sorted(unknown))}")
+    return _native.kernel_matrix(kernel.json, X, Y, resources)
+
+
+def kernel_matmul(
+    X: MatrixLike,
+    Z: MatrixLike,
+    V: MatrixLike,
+    kernel: KernelLike = "rbf",
+    gamma: float | str | None = "scale",
+    *,
+    degree: int = 3,
+    coef0: float = 1,
+    device: str = "cpu",
+    n_jobs: int | None = None,
+    memory_limit: int | str | None = None,
+    verbose: int = False,
+) -> Floats:
+    """K(X, Z) · V, without ever holding the kernel matrix.
+
+    X is (n, d), Z is (m, d), and V is (m,) or (m, t). The result is (n,) or (n, t), and float32 if
+    all three are. A rule for γ is applied to Z. A callable kernel takes two matrices.
+
+    >>> kernel_matmul([[0], [1]], [[0], [1]], [1, 1], kernel="rbf", gamma=1).round(3)
+    array([1.368, 1.368])
+    """
+    resources = Resources.of(device, n_jobs, memory_limit, verbose)
+    chosen = KernelChoice.of(kernel, gamma=gamma, degree=degree, coef0=coef0)
+    X, Z, columns = as_rows(X), as_rows(Z, "Z"), as_columns(V, "V")
+    if chosen.function:
+        blocks = chosen.function.batches(X, Z, resources)
+        product = np.concatenate([block @ columns for block, _ in blocks])
+    else:
+        product = _native.kernel_product(chosen.json, X, Z, columns, resources)
+    if X.dtype == Z.dtype == getattr(V, "dtype", None) == np.float32:
+        product = product.astype(np.float32)
+    return product[:, 0] if np.ndim(V) == 1 else product

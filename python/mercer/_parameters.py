@@ -1,0 +1,55 @@
+"""Checks of parameters. Each returns a plain Python value, or raises a ValueError that names it."""
+
+import math
+from collections.abc import Collection
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ._types import Seed
+
+
+def number(name: str, value: Any, least: float = -math.inf) -> float:
+    if isinstance(value, Real) and math.isfinite(value) and float(value) >= least:
+        return float(value)
+    bound = f" of at least {least}" if math.isfinite(least) else ""
+    raise ValueError(f"{name} must be a finite number{bound}, not {value!r}")
+
+
+def numbers(name: str, values: Any, least: float = -math.inf) -> list[float]:
+    """One number or a sequence of them, as a list."""
+    return [number(name, value, least) for value in np.ravel(values).tolist()]
+
+
+def integer(name: str, value: Any, least: int) -> int:
+    if isinstance(value, Real) and least <= float(value) < 2**32 and value % 1 == 0:
+        return math.floor(value)
+    raise ValueError(f"{name} must be a whole number from {least} to 2**32 - 1, not {value!r}")
+
+
+def choice(name: str, value: Any, options: Collection[str]) -> str:
+    if isinstance(value, str) and value in options:
+        return value
+    listed = ", ".join(map(repr, options))
+    raise ValueError(f"{name}={value!r} is not supported; the choices are {listed}")
+
+
+def flag(name: str, value: Any) -> bool:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    raise ValueError(f"{name} must be True or False, not {value!r}")
+
+
+def gamma(value: Any) -> float | str:
+    """A number, or the name of the rule that takes γ from the rows."""
+    if isinstance(value, str):
+        return choice("gamma", value, ("scale", "auto"))
+    return "auto" if value is None else number("gamma", value, 0)
+
+
+def seed(random_state: Seed) -> int:
+    """None is a fixed seed: fits repeat, and NumPy's global generator is left alone."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    return 0 if random_state is None else integer("random_state", random_state, 0)

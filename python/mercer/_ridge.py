@@ -1,0 +1,184 @@
+"""Kernel ridge regression and classification."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from . import _native
+from ._base import Classifier
+from ._expansion import KernelEstimator
+from ._input import ClassWeight, Data
+from ._kernel_argument import KernelLike
+from ._native import Model
+from ._parameters import choice, flag, integer, number, numbers, seed
+from ._types import Floats, MatrixLike, Seed
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_SOLVERS = {"auto": "auto", "cholesky": "cholesky", "primal": "primal", "cg": "conjugate_gradient"}
+
+
+class _Ridge(KernelEstimator):
+    @property
+    def dual_coef_(self) -> Floats:
+        """The coefficients a, of shape (n,) or (n, outputs)."""
+        return self._shaped(self._for_every_row(self._model.coefficients))
+
+    def _fit(self, data: Data) -> Self:
+        kernel, data, resources = self._kernel_problem(data)
+        tol, max_iter = self.tol, self.max_iter
+        settings: _native.RidgeSettings = {
+            "kernel": kernel,
+            "alphas": numbers("alpha", self.alpha, 0),
+            "intercept": flag("fit_intercept", self.fit_intercept),
+            "solver": json.dumps(_SOLVERS[choice("solver", self.solver, _SOLVERS)]),
+            "tolerance": None if tol is None else number("tol", tol, 0),
+            "max_iterations": None if max_iter is None else integer("max_iter", max_iter, 1),
+            "seed": seed(self.random_state),
+        }
+        return self._adopt(_native.fit_ridge(data, resources, settings))
+
+    @classmethod
+    def _parameters_of(cls, model: Model) -> dict[str, Any]:
+        alphas = [float(alpha) for alpha in model.parameters["alpha"].split(",")]
+        return super()._parameters_of(model) | {
+            "alpha": alphas[0] if len(alphas) == 1 else alphas,
+            "fit_intercept": model.parameters["intercept"] == "true",
+        }
+
+
+class KernelRidge(MultiOutputMixin, RegressorMixin, _Ridge):
+    """Minimise Σ sᵢ(yᵢ − f(xᵢ))² + α‖f‖² over f(x) = Σ aᵢk(x, xᵢ) + b, exactly.
+
+    Parameters
+    ----------
+    alpha : float, or one for each target
+        The strength of the penalty.
+    kernel : str, kernel object or callable
+        A name, "precomputed", an object from `mercer.kernels`, or a function of two rows.
+    gamma, degree, coef0
+        The parameters of a named kernel. `gamma` may be "scale", or "auto" or None for 1/d.
+    kernel_params : dict
+        Keyword arguments for a callable kernel.
+    fit_intercept : bool
+        Whether f has the constant b, which is not penalised.
+    solver : {"auto", "cholesky", "cg", "primal"}
+        All are exact. "auto" takes the fastest that fits in memory; "cg" needs no n × n matrix.
+    tol : float
+        The relative residual to reach. None is 1e-4 for float32 rows and 1e-6 for float64, and
+        lets small fits go on to machine precision.
+    max_iter : int
+        The most steps of "cg". None is 2,000.
+    random_state : int or RandomState
+        Seeds the preconditioner, which moves the result only within the tolerance.
+    device, n_jobs, memory_limit, verbose
+        Where to run, on how many threads (None for all), within how many bytes (or a size such
+        as "2GB"), and whether to show progress.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.linspace(0, 5, 50)[:, None]
+    >>> model = KernelRidge(alpha=1e-6, kernel="rbf", gamma=0.5).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[np.pi / 2]]).round(3), model.fit_report_.converged
+    (array([1.]), True)
+    """
+
+    _two_rows = True
+
+    def __init__(
+        self,
+        alpha: ArrayLike = 1,
+        *,
+        kernel: KernelLike = "linear",
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        fit_intercept: bool = False,
+        solver: str = "auto",
+        tol: float | None = None,
+        max_iter: int | None = None,
+        random_state: Seed = None,
+        device: str = "cpu",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        verbose: int = False,
+    ) -> None:
+        self._store(locals())
+
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to X of shape (n, d) and y of shape (n,) or (n, targets)."""
+        return self._fit(self._regression_data(X, y).weighted(sample_weight))
+
+    def predict(self, X: MatrixLike) -> Floats:
+        """f at each row of X, of shape (n,) or (n, targets) as y was."""
+        return self._shaped(self._evaluate(Model.scores, X))
+
+    @property
+    def intercept_(self) -> float | Floats:
+        """The constant b: a number, or one for each target."""
+        intercept: float | Floats = self._shaped(self._model.intercepts[None])[0]
+        return intercept
+
+    @property
+    def coef_(self) -> Floats:
+        """With the linear kernel, the w in f(x) = ⟨w, x⟩ + b, of shape (d,) or (targets, d)."""
+        return self._shaped(self._model.linear_weights.T).T
+
+
+class KernelRidgeClassifier(Classifier, _Ridge):
+    """Kernel ridge on +1 for each class against −1 for the rest. The largest score wins.
+
+    The parameters are those of `KernelRidge`, except that a callable kernel takes two matrices.
+    `class_weight` is "balanced" or a dict from labels to weights, and multiplies the row weights.
+
+    >>> model = KernelRidgeClassifier(alpha=0.1).fit([[0], [1], [5], [6]], ["a", "a", "b", "b"])
+    >>> model.predict([[0.5], [5.5]]).tolist()
+    ['a', 'b']
+    """
+
+    def __init__(
+        self,
+        alpha: ArrayLike = 1.0,
+        *,
+        kernel: KernelLike = "rbf",
+        gamma: float | str | None = "scale",
+        degree: int = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        class_weight: ClassWeight = None,
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        tol: float | None = None,
+        max_iter: int | None = None,
+        random_state: Seed = None,
+        device: str = "cpu",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        verbose: int = False,
+    ) -> None:
+        self._store(locals())
+
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to X of shape (n, d) and labels y of shape (n,)."""
+        return self._fit(self._classification_data(*self._validate(X, y)).weighted(sample_weight))
+
+    def decision_function(self, X: MatrixLike) -> Floats:
+        """The scores, of shape (n, classes), or for two classes (n,), positive for the second."""
+        return self._shaped(self._evaluate(Model.scores, X))
+
+    @property
+    def intercept_(self) -> Floats:
+        """Each score's constant b."""
+        return self._model.intercepts
+
+    @property
+    def coef_(self) -> Floats:
+        """With the linear kernel, each score's weights, of shape (1, d) or (classes, d)."""
+        return self._model.linear_weights

@@ -1,0 +1,16 @@
+"""Names for the types that many signatures share."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+#: Rows as users have them: an array, nested lists, a data frame or a SciPy sparse matrix.
+MatrixLike: TypeAlias = Any
+#: Rows as the native module takes them: an array or a CSR matrix, of float32 or float64.
+Rows: TypeAlias = Any
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Indices: TypeAlias = NDArray[np.intp]
+#: Each query's neighbours as the parts of a CSR matrix: distances, row numbers and offsets.
+Found: TypeAlias = tuple[Floats, Indices, Indices]
+Seed: TypeAlias = int | np.random.RandomState | None

@@ -1,0 +1,235 @@
+"""Classification and regression by the nearest training rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils import Tags, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from ._base import Classifier
+from ._input import ClassWeight, Data
+from ._kernel_argument import KernelLike
+from ._native import Model
+from ._neighbors import NeighborSearch
+from ._parameters import choice
+from ._resources import Resources
+from ._types import Floats, MatrixLike, Rows
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+Weights: TypeAlias = str | Callable[[Floats], Floats] | None
+
+
+class _Voters(MultiOutputMixin, NeighborSearch):
+    """The core averages the neighbours' targets, in the way that was fixed by the fit.
+
+    scikit-learn allows three things more: callable weights, X=None, and a change of `n_neighbors`
+    or `weights` with no new fit. For those the core only searches, and the average is taken here.
+    """
+
+    _noted = (*NeighborSearch._noted, "_rule")
+    #: The `n_neighbors` and `weights` that the core votes by.
+    _rule: list[Any]
+    #: The targets, or each class as a column of 0 and 1, if the rows all weigh the same.
+    _targets: Rows | None = None
+
+    def _fit_voters(self, data: Data) -> Self:
+        weights = "uniform" if self.weights is None or callable(self.weights) else self.weights
+        self._rule = [self.n_neighbors, weights if callable(self.weights) else self.weights]
+        self._targets = None
+        if data.weights is None and not data.balanced:
+            self._targets = _one_hot(data.labels[1]) if data.labels else np.array(data.values)
+        elif callable(self.weights):
+            raise ValueError("callable weights cannot be combined with sample or class weights")
+        if choice("weights", weights, ("uniform", "distance", "kernel")) != "kernel":
+            return self._fit(data, weights)
+        tree, function = self._kernel()
+        if function:
+            raise ValueError("weights='kernel' does not support a callable kernel")
+        return self._fit(data, {"kernel": tree})
+
+    def _core_votes(self, X: MatrixLike | None) -> bool:
+        return X is not None and (
+            not self._fitted or self._rule == [self.n_neighbors, self.weights]
+        )
+
+    def _average(self, X: MatrixLike | None) -> Floats:
+        if self._core_votes(X):
+            return self._evaluate(Model.scores, X)
+        graph = self.kneighbors_graph(X, mode="distance")
+        if self._targets is None or self.weights == "kernel":
+            raise ValueError(
+                "X=None, and new n_neighbors or weights without a new fit, are not supported with "
+                "sample, class or kernel weights, or for a model from a file"
+            )
+        weights = self._weigh(graph.data.reshape(graph.shape[0], -1))
+        totals = weights.sum(axis=1, keepdims=True)
+        if not totals.all():
+            raise ValueError("weights gave 0 to every neighbour of some row")
+        graph.data = (weights / totals).ravel()
+        means = graph @ self._targets
+        return np.asarray(means.toarray() if sparse.issparse(means) else means)
+
+    def _weigh(self, distances: Floats) -> Floats:
+        if callable(self.weights):
+            return np.asarray(self.weights(distances), np.float64)
+        weights, nearest = np.ones_like(distances), distances[:, :1]
+        if choice("weights", self.weights or "uniform", ("uniform", "distance")) == "distance":
+            np.divide(nearest, distances, out=weights, where=distances > nearest)
+        return weights
+
+    @classmethod
+    def _parameters_of(cls, model: Model) -> dict[str, Any]:
+        weighting = model.parameters["weighting"]
+        weights = weighting if weighting in ("uniform", "distance") else "kernel"
+        return super()._parameters_of(model) | {"weights": weights}
+
+    def _restore(self, model: Model, attributes: dict[str, Any]) -> Self:
+        self._rule = [self.n_neighbors, self.weights]
+        return super()._restore(model, attributes)
+
+
+class KNeighborsRegressor(RegressorMixin, _Voters):
+    """The mean target of the k nearest training rows.
+
+    `weights` is "uniform", "distance" for 1/d, "kernel" for k(x, z), or a function from the (n, k)
+    distances to their weights. The other parameters are those of `NearestNeighbors`.
+
+    >>> KNeighborsRegressor(2).fit([[0], [1], [9]], [10, 20, 90]).predict([[2]])
+    array([15.])
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: str | Callable[..., float] = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        kernel: KernelLike = "rbf",
+        gamma: float | str | None = "scale",
+        degree: int = 3,
+        coef0: float = 1,
+        device: str = "cpu",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        verbose: int = False,
+    ) -> None:
+        self._store(locals())
+
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Store X of shape (n, d) and y of shape (n,) or (n, targets).
+
+        A row of weight s counts as s rows, both toward k and in the mean.
+        """
+        return self._fit_voters(self._regression_data(X, y).weighted(sample_weight))
+
+    def predict(self, X: MatrixLike | None) -> Floats:
+        """The mean for each row of X, or with None for each training row without itself."""
+        return self._shaped(self._average(X))
+
+    @classmethod
+    def _accepts(cls, model: Model) -> bool:
+        # A model with no targets refuses to predict even for no rows.
+        try:
+            model.scores(np.empty((0, model.features)), Resources.of())
+        except ValueError:
+            return False
+        return True
+
+
+class KNeighborsClassifier(Classifier, _Voters):
+    """The vote of the k nearest training rows. A tie goes to the lowest class.
+
+    The parameters are those of `KNeighborsRegressor`. `class_weight` is "balanced" or a dict from
+    labels to weights, and multiplies the row weights.
+
+    >>> model = KNeighborsClassifier(3).fit([[0], [1], [9], [10]], ["low", "low", "high", "high"])
+    >>> model.predict([[8]]).tolist(), model.predict_proba([[8]]).round(2)
+    (['high'], array([[0.67, 0.33]]))
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: str | Callable[..., float] = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        kernel: KernelLike = "rbf",
+        gamma: float | str | None = "scale",
+        degree: int = 3,
+        coef0: float = 1,
+        class_weight: ClassWeight = None,
+        device: str = "cpu",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        verbose: int = False,
+    ) -> None:
+        self._store(locals())
+
+    @property
+    def outputs_2d_(self) -> bool:
+        """Whether y had several columns. `classes_` is then a list, with an array for each."""
+        return self._model.classes is None
+
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Store X of shape (n, d) and labels y of shape (n,) or (n, outputs).
+
+        A row of weight s counts as s rows, both toward k and in the vote.
+        """
+        X, labels = self._validate(X, y, multi_output=True)
+        labels = labels.toarray() if sparse.issparse(labels) else labels
+        if labels.ndim == 1 or labels.shape[1] == 1:
+            data = self._classification_data(X, column_or_1d(labels, warn=True))
+        else:
+            data = Data(X, self._indicators(labels))
+        return self._fit_voters(data.weighted(sample_weight))
+
+    def predict(self, X: MatrixLike | None) -> NDArray[Any]:
+        """The label of each row of X, or with None of each training row without itself."""
+        if self._fitted and isinstance(self.classes_, list):
+            outputs = zip(self.classes_, self.predict_proba(X), strict=True)
+            return np.stack([names[shares.argmax(axis=1)] for names, shares in outputs], axis=1)
+        if self._core_votes(X):
+            return super().predict(X)
+        winners = self._average(X).argmax(axis=1)
+        return np.take(self.classes_, winners)
+
+    def predict_proba(self, X: MatrixLike | None) -> Any:
+        """Each class's share of the vote, of shape (n, classes), or a list with one per output."""
+        shares = self._average(X)
+        if not isinstance(self.classes_, list):
+            return shares
+        return np.hsplit(shares, np.cumsum([len(names) for names in self.classes_[:-1]]))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _indicators(self, labels: NDArray[Any]) -> Floats:
+        """A column of 0 and 1 for each class of each output. Their means are shares of the vote."""
+        if self.class_weight is not None:
+            raise ValueError("class_weight is not supported with several outputs")
+        check_classification_targets(labels)
+        outputs = [np.unique(column, return_inverse=True) for column in labels.T]
+        self.classes_ = [names for names, _ in outputs]
+        return np.hstack([_one_hot(codes).toarray() for _, codes in outputs])
+
+
+def _one_hot(codes: NDArray[Any]) -> Any:
+    return sparse.csr_matrix((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
