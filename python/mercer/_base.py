@@ -24,7 +24,7 @@ from ._input import ROWS, ClassWeight, Data, as_columns, is_ready
 from ._native import Model
 from ._resources import Resources
 from ._table import encode_table
-from ._types import Floats, MatrixLike, Rows
+from ._types import Floats, Indices, MatrixLike, Rows
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -65,7 +65,9 @@ class Base(BaseEstimator):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's `locals()` as they are, which is all that scikit-learn allows."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
 
     def _resources(self) -> Resources:
         return Resources.of(self.device, self.n_jobs, self.memory_limit, self.verbose)
@@ -178,8 +180,9 @@ class Estimator(Base):
             self.feature_names_in_ = np.array(model.table_names, dtype=object)
         if model.classes:
             (names,) = json.loads(model.classes).values()
-            self.classes_ = np.array(names)
-        vars(self).update({name: attributes[name] for name in self._noted if name in attributes})
+            self.classes_: Any = np.array(names)
+        for name in attributes.keys() & self._noted:
+            setattr(self, name, attributes[name])
         return self
 
 
@@ -190,10 +193,13 @@ class Classifier(ClassifierMixin, Estimator):
 
     def predict(self, X: MatrixLike) -> NDArray[Any]:
         """The label of each row of X, of shape (n,)."""
-        positions = self._evaluate(Model.classify, X)
-        return self.classes_.take(positions)
+        return self._labels(self._evaluate(Model.classify, X))
+
+    def _labels(self, positions: Indices) -> NDArray[Any]:
+        return np.asarray(self.classes_).take(positions)
 
     def _classification_data(self, X: Rows, y: NDArray[Any]) -> Data:
-        check_classification_targets(y)
+        # scikit-learn's check does not recognise numbers that are held as objects.
+        check_classification_targets(np.array(y.tolist()) if y.dtype == object else y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         return Data(X).labelled(self.classes_, codes, self.class_weight)

@@ -16,7 +16,7 @@ from ._types import Floats, Rows
 _BATCH = 2**20
 
 
-@dataclass(frozen=True)
+@dataclass
 class PairFunction:
     """A function that gives the (n, m) matrix of values between n rows and m rows."""
 
@@ -28,10 +28,8 @@ class PairFunction:
         n, m = X.shape[0], Z.shape[0]
         resources = resources.spend(8 * n * m, f"the callable's {n} × {m} matrix")
         values = self._evaluate(self.checked(X), Z)
-        values = values.toarray() if hasattr(values, "toarray") else values
-        if np.shape(values) != (n, m):
-            raise ValueError(f"the callable must return shape {(n, m)}, not {np.shape(values)}")
-        return as_rows(values, "the callable's result"), resources
+        assert_all_finite(values, input_name="the callable's result")
+        return values, resources
 
     def batches(self, X: Rows, Z: Rows, resources: Resources) -> Iterator[tuple[Floats, Resources]]:
         """The matrix some rows at a time, leaving room for the function's own temporaries."""
@@ -46,7 +44,11 @@ class PairFunction:
         return X
 
     def _evaluate(self, X: Rows, Z: Rows) -> Any:
-        return self.function(X, Z, **self.keywords)
+        values = self.function(X, Z, **self.keywords)
+        values = values.toarray() if hasattr(values, "toarray") else values
+        if np.shape(values) != (shape := (X.shape[0], Z.shape[0])):
+            raise ValueError(f"the callable must return shape {shape}, not {np.shape(values)}")
+        return as_rows(values, "the callable's result")
 
 
 class RowFunction(PairFunction):
@@ -57,16 +59,17 @@ class RowFunction(PairFunction):
 
 
 class KernelDistance(PairFunction):
-    """√(k(x, x) − 2k(x, z) + k(z, z)), for a kernel that is a function of two matrices."""
+    """√(k(x, x) − 2k(x, z) + k(z, z)) to the training rows z, for a kernel of two matrices."""
+
+    def __init__(self, kernel: PairFunction, training: Rows) -> None:
+        super().__init__(kernel.function, kernel.keywords)
+        self._training_diagonal = self._diagonal(training)
 
     def _evaluate(self, X: Rows, Z: Rows) -> Any:
-        squares = self._diagonal(X)[:, None] - 2 * self._kernel(X, Z) + self._diagonal(Z)
+        squares = self._diagonal(X)[:, None] - 2 * super()._evaluate(X, Z) + self._training_diagonal
         return np.sqrt(np.maximum(squares, 0))
 
     def _diagonal(self, X: Rows) -> Floats:
+        kernel = super()._evaluate
         blocks = (X[batch] for batch in gen_batches(X.shape[0], 64))
-        return np.concatenate([self._kernel(block, block).diagonal() for block in blocks])
-
-    def _kernel(self, X: Rows, Z: Rows) -> Floats:
-        values = super()._evaluate(X, Z)
-        return np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)
+        return np.concatenate([kernel(block, block).diagonal() for block in blocks], dtype=float)

@@ -85,7 +85,7 @@ class Data(NamedTuple):
 def _describe_classes(classes: NDArray[Any]) -> str:
     """The names that Rust and the command line know the classes by."""
     names = classes.tolist()
-    if classes.dtype.kind in "iu" and names[-1] < 2**63:
+    if all(type(name) is int and abs(name) < 2**63 for name in names):
         return json.dumps({"integers": names})
     if classes.dtype.kind == "f":
         return json.dumps({"numbers": [float(name) for name in names]})

@@ -11,7 +11,7 @@ from ._parameters import choice
 KernelLike: TypeAlias = str | kernels.Kernel | Callable[..., Any]
 
 _PRECOMPUTED = {"leaf": {"name": "precomputed"}}
-_NAMED = {**kernels._BY_NAME, "poly": kernels.Polynomial}
+_NAMED: dict[str, type[kernels.Kernel]] = {**kernels._BY_NAME, "poly": kernels.Polynomial}
 
 
 class KernelChoice(NamedTuple):

@@ -5,6 +5,21 @@ from ._input import Data
 from ._resources import Resources
 from ._types import Floats, Found, Indices, Rows
 
+__all__ = [
+    "VERSION",
+    "ExplicitMap",
+    "Model",
+    "check_kernel",
+    "command",
+    "default_memory_limit",
+    "fit_neighbors",
+    "fit_pca",
+    "fit_ridge",
+    "kernel_matrix",
+    "kernel_product",
+    "parse_size",
+]
+
 VERSION: str
 
 @type_check_only

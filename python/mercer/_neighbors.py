@@ -62,8 +62,8 @@ class NeighborSearch(Estimator):
         queries are the training rows, and none is its own neighbour.
         """
         distances, rows, offsets = self._nearest(X, n_neighbors)
-        distances, rows = (part.reshape(len(offsets) - 1, -1) for part in (distances, rows))
-        return (distances, rows) if return_distance else rows
+        rows = rows.reshape(len(offsets) - 1, -1)
+        return (distances.reshape(rows.shape), rows) if return_distance else rows
 
     def kneighbors_graph(
         self,
@@ -86,7 +86,7 @@ class NeighborSearch(Estimator):
         integer("leaf_size", self.leaf_size, 1)
         count = 1 if self.n_neighbors is None else integer("n_neighbors", self.n_neighbors, 1)
         self.effective_metric_ = self._effective_metric()
-        metric, function = self._core_metric()
+        metric, function = self._core_metric(data.rows)
         self._distances = None
         if self.metric == "precomputed":
             check_non_negative(_dense_distances(data.rows), type(self).__name__)
@@ -115,7 +115,7 @@ class NeighborSearch(Estimator):
             raise ValueError(f"metric_params={keywords!r} is not supported with metric={name!r}")
         return _ALIASES.get(name, name)
 
-    def _core_metric(self) -> tuple[Any, PairFunction | None]:
+    def _core_metric(self, rows: Rows) -> tuple[Any, PairFunction | None]:
         """The metric that the core gets, and the callable, if any, that computes its distances."""
         if callable(self.metric):
             return "precomputed", RowFunction(self.metric, self.metric_params or {})
@@ -123,7 +123,7 @@ class NeighborSearch(Estimator):
             return self.effective_metric_, None
         tree, kernel = self._kernel()
         if kernel:
-            return "precomputed", KernelDistance(kernel.function, kernel.keywords)
+            return "precomputed", KernelDistance(kernel, rows)
         return {"kernel": tree}, None
 
     def _kernel(self) -> KernelChoice:

@@ -1,11 +1,11 @@
 """Kernel matrices, and products with them."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from sklearn.utils import assert_all_finite
 
 from . import _native
+from ._callables import PairFunction
 from ._input import as_columns, as_rows
 from ._kernel_argument import KernelChoice, KernelLike, parameters_of
 from ._resources import Resources
@@ -42,8 +42,7 @@ def pairwise_kernels(
     if metric == "precomputed":
         if X.shape[1] != Y.shape[0]:
             raise ValueError(f"a precomputed kernel needs {Y.shape[0]} columns, not {X.shape[1]}")
-        assert_all_finite(X, input_name="X")
-        return X  # type: ignore[no-any-return]
+        return cast(Floats, PairFunction.checked(X))
     if (unknown := kwds.keys() - parameters_of(metric)) and not filter_params:
         raise TypeError(f"the kernel {metric!r} does not take {', '.join(sorted(unknown))}")
     return _native.kernel_matrix(kernel.json, X, Y, resources)

@@ -23,8 +23,8 @@ def numbers(name: str, values: Any, least: float = -math.inf) -> list[float]:
 
 
 def integer(name: str, value: Any, least: int) -> int:
-    if isinstance(value, Real) and least <= float(value) < 2**32 and value % 1 == 0:
-        return math.floor(value)
+    if isinstance(value, Real) and least <= float(value) < 2**32 and float(value).is_integer():
+        return int(float(value))
     raise ValueError(f"{name} must be a whole number from {least} to 2**32 - 1, not {value!r}")
 
 

@@ -94,7 +94,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
     def transform(self, X: MatrixLike) -> Floats:
         """Each row's coordinates along the components, of shape (n, components)."""
         rows = self._queries(X)
-        scores = np.concatenate(self._batches(Model.scores, rows))
+        scores: Floats = np.concatenate(self._batches(Model.scores, rows))
         return scores[:, : self._n_features_out].astype(rows.dtype, copy=False)
 
     def inverse_transform(self, X: MatrixLike) -> Floats:
@@ -110,8 +110,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimat
     @property
     def eigenvectors_(self) -> Floats:
         """Their unit eigenvectors, of shape (n, components). Those of eigenvalue 0 are 0."""
-        coefficients = self._for_every_row(self._model.coefficients)
-        return np.multiply(coefficients[:, : self._n_features_out], np.sqrt(self.eigenvalues_))
+        coefficients: Floats = self._for_every_row(self._model.coefficients)
+        return coefficients[:, : self._n_features_out] * np.sqrt(self.eigenvalues_)
 
     @property
     def gamma_(self) -> float:

@@ -2,12 +2,15 @@
 
 import os
 import sys
+from functools import cache
 from numbers import Integral, Real
 from typing import NamedTuple
 
 import joblib
 
 from . import _native
+
+_default_memory_limit = cache(_native.default_memory_limit)
 
 
 class Display:
@@ -57,7 +60,7 @@ class Resources(NamedTuple):
         return cls(_threads(n_jobs), limit, Display() if verbose else None)
 
     def budget(self) -> int:
-        return self.memory_limit or _native.default_memory_limit()
+        return self.memory_limit or _default_memory_limit()
 
     def spend(self, size: int, task: str) -> "Resources":
         """What is left once Python has allocated `size` bytes for a task."""

@@ -16,7 +16,7 @@ def encode_table(model: Model, X: MatrixLike) -> Rows:
     names = None
     columns: list[Floats | list[str | None]]
     if isinstance(frame, nw.DataFrame):
-        columns = [_cells(series) for series in frame.iter_columns()]
+        columns = [_cells(frame.get_column(name)) for name in frame.columns]
         if all(isinstance(name, str) for name in frame.columns):
             names = frame.columns
     else:

@@ -41,8 +41,8 @@ class _Voters(MultiOutputMixin, NeighborSearch):
     _targets: Rows | None = None
 
     def _fit_voters(self, data: Data) -> Self:
-        weights = "uniform" if self.weights is None or callable(self.weights) else self.weights
-        self._rule = [self.n_neighbors, weights if callable(self.weights) else self.weights]
+        self._rule = [self.n_neighbors, None if callable(self.weights) else self.weights]
+        weights = self._rule[1] or "uniform"
         self._targets = None
         if data.weights is None and not data.balanced:
             self._targets = _one_hot(data.labels[1]) if data.labels else np.array(data.values)
@@ -206,8 +206,7 @@ class KNeighborsClassifier(Classifier, _Voters):
             return np.stack([names[shares.argmax(axis=1)] for names, shares in outputs], axis=1)
         if self._core_votes(X):
             return super().predict(X)
-        winners = self._average(X).argmax(axis=1)
-        return np.take(self.classes_, winners)
+        return self._labels(self._average(X).argmax(axis=1))
 
     def predict_proba(self, X: MatrixLike | None) -> Any:
         """Each class's share of the vote, of shape (n, classes), or a list with one per output."""

@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def problem(rng):
+    """Training rows, their targets, and queries. No entry is negative, and a third are 0."""
+    rows = rng.uniform(0.1, 2, (85, 5)) * (rng.random((85, 5)) > 0.3)
+    rows[:, 0] += rng.uniform(0.1, 0.5, 85)
+    X, Q = rows[:60], rows[60:]
+    return X, np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + 0.1 * rng.normal(size=60), Q
+
+
+@pytest.fixture
+def labels(problem):
+    """Three classes of unequal size, for the rows of `problem`."""
+    return np.digitize(problem[1], np.quantile(problem[1], [0.2, 0.5]))

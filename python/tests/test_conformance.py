@@ -1,0 +1,84 @@
+"""Every estimator keeps scikit-learn's conventions."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
+
+import mercer
+from mercer.kernels import RBF, Linear
+
+PUBLIC = [getattr(mercer, name) for name in mercer.__all__]
+DEFAULTS = [kind() for kind in PUBLIC if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
+VARIANTS = [
+    mercer.KernelRidge(kernel=RBF("scale") + 2 * Linear(), fit_intercept=True, solver="cg"),
+    mercer.KernelRidge(kernel="precomputed"),
+    mercer.KNeighborsRegressor(metric="kernel", weights="distance"),
+    mercer.KNeighborsClassifier(metric="precomputed"),
+]
+
+
+def expected_failures(estimator):
+    if getattr(estimator, "metric", None) != "precomputed":
+        return {}
+    reason = "precomputed distances take no row of weight 0"
+    return {"check_classifiers_one_label_sample_weights": reason}
+
+
+@estimator_checks.parametrize_with_checks(
+    DEFAULTS + VARIANTS, expected_failed_checks=expected_failures
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", DEFAULTS, ids=repr)
+def test_feature_names_are_checked(estimator):
+    estimator_checks.check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+def last_distance(pipeline, X, y=None):
+    return -pipeline[-1].kneighbors(pipeline[:-1].transform(X))[0].mean()
+
+
+@pytest.mark.parametrize("estimator", DEFAULTS, ids=repr)
+def test_a_search_in_worker_processes_equals_one_in_this_process(estimator, problem, labels):
+    X, y, _ = problem
+    last = [Ridge()] if hasattr(estimator, "transform") else []
+    pipeline = make_pipeline(StandardScaler(), clone(estimator), *last)
+    name = "n_neighbors" if hasattr(estimator, "n_neighbors") else "gamma"
+    grid = {f"{pipeline.steps[1][0]}__{name}": [1, 2]}
+    scoring = None if is_classifier(pipeline) or is_regressor(pipeline) else last_distance
+    here, there = (
+        GridSearchCV(pipeline, grid, scoring=scoring, cv=2, n_jobs=n_jobs, error_score="raise")
+        .fit(X, labels if is_classifier(estimator) else y)
+        .cv_results_["mean_test_score"]
+        for n_jobs in (1, 2)
+    )
+    assert_allclose(there, here, rtol=1e-10)
+
+
+def test_a_search_reaches_into_a_kernel_object(problem):
+    X, y, _ = problem
+    kernel, gammas = 1 * RBF(), [1e-3, 0.3, 100]
+    nested = GridSearchCV(mercer.KernelRidge(kernel=kernel), {"kernel__kernel__gamma": gammas})
+    named = GridSearchCV(mercer.KernelRidge(kernel="rbf"), {"gamma": gammas})
+    scores = [search.fit(X, y).cv_results_["mean_test_score"] for search in (nested, named)]
+    assert_allclose(*scores, rtol=1e-10)
+    assert nested.best_estimator_.kernel == 1 * RBF(0.3)
+    assert kernel == 1 * RBF()
+
+
+def test_cross_validation_slices_precomputed_matrices(problem):
+    X, y, _ = problem
+    distances = np.linalg.norm(X[:, None] - X, axis=2)
+    for given, matrix, computed in [
+        (mercer.KernelRidge(kernel="precomputed"), RBF()(X), mercer.KernelRidge(kernel=RBF())),
+        (mercer.KNeighborsRegressor(metric="precomputed"), distances, mercer.KNeighborsRegressor()),
+    ]:
+        assert_allclose(cross_val_predict(given, matrix, y), cross_val_predict(computed, X, y))
