@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
+from sklearn.preprocessing import StandardScaler
 
 from mercer import KernelPCA, KernelRidge, KernelRidgeClassifier, KNeighborsRegressor
 
@@ -84,6 +85,8 @@ def test_python_makes_no_copy_of_c_contiguous_floats(dtype):
 @pytest.mark.parametrize("frame", ["pandas", "polars"])
 def test_frames_give_their_feature_names(frame, problem):
     X, y = CONTAINERS[frame](problem[0].round()), problem[1]
+    if not hasattr(StandardScaler().fit(X), "feature_names_in_"):
+        pytest.skip(f"this scikit-learn cannot read names from this version of {frame}")
     model = KernelRidge().fit(X, y)
     assert model.feature_names_in_.tolist() == NAMES
     with pytest.raises(ValueError, match="same order"):

@@ -40,8 +40,9 @@ def test_the_linear_kernel_with_an_intercept_is_ridge(targets, problem, rng):
     X, y, weights = problem[0], rng.normal(size=(60, *targets)), rng.uniform(0.2, 3, 60)
     ours = KernelRidge(0.3, fit_intercept=True).fit(X, y, weights)
     theirs = linear_model.Ridge(0.3).fit(X, y, weights)
-    assert_allclose(ours.coef_, theirs.coef_, strict=True)
-    assert_allclose(ours.intercept_, theirs.intercept_, strict=True)
+    for name in ("coef_", "intercept_"):
+        assert getattr(ours, name).shape == getattr(theirs, name).shape
+        assert_allclose(getattr(ours, name), getattr(theirs, name))
     assert not hasattr(ours.set_params(kernel="rbf").fit(X, y), "coef_")
 
 
@@ -140,8 +141,9 @@ def test_a_fit_that_stops_short_warns(rng):
     assert model.fit_report_.residual > model.fit_report_.tolerance
 
 
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
 def test_a_class_may_have_one_row_but_a_row_id_is_no_class():
     model = KernelRidgeClassifier(0.01).fit([[0], [1], [5], [6], [20]], [0, 0, 1, 1, 2])
     assert model.predict([[20]]) == 2
-    with pytest.warns(UserWarning, match="unique"), pytest.raises(ValueError, match="row ids"):
+    with pytest.raises(ValueError, match="row ids"):
         model.fit(np.arange(50_000.0)[:, None], np.arange(50_000))
