@@ -71,7 +71,8 @@ impl Context {
         self.threads.map_or_else(|| *CORES.get_or_init(cores), NonZero::get)
     }
 
-    pub(crate) fn memory_bytes(&self) -> u64 {
+    /// The memory limit in force, in bytes.
+    pub fn memory_bytes(&self) -> u64 {
         static TOTAL: OnceLock<u64> = OnceLock::new();
         self.memory_limit.unwrap_or_else(|| TOTAL.get_or_init(total_memory) / 2)
     }

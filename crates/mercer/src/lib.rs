@@ -1,9 +1,9 @@
-//! Kernel methods without the n × n wall: kernel ridge and exact nearest neighbours on one fused,
-//! threaded and vectorised engine.
+//! Kernel methods without the n × n wall: nearest neighbours, kernel ridge, kernel logistic
+//! regression and support vector machines on one fused, threaded and vectorised engine.
 //!
-//! Put rows in a [`Matrix`], and with their targets in a [`Dataset`]. Fit [`Ridge`] or
-//! [`Neighbors`] to that within a [`Context`], which gives the threads and the memory limit. The
-//! result is a [`Model`], which predicts, says how it was fitted, and can be saved.
+//! Put rows in a [`Matrix`], and with their targets in a [`Dataset`]. Fit [`Ridge`], [`Logistic`],
+//! [`Svm`], [`Neighbors`] or [`Pca`] to that within a [`Context`], which gives the threads and the
+//! memory limit. The result is a [`Model`], which predicts, says how it was fitted, and can be saved.
 //!
 //! ```
 //! use mercer::{Context, Dataset, Gamma, Kernel, Labels, Matrix, Ridge};
@@ -35,7 +35,8 @@ pub use engine::Neighborhoods;
 pub use error::{Error, Result};
 pub use kernel::{Gamma, Kernel, Smoothness};
 pub use model::{
-    Expansion, ExplicitMap, MercerCheck, Metric, Model, Neighbors, Pca, Ridge, Weighting,
+    Expansion, ExplicitMap, Logistic, LogisticSolver, MercerCheck, Metric, Model, Neighbors, Pca,
+    Ridge, Svm, Weighting,
 };
 pub use solver::FitReport;
 pub use solver::ridge::RidgeSolver;

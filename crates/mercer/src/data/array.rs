@@ -69,6 +69,22 @@ impl Array {
         Self::from_fn(rows.len(), self.columns, |row, column| self[rows[row]][column])
     }
 
+    /// The sum of the products of the entries.
+    pub(crate) fn dot(&self, other: &Self) -> f64 {
+        self.values.iter().zip(&other.values).map(|(a, b)| a * b).sum()
+    }
+
+    pub(crate) fn add_scaled(&mut self, factor: f64, other: &Self) {
+        self.values.iter_mut().zip(&other.values).for_each(|(a, b)| *a += factor * b);
+    }
+
+    pub(crate) fn column_sums(&self) -> Vec<f64> {
+        let mut sums = vec![0.0; self.columns];
+        (0..self.rows)
+            .for_each(|row| sums.iter_mut().zip(&self[row]).for_each(|(sum, value)| *sum += value));
+        sums
+    }
+
     pub(crate) fn is_finite(&self) -> bool {
         self.values.iter().all(|value| value.is_finite())
     }

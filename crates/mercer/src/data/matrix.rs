@@ -233,6 +233,23 @@ impl<'a> Matrix<'a> {
         self.stored().len() * self.precision().bytes() + pattern
     }
 
+    /// Visits the rows in batches, each with its first row's number, so that work of `each` bytes a
+    /// row stays within `room`. Unless one batch holds them all, they are copied, and that counts too.
+    pub(crate) fn for_each_batch(
+        &self,
+        each: usize,
+        room: f64,
+        mut visit: impl FnMut(usize, &Matrix) -> Result<()>,
+    ) -> Result<()> {
+        if self.rows as f64 * each as f64 <= room {
+            return visit(0, self);
+        }
+        let height = (room as usize / (each + self.bytes() / self.rows)).max(1);
+        (0..self.rows).step_by(height).try_for_each(|first| {
+            visit(first, &self.select(&Vec::from_iter(first..self.rows.min(first + height))))
+        })
+    }
+
     /// A copy of the listed rows, in that order.
     pub(crate) fn select(&self, rows: &[usize]) -> Matrix<'static> {
         fn gather<T: Copy>(
@@ -256,7 +273,9 @@ impl<'a> Matrix<'a> {
             Values::F32(values) => Values::F32(gather(values, spans)),
             Values::F64(values) => Values::F64(gather(values, spans)),
         };
-        Matrix { rows: rows.len(), columns: self.columns, values, pattern, range: self.range }
+        let range =
+            with_slice!(values.as_slice(), |values| finite_range(values)).unwrap_or(self.range);
+        Matrix { rows: rows.len(), columns: self.columns, values, pattern, range }
     }
 }
 

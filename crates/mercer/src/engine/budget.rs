@@ -17,14 +17,24 @@ impl Budget {
     /// What is left after `bytes` more, or a refusal that names the task and its size. Sizes are
     /// floats so that products of dimensions cannot overflow.
     pub fn spend(self, bytes: f64, task: &str) -> Result<Self> {
-        let spent = self.spent.saturating_add(bytes.ceil() as u64);
-        if spent > self.limit {
-            return Err(Error::Memory { task: task.into(), needed: spent, limit: self.limit });
+        let after = self.hold(bytes);
+        if after.spent > self.limit {
+            return Err(Error::Memory {
+                task: task.into(),
+                needed: after.spent,
+                limit: self.limit,
+            });
         }
-        Ok(Self { spent, ..self })
+        Ok(after)
+    }
+
+    /// Sets `bytes` aside, and leaves any refusal to a later [`spend`](Self::spend), which can then
+    /// name the whole size.
+    pub fn hold(self, bytes: f64) -> Self {
+        Self { spent: self.spent.saturating_add(bytes.ceil() as u64), ..self }
     }
 
     pub fn left(self) -> f64 {
-        (self.limit - self.spent) as f64
+        self.limit.saturating_sub(self.spent) as f64
     }
 }

@@ -11,6 +11,7 @@ mod cpu;
 mod real;
 mod rows;
 mod search;
+mod smo;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +23,7 @@ pub(crate) use cpu::Cpu;
 pub(crate) use real::Real;
 pub(crate) use rows::Rows;
 pub(crate) use search::{Distance, Reach, Search};
+pub(crate) use smo::{Smo, Variable, WorkingSet};
 
 use crate::error::Result;
 use crate::kernel::Formula;
@@ -79,8 +81,27 @@ pub trait Engine: Algebra {
         v: &Self::Mat<f64>,
     ) -> Result<Self::Mat<f64>>;
 
+    /// X·W, for the rows themselves. Columns of a sparse X beyond W's rows count for nothing.
+    fn project(&self, x: &Rows, w: &Self::Mat<f64>) -> Result<Self::Mat<f64>>;
+
+    /// Xᵀ·V, for the rows themselves.
+    fn accumulate(&self, x: &Rows, v: &Self::Mat<f64>) -> Result<Self::Mat<f64>>;
+
+    /// The results of `count` independent tasks, up to `lanes` of them at a time. They may use the
+    /// engine, and do not reach the observer; together they cost about `cost`.
+    fn side_by_side<R: Send + Sync>(
+        &self,
+        count: usize,
+        lanes: usize,
+        cost: f64,
+        task: impl Fn(usize) -> Result<R> + Sync,
+    ) -> Result<Vec<R>>;
+
     /// Tells the observer how far a stage has come, and fails if it has cancelled.
     fn report(&self, stage: &'static str, fraction: f64) -> Result<()>;
+
+    /// Fails if the observer has cancelled.
+    fn check_in(&self) -> Result<()>;
 
     /// Runs `work` as a stage whose progress is that of the engine's operations inside it.
     fn stage<R>(&self, stage: &'static str, work: impl FnOnce() -> Result<R>) -> Result<R>;

@@ -14,7 +14,8 @@ pub enum Distance {
     Statistic(Atom),
     /// 1 − cos(x, z).
     Cosine,
-    /// k(x, x) − 2k(x, z) + k(z, z).
+    /// k(x, x) − 2k(x, z) + k(z, z). That saturates if the kernel is radial, so then it is
+    /// ln k(x, x) − ln k(x, z).
     Kernel(Arc<Tree<Atom>>),
     /// Entry j of the query.
     Precomputed,

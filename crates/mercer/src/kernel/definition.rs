@@ -87,6 +87,14 @@ pub(super) enum Base {
     Precomputed,
 }
 
+/// A kernel by LIBSVM's name for it, with the parameters that it has.
+pub(crate) struct Classic {
+    pub name: &'static str,
+    pub gamma: Option<f64>,
+    pub coef0: Option<f64>,
+    pub degree: Option<u32>,
+}
+
 impl Kernel {
     /// ⟨x, z⟩.
     pub fn linear() -> Self {
@@ -146,6 +154,24 @@ impl Kernel {
             leaf.length_scales.push(scales.to_vec());
         }
         self
+    }
+
+    /// The kernel's parts, if it is one of LIBSVM's five and has been resolved.
+    pub(crate) fn classic(&self) -> Option<Classic> {
+        let Tree::Leaf(Leaf { base, length_scales }) = &self.0 else { return None };
+        let (name, gamma, coef0, degree) = match *base {
+            Base::Linear => ("linear", None, None, None),
+            Base::Precomputed => ("precomputed", None, None, None),
+            Base::Rbf { gamma: Gamma::Value(gamma) } => ("rbf", Some(gamma), None, None),
+            Base::Sigmoid { gamma: Gamma::Value(gamma), coef0 } => {
+                ("sigmoid", Some(gamma), Some(coef0), None)
+            }
+            Base::Polynomial { gamma: Gamma::Value(gamma), coef0, degree } => {
+                ("polynomial", Some(gamma), Some(coef0), Some(degree))
+            }
+            _ => return None,
+        };
+        length_scales.is_empty().then_some(Classic { name, gamma, coef0, degree })
     }
 
     fn of(base: Base) -> Self {

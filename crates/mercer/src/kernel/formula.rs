@@ -87,13 +87,53 @@ impl Formula {
                 let (sums, value) = atom.bounds(rows);
                 magnitudes.extend([sums, value, atom.profile.gain(), sums * atom.profile.gain()]);
             }
-            magnitudes.push(tree.evaluate(&|atom| atom.bounds(rows).1));
+            let mut nodes = vec![tree];
+            while let Some(node) = nodes.pop() {
+                magnitudes.push(node.evaluate(&|atom| atom.bounds(rows).1));
+                nodes.extend(node.children());
+            }
         }
         if !magnitudes.iter().all(|&magnitude| magnitude < 1e300) {
             return Err(Error::overflow());
         }
         let narrow = |&magnitude: &f64| magnitude == 0.0 || (1e-18..1e24).contains(&magnitude);
         Ok(if magnitudes.iter().all(narrow) { Precision::Single } else { Precision::Double })
+    }
+
+    /// The factor and the atom, if the kernel is a multiple of the linear one.
+    pub fn linear(&self) -> Option<(f64, &Atom)> {
+        match self {
+            Self::Computed(tree) => tree.single().filter(|(_, atom)| atom.is_linear()),
+            Self::Precomputed => None,
+        }
+    }
+
+    /// If so, what it multiplies each feature by.
+    pub fn linear_factors(&self, features: usize) -> Option<Vec<f64>> {
+        let (scale, atom) = self.linear()?;
+        Some(
+            (0..features)
+                .map(|j| scale.sqrt() * atom.factors.as_ref().map_or(1.0, |factors| factors[j]))
+                .collect(),
+        )
+    }
+
+    /// About how many roundings a value on these rows is out by, in `precision`, relative to the
+    /// root of k(x, x)·k(z, z). Rows that must be narrowed first add their own, by the kernel's slope.
+    pub fn roundings(&self, rows: &Matrix, precision: Precision) -> f64 {
+        let of = |atom: &&Atom| match atom.profile {
+            Profile::Power { degree, .. } => 4.0 * f64::from(degree),
+            profile if profile.is_radial() && rows.precision() > precision => {
+                let reach = profile.gain() * atom.bounds(rows).0;
+                4.0 + if atom.statistic == Statistic::SquaredDistance {
+                    reach.sqrt()
+                } else {
+                    reach
+                } / 4.0
+            }
+            _ => 4.0,
+        };
+        2.0 + self.atoms().iter().map(of).sum::<f64>()
     }
 
     /// Checks that a precomputed training matrix is square and symmetric.

@@ -71,10 +71,11 @@ pub fn inverse_norm(x: Row, factors: Option<&[f64]>) -> f64 {
 /// vectors it keeps its digits at small angles.
 pub fn unit_gap((x, a): (Row, f64), (z, b): (Row, f64)) -> f64 {
     if a == 0.0 || b == 0.0 {
-        1.0
-    } else {
-        0.5 * sum(x, z, None, |x, z, _| (x * a - z * b).powi(2))
+        return 1.0;
     }
+    let gap = 0.5 * sum(x, z, None, |x, z, _| (x * a - z * b).powi(2));
+    // Orthogonal rows must tie at exactly 1, which only the inner product gives them.
+    if (gap - 1.0).abs() < 1e-6 { 1.0 - sum(x, z, None, |x, z, _| (x * a) * (z * b)) } else { gap }
 }
 
 #[inline(always)]

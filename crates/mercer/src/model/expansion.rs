@@ -1,12 +1,14 @@
 //! A fitted function f(x) = Σ aᵢk(x, zᵢ) + b, and its evaluation.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
 use super::file::{Reader, Writer};
-use super::pairwise::{product, product_bytes};
+use super::pairs::{column, pairs};
+use super::pairwise::product;
 use crate::context::Context;
 use crate::data::{Array, Matrix, Precision, Row};
 use crate::engine::{Algebra, Budget, Cpu, Engine, Real, Rows};
@@ -15,10 +17,8 @@ use crate::kernel::{FeatureMap, Formula, Kernel, Statistic};
 
 /// Up to this many stored numbers, a model is so quick that it always predicts in float64.
 const SMALL: usize = 1 << 16;
-/// The share of a target's spread that a bound on float32 rounding may reach.
-const SINGLE_ERROR: f64 = 1e-4;
 
-/// The functions f(x) = Σ aᵢk(x, zᵢ) + b behind a kernel model's predictions, one for each output.
+/// The functions f(x) = Σ aᵢk(x, zᵢ) + b behind a kernel model's predictions, one for each score.
 pub struct Expansion {
     description: Description,
     formula: Formula,
@@ -26,110 +26,86 @@ pub struct Expansion {
     rows: Matrix<'static>,
     /// The least precision whose range holds the kernel's values on them.
     range: Precision,
-    support: Vec<usize>,
-    coefficients: Array,
-    intercepts: Vec<f64>,
-    /// φ and the weights w = Σ aᵢφ(zᵢ), one row for each output, if the solver found them.
-    primal: Option<(FeatureMap, Array)>,
-    /// What the first prediction in each precision prepares for the later ones.
+    terms: Terms,
+    /// The φ of the terms' primal weights.
+    map: Option<FeatureMap>,
+    /// What the first prediction of each kind prepares for the later ones.
+    linear: OnceLock<Option<Mat>>,
     single: OnceLock<Ready<f32>>,
     double: OnceLock<Ready<f64>>,
 }
 
-struct Ready<T: Real> {
-    operator: <Cpu as Engine>::Operator<'static, T>,
-    coefficients: <Cpu as Algebra>::Mat<f64>,
-}
+type Mat = <Cpu as Algebra>::Mat<f64>;
+/// Each run of rows, with its coefficients.
+type Ready<T> = Vec<(<Cpu as Engine>::Operator<'static, T>, Mat)>;
 
 /// What the model file says of an expansion, beside its tensors.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Description {
-    kernel: Kernel,
+    pub kernel: Kernel,
     /// Whether float32 kernel values are accurate enough, given how the coefficients cancel.
-    single_suffices: bool,
+    pub single_suffices: bool,
 }
 
 /// What a solver found.
 pub(super) struct Terms {
-    /// The rows' numbers in the training data, ascending.
+    /// The rows that have coefficients.
     pub support: Vec<usize>,
     pub coefficients: Array,
     pub intercepts: Vec<f64>,
+    /// The weights w = Σ aᵢφ(zᵢ), one row for each score, if the solver found them.
     pub primal: Option<Array>,
+    /// See [`Expansion::class_sizes`].
+    pub class_sizes: Vec<usize>,
+}
+
+impl Terms {
+    pub fn new(support: Vec<usize>, coefficients: Array, intercepts: Vec<f64>) -> Self {
+        Self { support, coefficients, intercepts, primal: None, class_sizes: Vec::new() }
+    }
+
+    fn is_consistent(&self) -> bool {
+        let (rows, columns, classes) =
+            (self.support.len(), self.coefficients.columns(), self.class_sizes.len());
+        let counted = self.class_sizes.iter().try_fold(0_usize, |sum, &size| sum.checked_add(size));
+        let shaped = match classes {
+            0 => self.intercepts.len() == columns,
+            _ => {
+                counted == Some(rows)
+                    && columns + 1 == classes
+                    && self.intercepts.len() == classes * columns / 2
+            }
+        };
+        shaped && columns > 0 && self.coefficients.rows() == rows
+    }
 }
 
 impl Expansion {
-    /// The expansion over some of the `training` rows. `spreads` gives each output's typical size.
     pub(super) fn new(
-        kernel: Kernel,
-        training: &Matrix,
+        description: Description,
+        rows: Matrix<'static>,
         terms: Terms,
-        spreads: &[f64],
-        engine: &Cpu,
     ) -> Result<Self> {
-        let formula = kernel.formula(training.columns())?;
-        let diagonal =
-            engine.diagonal(&formula, &Rows::all(training).select(terms.support.iter().copied()));
-        let largest = diagonal.iter().fold(0.0, |top: f64, entry| top.max(entry.abs()));
-        // Each term's rounding is independent of the others', and |k(x, z)|² ≤ k(x, x)·k(z, z).
-        let rounding = |j: usize| {
-            let squares = diagonal
-                .iter()
-                .enumerate()
-                .map(|(i, entry)| entry.abs() * terms.coefficients[i][j].powi(2));
-            Precision::Single.roundoff() * (largest * squares.sum::<f64>()).sqrt()
-        };
-        let single_suffices =
-            spreads.iter().enumerate().all(|(j, spread)| rounding(j) <= SINGLE_ERROR * spread);
-        let rows = match terms.support.len() {
-            _ if formula.is_precomputed() => training.select(&[]),
-            all if all == training.rows() => training.clone().into_owned(),
-            _ => training.select(&terms.support),
-        };
-        Self::assemble(Description { kernel, single_suffices }, rows, terms)
-    }
-
-    /// The memory that an expansion's own copy of the rows takes.
-    pub(super) fn bytes(formula: &Formula, training: &Matrix) -> f64 {
-        if formula.is_precomputed() { 0.0 } else { training.bytes() as f64 }
-    }
-
-    fn assemble(description: Description, rows: Matrix<'static>, terms: Terms) -> Result<Self> {
-        let Terms { support, coefficients, intercepts, primal } = terms;
         let formula = description.kernel.formula(rows.columns())?;
         let rows_agree = match formula {
-            Formula::Precomputed => support.iter().all(|&number| number < rows.columns()),
-            Formula::Computed(_) => support.len() == rows.rows(),
+            Formula::Precomputed => terms.support.iter().all(|&number| number < rows.columns()),
+            Formula::Computed(_) => terms.support.len() == rows.rows(),
         };
-        let shape = (coefficients.rows(), coefficients.columns());
-        ensure!(
-            rows_agree && shape == (support.len(), intercepts.len()) && shape.1 > 0,
-            "the expansion's parts differ in size"
-        );
-        let primal = match (primal, &formula) {
-            (Some(weights), Formula::Computed(tree)) => {
-                let size = FeatureMap::size_of(&formula, rows.columns());
-                ensure!(
-                    weights.rows() == shape.1 && weights.columns() as f64 == size,
-                    "the primal weights do not suit the kernel"
-                );
-                Some((FeatureMap::new(tree, rows.columns())?, weights))
+        ensure!(rows_agree && terms.is_consistent(), "the expansion's parts differ in size");
+        let mut map = None;
+        if let Some(weights) = &terms.primal {
+            let shape = (terms.intercepts.len(), FeatureMap::size_of(&formula, rows.columns()));
+            ensure!(
+                (weights.rows(), weights.columns() as f64) == shape,
+                "the primal weights do not suit the kernel"
+            );
+            if let Formula::Computed(tree) = &formula {
+                map = Some(FeatureMap::new(tree, rows.columns())?);
             }
-            _ => None,
-        };
-        let (range, single, double) = (formula.admit(&rows)?, OnceLock::new(), OnceLock::new());
-        Ok(Self {
-            description,
-            formula,
-            rows,
-            range,
-            support,
-            coefficients,
-            intercepts,
-            primal,
-            single,
-            double,
-        })
+        }
+        let range = formula.admit(&rows)?;
+        let (linear, single, double) = Default::default();
+        Ok(Self { description, formula, rows, range, terms, map, linear, single, double })
     }
 
     /// The kernel, with every γ a number.
@@ -139,7 +115,7 @@ impl Expansion {
 
     /// The numbers of the training rows that the sum runs over.
     pub fn support(&self) -> &[usize] {
-        &self.support
+        &self.terms.support
     }
 
     /// Those rows, after any scaling. With a precomputed kernel there are none.
@@ -147,62 +123,132 @@ impl Expansion {
         &self.rows
     }
 
-    /// The coefficients a: a row for each row of the support, and a column for each output.
+    /// The coefficients a: a row for each row of the support, and a column for each score, unless
+    /// there are [`class_sizes`](Self::class_sizes).
     pub fn coefficients(&self) -> &Array {
-        &self.coefficients
+        &self.terms.coefficients
     }
 
-    /// Each output's b.
+    /// Each score's b.
     pub fn intercepts(&self) -> &[f64] {
-        &self.intercepts
+        &self.terms.intercepts
     }
 
-    /// With the linear kernel, the w in f(x) = ⟨w, x⟩ + b: a row for each output.
+    /// For a one-against-one classifier, how many rows of the support each class has in turn. A row
+    /// is in the machines of its own class alone, so it has one coefficient for each other class.
+    pub fn class_sizes(&self) -> &[usize] {
+        &self.terms.class_sizes
+    }
+
+    /// With the linear kernel, the w in f(x) = ⟨w, x⟩ + b: a row for each score.
     pub fn linear_weights(&self) -> Option<Array> {
-        let Formula::Computed(tree) = &self.formula else { return None };
-        let (scale, atom) = tree.single().filter(|(_, atom)| atom.is_linear())?;
-        let root =
-            |j: usize| scale.sqrt() * atom.factors.as_ref().map_or(1.0, |factors| factors[j]);
-        if let Some((_, weights)) = &self.primal {
-            return Some(Array::from_fn(weights.rows(), weights.columns(), |output, j| {
-                root(j) * weights[output][j]
+        let factors = self.formula.linear_factors(self.rows.columns())?;
+        let (scores, features) = (self.intercepts().len(), factors.len());
+        if let Some(weights) = &self.terms.primal {
+            return Some(Array::from_fn(scores, features, |score, j| {
+                factors[j] * weights[score][j]
             }));
         }
-        let mut weights = Array::zeros(self.intercepts.len(), self.rows.columns());
-        for i in 0..self.rows.rows() {
-            for (output, a) in self.coefficients[i].iter().enumerate() {
-                self.rows
-                    .row(i)
-                    .for_each(|j, value| weights[output][j] += a * value * root(j).powi(2));
+        let sums = self.by_runs(features, |_, run| {
+            let mut sums = Array::zeros(features, self.coefficients().columns());
+            for i in run {
+                self.rows.row(i).for_each(|j, value| {
+                    sums[j]
+                        .iter_mut()
+                        .zip(&self.coefficients()[i])
+                        .for_each(|(sum, a)| *sum += a * value)
+                });
             }
-        }
-        Some(weights)
+            Ok(sums)
+        });
+        sums.ok().map(|sums| {
+            Array::from_fn(scores, features, |score, j| factors[j] * factors[j] * sums[j][score])
+        })
     }
 
     pub(super) fn takes_any_width(&self) -> bool {
         self.rows.is_sparse() && !self.formula.is_precomputed()
     }
 
+    /// The memory that evaluating one row takes.
+    pub(super) fn row_bytes(&self) -> usize {
+        8 * (self.intercepts().len() + 3 * self.coefficients().columns())
+    }
+
     /// f at each row of X.
     pub(super) fn evaluate(&self, x: &Matrix, context: &Context) -> Result<Array> {
-        let range = self.formula.admit(x)?.max(self.range);
-        let budget = Budget::new(context)
-            .spend(product_bytes(x.rows(), &self.coefficients), "predicting")?;
-        let engine = Cpu::new(context);
-        let narrow = self.description.single_suffices && self.rows.stored().len() > SMALL;
-        let mut values = match (&self.primal, range.max(x.precision()).max(self.rows.precision())) {
-            (Some((map, weights)), _) => by_features(&engine, map, weights, x)?,
-            (None, Precision::Single) if narrow => {
-                self.by_tiles(&engine, &self.single, x, budget)?
-            }
-            (None, _) => self.by_tiles(&engine, &self.double, x, budget)?,
+        let precision =
+            self.formula.admit(x)?.max(self.range).max(x.precision()).max(self.rows.precision());
+        let bytes = x.rows() as f64 * self.row_bytes() as f64
+            + 16.0 * self.coefficients().values().len() as f64;
+        let (engine, budget) = (Cpu::new(context), Budget::new(context).hold(bytes));
+        let narrow = precision == Precision::Single
+            && self.description.single_suffices
+            && self.rows.stored().len() > SMALL;
+        let mut values = if let Some(weights) = self.linear(&engine) {
+            budget.spend(0.0, "predicting")?;
+            engine.download(&engine.project(&Rows::all(x), weights)?)?
+        } else if let (Some(map), Some(weights)) = (&self.map, &self.terms.primal) {
+            budget.spend(16.0 * map.size() as f64, "predicting")?;
+            by_features(&engine, map, weights, x)?
+        } else if narrow {
+            self.by_tiles(&engine, &self.single, x, budget)?
+        } else {
+            self.by_tiles(&engine, &self.double, x, budget)?
         };
         values
             .values_mut()
             .iter_mut()
-            .zip(self.intercepts.iter().cycle())
+            .zip(self.intercepts().iter().cycle())
             .for_each(|(value, b)| *value += b);
         if values.is_finite() { Ok(values) } else { Err(Error::overflow()) }
+    }
+
+    /// The linear kernel's weights, unless they would take far more room than the rows.
+    fn linear(&self, engine: &Cpu) -> Option<&Mat> {
+        let weights = || {
+            let size = self.rows.columns().saturating_mul(self.intercepts().len());
+            let compact =
+                self.terms.primal.is_some() || size <= SMALL + 4 * self.rows.stored().len();
+            let weights = compact.then(|| self.linear_weights())??;
+            engine
+                .upload(&Array::from_fn(weights.columns(), weights.rows(), |j, score| {
+                    weights[score][j]
+                }))
+                .ok()
+        };
+        self.linear.get_or_init(weights).as_ref()
+    }
+
+    /// The runs of rows that share their scores: each class's, or all.
+    fn runs(&self) -> Vec<Range<usize>> {
+        let whole = [self.support().len()];
+        let sizes = if self.class_sizes().len() > 2 { self.class_sizes() } else { &whole };
+        sizes.iter().scan(0, |end, size| Some(std::mem::replace(end, *end + size)..*end)).collect()
+    }
+
+    /// The scores, less their intercepts, from each run's sums for its own columns. So each row of
+    /// the support is evaluated once, for all the pairs that it is in.
+    fn by_runs(
+        &self,
+        count: usize,
+        sums: impl Fn(usize, Range<usize>) -> Result<Array>,
+    ) -> Result<Array> {
+        let runs = self.runs();
+        if let [all] = &runs[..] {
+            return sums(0, all.clone());
+        }
+        let mut scores = Array::zeros(count, self.intercepts().len());
+        for (class, run) in runs.iter().enumerate() {
+            let own = pairs(runs.len()).enumerate().filter(|&(_, (a, b))| a == class || b == class);
+            let places: Vec<(usize, usize)> =
+                own.map(|(score, (a, b))| (score, column(class, a + b - class))).collect();
+            let sums = sums(class, run.clone())?;
+            (0..count).for_each(|i| {
+                places.iter().for_each(|&(score, column)| scores[i][score] += sums[i][column])
+            });
+        }
+        Ok(scores)
     }
 
     fn by_tiles<T: Real>(
@@ -213,31 +259,39 @@ impl Expansion {
         budget: Budget,
     ) -> Result<Array> {
         let ready = match slot.get() {
-            Some(ready) => ready,
+            Some(ready) => budget.spend(0.0, "predicting").map(|_| ready)?,
             None => {
                 let z = match self.formula {
                     Formula::Precomputed => {
-                        Rows::numbers(self.rows.columns(), self.support.iter().copied())?
+                        Rows::numbers(self.rows.columns(), self.support().iter().copied())?
                     }
                     Formula::Computed(_) => Rows::all(&self.rows),
                 };
                 budget.spend(engine.cost::<T>(&self.formula, &z).bytes as f64, "predicting")?;
-                let ready = Ready {
-                    operator: engine.operator(&self.formula, z)?,
-                    coefficients: engine.upload(&self.coefficients)?,
+                let prepare = |run: Range<usize>| {
+                    let coefficients =
+                        engine.upload(&self.coefficients().select(&Vec::from_iter(run.clone())))?;
+                    Ok((engine.operator(&self.formula, z.select(run))?, coefficients))
                 };
+                let ready = self.runs().into_iter().map(prepare).collect::<Result<_>>()?;
                 slot.get_or_init(|| ready)
             }
         };
-        product(engine, &ready.operator, &Rows::all(x), &ready.coefficients)
+        self.by_runs(x.rows(), |run, _| {
+            product(engine, &ready[run].0, &Rows::all(x), &ready[run].1)
+        })
     }
 
     pub(super) fn write<'a>(&'a self, writer: &mut Writer<'a>) -> Description {
+        let Terms { support, coefficients, intercepts, primal, class_sizes } = &self.terms;
         writer.matrix("rows", &self.rows);
-        writer.numbers("support", &self.support);
-        writer.array("coefficients", &self.coefficients);
-        writer.vector("intercepts", &self.intercepts);
-        self.primal.iter().for_each(|(_, weights)| writer.array("primal", weights));
+        writer.numbers("support", support);
+        writer.array("coefficients", coefficients);
+        writer.vector("intercepts", intercepts);
+        primal.iter().for_each(|weights| writer.array("primal", weights));
+        if !class_sizes.is_empty() {
+            writer.numbers("class_sizes", class_sizes);
+        }
         self.description.clone()
     }
 
@@ -247,8 +301,13 @@ impl Expansion {
             coefficients: reader.array("coefficients")?,
             intercepts: reader.vector("intercepts")?,
             primal: reader.has("primal").then(|| reader.array("primal")).transpose()?,
+            class_sizes: reader
+                .has("class_sizes")
+                .then(|| reader.numbers("class_sizes"))
+                .transpose()?
+                .unwrap_or_default(),
         };
-        Self::assemble(description, reader.matrix("rows", features)?, terms)
+        Self::new(description, reader.matrix("rows", features)?, terms)
     }
 }
 
@@ -259,8 +318,8 @@ fn by_features(engine: &Cpu, map: &FeatureMap, weights: &Array, x: &Matrix) -> R
             engine.report("predicting", i as f64 / x.rows() as f64)?;
         }
         let features = map.apply(x.row(i));
-        for (output, value) in values[i].iter_mut().enumerate() {
-            *value = Statistic::Dot.of(Row::dense(&features), Row::dense(&weights[output]), None);
+        for (score, value) in values[i].iter_mut().enumerate() {
+            *value = Statistic::Dot.of(Row::dense(&features), Row::dense(&weights[score]), None);
         }
     }
     Ok(values)
@@ -268,6 +327,6 @@ fn by_features(engine: &Cpu, map: &FeatureMap, weights: &Array, x: &Matrix) -> R
 
 impl fmt::Debug for Expansion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Expansion({} over {} rows)", self.kernel(), self.support.len())
+        write!(f, "Expansion({} over {} rows)", self.kernel(), self.support().len())
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::expansion::Expansion;
-use super::method::Method;
+use super::method::{Method, one_each};
 use super::neighbors::Voters;
 use crate::context::Context;
 use crate::data::{Array, Classes, Dataset, Labels, Matrix, Preparation, Target};
-use crate::engine::Neighborhoods;
+use crate::engine::{Budget, Cpu, Engine, Neighborhoods};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::solver::FitReport;
@@ -72,9 +72,15 @@ impl Model {
         };
         let indices = match &self.body {
             Body::Neighbors(voters) => voters.vote(&self.prepare(rows)?, context)?,
-            Body::Expansion(method, _) => {
-                let scores = self.scores(rows, context)?;
-                (0..scores.rows()).map(|row| method.winner(&scores[row])).collect()
+            Body::Expansion(method, expansion) => {
+                let winner = |scores: &[f64], out: &mut [f64]| {
+                    out[0] = method.winner(scores, classes.count()) as f64
+                };
+                self.digest(expansion, rows, 1, context, winner)?
+                    .values()
+                    .iter()
+                    .map(|&class| class as usize)
+                    .collect()
             }
         };
         Labels::new(classes.clone(), indices).map(Target::Labels)
@@ -92,15 +98,53 @@ impl Model {
         }
     }
 
-    /// Whether the model gives [`probabilities`](Self::probabilities).
-    pub fn has_probabilities(&self) -> bool {
-        self.classes.is_some() && matches!(self.body, Body::Neighbors(_))
+    /// A classifier's score for each class, or the one that two classes share. They are its
+    /// [`scores`](Self::scores), unless those are for pairs of classes: then each class gets its votes,
+    /// and up to ±⅓ for their margins.
+    pub fn class_scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
+        match (&self.body, self.classes.as_ref().map(Classes::count)) {
+            (Body::Expansion(method, expansion), Some(classes)) => {
+                self.digest(expansion, rows, one_each(classes), context, |scores, out| {
+                    method.class_scores(scores, classes, out)
+                })
+            }
+            (Body::Neighbors(_), Some(_)) => self.scores(rows, context),
+            (_, None) => Err(Error::Invalid("this model is not a classifier".into())),
+        }
     }
 
-    /// Each row's probability of each class.
+    /// Whether the model gives [`probabilities`](Self::probabilities).
+    pub fn has_probabilities(&self) -> bool {
+        match &self.body {
+            Body::Expansion(method, _) => method.has_probabilities(),
+            Body::Neighbors(_) => self.classes.is_some(),
+        }
+    }
+
+    /// Each row's probability of each class. The predicted class has the greatest.
     pub fn probabilities(&self, rows: &Matrix, context: &Context) -> Result<Array> {
-        ensure!(self.has_probabilities(), "this {} model gives no probabilities", self.kind());
-        self.scores(rows, context)
+        let classes = self.probable_classes()?;
+        match &self.body {
+            Body::Expansion(method, expansion) => {
+                self.digest(expansion, rows, classes, context, |scores, out| {
+                    method.probabilities(scores, out)
+                })
+            }
+            Body::Neighbors(_) => self.scores(rows, context),
+        }
+    }
+
+    /// The logarithms of the probabilities. Those of logistic regression never underflow.
+    pub fn log_probabilities(&self, rows: &Matrix, context: &Context) -> Result<Array> {
+        let classes = self.probable_classes()?;
+        if let Body::Expansion(method, expansion) = &self.body {
+            return self.digest(expansion, rows, classes, context, |scores, out| {
+                method.log_probabilities(scores, out)
+            });
+        }
+        let mut shares = self.scores(rows, context)?;
+        shares.values_mut().iter_mut().for_each(|share| *share = share.ln());
+        Ok(shares)
     }
 
     /// For a neighbour model, the `count` training rows nearest to each row.
@@ -117,6 +161,11 @@ impl Model {
     /// For a neighbour model, the rows that it stores, after any scaling.
     pub fn stored_rows(&self) -> Option<&Matrix<'static>> {
         self.voters().ok().map(Voters::rows)
+    }
+
+    /// For a neighbour model, what its [`stored_rows`](Self::stored_rows) are labelled with, if anything.
+    pub fn stored_targets(&self) -> Option<Target> {
+        self.voters().ok()?.targets(self.classes.as_ref())
     }
 
     /// For a kernel model, the functions that it sums.
@@ -143,7 +192,15 @@ impl Model {
         }
     }
 
-    /// The kind of model, such as `"ridge"`, `"knn"` or `"pca"`.
+    /// For a support vector machine, the SMO steps of each of its problems.
+    pub fn steps(&self) -> Option<&[usize]> {
+        match &self.body {
+            Body::Expansion(Method::Svm(machines), _) => Some(&machines.steps),
+            _ => None,
+        }
+    }
+
+    /// The kind of model, which is `"ridge"`, `"logistic"`, `"svm"`, `"one-class"`, `"knn"` or `"pca"`.
     pub fn kind(&self) -> &'static str {
         match &self.body {
             Body::Expansion(method, _) => method.kind(),
@@ -195,6 +252,37 @@ impl Model {
     /// The notes, to change.
     pub fn metadata_mut(&mut self) -> &mut BTreeMap<String, String> {
         &mut self.metadata
+    }
+
+    fn probable_classes(&self) -> Result<usize> {
+        ensure!(self.has_probabilities(), "this {} model gives no probabilities", self.kind());
+        Ok(self.classes.as_ref().map_or(0, Classes::count))
+    }
+
+    /// What `digest` makes of each row's scores. Those may be many, so they come a batch at a time.
+    fn digest(
+        &self,
+        expansion: &Expansion,
+        rows: &Matrix,
+        columns: usize,
+        context: &Context,
+        digest: impl Fn(&[f64], &mut [f64]),
+    ) -> Result<Array> {
+        const MOST_BYTES: f64 = 64e6;
+        let (rows, engine) = (self.prepare(rows)?, Cpu::new(context));
+        let budget =
+            Budget::new(context).spend(8.0 * rows.rows() as f64 * columns as f64, "predicting")?;
+        let mut results = Array::zeros(rows.rows(), columns);
+        rows.for_each_batch(
+            expansion.row_bytes(),
+            MOST_BYTES.min(budget.left() / 4.0),
+            |first, batch| {
+                let scores = expansion.evaluate(batch, context)?;
+                (0..scores.rows()).for_each(|row| digest(&scores[row], &mut results[first + row]));
+                engine.check_in()
+            },
+        )?;
+        Ok(results)
     }
 
     fn voters(&self) -> Result<&Voters> {

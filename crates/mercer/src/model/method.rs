@@ -2,11 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-/// How an expansion was fitted, and so what its outputs mean.
+use super::expansion::Expansion;
+use super::pairs::Ballot;
+use super::svm::{Machines, Task};
+use crate::solver::logistic::softmax;
+
+/// How an expansion was fitted, and so what its scores mean.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
 pub(super) enum Method {
     Ridge { alphas: Vec<f64>, intercept: bool },
+    Logistic { c: f64, intercept: bool },
+    Svm(Machines),
     Pca { eigenvalues: Vec<f64> },
 }
 
@@ -14,37 +21,111 @@ impl Method {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Ridge { .. } => "ridge",
+            Self::Logistic { .. } => "logistic",
+            Self::Svm(Machines { task: Task::OneClass, .. }) => "one-class",
+            Self::Svm(_) => "svm",
             Self::Pca { .. } => "pca",
         }
     }
 
     pub fn parameters(&self) -> Vec<(&'static str, String)> {
+        let number = |value: &f64| format!("{value:?}");
         match self {
             Self::Ridge { alphas, intercept } => {
-                let alphas: Vec<String> = alphas.iter().map(|alpha| format!("{alpha:?}")).collect();
-                vec![("alpha", alphas.join(", ")), ("intercept", intercept.to_string())]
+                vec![
+                    ("alpha", Vec::from_iter(alphas.iter().map(number)).join(", ")),
+                    ("intercept", intercept.to_string()),
+                ]
+            }
+            Self::Logistic { c, intercept } => {
+                vec![("C", number(c)), ("intercept", intercept.to_string())]
+            }
+            Self::Svm(Machines { c, nu, epsilon, break_ties, .. }) => {
+                let known = [("C", c), ("nu", nu), ("epsilon", epsilon)]
+                    .into_iter()
+                    .filter_map(|(name, value)| Some((name, number(value.as_ref()?))));
+                known.chain(break_ties.then(|| ("break_ties", "true".into()))).collect()
             }
             Self::Pca { eigenvalues } => vec![("components", eigenvalues.len().to_string())],
         }
     }
 
-    /// Whether the method gives this many outputs for this many classes.
-    pub fn has_shape(&self, outputs: usize, classes: Option<usize>) -> bool {
+    /// Whether the method could have given this expansion for this many classes.
+    pub fn suits(&self, expansion: &Expansion, classes: Option<usize>) -> bool {
+        let (outputs, paired) = (expansion.intercepts().len(), expansion.class_sizes().len());
         match (self, classes) {
-            (Self::Ridge { .. }, None) => true,
-            (Self::Ridge { .. }, Some(classes)) => classes >= 2 && outputs == one_each(classes),
-            (Self::Pca { eigenvalues }, classes) => {
-                classes.is_none() && outputs == eigenvalues.len()
+            (Self::Svm(Machines { task: Task::Classify, calibrations, .. }), Some(classes)) => {
+                let calibrated = calibrations.len() == outputs
+                    && calibrations.iter().all(|calibration| calibration.is_valid());
+                paired == classes && classes >= 2 && (calibrations.is_empty() || calibrated)
             }
+            _ if paired > 0 => false,
+            (Self::Svm(Machines { task, calibrations, .. }), classes) => {
+                outputs == 1
+                    && calibrations.is_empty()
+                    && matches!((task, classes), (Task::Regress, None) | (Task::OneClass, Some(2)))
+            }
+            (Self::Ridge { .. } | Self::Logistic { .. }, Some(classes)) => {
+                classes >= 2 && outputs == one_each(classes)
+            }
+            (Self::Ridge { .. }, None) => true,
+            (Self::Pca { eigenvalues }, None) => outputs == eigenvalues.len(),
+            _ => false,
         }
     }
 
-    /// The class that one row's scores stand for: the first of the greatest, or by a lone one's sign.
-    pub fn winner(&self, scores: &[f64]) -> usize {
-        match scores {
-            [score] => usize::from(*score > 0.0),
+    /// The class that one row's scores stand for.
+    pub fn winner(&self, scores: &[f64], classes: usize) -> usize {
+        match (self, scores) {
+            (Self::Svm(Machines { task: Task::Classify, break_ties, .. }), _) => {
+                Ballot { classes, scores }.winner(*break_ties)
+            }
+            (Self::Svm(_), [score]) => usize::from(*score >= 0.0),
+            (_, [score]) => usize::from(*score > 0.0),
             _ => first_greatest(scores),
         }
+    }
+
+    /// Writes a score for each class, or the one that two classes share.
+    pub fn class_scores(&self, scores: &[f64], classes: usize, out: &mut [f64]) {
+        match self {
+            Self::Svm(_) if classes > 2 => {
+                out.copy_from_slice(&Ballot { classes, scores }.tally(true))
+            }
+            _ => out.copy_from_slice(scores),
+        }
+    }
+
+    pub fn has_probabilities(&self) -> bool {
+        match self {
+            Self::Logistic { .. } => true,
+            Self::Svm(machines) => !machines.calibrations.is_empty(),
+            Self::Ridge { .. } | Self::Pca { .. } => false,
+        }
+    }
+
+    /// Writes each class's probability, for a method that has them.
+    pub fn probabilities(&self, scores: &[f64], out: &mut [f64]) {
+        match self {
+            Self::Svm(machines) => Ballot { classes: out.len(), scores }.probabilities(
+                &machines.calibrations,
+                machines.break_ties,
+                out,
+            ),
+            _ => drop(softmax(scores, 0, out)),
+        }
+    }
+
+    /// Writes their logarithms, which for logistic regression stay finite where they underflow.
+    pub fn log_probabilities(&self, scores: &[f64], out: &mut [f64]) {
+        let Self::Logistic { .. } = self else {
+            self.probabilities(scores, out);
+            return out.iter_mut().for_each(|p| *p = p.ln());
+        };
+        let (top, pair) = (self.winner(scores, out.len()), [0.0, scores[0]]);
+        let (greatest, scores) =
+            (softmax(scores, top, out), if scores.len() == 1 { &pair[..] } else { scores });
+        out.iter_mut().zip(scores).for_each(|(log, score)| *log = greatest + (score - scores[top]));
     }
 }
 

@@ -114,6 +114,11 @@ impl NeighborIndex {
                         by(atom.statistic, atom.factors.clone()),
                         Report::Radial(scale, atom.profile),
                     ),
+                    _ if tree.is_radial() => {
+                        let report =
+                            Report::Radial(tree.evaluate(&|_| 1.0), Profile::Decay { gamma: 1.0 });
+                        (Distance::Kernel(Arc::new(tree)), report)
+                    }
                     _ => (Distance::Kernel(Arc::new(tree)), Report::Root(1.0)),
                 }
             }

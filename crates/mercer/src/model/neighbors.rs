@@ -8,7 +8,7 @@ use super::file::{Reader, Writer};
 use super::fitted::{Body, Model};
 use super::neighbor_index::{Metric, NeighborIndex};
 use crate::context::Context;
-use crate::data::{Array, Dataset, Matrix, Target};
+use crate::data::{Array, Classes, Dataset, Labels, Matrix, Target};
 use crate::engine::{Budget, Cpu, Neighborhoods, Search};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::{Formula, Kernel};
@@ -181,6 +181,16 @@ impl Voters {
         &self.index.rows
     }
 
+    pub fn targets(&self, names: Option<&Classes>) -> Option<Target> {
+        match &self.known {
+            Known::Nothing => None,
+            Known::Values(values) => Some(values.clone().into()),
+            Known::Classes(classes) => {
+                Labels::new(names?.clone(), classes.clone()).ok().map(Target::Labels)
+            }
+        }
+    }
+
     pub fn kernel(&self) -> Option<&Kernel> {
         match &self.settings {
             Neighbors { metric: Metric::Kernel(kernel), .. }
@@ -294,19 +304,11 @@ impl Voters {
             ))
         })?;
         self.similarity.iter().try_for_each(|formula| formula.admit(queries).map(drop))?;
-        // Queries go in batches, so that their lists take a small part of the memory limit.
-        let batch =
-            (Budget::new(context).left() / 4.0 / (64.0 + 32.0 * needed as f64)).max(1.0) as usize;
-        let mut ballot = Vec::new();
-        for first in (0..queries.rows()).step_by(batch) {
-            let numbers = first..queries.rows().min(first + batch);
-            let some = if numbers.len() == queries.rows() {
-                queries.clone()
-            } else {
-                queries.select(&Vec::from_iter(numbers))
-            };
+        // Queries go in batches, so that they and their lists take a small part of the memory limit.
+        let (room, mut ballot) = (Budget::new(context).left() / 4.0, Vec::new());
+        queries.for_each_batch(64 + 32 * needed, room, |first, some| {
             for (query, (rows, distances)) in
-                self.index.search(&some, needed, None, context)?.iter().enumerate()
+                self.index.search(some, needed, None, context)?.iter().enumerate()
             {
                 ballot.clear();
                 let mut left = wanted as f64;
@@ -315,11 +317,11 @@ impl Voters {
                     ballot.extend((share > 0.0).then_some((row, share)));
                     left -= share;
                 }
-                self.weigh(&some, query, distances, &mut ballot);
+                self.weigh(some, query, distances, &mut ballot);
                 count(first + query, &mut ballot);
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// Applies the weighting. Weights are relative to the greatest, so none overflows or all vanish.

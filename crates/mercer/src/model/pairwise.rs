@@ -14,7 +14,7 @@ impl Kernel {
         let entries = x.rows() as f64 * z.rows() as f64;
         let task = format!("a {} × {} kernel matrix", x.rows(), z.rows());
         let given = x.precision().max(z.precision());
-        let budget = Budget::new(context).spend(entries * given.bytes() as f64, &task)?;
+        let budget = Budget::new(context).hold(entries * given.bytes() as f64);
         match (pair.precision, given) {
             (Precision::Single, _) => pair.matrix::<f32, f32>(budget, &task),
             (Precision::Double, Precision::Single) => pair.matrix::<f64, f32>(budget, &task),
@@ -85,15 +85,11 @@ impl<'a> Pair<'a> {
 
     fn apply<T: Real>(&self, v: &Array, budget: Budget) -> Result<Array> {
         let bytes = self.engine.cost::<T>(&self.formula, &self.z).bytes as f64;
-        budget.spend(bytes + product_bytes(self.x.len(), v), "the kernel product")?;
+        let operands = 16.0 * (self.x.len() + v.rows()) as f64 * v.columns() as f64;
+        budget.spend(bytes + operands, "the kernel product")?;
         let k = self.engine.operator::<T>(&self.formula, self.z.clone())?;
         product(&self.engine, &k, &self.x, &self.engine.upload(v)?)
     }
-}
-
-/// The memory of a product's operand and result, in their several layouts.
-pub(super) fn product_bytes(rows: usize, v: &Array) -> f64 {
-    16.0 * (rows + v.rows()) as f64 * v.columns() as f64
 }
 
 pub(super) fn product<E: Engine, T: Real>(

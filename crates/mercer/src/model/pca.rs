@@ -1,11 +1,12 @@
 //! Kernel principal component analysis.
 
-use super::expansion::{Expansion, Terms};
+use super::expansion::Terms;
 use super::fitted::{Body, Model};
 use super::method::Method;
+use super::training::Training;
 use crate::context::Context;
 use crate::data::{Array, Dataset};
-use crate::engine::{Budget, Cpu, Rows};
+
 use crate::error::{Result, ensure};
 use crate::kernel::Kernel;
 use crate::solver::check_stopping;
@@ -67,23 +68,19 @@ impl Pca {
     pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
         ensure!(self.components != Some(0), "at least one component must be kept");
         check_stopping(self.tolerance, self.max_iterations)?;
-        let kernel = self.kernel.resolve(&data.rows, data.weights.as_deref())?;
-        let formula = kernel.formula(data.rows.columns())?;
-        let (support, engine) = (data.present(), Cpu::new(context));
-        let weights = data.weights_of(&support);
+        let training = Training::new(&self.kernel, data, context)?;
+        let (n, weights) = (training.len(), training.weights.as_deref());
         let problem = Problem {
-            formula: &formula,
-            rows: Rows::all(&data.rows).select(support.iter().copied()),
-            range: formula.admit_training(&data.rows)?,
-            weights: weights.as_deref(),
-            count: self.components.unwrap_or(usize::MAX).min(support.len()),
+            formula: &training.formula,
+            rows: training.rows.clone(),
+            range: training.range,
+            weights,
+            count: self.components.unwrap_or(n).min(n),
             tolerance: self.tolerance,
             max_iterations: self.max_iterations,
             seed: self.seed,
         };
-        let budget = Budget::new(context)
-            .spend(Expansion::bytes(&formula, &data.rows), "holding the rows")?;
-        let (spectrum, mut report) = spectrum::solve(&engine, &problem, budget)?;
+        let (spectrum, mut report) = spectrum::solve(&training.engine, &problem, training.budget)?;
 
         if spectrum
             .values
@@ -101,28 +98,20 @@ impl Pca {
             (0..count).map(|j| if j < positive { spectrum.values[j] } else { 0.0 }).collect();
         // Each direction has unit length in feature space, and its largest coefficient is positive.
         let scale = |j: usize| {
-            let column = (0..support.len()).map(|i| spectrum.coefficients[i][j]);
+            let column = (0..n).map(|i| spectrum.coefficients[i][j]);
             let largest = column
                 .fold(0.0, |top: f64, value| if value.abs() > top.abs() { value } else { top });
             if j < positive { largest.signum() / values[j].sqrt() } else { 0.0 }
         };
         let scales: Vec<f64> = (0..count).map(scale).collect();
-        let total = weights.as_ref().map_or(support.len() as f64, |weights| weights.iter().sum());
+        let total = weights.map_or(n as f64, |weights| weights.iter().sum());
         let spreads = vec![(values[0] / total).sqrt(); count];
-        let terms = Terms {
-            coefficients: Array::from_fn(support.len(), count, |i, j| {
-                spectrum.coefficients[i][j] * scales[j]
-            }),
-            intercepts: spectrum
-                .means
-                .iter()
-                .zip(&scales)
-                .map(|(mean, scale)| -mean * scale)
-                .collect(),
-            primal: None,
-            support,
-        };
-        let expansion = Expansion::new(kernel, &data.rows, terms, &spreads, &engine)?;
+        let terms = Terms::new(
+            (0..n).collect(),
+            Array::from_fn(n, count, |i, j| spectrum.coefficients[i][j] * scales[j]),
+            spectrum.means.iter().zip(&scales).map(|(mean, scale)| -mean * scale).collect(),
+        );
+        let expansion = training.expansion(terms, &spreads)?;
         Ok(Model {
             classes: None,
             ..Model::new(

@@ -1,11 +1,12 @@
 //! Kernel ridge regression and classification.
 
-use super::expansion::{Expansion, Terms};
+use super::expansion::Terms;
 use super::fitted::{Body, Model, require_classes};
 use super::method::{Method, one_each};
+use super::training::Training;
 use crate::context::Context;
 use crate::data::{Array, Dataset, Target};
-use crate::engine::{Budget, Cpu, Rows};
+use crate::engine::Budget;
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::solver::check_stopping;
@@ -88,41 +89,45 @@ impl Ridge {
 
     /// Fits a model to the data.
     pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
-        let outputs = match &data.target {
-            None => return Err(Error::Invalid("ridge needs targets or labels".into())),
-            Some(Target::Values(values)) => values.columns(),
-            Some(Target::Labels(labels)) => one_each(require_classes(labels)?),
+        let target = data
+            .target
+            .as_ref()
+            .ok_or_else(|| Error::Invalid("ridge needs targets or labels".into()))?;
+        let outputs = match target {
+            Target::Values(values) => values.columns(),
+            Target::Labels(labels) => one_each(require_classes(labels)?),
         };
         self.check(outputs)?;
-        let kernel = self.kernel.resolve(&data.rows, data.weights.as_deref())?;
-        let formula = kernel.formula(data.rows.columns())?;
-        let range = formula.admit_training(&data.rows)?;
-        let support = data.present();
-        let bytes = Expansion::bytes(&formula, &data.rows)
-            + 8.0 * support.len() as f64 * (outputs + 4) as f64;
-        let budget = Budget::new(context).spend(bytes, "holding the rows and targets")?;
+        let training = Training::new(&self.kernel, data, context)?;
+        let (n, numbers) = (training.len(), &training.numbers);
+        let bytes = 8.0 * n as f64 * outputs as f64;
+        Budget::new(context).spend(bytes, &format!("holding {outputs} targets for {n} rows"))?;
 
-        let targets = Array::from_fn(support.len(), outputs, |i, j| match &data.target {
-            Some(Target::Labels(labels)) => {
-                if labels.indices()[support[i]] == j + usize::from(outputs == 1) {
+        let targets = match target {
+            Target::Values(values) => values.select(numbers),
+            Target::Labels(labels) => Array::from_fn(n, outputs, |i, j| {
+                if labels.indices()[numbers[i]] == j + usize::from(outputs == 1) {
                     1.0
                 } else {
                     -1.0
                 }
-            }
-            Some(Target::Values(values)) => values[support[i]][j],
-            None => 0.0,
-        });
-        let weights = data.weights_of(&support);
-        let rows = Rows::all(&data.rows).select(support.iter().copied());
-        let problem =
-            Problem::new((&formula, range), rows, targets, weights, &self.alphas, self.intercept);
-        let engine = Cpu::new(context);
-        let (solution, report) = ridge::solve(&engine, &problem, &self.settings, budget)?;
+            }),
+        };
+        let (kernel, rows) = ((&training.formula, training.range), training.rows.clone());
+        let problem = Problem::new(
+            kernel,
+            rows,
+            targets,
+            training.weights.clone(),
+            &self.alphas,
+            self.intercept,
+        );
+        let (solution, report) =
+            ridge::solve(&training.engine, &problem, &self.settings, training.budget.hold(bytes))?;
 
         let ridge::Solution { coefficients, intercepts, primal } = solution;
-        let terms = Terms { support, coefficients, intercepts, primal };
-        let expansion = Expansion::new(kernel, &data.rows, terms, &problem.spreads(), &engine)?;
+        let terms = Terms { primal, ..Terms::new((0..n).collect(), coefficients, intercepts) };
+        let expansion = training.expansion(terms, &problem.spreads())?;
         let method = Method::Ridge { alphas: self.alphas.clone(), intercept: self.intercept };
         Ok(Model::new(Body::Expansion(method, expansion), data, report))
     }

@@ -1,5 +1,6 @@
 //! Preconditioned conjugate gradients, for many right-hand sides that share each product.
 
+use crate::data::Array;
 use crate::engine::{Engine, Shaped};
 use crate::error::Result;
 
@@ -68,4 +69,29 @@ pub fn conjugate_gradients<E: Engine>(
         previous = energy;
         state.iterations += 1;
     }
+}
+
+/// Solves a system whose one unknown is a whole array, until the residual's norm is at most `goal`.
+/// Also returns whether it broke down.
+pub fn solve_coupled<E: Engine>(
+    engine: &E,
+    a: &dyn Fn(Array) -> Result<Array>,
+    precondition: &dyn Fn(Array) -> Result<Array>,
+    b: &Array,
+    goal: f64,
+) -> Result<(Array, bool)> {
+    const MOST_ITERATIONS: usize = 500;
+    let flat = |array: Array| engine.upload::<f64>(&array.into_vec().into());
+    let shaped = |column: &E::Mat<f64>| {
+        Array::new(engine.download(column)?.into_vec(), b.rows(), b.columns())
+    };
+    let stop = Stop { goals: &[goal], iterations: MOST_ITERATIONS, watch: &|_| engine.check_in() };
+    let found = conjugate_gradients(
+        engine,
+        &|v| flat(a(shaped(v)?)?),
+        &|v| flat(precondition(shaped(v)?)?),
+        &flat(b.clone())?,
+        &stop,
+    )?;
+    Ok((shaped(&found.solution)?, found.broke_down))
 }

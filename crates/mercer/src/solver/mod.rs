@@ -1,13 +1,16 @@
 //! Optimisation, written once for every engine. Imports `engine`, `kernel` and `data`.
 
+pub mod calibration;
 mod cg;
 mod direct;
+pub mod logistic;
 mod minres;
 mod pivoted_cholesky;
 mod preconditioner;
 mod report;
 pub mod ridge;
 pub mod spectrum;
+pub mod svm;
 mod weighing;
 
 pub use report::FitReport;

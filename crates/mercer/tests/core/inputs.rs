@@ -117,7 +117,6 @@ fn no_queries_get_no_predictions() {
 }
 
 #[test]
-#[ignore = "BUG: weightless rows count in the range check"]
 fn a_weightless_row_cannot_make_a_fit_fail() {
     let (x, y) = (column(&[0.0, 1.0, 3.0, 1e200]), column(&[1.0, 2.0, 0.0, 5.0]));
     let weighted = Form::Dense64.dataset(&x, &y).weighted(&[1.0, 1.0, 1.0, 0.0]).unwrap();

@@ -71,7 +71,6 @@ fn a_saturated_radial_kernel_still_ranks_by_distance() {
 }
 
 #[test]
-#[ignore = "BUG: only a single radial kernel is ranked by the underlying distance"]
 fn saturated_sums_and_products_of_radial_kernels_still_rank_by_distance() {
     assert_ranked_despite_saturation(Kernel::rbf(1.0) + Kernel::rbf(2.0));
     assert_ranked_despite_saturation(Kernel::rbf(1.0) * Kernel::laplacian(1.0));
@@ -104,7 +103,6 @@ fn cosine_distance_ignores_length_and_is_one_for_a_zero_row() {
 }
 
 #[test]
-#[ignore = "BUG: rounding decides the order of orthogonal rows"]
 fn rows_that_share_no_feature_tie_at_a_cosine_distance_of_one() {
     let mut random = Random(3);
     let all = grid(21, 63, |i, j| if j / 3 == i { random.normal() } else { 0.0 });

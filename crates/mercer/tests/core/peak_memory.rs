@@ -71,7 +71,6 @@ fn factorising_stays_within_the_limit() {
 }
 
 #[test]
-#[ignore = "BUG: the copy of each batch of queries is not budgeted"]
 fn neighbour_predictions_stay_within_the_limit() {
     alone(|| {
         let model = Neighbors::new(3).fit(&dataset(50, 500), &context()).unwrap();

@@ -66,7 +66,6 @@ fn what_cannot_fit_is_refused_with_its_size() {
 }
 
 #[test]
-#[ignore = "BUG: a refusal counts only the steps up to the first that fails"]
 fn the_size_in_a_refusal_is_the_least_limit_that_works() {
     let data = dataset(200, 3);
     for ridge in each_solver() {
@@ -102,7 +101,6 @@ fn fits_are_the_same_at_any_thread_count() {
 }
 
 #[test]
-#[ignore = "BUG: each thread's scratch shrinks the preconditioner"]
 fn fits_under_a_tight_limit_are_the_same_at_any_thread_count() {
     let (data, ridge) = (dataset(900, 40), Ridge::new(Kernel::rbf(0.01)).tolerance(1e-4));
     let at = |threads| {

@@ -73,7 +73,6 @@ fn the_reported_residual_holds_for_the_float64_kernel() {
 }
 
 #[test]
-#[ignore = "BUG: the sample misses the rows that float32 rounds worst"]
 fn the_reported_residual_covers_a_few_far_rows() {
     let mut random = Random(2);
     let (mut x, spec) = (random.normals(3200, 2), Spec::Rbf(0.5));
@@ -141,7 +140,6 @@ fn factorising_duplicate_rows_tends_to_their_mean_as_alpha_vanishes() {
 }
 
 #[test]
-#[ignore = "BUG: iterations diverge once alpha is below the rounding of K"]
 fn iterating_on_duplicate_rows_tends_to_their_mean_as_alpha_vanishes() {
     check_duplicate_rows(RidgeSolver::ConjugateGradient);
 }
@@ -318,7 +316,6 @@ fn the_units_of_targets_and_weights_do_not_matter() {
 }
 
 #[test]
-#[ignore = "BUG: a diverged step is accepted at the iteration limit"]
 fn a_singular_fit_is_never_worse_than_no_fit() {
     let mut random = Random(10);
     let x = random.normals(60, 3);
@@ -331,7 +328,6 @@ fn a_singular_fit_is_never_worse_than_no_fit() {
 }
 
 #[test]
-#[ignore = "BUG: small columns are dropped as noise, and the fit claims to converge"]
 fn least_squares_does_not_depend_on_a_columns_units() {
     let mut random = Random(11);
     let x = random.normals(60, 3);
@@ -347,7 +343,6 @@ fn least_squares_does_not_depend_on_a_columns_units() {
 }
 
 #[test]
-#[ignore = "BUG: the factor reads one triangle, and its check reads both"]
 fn a_precomputed_matrix_with_float32_noise_converges() {
     let mut random = Random(12);
     let x = random.normals(60, 3);

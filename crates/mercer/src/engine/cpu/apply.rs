@@ -8,6 +8,7 @@ use super::buffer::Buffer;
 use super::contract::{gather, scatter};
 use super::dense::Dense;
 use super::operator::{Operator, triangle};
+use super::prefetch::Ahead;
 use super::tile::{Band, TILE};
 use super::workers::{Team, lock};
 use crate::engine::{Real, Rows, Shaped};
@@ -83,7 +84,15 @@ pub fn rectangular<T: Real>(
                 source.load(band, x, index * height..x.len().min((index + 1) * height));
                 for tile in (0..source.tiles()).take_while(|_| !team.is_cancelled()) {
                     let values = source.evaluate(band, x, tile).as_chunks().0;
-                    gather(cpu.level, values, source.span(tile).len(), operand.tile(tile), sums);
+                    let idle = &mut Ahead::over(&values[..0], 1);
+                    gather(
+                        cpu.level,
+                        values,
+                        source.span(tile).len(),
+                        operand.tile(tile),
+                        sums,
+                        idle,
+                    );
                 }
             },
         );
@@ -193,13 +202,15 @@ impl<T: Real> Sweep<'_, T> {
                     source.evaluate(&mut band, source.rows(), j)
                 }
             };
-            let values = values.as_chunks().0;
+            let next = kept.map_or(&values[..0], |tile| &tile[(top + count) * TILE..]);
+            let (values, ahead) = (values.as_chunks().0, &mut Ahead::over(next, 2 * targets));
             gather(
                 level,
                 values,
                 width,
                 self.operand.tile(j),
                 &mut row_sums[top * targets..][..count * targets],
+                ahead,
             );
             if column.is_some() {
                 scatter(
@@ -209,6 +220,7 @@ impl<T: Real> Sweep<'_, T> {
                     self.operand.tile(i),
                     top,
                     partial.as_chunks_mut().0,
+                    ahead,
                 );
             }
         }

@@ -3,6 +3,7 @@
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::prefetch::Ahead;
 use super::tile::{GROUP, TILE, vectors};
 use crate::engine::Real;
 
@@ -17,17 +18,18 @@ pub fn gather<T: Real>(
     width: usize,
     v: &[[T; TILE]],
     sums: &mut [f64],
+    ahead: &mut Ahead,
 ) {
     let stride = v.len();
     let rows = sums.len() / stride;
     for (sweep, v) in v.chunks(TARGETS).enumerate() {
         let (band, sums) = (&band[..rows.next_multiple_of(GROUP)], &mut sums[sweep * TARGETS..]);
         dispatch!(level, simd => match v.len() {
-            1 => gather_some::<_, T, GROUP, 1>(simd, band, width, v, sums, stride),
-            2 => gather_some::<_, T, GROUP, 2>(simd, band, width, v, sums, stride),
-            3 => gather_some::<_, T, 3, 3>(simd, band, width, v, sums, stride),
-            4 => gather_some::<_, T, 3, 4>(simd, band, width, v, sums, stride),
-            _ => gather_some::<_, T, 2, TARGETS>(simd, band, width, v, sums, stride),
+            1 => gather_some::<_, T, GROUP, 1>(simd, band, width, v, sums, stride, ahead),
+            2 => gather_some::<_, T, GROUP, 2>(simd, band, width, v, sums, stride, ahead),
+            3 => gather_some::<_, T, 3, 3>(simd, band, width, v, sums, stride, ahead),
+            4 => gather_some::<_, T, 3, 4>(simd, band, width, v, sums, stride, ahead),
+            _ => gather_some::<_, T, 2, TARGETS>(simd, band, width, v, sums, stride, ahead),
         });
     }
 }
@@ -40,11 +42,14 @@ fn gather_some<S: Simd, T: Real, const ROWS: usize, const COLUMNS: usize>(
     v: &[[T; TILE]],
     sums: &mut [f64],
     stride: usize,
+    ahead: &mut Ahead,
 ) {
     let (lanes, v) = (T::Native::<S>::LEN, &v[..COLUMNS]);
+    let (mut cursor, step) = (*ahead, ahead.stride(ROWS * COLUMNS * lanes * size_of::<T>()));
     for (rows, sums) in band.as_chunks::<ROWS>().0.iter().zip(sums.chunks_mut(ROWS * stride)) {
         let mut totals = [[T::Native::<S>::splat(simd, T::default()); COLUMNS]; ROWS];
         for at in vectors(width, lanes) {
+            cursor.advance(step);
             for t in 0..COLUMNS {
                 let weight = T::Native::<S>::from_slice(simd, &v[t][at..at + lanes]);
                 for i in 0..ROWS {
@@ -63,6 +68,7 @@ fn gather_some<S: Simd, T: Real, const ROWS: usize, const COLUMNS: usize>(
             sums.iter_mut().zip(reduced).for_each(|(sum, total)| *sum += total.wide());
         }
     }
+    *ahead = cursor;
 }
 
 /// sums[t][j] += Σᵢ band[i][j]·v[t][top + i] over `width` columns, adding the rows in order.
@@ -73,14 +79,15 @@ pub fn scatter<T: Real>(
     v: &[[T; TILE]],
     top: usize,
     sums: &mut [[T; TILE]],
+    ahead: &mut Ahead,
 ) {
     for (v, sums) in v.chunks(TARGETS).zip(sums.chunks_mut(TARGETS)) {
         dispatch!(level, simd => match v.len() {
-            1 => scatter_some::<_, T, 1>(simd, band, width, v, top, sums),
-            2 => scatter_some::<_, T, 2>(simd, band, width, v, top, sums),
-            3 => scatter_some::<_, T, 3>(simd, band, width, v, top, sums),
-            4 => scatter_some::<_, T, 4>(simd, band, width, v, top, sums),
-            _ => scatter_some::<_, T, TARGETS>(simd, band, width, v, top, sums),
+            1 => scatter_some::<_, T, 1>(simd, band, width, v, top, sums, ahead),
+            2 => scatter_some::<_, T, 2>(simd, band, width, v, top, sums, ahead),
+            3 => scatter_some::<_, T, 3>(simd, band, width, v, top, sums, ahead),
+            4 => scatter_some::<_, T, 4>(simd, band, width, v, top, sums, ahead),
+            _ => scatter_some::<_, T, TARGETS>(simd, band, width, v, top, sums, ahead),
         });
     }
 }
@@ -93,8 +100,10 @@ fn scatter_some<S: Simd, T: Real, const COLUMNS: usize>(
     v: &[[T; TILE]],
     top: usize,
     sums: &mut [[T; TILE]],
+    ahead: &mut Ahead,
 ) {
     let (lanes, v, sums) = (T::Native::<S>::LEN, &v[..COLUMNS], &mut sums[..COLUMNS]);
+    let (mut cursor, step) = (*ahead, ahead.stride(2 * COLUMNS * lanes * size_of::<T>()));
     for at in vectors(width, 2 * lanes) {
         let (first, second) = (at..at + lanes, at + lanes..at + 2 * lanes);
         let mut totals = [[T::Native::<S>::splat(simd, T::default()); 2]; COLUMNS];
@@ -102,7 +111,8 @@ fn scatter_some<S: Simd, T: Real, const COLUMNS: usize>(
             totals[t][0] = SimdBase::from_slice(simd, &sums[t][first.clone()]);
             totals[t][1] = SimdBase::from_slice(simd, &sums[t][second.clone()]);
         }
-        for (row, i) in band.iter().zip(top..TILE) {
+        for (row, i) in band.iter().zip(top.min(TILE)..TILE) {
+            cursor.advance(step);
             let a = T::Native::<S>::from_slice(simd, &row[first.clone()]);
             let b = T::Native::<S>::from_slice(simd, &row[second.clone()]);
             for t in 0..COLUMNS {
@@ -115,4 +125,5 @@ fn scatter_some<S: Simd, T: Real, const COLUMNS: usize>(
             totals[t][1].store_slice(&mut sums[t][second.clone()]);
         }
     }
+    *ahead = cursor;
 }

@@ -7,8 +7,11 @@ mod buffer;
 mod contract;
 mod dense;
 mod factor;
+mod linear;
 mod nearest;
 mod operator;
+mod prefetch;
+mod smo;
 mod tile;
 mod workers;
 
@@ -24,11 +27,17 @@ use crate::kernel::Formula;
 pub struct Cpu {
     workers: Workers,
     level: Level,
+    /// The most memory to set aside for the threads' scratch.
+    scratch: usize,
 }
 
 impl Cpu {
     pub fn new(context: &Context) -> Self {
-        Self { workers: Workers::new(context), level: Level::new() }
+        Self {
+            workers: Workers::new(context),
+            level: Level::new(),
+            scratch: (context.memory_bytes() / 16) as usize,
+        }
     }
 
     /// An engine for each instruction set that this processor has, from the widest down.
@@ -88,8 +97,30 @@ impl Engine for Cpu {
         apply::symmetric(self, k, v)
     }
 
+    fn project(&self, x: &Rows, w: &Self::Mat<f64>) -> Result<Self::Mat<f64>> {
+        linear::project(self, x, w)
+    }
+
+    fn accumulate(&self, x: &Rows, v: &Self::Mat<f64>) -> Result<Self::Mat<f64>> {
+        linear::accumulate(self, x, v)
+    }
+
+    fn side_by_side<R: Send + Sync>(
+        &self,
+        count: usize,
+        lanes: usize,
+        cost: f64,
+        task: impl Fn(usize) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        self.workers.side_by_side(count, lanes, cost, task)
+    }
+
     fn report(&self, stage: &'static str, fraction: f64) -> Result<()> {
         self.workers.report(stage, fraction)
+    }
+
+    fn check_in(&self) -> Result<()> {
+        self.workers.check_in()
     }
 
     fn stage<R>(&self, stage: &'static str, work: impl FnOnce() -> Result<R>) -> Result<R> {

@@ -28,7 +28,7 @@ impl<'a, T: Real> Operator<'a, T> {
         Cost {
             entry,
             kept_entry,
-            bytes: Source::<T>::bytes(formula, z, cpu.workers.threads()),
+            bytes: Source::<T>::bytes(formula, z, cpu.scratch),
             keepable_bytes: tiles.saturating_mul(AREA * size_of::<T>()),
         }
     }

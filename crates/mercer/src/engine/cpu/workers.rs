@@ -5,7 +5,8 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
@@ -22,6 +23,8 @@ const MAX_THREADS: usize = 1024;
 pub struct Workers {
     threads: usize,
     observer: Option<Arc<dyn Observer>>,
+    /// The thread that may call the observer.
+    owner: ThreadId,
     stage: Mutex<Option<&'static str>>,
     cancelled: AtomicBool,
 }
@@ -39,6 +42,7 @@ impl Workers {
         Self {
             threads: context.thread_count().min(MAX_THREADS),
             observer: context.observer.clone(),
+            owner: thread::current().id(),
             stage: Mutex::new(None),
             cancelled: AtomicBool::new(false),
         }
@@ -59,6 +63,10 @@ impl Workers {
         };
         if small {
             return Ok(job(&team));
+        }
+        if !self.is_owner() {
+            // A task on the pool. Idle workers steal parts of its job.
+            return Some(job(&team)).filter(|_| !team.is_cancelled()).ok_or(Error::Cancelled);
         }
         let (sender, receiver) = mpsc::channel();
         let result = pool(self.threads)?.in_place_scope(|scope| {
@@ -85,7 +93,7 @@ impl Workers {
         let failed = |cause: &dyn std::fmt::Display| {
             Error::System(format!("a worker thread failed: {cause}"))
         };
-        std::thread::Builder::new()
+        thread::Builder::new()
             .spawn(move || drop(sender.send(job())))
             .map_err(|error| failed(&error))?;
         while !self.cancelled.load(Relaxed) {
@@ -107,17 +115,55 @@ impl Workers {
         self.run(cost, |team| team.for_each(items, || (), |(), item| task(item)))
     }
 
+    pub fn side_by_side<R: Send + Sync>(
+        &self,
+        count: usize,
+        lanes: usize,
+        cost: f64,
+        task: impl Fn(usize) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        if count == 1 {
+            return task(0).map(|result| vec![result]);
+        }
+        let results: Vec<OnceLock<Result<R>>> = (0..count).map(|_| OnceLock::new()).collect();
+        self.run(cost, |team| {
+            team.in_lanes(
+                lanes,
+                results.iter().enumerate(),
+                || (),
+                |(), (index, slot)| drop(slot.set(task(index))),
+            );
+        })?;
+        results.into_iter().map(|slot| slot.into_inner().unwrap_or(Err(Error::Cancelled))).collect()
+    }
+
+    fn is_owner(&self) -> bool {
+        thread::current().id() == self.owner
+    }
+
+    fn observer(&self) -> Option<&dyn Observer> {
+        self.observer.as_deref().filter(|_| self.is_owner())
+    }
+
     pub fn report(&self, stage: &'static str, fraction: f64) -> Result<()> {
-        if let Some(observer) = &self.observer {
-            observer.progress(&Progress { stage, fraction: fraction.clamp(0.0, 1.0) });
-            if observer.is_cancelled() {
-                self.cancelled.store(true, Relaxed);
-            }
+        if let Some(observer) = self.observer() {
+            let fraction = if fraction.is_nan() { 0.0 } else { fraction.clamp(0.0, 1.0) };
+            observer.progress(&Progress { stage, fraction });
+        }
+        self.check_in()
+    }
+
+    pub fn check_in(&self) -> Result<()> {
+        if self.observer().is_some_and(Observer::is_cancelled) {
+            self.cancelled.store(true, Relaxed);
         }
         if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 
     pub fn stage<R>(&self, stage: &'static str, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        if !self.is_owner() {
+            return work();
+        }
         self.report(stage, 0.0)?;
         let outer = lock(&self.stage).replace(stage);
         let result = work();
@@ -128,7 +174,7 @@ impl Workers {
     }
 
     fn poll(&self, fraction: f64) {
-        let Some(observer) = &self.observer else { return };
+        let Some(observer) = self.observer() else { return };
         if let Some(stage) = { *lock(&self.stage) } {
             observer.progress(&Progress { stage, fraction });
         }
@@ -174,7 +220,17 @@ impl Team<'_> {
         scratch: impl Fn() -> S + Sync,
         task: impl Fn(&mut S, I) + Sync,
     ) {
-        let threads = self.threads.min(items.len());
+        self.in_lanes(self.threads, items, scratch, task);
+    }
+
+    fn in_lanes<I: Send, S>(
+        &self,
+        lanes: usize,
+        items: impl ExactSizeIterator<Item = I> + Send,
+        scratch: impl Fn() -> S + Sync,
+        task: impl Fn(&mut S, I) + Sync,
+    ) {
+        let threads = self.threads.min(lanes).min(items.len());
         self.expect(items.len());
         let items = Mutex::new(items);
         let next = || if self.is_cancelled() { None } else { lock(&items).next() };

@@ -3,6 +3,7 @@
 //! `docs/model-file.md` specifies it. Every type that the description serialises is part of the
 //! format, so renaming one of their fields needs a new version and a migration.
 
+mod libsvm;
 mod tensors;
 
 use std::collections::BTreeMap;
@@ -134,7 +135,7 @@ impl Model {
         let (body, classes_agree) = match body {
             BodyDescription::Expansion { method, expansion } => {
                 let expansion = Expansion::read(expansion, reader, features)?;
-                let agree = method.has_shape(expansion.intercepts().len(), count);
+                let agree = method.suits(&expansion, count);
                 (Body::Expansion(method, expansion), agree)
             }
             BodyDescription::Knn(settings) => {

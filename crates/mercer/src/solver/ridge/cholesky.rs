@@ -54,7 +54,18 @@ pub fn solve<E: Engine>(
     for group in problem.groups(1.0) {
         let system = System::new(engine, problem, &weighing, group)?;
         let (alpha, rhs) = (system.alphas[0], system.start()?.residual);
-        let solve_by = |inverse: Inverse<E>| system.check(&k, inverse.apply(engine, &rhs)?);
+        let solve_by = |inverse: Inverse<E>| {
+            let first = system.check(&k, inverse.apply(engine, &rhs)?)?;
+            if first.error <= limits.tolerance {
+                return Ok(first);
+            }
+            // A step of refinement mends a precomputed matrix that is symmetric only to its rounding.
+            let mut u = inverse.apply(engine, &first.residual)?;
+            engine.combine(&mut u, &first.u, |_| (1.0, 1.0))?;
+            system
+                .check(&k, u)
+                .map(|second| if second.error < first.error / 2.0 { second } else { first })
+        };
         let factorised = Inverse::cholesky(engine, matrix()?, alpha)?.map(solve_by).transpose()?;
         let estimate = match factorised.filter(|estimate| estimate.error <= UNSOUND) {
             Some(estimate) => estimate,

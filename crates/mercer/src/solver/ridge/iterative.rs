@@ -9,6 +9,7 @@ use super::{Limits, Outcome, Problem};
 use crate::data::Precision;
 use crate::engine::{Budget, Cost, Engine, Real, Shaped};
 use crate::error::Result;
+use crate::kernel::Statistic;
 use crate::solver::cg::{Krylov, Stop, conjugate_gradients};
 use crate::solver::minres::minres;
 use crate::solver::pivoted_cholesky::{PROPOSALS, PivotedCholesky};
@@ -19,9 +20,11 @@ use crate::solver::weighing::Weighing;
 const ALPHA_RATIO: f64 = 16.0;
 /// The rows on which float32 tiles are compared with float64 ones, where all would cost too much.
 const CHECKED_ROWS: usize = 384;
+/// The rows of each kind that are likely to round worst, and are checked as well.
+const SUSPECT_ROWS: usize = 24;
 /// The preconditioner grows until it has cost this share of the iterations that it leaves. Its
-/// cost rises as the rank squared, while they fall about as the rank, so the best share is near ½.
-const SETUP_SHARE: f64 = 0.5;
+/// cost rises as the rank squared, and they fall as about its root, which makes the best share ¼.
+const SETUP_SHARE: f64 = 0.25;
 
 /// A group of targets on its way to a solution.
 struct Track<'a, E: Engine> {
@@ -35,6 +38,9 @@ struct Solver<'a, E: Engine> {
     problem: &'a Problem<'a>,
     weighing: &'a Weighing<'a, E>,
     limits: Limits,
+    /// The least α that corrections are solved with. It keeps those of a singular system finite,
+    /// and leaves the solution of a sound one as it is, since residuals use the true α.
+    floor: f64,
     /// What is left for tiles and the preconditioner.
     budget: Budget,
 }
@@ -59,7 +65,9 @@ pub fn solve<E: Engine>(
     };
     let mut tracks =
         problem.groups(ALPHA_RATIO).into_iter().map(track).collect::<Result<Vec<_>>>()?;
-    let solver = Solver { engine, problem, weighing: &weighing, limits, budget };
+    let diagonal = engine.diagonal(formula, rows).into_iter().enumerate();
+    let floor = 1e-12 * diagonal.map(|(row, entry)| problem.weight(row) * entry.abs()).sum::<f64>();
+    let solver = Solver { engine, problem, weighing: &weighing, limits, floor, budget };
     let mut exact = engine.operator::<f64>(formula, rows.clone())?;
 
     let (mut method, mut remark) = ("cg", String::new());
@@ -144,7 +152,7 @@ impl<E: Engine> Solver<'_, E> {
 
         let mut definite = true;
         for track in tracks.iter_mut().filter(|track| self.is_open(track)) {
-            let shift = (track.system.alphas[0] + mean_remaining).max(least_shift);
+            let shift = (track.system.alphas[0].max(self.floor) + mean_remaining).max(least_shift);
             let Some(preconditioner) = low_rank.shifted(engine, shift)? else {
                 definite = false;
                 continue;
@@ -238,7 +246,7 @@ impl<E: Engine> Solver<'_, E> {
             let norms = engine.column_norms(&estimate.residual)?;
             let goal = |j: usize| {
                 // No round asks for more digits than the tiles have, or for too few to be worth checking.
-                let wanted = 0.9 * aim * system.norms[j] - estimate.rounding[j];
+                let wanted = 0.7 * aim * system.norms[j];
                 if norms[j] <= wanted {
                     wanted
                 } else {
@@ -259,14 +267,14 @@ impl<E: Engine> Solver<'_, E> {
                 iterations: self.limits.iterations - *iterations,
                 watch: &watch,
             };
-            let round = method(&|u| system.apply(k, u), &estimate.residual, &stop)?;
+            let round = method(&|u| system.apply(k, self.floor, u), &estimate.residual, &stop)?;
             *iterations += round.iterations;
 
             let next = self.advance(system, estimate, round.solution, k, exact)?;
             let gained = next.error < 0.7 * estimate.error;
             // Cut short, conjugate gradients have still lowered the objective, if not the residual.
             if next.error < estimate.error
-                || (*iterations == self.limits.iterations && next.error.is_finite())
+                || (*iterations == self.limits.iterations && next.error < 10.0 * estimate.error)
             {
                 *estimate = next;
             }
@@ -298,12 +306,15 @@ impl<E: Engine> Solver<'_, E> {
             let step = self.weighing.weighed(&step)?;
             let mut fitted = engine.apply_symmetric(k, &step)?;
             let added = self.rounding(exact, &step, &fitted)?;
-            let rounding: Vec<f64> =
-                added.iter().zip(&from.rounding).map(|(added, so_far)| added + so_far).collect();
+            let rounding: Vec<f64> = added
+                .iter()
+                .zip(&from.rounding)
+                .map(|(added, so_far)| added.hypot(*so_far))
+                .collect();
             if rounding
                 .iter()
                 .zip(&system.norms)
-                .all(|(rounding, whole)| *rounding <= 0.5 * self.limits.aim * whole)
+                .all(|(rounding, whole)| *rounding <= 0.7 * self.limits.aim * whole)
             {
                 engine.combine(&mut fitted, &from.fitted, |_| (1.0, 1.0))?;
                 return system.estimate(u, fitted, rounding);
@@ -312,19 +323,36 @@ impl<E: Engine> Solver<'_, E> {
         engine.stage("checking in float64", || system.check(exact, u))
     }
 
-    /// For each column, twice the norm of D(Ka − `rounded`) as a sample of its rows puts it.
+    /// For each column, the norm of D(Ka − `rounded`) as some of its rows put it, with a margin.
     fn rounding(
         &self,
         exact: &E::Operator<'_, f64>,
         a: &E::Mat<f64>,
         rounded: &E::Mat<f64>,
     ) -> Result<Vec<f64>> {
-        let (engine, rows) = (self.engine, &self.problem.rows);
-        let sample: Vec<usize> = rows.spread_positions(CHECKED_ROWS).collect();
+        let (engine, problem, rows) = (self.engine, self.problem, &self.problem.rows);
+        let mut sample: Vec<usize> = rows.spread_positions(CHECKED_ROWS).collect();
+        let mut shares = vec![rows.len() as f64 / sample.len() as f64; sample.len()];
+        // A sample can miss a few heavy, long or remote rows, so those stand for themselves.
+        let diagonal = engine.diagonal(problem.formula, rows);
+        let size = |row: usize| problem.weight(row) * diagonal[row].abs();
+        let remoteness =
+            |row: usize| Statistic::SquaredDistance.of(rows.row(row), rows.row(0), None);
+        for measure in [&size as &dyn Fn(usize) -> f64, &remoteness] {
+            let mut ranked: Vec<(f64, usize)> =
+                (0..rows.len()).map(|row| (measure(row), row)).collect();
+            ranked.select_nth_unstable_by(SUSPECT_ROWS, |a, b| b.0.total_cmp(&a.0));
+            sample.extend(ranked[..SUSPECT_ROWS].iter().map(|&(_, row)| row));
+        }
+        shares.resize(sample.len(), 1.0);
+
         let mut gap = engine.apply(exact, &rows.select(sample.iter().copied()), a)?;
         engine.combine(&mut gap, &engine.select_rows(rounded, &sample)?, |_| (1.0, -1.0))?;
-        // The weights average 1, and are taken to be unrelated to the rounding.
-        let scale = 2.0 * (rows.len() as f64 / sample.len() as f64).sqrt();
-        Ok(engine.column_norms(&gap)?.into_iter().map(|norm| scale * norm).collect())
+        let factor = |(&row, share): (&usize, f64)| 1.25 * (share * problem.weight(row)).sqrt();
+        engine.scale_rows(
+            &mut gap,
+            &engine.upload(&Vec::from_iter(sample.iter().zip(shares).map(factor)).into())?,
+        )?;
+        engine.column_norms(&gap)
     }
 }

@@ -28,6 +28,8 @@ struct Features<'a, E> {
     problem: &'a Problem<'a>,
     map: FeatureMap,
     mean: Vec<f64>,
+    /// The reciprocal of each column's norm: the units in which rank and gradients are judged.
+    units: Vec<f64>,
 }
 
 pub fn solve<E: Engine>(engine: &E, problem: &Problem, budget: Budget) -> Result<Outcome> {
@@ -36,21 +38,33 @@ pub fn solve<E: Engine>(engine: &E, problem: &Problem, budget: Budget) -> Result
     let Formula::Computed(tree) = problem.formula else {
         return Err(Error::Invalid("a precomputed kernel has no primal form".into()));
     };
-    let features = Features::new(engine, problem, FeatureMap::new(tree, problem.rows.features())?);
+    let mut features =
+        Features::new(engine, problem, FeatureMap::new(tree, problem.rows.features())?);
     let size = features.mean.len();
     let mut gram = engine.zeros(size, size)?;
-    features
-        .for_each_block("summing the features", |_, block| engine.add_gram(&mut gram, block))?;
+    let mut squares = vec![0.0; size];
+    features.for_each_block("summing the features", |_, block| {
+        squares
+            .iter_mut()
+            .zip(engine.column_dots(block, block)?)
+            .for_each(|(sum, square)| *sum += square);
+        engine.add_gram(&mut gram, block)
+    })?;
+    features.units = squares
+        .iter()
+        .map(|square| if square.is_normal() { square.sqrt().recip() } else { 0.0 })
+        .collect();
 
     let mut solution = problem.blank();
     let mut primal = Array::zeros(problem.alphas.len(), size);
     let (mut residual, mut iterations) = (0.0_f64, 0);
     for group in problem.groups(1.0) {
         let alpha = problem.alphas[group[0]];
-        let cholesky = Inverse::cholesky(engine, engine.convert(&gram)?, alpha)?;
+        let sound = alpha > 0.0 || features.has_full_rank(&gram)?;
+        let cholesky =
+            if sound { Inverse::cholesky(engine, engine.convert(&gram)?, alpha)? } else { None };
         let mut best = cholesky.map(|inverse| features.descend(inverse, &group)).transpose()?;
-        // Without regularisation only eigenvectors can tell a singular system from a sound one.
-        if alpha == 0.0 || best.as_ref().is_none_or(|best| best.error > 1e-6) {
+        if best.as_ref().is_none_or(|best| best.error > 1e-6) {
             best = Some(features.descend(Inverse::spectral(engine, &gram, alpha)?, &group)?);
         }
         let Some(best) = best else { continue };
@@ -89,7 +103,19 @@ impl<'a, E: Engine> Features<'a, E> {
                 .zip(map.apply(problem.rows.row(row)))
                 .for_each(|(mean, value)| *mean += share * value);
         }
-        Self { engine, problem, map, mean }
+        Self { engine, problem, map, mean, units: Vec::new() }
+    }
+
+    fn has_full_rank(&self, gram: &E::Mat<f64>) -> Result<bool> {
+        let mut scaled = self.in_units(gram)?;
+        self.engine.scale_columns(&mut scaled, &self.units)?;
+        Ok(Inverse::cholesky(self.engine, scaled, -1e-12)?.is_some())
+    }
+
+    fn in_units(&self, matrix: &E::Mat<f64>) -> Result<E::Mat<f64>> {
+        let mut scaled = self.engine.convert(matrix)?;
+        self.engine.scale_rows(&mut scaled, &self.engine.upload(&self.units.clone().into())?)?;
+        Ok(scaled)
     }
 
     fn for_each_block(
@@ -152,7 +178,7 @@ impl<'a, E: Engine> Features<'a, E> {
             steps: 0,
         };
         let mut gradient = self.gradient(&best.w, group)?;
-        let start = engine.column_norms(&gradient)?;
+        let start = engine.column_norms(&self.in_units(&gradient)?)?;
         while best.error > 1e-14 && best.steps < MOST_STEPS {
             let mut w = best.inverse.apply(engine, &gradient)?;
             engine.combine(&mut w, &best.w, |_| (1.0, 1.0))?;
@@ -161,7 +187,7 @@ impl<'a, E: Engine> Features<'a, E> {
                 if norm.is_nan() { f64::INFINITY } else { norm / start.max(f64::MIN_POSITIVE) }
             };
             let error = engine
-                .column_norms(&gradient)?
+                .column_norms(&self.in_units(&gradient)?)?
                 .into_iter()
                 .zip(&start)
                 .map(relative)

@@ -22,7 +22,8 @@ pub struct Estimate<E: Engine> {
     pub u: E::Mat<f64>,
     /// Ka.
     pub fitted: E::Mat<f64>,
-    /// For each target, a bound on what rounded tiles have put into the residual's norm.
+    /// For each target, the norm of what rounded tiles have put into the residual. It is noise,
+    /// unrelated to the rest, so the two add as squares.
     pub rounding: Vec<f64>,
     pub residual: E::Mat<f64>,
     intercepts: Vec<f64>,
@@ -51,10 +52,15 @@ impl<'a, E: Engine> System<'a, E> {
         Ok(Self { engine, weighing, columns, alphas, targets, norms })
     }
 
-    /// The system's matrix times U.
-    pub fn apply<T: Real>(&self, k: &E::Operator<'_, T>, u: &E::Mat<f64>) -> Result<E::Mat<f64>> {
+    /// The system's matrix, with α no less than `floor`, times U.
+    pub fn apply<T: Real>(
+        &self,
+        k: &E::Operator<'_, T>,
+        floor: f64,
+        u: &E::Mat<f64>,
+    ) -> Result<E::Mat<f64>> {
         let mut image = self.weighing.sandwich(u, |a| self.engine.apply_symmetric(k, a))?;
-        self.engine.combine(&mut image, u, |j| (1.0, self.alphas[j]))?;
+        self.engine.combine(&mut image, u, |j| (1.0, self.alphas[j].max(floor)))?;
         Ok(image)
     }
 
@@ -82,7 +88,7 @@ impl<'a, E: Engine> System<'a, E> {
         let intercepts =
             self.weighing.centre(&mut residual)?.unwrap_or_else(|| vec![0.0; self.columns.len()]);
         let norms = self.engine.column_norms(&residual)?;
-        let errors = (0..norms.len()).map(|j| (norms[j] + rounding[j]) / self.norms[j]);
+        let errors = (0..norms.len()).map(|j| norms[j].hypot(rounding[j]) / self.norms[j]);
         let error = errors.fold(
             0.0,
             |worst: f64, error| if error.is_nan() { f64::INFINITY } else { worst.max(error) },

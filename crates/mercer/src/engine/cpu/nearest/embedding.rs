@@ -130,8 +130,9 @@ impl Embedding {
                     };
                     let hunt = |(number, &norm)| {
                         Hunt::new(
+                            exact,
                             number,
-                            exact.query(queries.row(number)),
+                            queries.row(number),
                             self.projector.offset(norm),
                             reach,
                         )

@@ -14,6 +14,8 @@ pub struct Exact {
     pub formula: Formula,
     /// For the cosine, each row's inverse norm.
     units: Vec<f64>,
+    /// For a radial kernel, k(x, x).
+    peak: Option<f64>,
 }
 
 /// A query, with its inverse norm if the distance needs that.
@@ -48,7 +50,11 @@ impl Exact {
         } else {
             Rows::all(&rows)
         };
-        Ok(Self { distance, rows, formula, units })
+        let peak = match &distance {
+            Distance::Kernel(tree) if tree.is_radial() => Some(tree.evaluate(&|_| 1.0)),
+            _ => None,
+        };
+        Ok(Self { distance, rows, formula, units, peak })
     }
 
     pub fn len(&self) -> usize {
@@ -73,9 +79,17 @@ impl Exact {
         match &self.distance {
             Distance::Statistic(atom) => atom.statistic_of(x, self.rows.row(row)),
             Distance::Cosine => unit_gap((x, unit), (self.rows.row(row), self.units[row])),
+            Distance::Kernel(tree) if self.peak.is_some() => {
+                (tree.log_value(x, x) - tree.log_value(x, self.rows.row(row))).max(0.0)
+            }
             Distance::Kernel(tree) => tree.squared_distance(x, self.rows.row(row)),
             Distance::Precomputed => x.at(row),
         }
+    }
+
+    /// A limit on distances, in the terms of the tiles' lower bounds.
+    pub fn ceiling(&self, limit: f64) -> f64 {
+        self.peak.map_or(limit, |peak| -2.0 * peak * (-limit).exp_m1())
     }
 
     /// The multiply-adds that one distance takes, most of them spent waiting for the row.

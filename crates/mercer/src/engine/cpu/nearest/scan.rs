@@ -6,6 +6,7 @@ use fearless_simd_macros::simd;
 
 use super::best::{Answers, Best};
 use super::exact::{Exact, Query};
+use crate::data::Row;
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::tile::{Band, Source, TILE, vectors};
 use crate::engine::cpu::workers::Team;
@@ -79,7 +80,7 @@ impl<T: Real> Screen<T> {
                 |band, numbers| {
                     let hunt = |&number: &usize| {
                         let row = queries.row(number);
-                        Hunt::new(number, exact.query(row), offset(row), reach)
+                        Hunt::new(exact, number, row, offset(row), reach)
                     };
                     let batch = Batch {
                         screened: queries.select(numbers.iter().copied()),
@@ -138,7 +139,7 @@ fn sift<S: Simd, T: Real>(
 ) {
     let lanes = T::Native::<S>::LEN;
     for (row, hunt) in values.iter().zip(hunts) {
-        let threshold = T::nearest(hunt.best.limit() - hunt.offset);
+        let threshold = T::nearest(hunt.ceiling - hunt.offset);
         for at in vectors(width, lanes) {
             let offset = T::Native::<S>::from_slice(simd, &offsets[at..at + lanes]);
             let bounds =
@@ -165,6 +166,8 @@ pub struct Hunt<'a> {
     offset: f64,
     wanted: usize,
     best: Best,
+    /// No row whose bound is above this can enter.
+    ceiling: f64,
     /// Lower bounds, with their rows.
     pending: Vec<(f64, usize)>,
     /// How many may wait before the limit is tightened.
@@ -176,7 +179,8 @@ impl<'a> Hunt<'a> {
     const LEAST_PATIENCE: usize = 48;
     const MOST_PATIENCE: usize = 4096;
 
-    pub fn new(number: usize, query: Query<'a>, offset: f64, reach: Reach) -> Self {
+    pub fn new(exact: &Exact, number: usize, row: Row<'a>, offset: f64, reach: Reach) -> Self {
+        let (query, ceiling) = (exact.query(row), exact.ceiling(reach.radius));
         let (best, patience) = (Best::new(reach), Self::LEAST_PATIENCE);
         Self {
             number,
@@ -184,6 +188,7 @@ impl<'a> Hunt<'a> {
             offset,
             wanted: reach.count,
             best,
+            ceiling,
             pending: Vec::new(),
             patience,
             evaluated: 0,
@@ -205,7 +210,8 @@ impl<'a> Hunt<'a> {
             self.best.offer(exact.to(self.query, row), row);
         }
         self.evaluated += self.wanted;
-        self.pending.retain(|&(bound, _)| bound <= self.best.limit());
+        self.ceiling = exact.ceiling(self.best.limit());
+        self.pending.retain(|&(bound, _)| bound <= self.ceiling);
         self.patience = Self::LEAST_PATIENCE + self.pending.len() * 3 / 2;
     }
 
@@ -213,10 +219,11 @@ impl<'a> Hunt<'a> {
     fn settle(&mut self, exact: &Exact) {
         self.pending.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         for (bound, row) in self.pending.drain(..) {
-            if bound > self.best.limit() {
+            if bound > self.ceiling {
                 break;
             }
             self.best.offer(exact.to(self.query, row), row);
+            self.ceiling = exact.ceiling(self.best.limit());
             self.evaluated += 1;
         }
     }

@@ -1,0 +1,126 @@
+//! Products with the rows themselves, in float64: the linear kernel without its matrix.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, MatRef, Par};
+
+use super::Cpu;
+use super::algebra::STREAM;
+use super::dense::Dense;
+use super::tile::Frame;
+use crate::data::Row;
+use crate::engine::{Rows, Shaped};
+use crate::error::Result;
+use crate::kernel::Statistic;
+
+/// The rows that are widened and multiplied at a go.
+const RUN: usize = 96;
+/// The partial sums of Xᵀ·V. Their number is fixed, so that their order is.
+const PARTS: usize = 16;
+
+fn cost(x: &Rows, columns: usize) -> f64 {
+    let filled = x.matrix.stored().len() as f64 / x.matrix.rows().max(1) as f64;
+    x.len() as f64 * (filled + 8.0) * (2.0 * STREAM + 2.0 * columns as f64)
+}
+
+/// Whether a matrix product beats a loop over the stored values.
+fn by_blocks(x: &Rows, columns: usize) -> bool {
+    !x.matrix.is_sparse() && columns > 2 && x.len() > 4
+}
+
+/// `count` rows from `first` on, as the columns of a matrix.
+fn widen<'a>(
+    frame: &Frame,
+    x: &Rows,
+    first: usize,
+    count: usize,
+    buffer: &'a mut Vec<f64>,
+) -> MatRef<'a, f64> {
+    buffer.resize(count * x.features(), 0.0);
+    buffer
+        .chunks_exact_mut(x.features())
+        .zip(first..)
+        .for_each(|(out, row)| frame.place(x.row(row), out));
+    MatRef::from_column_major_slice(buffer, x.features(), count)
+}
+
+pub fn project(cpu: &Cpu, x: &Rows, w: &Dense<f64>) -> Result<Dense<f64>> {
+    let (columns, view) = (w.columns(), w.view());
+    let frame = by_blocks(x, columns).then(|| Frame::new(x.features()));
+    let mut sums = vec![0.0; x.len() * columns];
+    cpu.workers.run(cost(x, columns), |team| {
+        team.for_each(
+            sums.chunks_mut(RUN * columns).enumerate(),
+            Vec::new,
+            |buffer, (run, sums)| {
+                let (first, count) = (run * RUN, sums.len() / columns);
+                if let Some(frame) = &frame {
+                    let out = MatMut::from_row_major_slice_mut(sums, count, columns);
+                    return matmul(
+                        out,
+                        Accum::Replace,
+                        widen(frame, x, first, count, buffer).transpose(),
+                        view,
+                        1.0,
+                        Par::Seq,
+                    );
+                }
+                for (sums, row) in
+                    sums.chunks_exact_mut(columns).zip((first..).map(|row| x.row(row)))
+                {
+                    for (column, sum) in sums.iter_mut().enumerate() {
+                        let weights = w.column(column);
+                        match row.columns {
+                            None => *sum = Statistic::Dot.of(row, Row::dense(weights), None),
+                            Some(_) => row.for_each(|j, value| {
+                                *sum += value * weights.get(j).unwrap_or(&0.0)
+                            }),
+                        }
+                    }
+                }
+            },
+        );
+    })?;
+    Dense::from_fn(x.len(), columns, |i, j| sums[i * columns + j])
+}
+
+pub fn accumulate(cpu: &Cpu, x: &Rows, v: &Dense<f64>) -> Result<Dense<f64>> {
+    let (features, columns) = (x.features(), v.columns());
+    let frame = by_blocks(x, columns).then(|| Frame::new(features));
+    // Each part must be worth its own copy of the result.
+    let parts = ((cost(x, columns) / (1e6 + 64.0 * STREAM * (features * columns) as f64)) as usize)
+        .clamp(1, PARTS);
+    let mut sums =
+        (0..parts).map(|_| Dense::<f64>::zeros(features, columns)).collect::<Result<Vec<_>>>()?;
+    cpu.workers.run(cost(x, columns), |team| {
+        team.for_each(sums.iter_mut().enumerate(), Vec::new, |buffer, (part, sums)| {
+            let end = x.len() * (part + 1) / parts;
+            for first in
+                (x.len() * part / parts..end).step_by(RUN).take_while(|_| !team.is_cancelled())
+            {
+                let count = RUN.min(end - first);
+                if let Some(frame) = &frame {
+                    let rows = widen(frame, x, first, count, buffer);
+                    matmul(
+                        sums.view_mut(),
+                        Accum::Add,
+                        rows,
+                        v.view().subrows(first, count),
+                        1.0,
+                        Par::Seq,
+                    );
+                    continue;
+                }
+                for (column, sums) in sums.columns_mut().enumerate() {
+                    for (row, &weight) in (first..).zip(&v.column(column)[first..first + count]) {
+                        x.row(row).for_each(|j, value| sums[j] += weight * value);
+                    }
+                }
+            }
+        });
+    })?;
+    let mut total = sums.swap_remove(0);
+    for part in &sums {
+        total.values_mut().iter_mut().zip(part.values()).for_each(|(total, value)| *total += value);
+    }
+    Ok(total)
+}

@@ -1,0 +1,197 @@
+//! Rounds of SMO. Dear kernel rows are stored, and shared between problems; cheap ones are
+//! recomputed inside the product that updates the gradient, which is faster than reading them.
+
+mod inner;
+mod store;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use fearless_simd::dispatch;
+
+use self::store::Store;
+use super::Cpu;
+use super::algebra::STREAM;
+use super::dense::Dense;
+use super::operator::Operator;
+use crate::engine::{Engine, Real, Rows, Shaped, Smo, WorkingSet};
+use crate::error::Result;
+use crate::kernel::Formula;
+
+/// Rows are stored only if there is room for this share of the largest problem's, and for this many.
+const LEAST_STORED: (f64, usize) = (1.0 / 8.0, 2048);
+
+pub struct RowCache<'a, T> {
+    formula: Formula,
+    rows: Rows<'a>,
+    segments: Vec<Range<usize>>,
+    /// K(·, segment) for each segment, and the parts of rows that they have given.
+    stored: Option<(Vec<Operator<'a, T>>, Store<T>)>,
+}
+
+pub struct Session<'a, T> {
+    cache: &'a RowCache<'a, T>,
+    segments: Vec<usize>,
+    /// The position in the cache's list of each of the problem's rows.
+    positions: Vec<usize>,
+    /// The last working set's rows, and their kernel matrix.
+    block: Option<(Vec<usize>, Dense<T>)>,
+}
+
+/// A row's values against another segment serve one problem only, so they go when it ends.
+impl<T> Drop for Session<'_, T> {
+    fn drop(&mut self) {
+        let (Some((_, store)), &[a, b]) = (&self.cache.stored, &self.segments[..]) else { return };
+        for (rows, segment) in [(a, b), (b, a)] {
+            store.forget(self.cache.segments[rows].clone(), segment);
+        }
+    }
+}
+
+impl Smo for Cpu {
+    type RowCache<'a, T: Real> = RowCache<'a, T>;
+    type Session<'a, T: Real> = Session<'a, T>;
+
+    fn row_cache<'a, T: Real>(
+        &self,
+        formula: &Formula,
+        rows: Rows<'a>,
+        segments: Vec<Range<usize>>,
+        bytes: usize,
+    ) -> Result<RowCache<'a, T>> {
+        let cost = self.cost::<T>(formula, &rows);
+        let mut lengths: Vec<usize> = segments.iter().map(Range::len).collect();
+        lengths.sort_unstable();
+        let longest: usize = lengths.iter().rev().take(2).sum();
+        let room = bytes.saturating_sub(cost.bytes);
+        let roomy = room / (longest * size_of::<T>()).max(1)
+            >= LEAST_STORED.1.max((LEAST_STORED.0 * longest as f64) as usize);
+        let dear =
+            formula.is_precomputed() || (cost.keepable_bytes > 0 && formula.linear().is_none());
+        let operator =
+            |segment: &Range<usize>| self.operator(formula, rows.select(segment.clone()));
+        let stored = match dear && roomy {
+            true => Some((segments.iter().map(operator).collect::<Result<_>>()?, Store::new(room))),
+            false => None,
+        };
+        Ok(RowCache { formula: formula.clone(), rows, segments, stored })
+    }
+
+    fn session<'a, T: Real>(
+        &self,
+        cache: &'a RowCache<'_, T>,
+        segments: &[usize],
+    ) -> Session<'a, T> {
+        let positions =
+            segments.iter().flat_map(|&segment| cache.segments[segment].clone()).collect();
+        Session { cache, segments: segments.into(), positions, block: None }
+    }
+
+    fn has_rows<T: Real>(session: &Session<T>) -> bool {
+        session.cache.stored.is_some()
+    }
+
+    fn round<T: Real>(
+        &self,
+        session: &mut Session<T>,
+        set: &mut WorkingSet,
+        active: &[usize],
+        fitted: &mut [f64],
+    ) -> Result<usize> {
+        let mut members: Vec<usize> = set.variables.iter().map(|variable| variable.row).collect();
+        members.resize(members.len().next_multiple_of(inner::PADDING), members[0]);
+        let parts = session.fetch(self, &members)?;
+        let block = match session.block.take() {
+            Some((rows, block)) if rows == members => block,
+            _ => session.block_of(self, &members, &parts)?,
+        };
+        let before: Vec<f64> = set.variables.iter().map(|variable| variable.value).collect();
+        let steps = inner::solve(self.level, &block, set);
+        let changes =
+            set.variables.iter().zip(before).map(|(variable, before)| variable.value - before);
+        let changes: Vec<(usize, f64)> =
+            changes.enumerate().filter(|&(_, change)| change != 0.0).collect();
+
+        let cache = session.cache;
+        if cache.stored.is_some() {
+            let mut rest = fitted;
+            for (parts, &segment) in parts.iter().zip(&session.segments) {
+                let own;
+                (own, rest) = rest.split_at_mut(cache.segments[segment].len());
+                self.add_rows(own, &changes, |member| &parts[member])?;
+            }
+        } else if members.len() >= fitted.len()
+            && members.iter().zip(0..fitted.len()).all(|(&member, row)| member == row)
+        {
+            self.add_rows(fitted, &changes, |member| block.column(member))?;
+        } else {
+            let z = cache
+                .rows
+                .select(changes.iter().map(|&(member, _)| session.positions[members[member]]));
+            let x = cache.rows.select(active.iter().map(|&row| session.positions[row]));
+            let product = self.apply_once::<T>(
+                &cache.formula,
+                &x,
+                z,
+                changes.iter().map(|&(_, change)| change).collect(),
+            )?;
+            active.iter().zip(product).for_each(|(&row, change)| fitted[row] += change);
+        }
+        session.block = Some((members, block));
+        Ok(steps)
+    }
+}
+
+impl Cpu {
+    /// sums += Σ change·row(member), in float64 and in order.
+    fn add_rows<'a, T: Real>(
+        &self,
+        sums: &mut [f64],
+        changes: &[(usize, f64)],
+        row: impl Fn(usize) -> &'a [T] + Sync,
+    ) -> Result<()> {
+        const RUN: usize = 2048;
+        self.workers.for_each(STREAM * (sums.len() * changes.len()) as f64, sums.chunks_mut(RUN).enumerate(), |(run, sums)| {
+            for &(member, change) in changes {
+                let values = &row(member)[run * RUN..];
+                dispatch!(self.level, _ => sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += change * value.wide()));
+            }
+        })
+    }
+}
+
+impl<T: Real> Session<'_, T> {
+    /// For each segment, each member's values against it: nothing, if rows are not stored.
+    fn fetch(&self, cpu: &Cpu, members: &[usize]) -> Result<Vec<Vec<Arc<[T]>>>> {
+        let Some((operators, store)) = &self.cache.stored else { return Ok(Vec::new()) };
+        let wanted: Vec<usize> = members.iter().map(|&member| self.positions[member]).collect();
+        let against = |&segment: &usize| {
+            store.fetch(&wanted, segment, |missing| {
+                let block = cpu
+                    .block(&operators[segment], &self.cache.rows.select(missing.iter().copied()))?;
+                Ok((0..block.columns()).map(|column| block.column(column).into()).collect())
+            })
+        };
+        self.segments.iter().map(against).collect()
+    }
+
+    fn block_of(&self, cpu: &Cpu, members: &[usize], parts: &[Vec<Arc<[T]>>]) -> Result<Dense<T>> {
+        let [first, rest @ ..] = parts else {
+            let rows = self.cache.rows.select(members.iter().map(|&member| self.positions[member]));
+            return cpu.block(&cpu.operator::<T>(&self.cache.formula, rows.clone())?, &rows);
+        };
+        let mut block = Dense::zeros(members.len(), members.len())?;
+        cpu.workers.for_each(
+            8.0 * STREAM * block.values().len() as f64,
+            block.columns_mut().enumerate(),
+            |(j, column)| {
+                let (near, far) =
+                    (&first[j][..], rest.first().map_or(&[][..], |second| &second[j]));
+                for (slot, &member) in column.iter_mut().zip(members) {
+                    *slot = near.get(member).copied().unwrap_or_else(|| far[member - near.len()]);
+                }
+            },
+        )?;
+        Ok(block)
+    }
+}

@@ -1,0 +1,107 @@
+//! The engine's part in sequential minimal optimisation: one round on a working set.
+
+use std::ops::Range;
+
+use super::{Engine, Real, Rows};
+use crate::error::Result;
+use crate::kernel::Formula;
+
+/// One variable β of the problem: minimise ½βᵀKβ − tᵀβ within bounds, keeping each group's sum.
+#[derive(Clone, Copy, Debug)]
+pub struct Variable {
+    /// Its row, among those of the session.
+    pub row: usize,
+    /// 0 or 1.
+    pub group: usize,
+    pub value: f64,
+    pub lower: f64,
+    pub upper: f64,
+    /// t.
+    pub target: f64,
+}
+
+impl Variable {
+    pub fn can_rise(&self) -> bool {
+        self.value < self.upper
+    }
+
+    pub fn can_fall(&self) -> bool {
+        self.value > self.lower
+    }
+}
+
+/// The variables that a round may change.
+pub struct WorkingSet {
+    pub variables: Vec<Variable>,
+    /// t − Kβ for each, less any constant for each group.
+    pub slopes: Vec<f64>,
+    /// The round ends at this KKT gap within the set, or after this many steps.
+    pub gap: f64,
+    pub steps: usize,
+}
+
+pub trait Smo: Engine {
+    /// Kernel rows in `T`, shared by problems that have rows in common.
+    type RowCache<'a, T: Real>: Sync;
+    /// One problem's use of them.
+    type Session<'a, T: Real>;
+
+    /// Prepares for problems whose rows are each some of the `segments`, with `bytes` to keep rows in.
+    fn row_cache<'a, T: Real>(
+        &self,
+        formula: &Formula,
+        rows: Rows<'a>,
+        segments: Vec<Range<usize>>,
+        bytes: usize,
+    ) -> Result<Self::RowCache<'a, T>>;
+
+    /// Opens the problem whose rows are those of these segments, one after the other.
+    fn session<'a, T: Real>(
+        &self,
+        cache: &'a Self::RowCache<'_, T>,
+        segments: &[usize],
+    ) -> Self::Session<'a, T>;
+
+    /// Whether rounds come from stored rows, and so update every row at little more than the cost of a few.
+    fn has_rows<T: Real>(session: &Self::Session<'_, T>) -> bool;
+
+    /// Optimises the working set by SMO with second-order pair selection (Fan, Chen and Lin, 2005),
+    /// and adds the change in Kβ to `fitted` at the `active` rows. Returns the steps taken.
+    fn round<T: Real>(
+        &self,
+        session: &mut Self::Session<'_, T>,
+        set: &mut WorkingSet,
+        active: &[usize],
+        fitted: &mut [f64],
+    ) -> Result<usize>;
+
+    /// K(X, Z)·v for a Z that is used once.
+    fn apply_once<T: Real>(
+        &self,
+        formula: &Formula,
+        x: &Rows,
+        z: Rows,
+        v: Vec<f64>,
+    ) -> Result<Vec<f64>> {
+        if v.is_empty() {
+            return Ok(vec![0.0; x.len()]);
+        }
+        let v = self.upload(&v.into())?;
+        // The linear kernel's product is X(Zᵀv), unless that vector would be longer than the data.
+        let compact = z.features() <= 4 * z.matrix.stored().len();
+        let product = match compact.then(|| formula.linear_factors(z.features())).flatten() {
+            Some(factors) => {
+                let mut w = self.accumulate(&z, &v)?;
+                self.scale_rows(
+                    &mut w,
+                    &self.upload(
+                        &Vec::from_iter(factors.iter().map(|factor| factor * factor)).into(),
+                    )?,
+                )?;
+                self.project(x, &w)?
+            }
+            None => self.apply(&self.operator::<T>(formula, z)?, x, &v)?,
+        };
+        Ok(self.download(&product)?.into_vec())
+    }
+}

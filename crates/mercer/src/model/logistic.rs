@@ -1,0 +1,196 @@
+//! Kernel logistic regression.
+
+use super::expansion::Terms;
+use super::fitted::{Body, Model, require_classes};
+use super::method::{Method, one_each};
+use super::training::Training;
+use crate::context::Context;
+use crate::data::{Array, Dataset, Target};
+use crate::error::{Error, Result, ensure};
+use crate::kernel::Kernel;
+use crate::solver::check_stopping;
+use crate::solver::logistic::{self, Problem};
+
+/// The score of a class that has no weight, whose probability it makes 0.
+const IMPOSSIBLE: f64 = -1e30;
+
+/// Minimises C·Σ sᵢ·crossentropy + ½‖f‖², exactly, for row weights s.
+///
+/// Two classes share one score, the log-odds of the second. More have a score each, and their
+/// probabilities are the softmax of those. With the linear kernel the model is one weight vector
+/// for each score, and keeps no rows.
+///
+/// ```
+/// use mercer::{Context, Dataset, Kernel, Labels, Logistic, Matrix};
+///
+/// let rows = Matrix::dense(vec![-2.0, -1.0, 1.0, 2.0], 4, 1)?;
+/// let data = Dataset::new(rows, Labels::from_texts(&["no", "no", "yes", "yes"]))?;
+///
+/// let context = Context::new();
+/// let model = Logistic::new(Kernel::rbf(0.5)).c(10.0).fit(&data, &context)?;
+/// let p = model.probabilities(&Matrix::dense(vec![0.0, 1.5], 2, 1)?, &context)?;
+/// assert!((p[0][1] - 0.5).abs() < 1e-9 && p[1][1] > 0.8);
+/// # Ok::<(), mercer::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Logistic {
+    kernel: Kernel,
+    c: f64,
+    intercept: bool,
+    solver: LogisticSolver,
+    tolerance: Option<f64>,
+    max_iterations: Option<usize>,
+    seed: u64,
+}
+
+/// What logistic regression solves for. Both are exact, to the tolerance, and use Newton's method.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LogisticSolver {
+    /// The weights if the kernel is linear, and otherwise the coefficients.
+    #[default]
+    Auto,
+    /// A coefficient for each row, for any Mercer kernel.
+    NewtonCg,
+    /// A weight for each feature, for the linear kernel.
+    Primal,
+}
+
+impl Logistic {
+    /// Logistic regression with this kernel, C = 1 and an intercept.
+    pub fn new(kernel: Kernel) -> Self {
+        Self {
+            kernel,
+            c: 1.0,
+            intercept: true,
+            solver: LogisticSolver::Auto,
+            tolerance: None,
+            max_iterations: None,
+            seed: 0,
+        }
+    }
+
+    /// The weight of the loss against the penalty.
+    pub fn c(self, c: f64) -> Self {
+        Self { c, ..self }
+    }
+
+    /// Whether each score has a constant term, which is not penalised.
+    pub fn intercept(self, intercept: bool) -> Self {
+        Self { intercept, ..self }
+    }
+
+    /// The method.
+    pub fn solver(self, solver: LogisticSolver) -> Self {
+        Self { solver, ..self }
+    }
+
+    /// The size that the gradient must fall to, in the inverse Hessian's metric and relative to the
+    /// root of the objective. Without it that is 1e-4, which leaves the objective within a relative
+    /// 1e-8 of its minimum, and fits of up to 1,024 rows go on toward machine precision.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance: Some(tolerance), ..self }
+    }
+
+    /// The most Newton steps: 200 unless set.
+    pub fn max_iterations(self, iterations: usize) -> Self {
+        Self { max_iterations: Some(iterations), ..self }
+    }
+
+    /// Seeds the preconditioner's pivots, which move the result only within the tolerance.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Fits a model to the data.
+    pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
+        let labels = data
+            .target
+            .as_ref()
+            .and_then(Target::labels)
+            .ok_or_else(|| Error::Invalid("logistic regression needs class labels".into()))?;
+        let classes = require_classes(labels)?;
+        ensure!(
+            self.c.is_finite() && self.c > 0.0,
+            "C must be positive and finite, not {}",
+            self.c
+        );
+        check_stopping(self.tolerance, self.max_iterations)?;
+        let training = Training::new(&self.kernel, data, context)?;
+        ensure!(
+            !training.formula.is_indefinite(),
+            "logistic regression needs a Mercer kernel, which {} is not",
+            self.kernel
+        );
+        let linear = training.formula.linear().is_some();
+        ensure!(
+            linear || self.solver != LogisticSolver::Primal,
+            "the primal solver needs the linear kernel"
+        );
+
+        let labels: Vec<usize> =
+            training.numbers.iter().map(|&row| labels.indices()[row]).collect();
+        let mut present = labels.clone();
+        present.sort_unstable();
+        present.dedup();
+        ensure!(
+            present.len() >= 2,
+            "a classifier needs at least two classes, but only one class has any weight"
+        );
+        let problem = Problem {
+            formula: &training.formula,
+            rows: training.rows.clone(),
+            range: training.range,
+            labels: labels
+                .iter()
+                .map(|label| present.partition_point(|class| class < label))
+                .collect(),
+            classes: present.len(),
+            weights: (0..training.len()).map(|row| training.weight(row)).collect(),
+            c: self.c,
+            intercept: self.intercept,
+            primal: linear && self.solver != LogisticSolver::NewtonCg,
+            tolerance: self.tolerance,
+            max_iterations: self.max_iterations,
+            seed: self.seed,
+        };
+        let (solution, report) = logistic::solve(&training.engine, &problem, training.budget)?;
+
+        // Which solved function each output is, and what share of it.
+        let source = |output: usize| match (classes, present.len()) {
+            (2, _) => Some((0, 1.0)),
+            (_, 2) => present.binary_search(&output).ok().map(|at| (0, at as f64 - 0.5)),
+            _ => present.binary_search(&output).ok().map(|at| (at, 1.0)),
+        };
+        let (outputs, found) = (one_each(classes), &solution.coefficients);
+        let entry = |row: usize, output: usize| {
+            source(output).map_or(0.0, |(at, share)| share * found[row][at])
+        };
+        let intercepts = (0..outputs)
+            .map(|output| {
+                source(output).map_or(IMPOSSIBLE, |(at, share)| share * solution.intercepts[at])
+            })
+            .collect();
+        let terms = if problem.primal {
+            let weights =
+                Array::from_fn(outputs, found.rows(), |output, feature| entry(feature, output));
+            Terms {
+                primal: Some(weights),
+                ..Terms::new(Vec::new(), Array::zeros(0, outputs), intercepts)
+            }
+        } else {
+            Terms::new(
+                (0..found.rows()).collect(),
+                Array::from_fn(found.rows(), outputs, entry),
+                intercepts,
+            )
+        };
+        let method = Method::Logistic { c: self.c, intercept: self.intercept };
+        Ok(Model::new(
+            Body::Expansion(method, training.expansion(terms, &vec![1.0; outputs])?),
+            data,
+            report,
+        ))
+    }
+}

@@ -1,0 +1,158 @@
+//! Classification by a support vector machine for each pair of classes.
+
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+
+use super::expansion::Terms;
+use super::fitted::require_classes;
+use super::pairs::{column, pairs};
+use super::svm::{Solved, Svm};
+use super::training::Training;
+use crate::data::{Array, Labels};
+use crate::error::{Error, Result, ensure};
+use crate::solver::calibration::{Calibration, HeldOut};
+use crate::solver::svm::{self, Dual, Family, Machine, Solver};
+
+const FOLDS: usize = 5;
+
+pub(super) fn fit(settings: &Svm, training: &Training, labels: &Labels) -> Result<Solved> {
+    let classes = require_classes(labels)?;
+    let class_of = |row: usize| labels.indices()[training.numbers[row]];
+    let mut order: Vec<usize> = (0..training.len()).collect();
+    order.sort_by_key(|&row| class_of(row));
+    let start = |class: usize| order.partition_point(|&row| class_of(row) < class);
+    let segments: Vec<_> = (0..classes).map(|class| start(class)..start(class + 1)).collect();
+    let weights =
+        |class: usize| order[segments[class].clone()].iter().map(|&row| training.weight(row));
+
+    // A class whose rows all weigh nothing has no machines, and loses every vote.
+    let contests: Vec<(usize, usize)> = pairs(classes)
+        .filter(|&(a, b)| !segments[a].is_empty() && !segments[b].is_empty())
+        .collect();
+    ensure!(
+        !contests.is_empty(),
+        "a classifier needs at least two classes, but only one class has any weight"
+    );
+    if let Some(nu) = settings.nu {
+        let totals: Vec<f64> = (0..classes).map(|class| weights(class).sum()).collect();
+        let most = contests
+            .iter()
+            .map(|&(a, b)| 2.0 * totals[a].min(totals[b]) / (totals[a] + totals[b]))
+            .fold(1.0, f64::min);
+        ensure!(
+            nu <= most,
+            "nu = {nu} is infeasible: with classes of these sizes it may be at most {most:.4}"
+        );
+    }
+    let scale = if settings.nu.is_some() { 1.0 } else { settings.c };
+    let family = Family {
+        formula: &training.formula,
+        rows: training.rows.select(order.iter().copied()),
+        range: training.range,
+        segments: segments.clone(),
+        tasks: contests.iter().map(|&(a, b)| vec![a, b]).collect(),
+        magnitude: scale * (0..training.len()).map(|row| training.weight(row)).fold(0.0, f64::max),
+        tolerance: settings.tolerance,
+        max_iterations: settings.max_iterations,
+    };
+    let results = 8.0 * (2 * training.len() + 8 * classes) as f64 * classes as f64;
+    let (solved, report) =
+        svm::solve(&training.engine, &family, training.budget.hold(results), |task, solve| {
+            let (a, b) = contests[task];
+            let signed: Vec<f64> = weights(a).chain(weights(b).map(|weight| -weight)).collect();
+            let mut machine = solve(dual(settings, &signed))?;
+            let calibrate = || {
+                held_out(settings, &signed, &machine, solve)
+                    .map(|decisions| Calibration::fit(&decisions))
+            };
+            let calibration = settings.probabilities.then(calibrate).transpose()?;
+            machine.decisions = Vec::new();
+            Ok((machine, calibration))
+        })?;
+    if solved.iter().any(|(machine, _)| machine.degenerate) {
+        return Err(Error::Numerical(
+            "the classes overlap so far that this nu leaves no margin; raise nu".into(),
+        ));
+    }
+
+    // Two classes have their score the other way round, positive for the second.
+    let sign = if classes == 2 { -1.0 } else { 1.0 };
+    let mut coefficients = Array::zeros(order.len(), classes - 1);
+    let (mut intercepts, mut calibrations, mut steps) = (Vec::new(), Vec::new(), Vec::new());
+    let mut solved = contests.iter().zip(solved).peekable();
+    for (a, b) in pairs(classes) {
+        let Some((_, (machine, calibration))) = solved.next_if(|(contest, _)| **contest == (a, b))
+        else {
+            intercepts.push(if segments[a].is_empty() { -1.0 } else { 1.0 });
+            calibrations.extend(settings.probabilities.then_some(Calibration::CERTAIN));
+            steps.push(0);
+            continue;
+        };
+        let places = segments[a]
+            .clone()
+            .map(|row| (row, column(a, b)))
+            .chain(segments[b].clone().map(|row| (row, column(b, a))));
+        places
+            .zip(machine.coefficients)
+            .for_each(|((row, column), value)| coefficients[row][column] = sign * value + 0.0);
+        intercepts.push(sign * machine.intercept);
+        calibrations.extend(calibration);
+        steps.push(machine.steps);
+    }
+    let support: Vec<usize> = (0..order.len())
+        .filter(|&row| coefficients[row].iter().any(|&value| value != 0.0))
+        .collect();
+    let class_sizes = segments.iter().map(|rows| {
+        support.partition_point(|&row| row < rows.end)
+            - support.partition_point(|&row| row < rows.start)
+    });
+    let terms = Terms {
+        class_sizes: class_sizes.collect(),
+        ..Terms::new(
+            support.iter().map(|&row| order[row]).collect(),
+            coefficients.select(&support),
+            intercepts,
+        )
+    };
+    Ok(Solved { terms, calibrations, steps, report, spread: 1.0 })
+}
+
+/// The problem for rows with these weights, each with the sign of its class.
+fn dual(settings: &Svm, signed: &[f64]) -> Dual {
+    match settings.nu {
+        Some(nu) => Dual::classify_nu(signed, nu),
+        None => Dual::classify(&Vec::from_iter(signed.iter().map(|weight| settings.c * weight))),
+    }
+}
+
+/// Each row's decision from a machine that did not see it. Folds are stratified, and share their
+/// kernel rows. A class of one row cannot be held out, so then the whole machine's decisions serve.
+fn held_out(
+    settings: &Svm,
+    signed: &[f64],
+    whole: &Machine,
+    solve: Solver,
+) -> Result<Vec<HeldOut>> {
+    let first = signed.partition_point(|&weight| weight > 0.0);
+    let folds = FOLDS.min(first).min(signed.len() - first);
+    let mut decisions = whole.decisions.clone();
+    if folds > 1 {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(settings.seed);
+        let mut fold_of: Vec<usize> = (0..signed.len()).map(|row| row % folds).collect();
+        fold_of[..first].shuffle(&mut random);
+        fold_of[first..].shuffle(&mut random);
+        for fold in 0..folds {
+            let rest: Vec<f64> = signed
+                .iter()
+                .zip(&fold_of)
+                .map(|(&weight, &own)| if own == fold { 0.0 } else { weight })
+                .collect();
+            let machine = solve(dual(settings, &rest))?;
+            (0..signed.len())
+                .filter(|&row| fold_of[row] == fold)
+                .for_each(|row| decisions[row] = machine.decisions[row]);
+        }
+    }
+    Ok(decisions.into_iter().zip(signed.iter().copied()).collect())
+}

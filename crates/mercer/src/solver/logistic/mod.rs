@@ -1,0 +1,125 @@
+//! Kernel logistic regression: minimise C·Σ sᵢ·crossentropy(yᵢ, f(xᵢ) + b) + ½‖f‖².
+//!
+//! Newton's method, with steps from preconditioned conjugate gradients and a line search. Far from
+//! the optimum a large C makes those steps poor, so C rises tenfold at a time to its value, and
+//! each problem starts from the last one's solution. `dual` finds steps for f = Σ aᵢk(xᵢ, ·), and
+//! `primal` for the linear kernel's f = ⟨w, ·⟩.
+
+mod dual;
+mod loss;
+mod newton;
+mod primal;
+
+use self::dual::DualSpace;
+use self::loss::Loss;
+pub use self::loss::softmax;
+use self::newton::{Function, Newton};
+use self::primal::PrimalSpace;
+use super::FitReport;
+use crate::data::{Array, Precision};
+use crate::engine::{Budget, Engine, Rows};
+use crate::error::{Error, Result};
+use crate::kernel::Formula;
+
+const MAX_ITERATIONS: usize = 200;
+/// Up to this many rows, tiles are float64, and steps go on to machine precision unless a
+/// tolerance is given.
+const SMALL: usize = 1024;
+
+pub struct Problem<'a> {
+    pub formula: &'a Formula,
+    pub rows: Rows<'a>,
+    /// The least precision whose range holds the kernel's values.
+    pub range: Precision,
+    /// Each row's class. Every class has a row.
+    pub labels: Vec<usize>,
+    pub classes: usize,
+    pub weights: Vec<f64>,
+    pub c: f64,
+    pub intercept: bool,
+    /// Whether to solve for w. The kernel must then be linear.
+    pub primal: bool,
+    pub tolerance: Option<f64>,
+    pub max_iterations: Option<usize>,
+    pub seed: u64,
+}
+
+pub struct Solution {
+    /// a or w, with a column for each function: one for two classes, and otherwise one a class.
+    pub coefficients: Array,
+    pub intercepts: Vec<f64>,
+}
+
+impl Problem<'_> {
+    fn functions(&self) -> usize {
+        if self.classes == 2 { 1 } else { self.classes }
+    }
+}
+
+pub fn solve<E: Engine>(
+    engine: &E,
+    problem: &Problem,
+    budget: Budget,
+) -> Result<(Solution, FitReport)> {
+    let (n, q) = (problem.rows.len(), problem.functions());
+    let diagonal = engine.diagonal(problem.formula, &problem.rows);
+    let trace: f64 =
+        diagonal.iter().zip(&problem.weights).map(|(entry, weight)| weight * entry.abs()).sum();
+    let tolerance = problem.tolerance.unwrap_or(1e-4);
+    let length = if problem.primal { problem.rows.features() } else { n };
+    let budget = budget.hold(8.0 * 20.0 * (n + length) as f64 * (q + 1) as f64);
+    let task = format!("logistic regression on {n} rows");
+    // Both refusals come before the vectors are allocated.
+    let budget = budget
+        .spend(if problem.primal { 0.0 } else { dual::least_bytes(engine, problem) }, &task)?;
+    let mut newton = Newton {
+        loss: Loss { labels: &problem.labels, weights: &problem.weights, classes: problem.classes },
+        // At the start, the loss's curvature is at most a thousand times the penalty's.
+        c: problem.c / 10_f64.powf((problem.c * trace / 1e3).log10().clamp(0.0, 30.0).ceil()),
+        last_c: problem.c,
+        function: Function::zero(length, n, q),
+        tolerance,
+        aim: if problem.tolerance.is_none() && n <= SMALL { 1e-10 } else { tolerance },
+        steps: 0,
+        most_steps: problem.max_iterations.unwrap_or(MAX_ITERATIONS),
+        residual: 1.0,
+    };
+
+    let reason = if problem.primal {
+        newton.run(engine, &mut PrimalSpace::new(engine, problem, budget))?;
+        "the linear kernel is solved for its weights".to_owned()
+    } else {
+        let noise = Precision::Single.roundoff() * problem.c * trace / (n as f64).sqrt();
+        let single = problem.range == Precision::Single && n > SMALL && noise < 0.1;
+        if single {
+            newton.run(engine, &mut DualSpace::<E, f32>::new(engine, problem, trace, budget)?)?;
+        }
+        let promoted = !single || (newton.residual > tolerance && newton.steps < newton.most_steps);
+        if promoted {
+            newton.run(engine, &mut DualSpace::<E, f64>::new(engine, problem, trace, budget)?)?;
+        }
+        format!(
+            "the kernel has no short feature map, so steps use float{} tiles",
+            if promoted { 64 } else { 32 }
+        )
+    };
+
+    let Function { coefficients, intercepts, .. } = newton.function;
+    if !(coefficients.is_finite()
+        && intercepts.iter().all(|b| b.is_finite())
+        && newton.residual.is_finite())
+    {
+        return Err(Error::Numerical(
+            "the logistic model overflows; try scaling the features, or a smaller C".into(),
+        ));
+    }
+    let advice = match newton.steps >= newton.most_steps {
+        true => "allow more iterations, or try scaling the features",
+        false => "rounding stopped it; try scaling the features, or a smaller C",
+    };
+    let report = FitReport::exact(if problem.primal { "primal" } else { "newton-cg" }, reason);
+    Ok((
+        Solution { coefficients, intercepts },
+        report.judged(newton.steps, newton.residual, tolerance, advice),
+    ))
+}

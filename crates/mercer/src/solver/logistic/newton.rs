@@ -1,0 +1,173 @@
+//! Newton's method along the path of C, in either space.
+
+use super::loss::{Loss, Point};
+use crate::data::Array;
+use crate::engine::Engine;
+use crate::error::Result;
+
+/// A problem on the way is left once its residual is below this.
+const ROUGH: f64 = 0.3;
+
+/// f + b, or a change to it.
+pub struct Function {
+    /// a or w.
+    pub coefficients: Array,
+    /// f at each row.
+    pub values: Array,
+    pub intercepts: Vec<f64>,
+}
+
+impl Function {
+    pub fn zero(length: usize, rows: usize, functions: usize) -> Self {
+        Self {
+            coefficients: Array::zeros(length, functions),
+            values: Array::zeros(rows, functions),
+            intercepts: vec![0.0; functions],
+        }
+    }
+
+    /// f + b at each row.
+    pub fn scores(&self) -> Array {
+        Array::from_fn(self.values.rows(), self.values.columns(), |i, j| {
+            self.values[i][j] + self.intercepts[j]
+        })
+    }
+}
+
+/// A way to write f, and to find Newton's step for it.
+pub trait Space {
+    /// ⟨f, g⟩.
+    fn inner(&self, f: &Function, g: &Function) -> f64;
+
+    /// The step from `f`, with an error of about `accuracy` times its length in the Hessian's
+    /// norm. That length is likely near `expected`.
+    fn step(
+        &mut self,
+        f: &Function,
+        point: &Point,
+        accuracy: f64,
+        expected: f64,
+    ) -> Result<Function>;
+
+    /// Recomputes f's values in float64, if they may have been rounded. Returns whether it did.
+    fn correct(&mut self, f: &mut Function) -> Result<bool>;
+}
+
+pub struct Newton<'a> {
+    pub loss: Loss<'a>,
+    /// The present C, and the last.
+    pub c: f64,
+    pub last_c: f64,
+    pub function: Function,
+    pub tolerance: f64,
+    /// The residual that steps try for.
+    pub aim: f64,
+    pub steps: usize,
+    pub most_steps: usize,
+    /// The gradient's norm in the inverse Hessian's metric (Newton's decrement), over the root of
+    /// the objective, before the last step. Half its square is the objective's relative excess.
+    pub residual: f64,
+}
+
+impl Newton<'_> {
+    pub fn run(&mut self, engine: &impl Engine, space: &mut impl Space) -> Result<()> {
+        let mut exact = self.steps == 0 && !space.correct(&mut self.function)?;
+        while self.steps < self.most_steps {
+            self.steps += 1;
+            if self.c >= 0.99 * self.last_c || self.steps == self.most_steps {
+                self.c = self.last_c;
+            }
+            let last = self.c == self.last_c;
+            if last && !exact && self.residual <= 30.0 * self.tolerance {
+                space.correct(&mut self.function)?;
+                exact = true;
+            }
+            let scores = self.function.scores();
+            let point =
+                self.loss.at(self.c, scores.columns(), |i, out| out.copy_from_slice(&scores[i]));
+            let objective = point.value + space.inner(&self.function, &self.function) / 2.0;
+            // Steps grow more accurate as they near the end, which makes convergence superlinear.
+            let accuracy = if last {
+                self.residual.sqrt().max(0.3 * self.aim / self.residual).clamp(1e-3, 0.3)
+            } else {
+                0.3
+            };
+            let step = space.step(
+                &self.function,
+                &point,
+                accuracy,
+                0.3 * self.residual.min(1.0) * objective.sqrt(),
+            )?;
+
+            let line = Line {
+                scores,
+                change: step.scores(),
+                cross: space.inner(&self.function, &step),
+                square: space.inner(&step, &step),
+            };
+            let slope = line.cross + point.gradient.dot(&line.change);
+            let before = std::mem::replace(&mut self.residual, (slope.abs() / objective).sqrt());
+            let length =
+                if slope < 0.0 { line.search(&self.loss, self.c, point.value, slope) } else { 0.0 };
+            self.function.coefficients.add_scaled(length, &step.coefficients);
+            self.function.values.add_scaled(length, &step.values);
+            self.function
+                .intercepts
+                .iter_mut()
+                .zip(&step.intercepts)
+                .for_each(|(b, change)| *b += length * change);
+
+            let decades = |ratio: f64| ratio.log10().max(0.0);
+            let left = decades(self.last_c / self.c)
+                + decades(if last { self.residual } else { 1.0 } / self.aim);
+            engine.report("solving", self.steps as f64 / (self.steps as f64 + 2.0 * left))?;
+            if !last {
+                if self.residual <= ROUGH || length == 0.0 {
+                    (self.c, self.residual) = (10.0 * self.c, 1.0);
+                }
+                continue;
+            }
+            let floored = self.residual <= self.tolerance && self.residual > before / 2.0;
+            if exact && (self.residual <= self.aim || floored) || length == 0.0 {
+                break;
+            }
+        }
+        // A residual that was measured on rounded values proves nothing.
+        if !exact {
+            self.residual = self.residual.max(2.0 * self.tolerance);
+        }
+        Ok(())
+    }
+}
+
+/// The objective along a step, which needs no kernel: the scores are linear in the step's length,
+/// and the penalty quadratic.
+struct Line {
+    scores: Array,
+    change: Array,
+    cross: f64,
+    square: f64,
+}
+
+impl Line {
+    /// A length that lowers the objective and leaves little of its slope, or 0 if there is none.
+    /// Slopes guide the search, since near the optimum they keep digits that values have lost.
+    fn search(&self, loss: &Loss, c: f64, start: f64, first_slope: f64) -> f64 {
+        let (mut short, mut long, mut length) = (0.0, f64::INFINITY, 1.0_f64);
+        for _ in 0..40 {
+            let point = loss.at(c, self.scores.columns(), |i, out| {
+                (out.iter_mut().zip(&self.scores[i]).zip(&self.change[i]))
+                    .for_each(|((out, score), change)| *out = score + length * change);
+            });
+            let slope = self.cross + length * self.square + point.gradient.dot(&self.change);
+            let lowered = point.value + length * (self.cross + length * self.square / 2.0)
+                <= start * (1.0 + 1e-12);
+            if lowered && (slope.abs() <= -0.2 * first_slope || (slope < 0.0 && length >= 4.0)) {
+                return length;
+            }
+            *if lowered && slope < 0.0 { &mut short } else { &mut long } = length;
+            length = (2.0 * length).min((short + long) / 2.0);
+        }
+        short
+    }
+}

@@ -1,0 +1,196 @@
+//! Newton's step for the linear kernel's f = ⟨w, ·⟩, from products with the rows themselves.
+//!
+//! The unknowns are w and, as one more row, b. They are measured in units that give the Hessian a
+//! diagonal of ones, so the features' scales do not matter. Where features are few, each class's
+//! own block of the Hessian, summed over a sample of rows, is the preconditioner.
+
+use super::Problem;
+use super::loss::Point;
+use super::newton::{Function, Space};
+use crate::data::Array;
+use crate::engine::{Budget, Engine};
+use crate::error::Result;
+use crate::solver::cg::solve_coupled;
+
+/// The most features whose blocks are worth factorising at every step.
+const MOST_FACTORISED: usize = 1500;
+
+pub struct PrimalSpace<'a, E> {
+    engine: &'a E,
+    problem: &'a Problem<'a>,
+    /// What the kernel multiplies each feature by.
+    factors: Vec<f64>,
+    /// The rows sampled for each block, if there are blocks.
+    sample: Option<usize>,
+}
+
+impl<'a, E: Engine> PrimalSpace<'a, E> {
+    pub fn new(engine: &'a E, problem: &'a Problem<'a>, budget: Budget) -> Self {
+        let (n, size) = (problem.rows.len(), problem.rows.features() + 1);
+        let factors = problem.formula.linear_factors(size - 1).unwrap_or_default();
+        // A block then costs no more than a few products with the Hessian.
+        let sample = (4 * size).max(30 * n / size).min(n).min((1 << 22) / size);
+        let bytes = 8.0 * size as f64 * ((problem.functions() + 2) * size + 2 * sample) as f64;
+        let worthwhile =
+            size <= MOST_FACTORISED && size <= (2 * n).max(64) && bytes <= budget.left();
+        Self { engine, problem, factors, sample: worthwhile.then_some(sample) }
+    }
+
+    /// The function whose weights, and after them intercepts, are `unknowns`.
+    fn function(&self, unknowns: &Array) -> Result<Function> {
+        let (features, q) = (self.factors.len(), unknowns.columns());
+        let scaled = self
+            .engine
+            .upload(&Array::from_fn(features, q, |j, c| self.factors[j] * unknowns[j][c]))?;
+        Ok(Function {
+            coefficients: Array::from_fn(features, q, |j, c| unknowns[j][c]),
+            values: self.engine.download(&self.engine.project(&self.problem.rows, &scaled)?)?,
+            intercepts: unknowns[features].to_vec(),
+        })
+    }
+
+    /// The objective's derivative in the unknowns, given the loss's in the scores.
+    fn derivative(&self, weights: &Array, in_scores: &Array) -> Result<Array> {
+        let sums = self.engine.download(
+            &self.engine.accumulate(&self.problem.rows, &self.engine.upload(in_scores)?)?,
+        )?;
+        let totals = in_scores.column_sums();
+        let entry = |j: usize, c: usize| {
+            self.factors.get(j).map_or(totals[c], |factor| factor * sums[j][c] + weights[j][c])
+        };
+        Ok(Array::from_fn(self.factors.len() + 1, totals.len(), entry))
+    }
+
+    /// The reciprocal root of the Hessian's diagonal, or 0 for an intercept that is not fitted.
+    fn units(&self, curvatures: &Array) -> Array {
+        let features = self.factors.len();
+        let mut diagonal = Array::zeros(features, curvatures.columns());
+        for i in 0..curvatures.rows() {
+            self.problem.rows.row(i).for_each(|j, value| {
+                if value != 0.0 {
+                    diagonal[j]
+                        .iter_mut()
+                        .zip(&curvatures[i])
+                        .for_each(|(sum, curvature)| *sum += value * value * curvature);
+                }
+            });
+        }
+        let totals = curvatures.column_sums();
+        Array::from_fn(features + 1, totals.len(), |j, c| match self.factors.get(j) {
+            Some(factor) => (1.0 + factor * factor * diagonal[j][c]).sqrt().recip(),
+            None if self.problem.intercept => totals[c].max(1e-200).sqrt().recip(),
+            None => 0.0,
+        })
+    }
+
+    /// The Cholesky factor of one class's block. Rows are taken at even steps through their
+    /// curvatures, and weighed so that the sum is unbiased.
+    fn block(
+        &self,
+        sample: usize,
+        curvatures: &Array,
+        units: &Array,
+        class: usize,
+    ) -> Result<Option<E::Mat<f64>>> {
+        let (engine, n, size) = (self.engine, curvatures.rows(), units.rows());
+        let stride = if sample == n {
+            0.0
+        } else {
+            (0..n).map(|i| curvatures[i][class]).sum::<f64>() / sample as f64
+        };
+        let (mut values, mut passed, mut squares) = (Vec::new(), 0.0, vec![0.0; size]);
+        for i in 0..n {
+            passed += curvatures[i][class].min(stride);
+            if passed >= stride {
+                passed -= stride;
+                let (start, root) = (values.len(), curvatures[i][class].max(stride).sqrt());
+                values.resize(start + size, 0.0);
+                self.problem.rows.row(i).for_each(|j, value| {
+                    values[start + j] = root * value * self.factors[j] * units[j][class]
+                });
+                values[start + size - 1] = root * units[size - 1][class];
+                squares
+                    .iter_mut()
+                    .zip(&values[start..])
+                    .for_each(|(sum, value)| *sum += value * value);
+            }
+        }
+        // Where the sample missed a feature, the diagonal that is known makes up for it.
+        let penalty = |j: usize| if j + 1 < size { units[j][class].powi(2) } else { 0.0 };
+        let diagonal = |j: usize| penalty(j).max(1.0 - squares[j]) + 1e-12;
+        let mut matrix = engine
+            .upload(&Array::from_fn(size, size, |i, j| if i == j { diagonal(j) } else { 0.0 }))?;
+        let count = values.len() / size;
+        engine.add_gram(&mut matrix, &engine.upload::<f64>(&Array::new(values, count, size)?)?)?;
+        Ok(engine.cholesky(&mut matrix)?.then_some(matrix))
+    }
+}
+
+/// Each entry times its unit.
+fn in_units(mut array: Array, units: &Array) -> Array {
+    array.values_mut().iter_mut().zip(units.values()).for_each(|(value, unit)| *value *= unit);
+    array
+}
+
+/// Adding one vector to every class changes no probability, and the optimum has none of it. Taking
+/// it out leaves the directions that the blocks describe well.
+fn centred(mut array: Array) -> Array {
+    let q = array.columns();
+    for row in array.values_mut().chunks_exact_mut(q).filter(|_| q > 1) {
+        let mean = row.iter().sum::<f64>() / q as f64;
+        row.iter_mut().for_each(|value| *value -= mean);
+    }
+    array
+}
+
+impl<E: Engine> Space for PrimalSpace<'_, E> {
+    fn inner(&self, f: &Function, g: &Function) -> f64 {
+        f.coefficients.dot(&g.coefficients)
+    }
+
+    fn step(&mut self, f: &Function, point: &Point, accuracy: f64, _: f64) -> Result<Function> {
+        let (engine, curvatures) = (self.engine, point.curvatures());
+        let units = self.units(&curvatures);
+        let block = |class| {
+            self.sample.map_or(Ok(None), |sample| self.block(sample, &curvatures, &units, class))
+        };
+        let blocks = (0..units.columns()).map(block).collect::<Result<Vec<_>>>()?;
+
+        let precondition = |mut residual: Array| {
+            for (class, lower) in blocks
+                .iter()
+                .enumerate()
+                .filter_map(|(class, lower)| Some((class, lower.as_ref()?)))
+            {
+                let mut column = engine
+                    .upload(&Array::from_fn(residual.rows(), 1, |j, _| residual[j][class]))?;
+                engine.solve_cholesky(lower, &mut column)?;
+                engine
+                    .download(&column)?
+                    .values()
+                    .iter()
+                    .enumerate()
+                    .for_each(|(j, &value)| residual[j][class] = value);
+            }
+            Ok(residual)
+        };
+        let apply = |direction: Array| {
+            let change = self.function(&centred(in_units(direction, &units)))?;
+            let mut scores = change.scores();
+            point.root_transposed(&mut scores);
+            point.root(&mut scores);
+            Ok(in_units(centred(self.derivative(&change.coefficients, &scores)?), &units))
+        };
+        let mut descent =
+            in_units(centred(self.derivative(&f.coefficients, &point.gradient)?), &units);
+        descent.values_mut().iter_mut().for_each(|value| *value = -*value);
+        // The residual's norm understates the error along flat directions, so ask for more.
+        let goal = 0.3 * accuracy * descent.dot(&descent).sqrt();
+        let (step, _) = solve_coupled(engine, &apply, &precondition, &descent, goal)?;
+        self.function(&centred(in_units(step, &units)))
+    }
+
+    fn correct(&mut self, _: &mut Function) -> Result<bool> {
+        Ok(false)
+    }
+}

@@ -1,0 +1,175 @@
+//! LIBSVM's five problems as one, and the decision function that a solution stands for.
+//!
+//! With β = yα, the slope v = t − Kβ of a variable strictly inside its bounds is the same across
+//! its group. Those levels give the intercept.
+
+use crate::engine::Variable;
+
+pub struct Dual {
+    pub(super) variables: Vec<Variable>,
+    pub(super) rows: usize,
+    form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// One group, whose level is b.
+    Plain,
+    /// Two groups with levels b − ρ and b + ρ. Dividing by ρ puts the margin at 1.
+    Margin,
+    /// Two groups with levels b + ε and b − ε.
+    Tube,
+    /// One group, whose level is −ρ.
+    Envelope,
+}
+
+/// A solved problem: f(x) = Σ βᵢk(xᵢ, x) + b.
+pub struct Machine {
+    /// Each row's β.
+    pub coefficients: Vec<f64>,
+    pub intercept: f64,
+    /// f at each row.
+    pub decisions: Vec<f64>,
+    /// Whether a ν-classifier's classes overlap so far that it has no margin to scale by.
+    pub degenerate: bool,
+    pub steps: usize,
+    /// The KKT gap, with the rounding that it may hide.
+    pub gap: f64,
+    /// Whether float32 tiles were what kept the gap above the tolerance.
+    pub(super) needs_precision: bool,
+}
+
+/// A variable in [0, limit], or in [limit, 0] if that is negative.
+fn variable(row: usize, limit: f64, target: f64) -> Variable {
+    Variable { row, group: 0, value: 0.0, lower: limit.min(0.0), upper: limit.max(0.0), target }
+}
+
+/// Moves variables to their far bounds, one after another, until their magnitudes sum to `total`.
+fn fill<'a>(variables: impl Iterator<Item = &'a mut Variable>, mut total: f64) {
+    for variable in variables {
+        let limit = variable.upper + variable.lower;
+        let share = limit.abs().min(total);
+        variable.value = if limit < 0.0 { -share } else { share };
+        total -= share;
+    }
+}
+
+impl Dual {
+    /// C-SVC. Each row's limit is C times its weight, with the sign of its class; 0 leaves it out.
+    pub fn classify(limits: &[f64]) -> Self {
+        let variables =
+            limits.iter().enumerate().map(|(row, &limit)| variable(row, limit, limit.signum()));
+        Self { variables: variables.collect(), rows: limits.len(), form: Form::Plain }
+    }
+
+    /// ν-SVC. Each row's limit is its weight, with the sign of its class. A ν too large for the
+    /// smaller class is lowered to what that allows.
+    pub fn classify_nu(limits: &[f64], nu: f64) -> Self {
+        let grouped = |(row, &limit): (usize, &f64)| Variable {
+            group: usize::from(limit < 0.0),
+            ..variable(row, limit, 0.0)
+        };
+        let mut variables: Vec<Variable> = limits.iter().enumerate().map(grouped).collect();
+        let [positive, negative] = [1.0, -1.0]
+            .map(|sign: f64| limits.iter().map(|limit| (sign * limit).max(0.0)).sum::<f64>());
+        let total = (nu * (positive + negative) / 2.0).min(positive).min(negative);
+        for group in 0..2 {
+            fill(variables.iter_mut().filter(|variable| variable.group == group), total);
+        }
+        Self { variables, rows: limits.len(), form: Form::Margin }
+    }
+
+    /// ε-SVR: one variable for each side of the tube. Each row's limit is C times its weight.
+    pub fn regress(targets: &[f64], limits: &[f64], epsilon: f64) -> Self {
+        let side = |sign: f64| {
+            (0..targets.len())
+                .map(move |row| variable(row, sign * limits[row], targets[row] - sign * epsilon))
+        };
+        Self {
+            variables: side(1.0).chain(side(-1.0)).collect(),
+            rows: targets.len(),
+            form: Form::Plain,
+        }
+    }
+
+    /// ν-SVR, in which the tube's width follows from each side's sum.
+    pub fn regress_nu(targets: &[f64], limits: &[f64], nu: f64) -> Self {
+        let mut dual = Self { form: Form::Tube, ..Self::regress(targets, limits, 0.0) };
+        for (group, side) in dual.variables.chunks_mut(targets.len()).enumerate() {
+            side.iter_mut().for_each(|variable| variable.group = group);
+            fill(side.iter_mut(), nu * limits.iter().sum::<f64>() / 2.0);
+        }
+        dual
+    }
+
+    /// The one-class problem. Each row's limit is its weight.
+    pub fn enclose(limits: &[f64], nu: f64) -> Self {
+        let mut variables: Vec<Variable> =
+            limits.iter().enumerate().map(|(row, &limit)| variable(row, limit, 0.0)).collect();
+        fill(variables.iter_mut(), nu * limits.iter().sum::<f64>());
+        Self { variables, rows: limits.len(), form: Form::Envelope }
+    }
+
+    /// Each row's β, the sum of its variables.
+    pub(super) fn coefficients(&self) -> Vec<f64> {
+        let mut coefficients = vec![0.0; self.rows];
+        self.variables.iter().for_each(|variable| coefficients[variable.row] += variable.value);
+        coefficients
+    }
+
+    /// The mean slope of a group's free variables, or the middle of the range that the others allow.
+    fn level(&self, group: usize, fitted: &[f64]) -> f64 {
+        let (mut sum, mut weight, mut floor, mut ceiling) = (0.0, 0.0, f64::NAN, f64::NAN);
+        for variable in self.variables.iter().filter(|variable| variable.group == group) {
+            let slope = variable.target - fitted[variable.row];
+            match (variable.can_rise(), variable.can_fall()) {
+                (true, true) => (sum, weight) = (sum + slope, weight + 1.0),
+                (true, false) => floor = floor.max(slope),
+                (false, true) => ceiling = ceiling.min(slope),
+                (false, false) => {}
+            }
+        }
+        // `min` and `max` pass over NaN, which stands for a side with no variable.
+        let middle = (floor.min(ceiling) + floor.max(ceiling)) / 2.0;
+        if weight > 0.0 {
+            sum / weight
+        } else if middle.is_nan() {
+            0.0
+        } else {
+            middle
+        }
+    }
+
+    /// The machine, given Kβ to within `rounding`. Its account of the solving is left blank.
+    pub(super) fn machine(&self, fitted: &[f64], rounding: f64, gap: f64) -> Machine {
+        let first = self.level(0, fitted);
+        let (intercept, margin) = match self.form {
+            Form::Plain => (first, 1.0),
+            Form::Tube => ((first + self.level(1, fitted)) / 2.0, 1.0),
+            Form::Margin => {
+                let second = self.level(1, fitted);
+                ((first + second) / 2.0, (second - first) / 2.0)
+            }
+            // Only rows at their limit may lie outside, which is what holds those to a share ν.
+            Form::Envelope => {
+                let inside = self.variables.iter().filter(|variable| variable.can_rise());
+                (
+                    inside.map(|variable| -fitted[variable.row]).fold(first, f64::max)
+                        + 2.0 * rounding,
+                    1.0,
+                )
+            }
+        };
+        let degenerate = self.form == Form::Margin && margin <= rounding.max(f64::MIN_POSITIVE);
+        let margin = if degenerate { 1.0 } else { margin };
+        Machine {
+            coefficients: self.coefficients().iter().map(|value| value / margin).collect(),
+            intercept: intercept / margin,
+            decisions: fitted.iter().map(|value| (value + intercept) / margin).collect(),
+            degenerate,
+            steps: 0,
+            gap,
+            needs_precision: false,
+        }
+    }
+}

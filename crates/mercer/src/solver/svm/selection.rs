@@ -1,0 +1,115 @@
+//! Which variables to work on next, and which to set aside.
+
+use crate::engine::Variable;
+
+/// The size of a working set where kernel rows are stored, and where they are recomputed.
+pub const STORED_SET: usize = 512;
+pub const FUSED_SET: usize = 768;
+
+/// For each group, the greatest slope of a variable that can rise and the least of one that can
+/// fall. At the optimum the first is no greater than the second.
+#[derive(Clone, Copy)]
+pub struct Extremes([(f64, f64); 2]);
+
+/// The variables, with Kβ for each row.
+#[derive(Clone, Copy)]
+pub struct Standing<'a> {
+    pub variables: &'a [Variable],
+    pub fitted: &'a [f64],
+}
+
+impl Extremes {
+    /// The KKT gap.
+    pub fn gap(self) -> f64 {
+        self.0.iter().map(|(top, bottom)| top - bottom).fold(0.0, f64::max)
+    }
+
+    /// A slope near those that matter in a group.
+    pub fn centre(self, group: usize) -> f64 {
+        Some((self.0[group].0 + self.0[group].1) / 2.0)
+            .filter(|centre| centre.is_finite())
+            .unwrap_or(0.0)
+    }
+}
+
+impl Standing<'_> {
+    #[inline]
+    pub fn slope(self, index: usize) -> f64 {
+        self.variables[index].target - self.fitted[self.variables[index].row]
+    }
+
+    pub fn extremes(self, among: &[usize]) -> Extremes {
+        let mut extremes = [(f64::NEG_INFINITY, f64::INFINITY); 2];
+        for &index in among {
+            let (variable, slope) = (&self.variables[index], self.slope(index));
+            let (top, bottom) = &mut extremes[variable.group];
+            *top = if variable.can_rise() & (slope > *top) { slope } else { *top };
+            *bottom = if variable.can_fall() & (slope < *bottom) { slope } else { *bottom };
+        }
+        Extremes(extremes)
+    }
+
+    /// The gap of the worst pair in which a variable rises, and of that in which it falls.
+    #[inline]
+    fn violations(self, index: usize, extremes: Extremes) -> [f64; 2] {
+        let (variable, slope) = (&self.variables[index], self.slope(index));
+        let (top, bottom) = extremes.0[variable.group];
+        [
+            if variable.can_rise() { slope - bottom } else { f64::NEG_INFINITY },
+            if variable.can_fall() { top - slope } else { f64::NEG_INFINITY },
+        ]
+    }
+
+    /// Whether a variable is at a bound, and further from leaving it than the gap would explain.
+    pub fn is_settled(self, index: usize, extremes: Extremes) -> bool {
+        self.violations(index, extremes).iter().all(|&violation| violation < -0.25 * extremes.gap())
+    }
+
+    /// The next working set: half the worst violators on each side of each group, and half the
+    /// newest of the last set, free variables first. Without those, rounds would undo each other.
+    pub fn working_set(
+        self,
+        active: &[usize],
+        extremes: Extremes,
+        last: &[usize],
+        size: usize,
+    ) -> Vec<usize> {
+        let mut sides: [Vec<(f64, usize)>; 4] = Default::default();
+        for &index in active {
+            for (side, violation) in self.violations(index, extremes).into_iter().enumerate() {
+                if violation > 0.0 {
+                    sides[2 * self.variables[index].group + side].push((violation, index));
+                }
+            }
+        }
+        let worse = |a: &(f64, usize), b: &(f64, usize)| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));
+        for side in &mut sides {
+            if side.len() > size {
+                side.select_nth_unstable_by(size, worse);
+                side.truncate(size);
+            }
+            side.sort_unstable_by(worse);
+        }
+        let worst = (0..size)
+            .flat_map(|rank| sides.iter().filter_map(move |side| side.get(rank)))
+            .map(|&(_, index)| index);
+        let is_free =
+            |&index: &usize| self.variables[index].can_rise() && self.variables[index].can_fall();
+        let kept = last
+            .iter()
+            .copied()
+            .filter(is_free)
+            .chain(last.iter().copied().filter(|&index| !self.is_settled(index, extremes)));
+
+        let (mut chosen, mut taken) = (Vec::with_capacity(size), vec![false; self.variables.len()]);
+        let mut take = |candidates: &mut dyn Iterator<Item = usize>, until: usize| {
+            let room = until - chosen.len();
+            chosen.extend(
+                candidates.filter(|&index| !std::mem::replace(&mut taken[index], true)).take(room),
+            );
+        };
+        take(&mut { worst }, size / 2);
+        take(&mut { kept }, size);
+        chosen
+    }
+}
