@@ -34,7 +34,8 @@ impl Budget {
         Self { spent: self.spent.saturating_add(bytes.ceil() as u64), ..self }
     }
 
+    /// What may be spent by choice. It leaves headroom for the threads' scratch.
     pub fn left(self) -> f64 {
-        self.limit.saturating_sub(self.spent) as f64
+        (self.limit - self.limit / 16).saturating_sub(self.spent) as f64
     }
 }

@@ -6,7 +6,7 @@ use super::method::{Method, one_each};
 use super::training::Training;
 use crate::context::Context;
 use crate::data::{Array, Dataset, Target};
-use crate::engine::Budget;
+
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::solver::check_stopping;
@@ -101,7 +101,10 @@ impl Ridge {
         let training = Training::new(&self.kernel, data, context)?;
         let (n, numbers) = (training.len(), &training.numbers);
         let bytes = 8.0 * n as f64 * outputs as f64;
-        Budget::new(context).spend(bytes, &format!("holding {outputs} targets for {n} rows"))?;
+        // Small targets are left to the solver's own refusal, which names the whole size.
+        if bytes > 16e6 {
+            training.budget.spend(bytes, &format!("holding {outputs} targets for {n} rows"))?;
+        }
 
         let targets = match target {
             Target::Values(values) => values.select(numbers),

@@ -27,17 +27,11 @@ use crate::kernel::Formula;
 pub struct Cpu {
     workers: Workers,
     level: Level,
-    /// The most memory to set aside for the threads' scratch.
-    scratch: usize,
 }
 
 impl Cpu {
     pub fn new(context: &Context) -> Self {
-        Self {
-            workers: Workers::new(context),
-            level: Level::new(),
-            scratch: (context.memory_bytes() / 16) as usize,
-        }
+        Self { workers: Workers::new(context), level: Level::new() }
     }
 
     /// An engine for each instruction set that this processor has, from the widest down.
@@ -56,7 +50,7 @@ impl Engine for Cpu {
     type Operator<'a, T: Real> = Operator<'a, T>;
 
     fn cost<T: Real>(&self, formula: &Formula, z: &Rows) -> Cost {
-        Operator::<T>::cost(self, formula, z)
+        Operator::<T>::cost(formula, z)
     }
 
     fn operator<'a, T: Real>(&self, formula: &Formula, z: Rows<'a>) -> Result<Operator<'a, T>> {

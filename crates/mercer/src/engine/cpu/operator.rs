@@ -19,7 +19,7 @@ pub struct Operator<'a, T> {
 }
 
 impl<'a, T: Real> Operator<'a, T> {
-    pub fn cost(cpu: &Cpu, formula: &Formula, z: &Rows) -> Cost {
+    pub fn cost(formula: &Formula, z: &Rows) -> Cost {
         let (entry, kept_entry) =
             (Source::<T>::entry_cost(formula, z), STREAM * precision_cost::<T>());
         // A tile must be written once, in fresh pages, before reading it saves anything.
@@ -28,13 +28,13 @@ impl<'a, T: Real> Operator<'a, T> {
         Cost {
             entry,
             kept_entry,
-            bytes: Source::<T>::bytes(formula, z, cpu.scratch),
+            bytes: Source::<T>::bytes(formula, z),
             keepable_bytes: tiles.saturating_mul(AREA * size_of::<T>()),
         }
     }
 
     pub fn new(cpu: &Cpu, formula: &Formula, z: Rows<'a>) -> Result<Self> {
-        let cost = Self::cost(cpu, formula, &z);
+        let cost = Self::cost(formula, &z);
         Ok(Self { source: Source::new(cpu, formula, z)?, cost, kept: Buffer::scratch(0) })
     }
 

@@ -86,7 +86,7 @@ impl Answers {
 
     pub fn set(&self, query: usize, best: Best) {
         let found = best.heap.len() + self.found.fetch_add(best.heap.len(), Relaxed);
-        let fits = NEIGHBOR_BYTES * found as f64 <= self.budget.left();
+        let fits = self.budget.spend(NEIGHBOR_BYTES * found as f64, "").is_ok();
         self.lists[query].get_or_init(|| {
             let mut list = if fits { best.heap.into_vec() } else { Vec::new() };
             list.sort_unstable();

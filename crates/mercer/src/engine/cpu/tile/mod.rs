@@ -77,16 +77,16 @@ impl<'a, T: Real> Source<'a, T> {
         precision_cost::<T>() * if formula.is_precomputed() { 2.0 * STREAM } else { computed }
     }
 
-    /// The memory of the packed rows and the threads' bands. Choices follow from it, so it allows for
-    /// many threads, up to `scratch` bytes, instead of counting them.
-    pub fn bytes(formula: &Formula, z: &Rows, scratch: usize) -> usize {
+    /// The memory of the packed rows and a few bands. Choices follow from it, so it must not count
+    /// the threads; the budget's headroom is for the bands of the rest.
+    pub fn bytes(formula: &Formula, z: &Rows) -> usize {
         let (leaves, depth) = match formula {
             Formula::Precomputed => (0, 0),
             Formula::Computed(tree) => (tree.leaves().len(), tree.depth()),
         };
         let loaded = if z.matrix.is_sparse() { 0 } else { leaves * z.features() };
         let band = height(z) * (loaded + (depth + 1) * TILE) * size_of::<T>();
-        leaves * Packed::<T>::bytes(z) + (64 * band).min(scratch).max(band)
+        leaves * Packed::<T>::bytes(z) + 2 * band
     }
 
     pub fn rows(&self) -> &Rows<'a> {
