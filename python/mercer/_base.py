@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
@@ -20,7 +21,7 @@ from sklearn.utils.validation import validate_data
 
 from . import _note
 from ._callables import PairFunction
-from ._input import ROWS, ClassWeight, Data, as_columns, is_ready
+from ._input import ROWS, ClassWeight, Data, as_columns, as_rows, is_ready
 from ._native import Model
 from ._resources import Resources
 from ._table import encode_table
@@ -84,12 +85,14 @@ class Estimator(Base):
     """An estimator over one native model, from which its fitted attributes are read."""
 
     #: The fitted attributes that the native model does not hold, and so `save` must.
-    _noted: ClassVar[tuple[str, ...]] = ("feature_names_in_", "classes_", "_flat")
+    _noted: ClassVar[tuple[str, ...]] = ("feature_names_in_", "classes_", "_flat", "_any_width")
     _fitted: Model | None = None
     #: The user's callable, and the training rows that it compares queries with.
     _callable: tuple[PairFunction, Rows] | None = None
     #: Whether the target was a vector, so that a lone output is one too.
     _flat = True
+    #: Whether the width is only a lower bound, as it is for the rows of a LIBSVM file.
+    _any_width = False
 
     @property
     def fit_report_(self) -> FitReport:
@@ -121,10 +124,11 @@ class Estimator(Base):
     def _validate(self, X: MatrixLike, y: Any = "no_validation", **options: Any) -> Any:
         """Begin a fit. Should it fail, the old model must not answer with the new classes."""
         self._fitted = self._callable = None
+        self._any_width = False
         return validate_data(self, X, y, **ROWS, **options)
 
-    def _regression_data(self, X: MatrixLike, y: ArrayLike) -> Data:
-        X, checked = self._validate(X, y, multi_output=True, y_numeric=True)
+    def _regression_data(self, X: MatrixLike, y: ArrayLike, multi_output: bool = True) -> Data:
+        X, checked = self._validate(X, y, multi_output=multi_output, y_numeric=True)
         self._flat = checked.ndim == 1
         return Data(X, as_columns(checked, "y"))
 
@@ -141,7 +145,12 @@ class Estimator(Base):
     # Predicting.
 
     def _queries(self, X: MatrixLike) -> Rows:
-        return encode_table(self._model, X) if self._model.table_columns else super()._queries(X)
+        if self._model.table_columns:
+            return encode_table(self._model, X)
+        if not self._any_width:
+            return super()._queries(X)
+        rows = as_rows(X)
+        return rows if rows.shape[1] == self.n_features_in_ else sparse.csr_matrix(rows)
 
     def _batches(self, method: Callable[[Model, Rows, Resources], T], rows: Rows) -> list[T]:
         """The model's answers for the rows: just one, unless a callable splits them up."""
@@ -178,7 +187,7 @@ class Estimator(Base):
         self.n_features_in_ = model.table_columns or model.features
         if model.table_names:
             self.feature_names_in_ = np.array(model.table_names, dtype=object)
-        if model.classes:
+        if model.classes and is_classifier(self):
             (names,) = json.loads(model.classes).values()
             self.classes_: Any = np.array(names)
         for name in attributes.keys() & self._noted:

@@ -1,4 +1,4 @@
-"""The base of the estimators whose model is f(x) = Σ aᵢk(x, xᵢ) + b."""
+"""The bases of the estimators whose model is f(x) = Σ aᵢk(x, xᵢ) + b."""
 
 from typing import Any, ClassVar
 
@@ -23,25 +23,14 @@ class KernelEstimator(Estimator):
     #: Whether a callable kernel takes two rows, as in the scikit-learn class, or two matrices.
     _two_rows: ClassVar[bool] = False
 
-    @property
-    def X_fit_(self) -> Rows:
-        """A copy of the training rows. Those of weight 0 are not kept, and read as zeros."""
-        rows = self._model.rows
-        if self._callable:
-            return self._callable[1].copy()
-        if rows.shape[0] == 0:
-            raise AttributeError("a model does not keep its precomputed kernel matrix")
-        return self._for_every_row(rows)
-
-    @property
-    def n_iter_(self) -> int:
-        """The solver's iterations, where a direct solve counts as one."""
-        return max(self.fit_report_.iterations, 1)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
+
+    def _is_precomputed(self) -> bool:
+        """Whether the core was given the kernel's values, and so keeps no rows."""
+        return argument_for(self._model.kernel or "") == "precomputed"
 
     def _kernel_problem(self, data: Data) -> tuple[str, Data, Resources]:
         """The kernel, data and resources for the core, to which a callable is precomputed."""
@@ -60,6 +49,28 @@ class KernelEstimator(Estimator):
             data = data._replace(rows=matrix)
         return kernel.json, data, resources
 
+    @classmethod
+    def _parameters_of(cls, model: Model) -> dict[str, Any]:
+        return {"kernel": argument_for(model.kernel)} if model.kernel else {}
+
+
+class FullExpansion(KernelEstimator):
+    """A model with a coefficient for every training row."""
+
+    @property
+    def X_fit_(self) -> Rows:
+        """A copy of the training rows. Those of weight 0 are not kept, and read as zeros."""
+        if self._callable:
+            return self._callable[1].copy()
+        if self._is_precomputed():
+            raise AttributeError("a model does not keep its precomputed kernel matrix")
+        return self._for_every_row(self._model.rows)
+
+    @property
+    def n_iter_(self) -> int:
+        """The solver's iterations, where a direct solve counts as one."""
+        return max(self.fit_report_.iterations, 1)
+
     def _for_every_row(self, values: Any) -> Any:
         """Values for the model's own rows, with zeros for the training rows that it left out."""
         support, count = self._model.support, self._model.training_rows
@@ -68,7 +79,3 @@ class KernelEstimator(Estimator):
         ones = np.ones(len(support), values.dtype)
         places = (support, np.arange(len(support)))
         return sparse.csr_matrix((ones, places), shape=(count, len(support))) @ values
-
-    @classmethod
-    def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        return {"kernel": argument_for(model.kernel)} if model.kernel else {}

@@ -74,12 +74,20 @@ class Data(NamedTuple):
         if not isinstance(class_weight, Mapping):
             choice("class_weight", class_weight, ["balanced"])
             return data._replace(balanced=True)
-        names = classes.tolist()
-        # A fold may lack a class, so an unknown key is a mistake only if some class has no weight.
-        if (unknown := class_weight.keys() - names) and set(names) - class_weight.keys():
-            raise ValueError(f"class_weight has {list(unknown)}, but the classes are {names}")
-        weights = [number("class_weight", class_weight.get(name, 1), 0) for name in names]
-        return data.weighted(np.take(weights, codes))
+        return data.weighted(class_factors(class_weight, classes, data)[codes])
+
+
+def class_factors(class_weight: ClassWeight, classes: NDArray[Any], data: Data) -> Floats:
+    """What the weights of each class's rows are multiplied by."""
+    if data.balanced and data.labels:
+        totals = np.bincount(data.labels[1].astype(np.intp), data.weights)
+        share = totals.sum() / max(np.count_nonzero(totals), 1)
+        return np.array([share / total if total else 0.0 for total in totals])
+    names, given = classes.tolist(), class_weight if isinstance(class_weight, Mapping) else {}
+    # A fold may lack a class, so an unknown key is a mistake only if some class has no weight.
+    if (unknown := given.keys() - names) and set(names) - given.keys():
+        raise ValueError(f"class_weight has {list(unknown)}, but the classes are {names}")
+    return np.array([number("class_weight", given.get(name, 1), 0) for name in names])
 
 
 def _describe_classes(classes: NDArray[Any]) -> str:

@@ -6,15 +6,21 @@ from typing import Any
 
 from . import _note
 from ._base import Estimator
+from ._logistic import KernelLogisticRegression
 from ._native import Model
 from ._neighbors import NearestNeighbors
 from ._pca import KernelPCA
 from ._ridge import KernelRidge, KernelRidgeClassifier
+from ._svc import SVC, NuSVC
+from ._svm import SVR, NuSVR, OneClassSVM
 from ._voting import KNeighborsClassifier, KNeighborsRegressor
 
 #: For each kind of model, its estimators. The first that accepts a model opens it.
 _ESTIMATORS: dict[str, list[type[Estimator]]] = {
     "ridge": [KernelRidgeClassifier, KernelRidge],
+    "logistic": [KernelLogisticRegression],
+    "svm": [SVC, NuSVC, SVR, NuSVR],
+    "one-class": [OneClassSVM],
     "knn": [KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors],
     "pca": [KernelPCA],
 }
@@ -36,7 +42,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     candidates = _ESTIMATORS[model.kind]
     if model.note is None:
         kind = next(kind for kind in candidates if kind._accepts(model))
-        return kind(**kind._parameters_of(model))._restore(model, {})
+        return kind(**kind._parameters_of(model))._restore(model, {"_any_width": model.is_sparse})
     try:
         note = _note.decode(json.loads(model.note))
         kind = {kind.__name__: kind for kind in candidates}[note["class"]]

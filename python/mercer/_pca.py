@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from . import _native
-from ._expansion import KernelEstimator
+from ._expansion import FullExpansion
 from ._input import Data
 from ._kernel_argument import KernelLike, argument_for
 from ._native import Model
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelEstimator):
+class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FullExpansion):
     """The directions in which φ(x) varies most: the eigenvectors of the centred kernel matrix.
 
     A few components are found without that n × n matrix.

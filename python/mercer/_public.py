@@ -5,22 +5,31 @@ from ._base import FitReport
 from ._check import MercerCheck, check_mercer
 from ._feature_maps import GaussianFeatureMap, PolynomialFeatureMap
 from ._load import load
+from ._logistic import KernelLogisticRegression
 from ._neighbors import NearestNeighbors
 from ._pairwise import kernel_matmul, pairwise_kernels
 from ._pca import KernelPCA
 from ._ridge import KernelRidge, KernelRidgeClassifier
+from ._svc import SVC, NuSVC
+from ._svm import SVR, NuSVR, OneClassSVM
 from ._voting import KNeighborsClassifier, KNeighborsRegressor
 
 __all__ = [
+    "SVC",
+    "SVR",
     "FitReport",
     "GaussianFeatureMap",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
+    "KernelLogisticRegression",
     "KernelPCA",
     "KernelRidge",
     "KernelRidgeClassifier",
     "MercerCheck",
     "NearestNeighbors",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
     "PolynomialFeatureMap",
     "check_mercer",
     "kernel_matmul",

@@ -10,7 +10,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from . import _native
 from ._base import Classifier
-from ._expansion import KernelEstimator
+from ._expansion import FullExpansion
 from ._input import ClassWeight, Data
 from ._kernel_argument import KernelLike
 from ._native import Model
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _SOLVERS = {"auto": "auto", "cholesky": "cholesky", "primal": "primal", "cg": "conjugate_gradient"}
 
 
-class _Ridge(KernelEstimator):
+class _Ridge(FullExpansion):
     @property
     def dual_coef_(self) -> Floats:
         """The coefficients a, of shape (n,) or (n, outputs)."""

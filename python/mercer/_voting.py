@@ -18,8 +18,7 @@ from ._kernel_argument import KernelLike
 from ._native import Model
 from ._neighbors import NeighborSearch
 from ._parameters import choice
-from ._resources import Resources
-from ._types import Floats, MatrixLike, Rows
+from ._types import Floats, MatrixLike
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -34,19 +33,17 @@ class _Voters(MultiOutputMixin, NeighborSearch):
     or `weights` with no new fit. For those the core only searches, and the average is taken here.
     """
 
-    _noted = (*NeighborSearch._noted, "_rule")
+    _noted = (*NeighborSearch._noted, "_rule", "_is_unweighted")
     #: The `n_neighbors` and `weights` that the core votes by.
     _rule: list[Any]
-    #: The targets, or each class as a column of 0 and 1, if the rows all weigh the same.
-    _targets: Rows | None = None
+    #: Whether the rows are known to weigh the same. Only Python's own files say so.
+    _is_unweighted = False
 
     def _fit_voters(self, data: Data) -> Self:
         self._rule = [self.n_neighbors, None if callable(self.weights) else self.weights]
         weights = self._rule[1] or "uniform"
-        self._targets = None
-        if data.weights is None and not data.balanced:
-            self._targets = _one_hot(data.labels[1]) if data.labels else np.array(data.values)
-        elif callable(self.weights):
+        self._is_unweighted = data.weights is None and not data.balanced
+        if callable(self.weights) and not self._is_unweighted:
             raise ValueError("callable weights cannot be combined with sample or class weights")
         if choice("weights", weights, ("uniform", "distance", "kernel")) != "kernel":
             return self._fit(data, weights)
@@ -64,17 +61,18 @@ class _Voters(MultiOutputMixin, NeighborSearch):
         if self._core_votes(X):
             return self._evaluate(Model.scores, X)
         graph = self.kneighbors_graph(X, mode="distance")
-        if self._targets is None or self.weights == "kernel":
+        targets = self._model.targets
+        if targets is None or not self._is_unweighted or self.weights == "kernel":
             raise ValueError(
                 "X=None, and new n_neighbors or weights without a new fit, are not supported with "
-                "sample, class or kernel weights, or for a model from a file"
+                "sample, class or kernel weights, or for a model that Python did not fit"
             )
         weights = self._weigh(graph.data.reshape(graph.shape[0], -1))
         totals = weights.sum(axis=1, keepdims=True)
         if not totals.all():
             raise ValueError("weights gave 0 to every neighbour of some row")
         graph.data = (weights / totals).ravel()
-        means = graph @ self._targets
+        means = graph @ (_one_hot(targets) if targets.ndim == 1 else targets)
         return np.asarray(means.toarray() if sparse.issparse(means) else means)
 
     def _weigh(self, distances: Floats) -> Floats:
@@ -140,12 +138,7 @@ class KNeighborsRegressor(RegressorMixin, _Voters):
 
     @classmethod
     def _accepts(cls, model: Model) -> bool:
-        # A model with no targets refuses to predict even for no rows.
-        try:
-            model.scores(np.empty((0, model.features)), Resources.of())
-        except ValueError:
-            return False
-        return True
+        return model.targets is not None
 
 
 class KNeighborsClassifier(Classifier, _Voters):

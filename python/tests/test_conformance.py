@@ -20,14 +20,29 @@ VARIANTS = [
     mercer.KernelRidge(kernel="precomputed"),
     mercer.KNeighborsRegressor(metric="kernel", weights="distance"),
     mercer.KNeighborsClassifier(metric="precomputed"),
+    mercer.SVC(kernel="precomputed"),
+    mercer.SVC(probability=True, break_ties=True),
+    mercer.NuSVC(class_weight="balanced"),
+    mercer.SVR(kernel="linear"),
+    mercer.KernelLogisticRegression(kernel="linear"),
 ]
 
 
 def expected_failures(estimator):
-    if getattr(estimator, "metric", None) != "precomputed":
-        return {}
-    reason = "precomputed distances take no row of weight 0"
-    return {"check_classifiers_one_label_sample_weights": reason}
+    repetition = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
+    checks, reason = [], ""
+    if getattr(estimator, "metric", None) == "precomputed":
+        checks = ["check_classifiers_one_label_sample_weights"]
+        reason = "precomputed distances take no row of weight 0"
+    elif is_classifier(estimator) and estimator.kernel == "precomputed":
+        checks = ["check_classifiers_one_label_sample_weights"]
+        reason = "the check passes a matrix that is not symmetric"
+    elif isinstance(estimator, mercer.NuSVC):
+        checks = ["check_class_weight_classifiers", *([] if estimator.class_weight else repetition)]
+        reason = "these weights leave a class too light for nu = 0.5"
+    elif getattr(estimator, "probability", False):
+        checks, reason = repetition, "copies of a row fall into different folds"
+    return dict.fromkeys(checks, reason)
 
 
 @estimator_checks.parametrize_with_checks(
@@ -42,7 +57,9 @@ def test_feature_names_are_checked(estimator):
     estimator_checks.check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 
 
-def last_distance(pipeline, X, y=None):
+def closeness(pipeline, X, y=None):
+    if hasattr(pipeline, "score_samples"):
+        return pipeline.score_samples(X).mean()
     return -pipeline[-1].kneighbors(pipeline[:-1].transform(X))[0].mean()
 
 
@@ -53,7 +70,7 @@ def test_a_search_in_worker_processes_equals_one_in_this_process(estimator, prob
     pipeline = make_pipeline(StandardScaler(), clone(estimator), *last)
     name = "n_neighbors" if hasattr(estimator, "n_neighbors") else "gamma"
     grid = {f"{pipeline.steps[1][0]}__{name}": [1, 2]}
-    scoring = None if is_classifier(pipeline) or is_regressor(pipeline) else last_distance
+    scoring = None if is_classifier(pipeline) or is_regressor(pipeline) else closeness
     here, there = (
         GridSearchCV(pipeline, grid, scoring=scoring, cv=2, n_jobs=n_jobs, error_score="raise")
         .fit(X, labels if is_classifier(estimator) else y)

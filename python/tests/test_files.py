@@ -45,6 +45,12 @@ def answers(model, Q):
         mercer.KNeighborsRegressor(weights="kernel", metric="kernel"),
         mercer.NearestNeighbors(radius=np.inf),
         mercer.KernelPCA(2, kernel="rbf"),
+        mercer.SVC(probability=True, class_weight="balanced", decision_function_shape="ovo"),
+        mercer.NuSVC(nu=0.3, kernel="poly", break_ties=True),
+        mercer.SVR(kernel="linear"),
+        mercer.NuSVR(kernel=Matern()),
+        mercer.OneClassSVM(),
+        mercer.KernelLogisticRegression(3.0),
     ],
     ids=lambda model: type(model).__name__,
 )
@@ -87,6 +93,20 @@ def test_outputs_keep_their_shape(problem, labels, path):
     ):
         model.save(path)
         assert_array_equal(mercer.load(path).predict(Q), model.predict(Q), strict=True)
+
+
+@pytest.mark.parametrize("kind", [mercer.KNeighborsClassifier, mercer.KNeighborsRegressor])
+def test_loaded_neighbours_vote_by_a_new_rule(kind, problem, labels, path):
+    X, _, Q = problem
+    kind(3).fit(X, labels).save(path)
+    changed = mercer.load(path).set_params(n_neighbors=7, weights="distance")
+    refitted = kind(7, weights="distance").fit(X, labels)
+    assert_allclose(changed.predict(Q), refitted.predict(Q))
+    assert_allclose(changed.predict(None), refitted.predict(None))
+
+    kind(3).fit(X, labels, sample_weight=1 + labels).save(path)
+    with pytest.raises(ValueError, match="not supported"):
+        mercer.load(path).predict(None)
 
 
 def test_the_inverse_transform_survives_a_file(problem, path):

@@ -1,6 +1,8 @@
 //! One function for each kind of model. Each takes the data, the resources and a dict of settings.
 
-use mercer::{Kernel, Metric, Neighbors, Pca, Ridge, RidgeSolver, Weighting};
+use mercer::{
+    Kernel, Logistic, LogisticSolver, Metric, Neighbors, Pca, Ridge, RidgeSolver, Svm, Weighting,
+};
 use pyo3::prelude::*;
 
 use crate::dataset::Data;
@@ -36,6 +38,76 @@ pub fn fit_ridge(
     ridge = settings.max_iterations.into_iter().fold(ridge, Ridge::max_iterations);
     let dataset = data.dataset()?;
     resources.run(py, |context| ridge.fit(&dataset, context)).map(Model)
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct LogisticSettings {
+    kernel: Json<Kernel>,
+    c: f64,
+    intercept: bool,
+    /// Whether to solve for the weights or for the coefficients, unless the kernel is to decide.
+    primal: Option<bool>,
+    tolerance: Option<f64>,
+    max_iterations: Option<usize>,
+    seed: u64,
+}
+
+#[pyfunction]
+pub fn fit_logistic(
+    py: Python,
+    data: Data,
+    resources: Resources,
+    settings: LogisticSettings,
+) -> PyResult<Model> {
+    let solver = match settings.primal {
+        None => LogisticSolver::Auto,
+        Some(true) => LogisticSolver::Primal,
+        Some(false) => LogisticSolver::NewtonCg,
+    };
+    let mut logistic = Logistic::new(settings.kernel.0)
+        .c(settings.c)
+        .intercept(settings.intercept)
+        .solver(solver)
+        .seed(settings.seed);
+    logistic = settings.tolerance.into_iter().fold(logistic, Logistic::tolerance);
+    logistic = settings.max_iterations.into_iter().fold(logistic, Logistic::max_iterations);
+    let dataset = data.dataset()?;
+    resources.run(py, |context| logistic.fit(&dataset, context)).map(Model)
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct SvmSettings {
+    kernel: Json<Kernel>,
+    c: Option<f64>,
+    nu: Option<f64>,
+    epsilon: Option<f64>,
+    probabilities: bool,
+    break_ties: bool,
+    tolerance: f64,
+    max_iterations: Option<usize>,
+    seed: u64,
+}
+
+#[pyfunction]
+pub fn fit_svm(
+    py: Python,
+    data: Data,
+    resources: Resources,
+    settings: SvmSettings,
+) -> PyResult<Model> {
+    let mut svm = Svm::new(settings.kernel.0)
+        .probabilities(settings.probabilities)
+        .break_ties(settings.break_ties)
+        .tolerance(settings.tolerance)
+        .seed(settings.seed);
+    svm = settings.c.into_iter().fold(svm, Svm::c);
+    svm = settings.nu.into_iter().fold(svm, Svm::nu);
+    svm = settings.epsilon.into_iter().fold(svm, Svm::epsilon);
+    svm = settings.max_iterations.into_iter().fold(svm, Svm::max_iterations);
+    let dataset = data.dataset()?;
+    resources.run(py, |context| svm.fit(&dataset, context)).map(Model)
 }
 
 #[derive(FromPyObject)]

@@ -25,7 +25,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         explicit_map::ExplicitMap,
-        fit::{fit_neighbors, fit_pca, fit_ridge},
+        fit::{fit_logistic, fit_neighbors, fit_pca, fit_ridge, fit_svm},
         kernels::{check_kernel, kernel_matrix, kernel_product},
         model::Model,
         resources::{default_memory_limit, parse_size},

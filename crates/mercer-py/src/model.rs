@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use mercer::{Classes, Expansion, FitReport, Header, Kernel, Neighborhoods, Preparation, Table};
+use mercer::{
+    Array, Classes, Context, Expansion, FitReport, Header, Kernel, Matrix, Neighborhoods,
+    Preparation, Table, Target,
+};
 use numpy::{IntoPyArray, PyArray1, PyArray2, ToPyArray};
 use pyo3::exceptions::{PyAttributeError, PyValueError};
 use pyo3::prelude::*;
@@ -18,6 +21,7 @@ use crate::resources::Resources;
 /// The key of the Python package's note among a model's metadata.
 const NOTE: &str = "python";
 
+type Outputs<'py> = Bound<'py, PyArray2<f64>>;
 type Numbers<'py> = Bound<'py, PyArray1<isize>>;
 /// Distances, row numbers and each query's offset among them: the parts of a CSR matrix.
 type Found<'py> = (Bound<'py, PyArray1<f64>>, Numbers<'py>, Numbers<'py>);
@@ -60,9 +64,35 @@ impl Model {
         py: Python<'py>,
         rows: Rows,
         resources: Resources,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let rows = rows.matrix()?;
-        from_array(py, resources.run(py, |context| self.0.scores(&rows, context))?)
+    ) -> PyResult<Outputs<'py>> {
+        self.evaluate(py, mercer::Model::scores, &rows, resources)
+    }
+
+    fn class_scores<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        resources: Resources,
+    ) -> PyResult<Outputs<'py>> {
+        self.evaluate(py, mercer::Model::class_scores, &rows, resources)
+    }
+
+    fn probabilities<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        resources: Resources,
+    ) -> PyResult<Outputs<'py>> {
+        self.evaluate(py, mercer::Model::probabilities, &rows, resources)
+    }
+
+    fn log_probabilities<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        resources: Resources,
+    ) -> PyResult<Outputs<'py>> {
+        self.evaluate(py, mercer::Model::log_probabilities, &rows, resources)
     }
 
     /// Each row's position among the classes.
@@ -174,8 +204,39 @@ impl Model {
     /// A copy of the training rows that the model keeps.
     #[getter]
     fn rows<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let rows = self.0.stored_rows().map_or_else(|| self.expansion().map(Expansion::rows), Ok);
-        from_matrix(py, rows?.clone())
+        from_matrix(py, self.kept_rows()?.clone())
+    }
+
+    #[getter]
+    fn is_sparse(&self) -> PyResult<bool> {
+        Ok(self.kept_rows()?.pattern().is_some())
+    }
+
+    /// A neighbour model's targets: a matrix of numbers, or each row's position among the classes.
+    #[getter]
+    fn targets<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        Ok(match self.0.stored_targets() {
+            Some(Target::Values(values)) => Some(from_array(py, values)?.into_any()),
+            Some(Target::Labels(labels)) => {
+                Some(from_numbers(py, labels.indices().to_vec()).into_any())
+            }
+            _ => None,
+        })
+    }
+
+    #[getter]
+    fn has_probabilities(&self) -> bool {
+        self.0.has_probabilities()
+    }
+
+    #[getter]
+    fn class_sizes(&self) -> PyResult<&[usize]> {
+        Ok(self.expansion()?.class_sizes())
+    }
+
+    #[getter]
+    fn steps(&self) -> PyResult<&[usize]> {
+        self.0.steps().ok_or_else(|| self.lacks("SMO steps"))
     }
 
     #[getter]
@@ -184,7 +245,7 @@ impl Model {
     }
 
     #[getter]
-    fn coefficients<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    fn coefficients<'py>(&self, py: Python<'py>) -> PyResult<Outputs<'py>> {
         from_array(py, self.expansion()?.coefficients().clone())
     }
 
@@ -199,13 +260,28 @@ impl Model {
     }
 
     #[getter]
-    fn linear_weights<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    fn linear_weights<'py>(&self, py: Python<'py>) -> PyResult<Outputs<'py>> {
         let weights = self.expansion()?.linear_weights();
         from_array(py, weights.ok_or_else(|| self.lacks("coef_, as its kernel is not linear"))?)
     }
 }
 
 impl Model {
+    fn evaluate<'py>(
+        &self,
+        py: Python<'py>,
+        method: fn(&mercer::Model, &Matrix, &Context) -> mercer::Result<Array>,
+        rows: &Rows,
+        resources: Resources,
+    ) -> PyResult<Outputs<'py>> {
+        let rows = rows.matrix()?;
+        from_array(py, resources.run(py, |context| method(&self.0, &rows, context))?)
+    }
+
+    fn kept_rows(&self) -> PyResult<&Matrix<'static>> {
+        self.0.stored_rows().map_or_else(|| self.expansion().map(Expansion::rows), Ok)
+    }
+
     fn expansion(&self) -> PyResult<&Expansion> {
         self.0.expansion().ok_or_else(|| self.lacks("coefficients"))
     }

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 use mercer::{Context, Observer, Progress};
 use pyo3::prelude::*;
-use sysinfo::System;
 
 use crate::error::exception;
 
@@ -92,8 +91,5 @@ pub fn parse_size(text: &str) -> Option<u64> {
 /// Half of the machine's or container's memory, for the matrices that Python fills itself.
 #[pyfunction]
 pub fn default_memory_limit() -> u64 {
-    let mut system = System::new();
-    system.refresh_memory();
-    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    system.total_memory().min(container) / 2
+    Context::new().memory_bytes()
 }

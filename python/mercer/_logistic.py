@@ -1,0 +1,140 @@
+"""Kernel logistic regression."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._base import Classifier
+from ._expansion import FullExpansion
+from ._input import ClassWeight, Data
+from ._kernel_argument import KernelLike
+from ._native import Model
+from ._parameters import choice, flag, integer, number, seed
+from ._types import Floats, MatrixLike, Seed
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_IS_PRIMAL = {"auto": None, "newton-cg": False, "primal": True}
+
+
+class KernelLogisticRegression(Classifier, FullExpansion):
+    """Minimise C·Σ sᵢ·crossentropy + ½‖f‖² over f(x) = Σ aᵢk(x, xᵢ) + b, exactly.
+
+    Two classes share one f, the log-odds of the second. More have one each, and their probabilities
+    are its softmax. With the linear kernel this is scikit-learn's `LogisticRegression`.
+
+    Parameters
+    ----------
+    C : float
+        The weight of the loss against the penalty.
+    kernel : str, kernel object or callable
+        A name, "precomputed", an object from `mercer.kernels`, or a function of two matrices. It
+        must be a Mercer kernel, so "sigmoid" is refused.
+    gamma, degree, coef0, kernel_params
+        As in `KernelRidge`.
+    class_weight : "balanced" or dict
+        Multiplies the row weights.
+    fit_intercept : bool
+        Whether f has the constant b, which is not penalised.
+    solver : {"auto", "newton-cg", "primal"}
+        "newton-cg" finds `dual_coef_`, and needs no n × n matrix. "primal" finds `coef_` alone and
+        keeps no rows; it needs the linear kernel, for which "auto" takes it.
+    tol : float
+        The gradient's size to reach, relative to the root of the objective. None is 1e-4, and lets
+        fits of up to 1,024 rows go on toward machine precision.
+    max_iter : int
+        The most Newton steps. None is 200.
+    random_state : int or RandomState
+        Seeds the preconditioner, which moves the result only within the tolerance.
+    device, n_jobs, memory_limit, verbose
+        As in `KernelRidge`.
+
+    Examples
+    --------
+    >>> model = KernelLogisticRegression(C=10).fit([[0], [1], [5], [6]], ["a", "a", "b", "b"])
+    >>> model.predict([[0.5]]).tolist(), model.predict_proba([[3]]).round(3)
+    (['a'], array([[0.5, 0.5]]))
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        kernel: KernelLike = "rbf",
+        gamma: float | str | None = "scale",
+        degree: int = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        class_weight: ClassWeight = None,
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        tol: float | None = None,
+        max_iter: int | None = None,
+        random_state: Seed = None,
+        device: str = "cpu",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        verbose: int = False,
+    ) -> None:
+        self._store(locals())
+
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to X of shape (n, d) and labels y of shape (n,)."""
+        return self._fit(self._classification_data(*self._validate(X, y)).weighted(sample_weight))
+
+    def decision_function(self, X: MatrixLike) -> Floats:
+        """f at each row of X, of shape (n, classes), or for two classes (n,)."""
+        return self._shaped(self._evaluate(Model.scores, X))
+
+    def predict_proba(self, X: MatrixLike) -> Floats:
+        """Each class's probability, of shape (n, classes)."""
+        return self._evaluate(Model.probabilities, X)
+
+    def predict_log_proba(self, X: MatrixLike) -> Floats:
+        """The logarithms of `predict_proba`, which stay finite where it underflows."""
+        return self._evaluate(Model.log_probabilities, X)
+
+    @property
+    def dual_coef_(self) -> Floats:
+        """The coefficients a, of shape (n, classes), or for two classes (n,)."""
+        return self._shaped(self._for_every_row(self._model.coefficients))
+
+    @property
+    def intercept_(self) -> Floats:
+        """The constants b, of shape (1,) or (classes,)."""
+        return self._model.intercepts
+
+    @property
+    def coef_(self) -> Floats:
+        """With the linear kernel, the weights, of shape (1, d) or (classes, d)."""
+        return self._model.linear_weights
+
+    def _for_every_row(self, values: Any) -> Any:
+        if not len(self._model.support):
+            raise AttributeError("the primal solver keeps only coef_; try solver='newton-cg'")
+        return super()._for_every_row(values)
+
+    def _fit(self, data: Data) -> Self:
+        kernel, data, resources = self._kernel_problem(data)
+        tol, max_iter = self.tol, self.max_iter
+        settings: _native.LogisticSettings = {
+            "kernel": kernel,
+            "c": number("C", self.C, 0),
+            "intercept": flag("fit_intercept", self.fit_intercept),
+            "primal": _IS_PRIMAL[choice("solver", self.solver, _IS_PRIMAL)],
+            "tolerance": None if tol is None else number("tol", tol, 0),
+            "max_iterations": None if max_iter is None else integer("max_iter", max_iter, 1),
+            "seed": seed(self.random_state),
+        }
+        return self._adopt(_native.fit_logistic(data, resources, settings))
+
+    @classmethod
+    def _parameters_of(cls, model: Model) -> dict[str, Any]:
+        return super()._parameters_of(model) | {
+            "C": float(model.parameters["C"]),
+            "fit_intercept": model.parameters["intercept"] == "true",
+        }

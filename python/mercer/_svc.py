@@ -1,0 +1,242 @@
+"""Support vector classification, with a machine for each pair of classes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
+
+from . import _pairs
+from ._base import Classifier
+from ._input import ClassWeight, class_factors
+from ._kernel_argument import KernelLike
+from ._native import Model
+from ._parameters import choice, flag
+from ._svm import Machine
+from ._types import Floats, Indices, MatrixLike, Rows, Seed
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+F = TypeVar("F")
+
+
+def _has_probabilities(estimator: _OneAgainstOne) -> bool:
+    if not estimator.probability:
+        raise AttributeError("there are no probabilities unless probability=True")
+    return True
+
+
+_if_probability: Callable[[F], F] = available_if(_has_probabilities)
+
+
+class _OneAgainstOne(Classifier, Machine):
+    _noted = (*Machine._noted, "class_weight_", "_order")
+    #: The native model's position for each of `classes_`.
+    _order: Indices
+
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to X of shape (n, d) and labels y of shape (n,)."""
+        X, labels = self._validate(X, y)
+        data = self._classification_data(X, labels).weighted(sample_weight)
+        self.class_weight_ = class_factors(self.class_weight, self.classes_, data)
+        self._order = np.arange(len(self.classes_))
+        probabilities = flag("probability", self.probability)
+        return self._fit(data, probabilities=probabilities, break_ties=self._breaks_ties())
+
+    def predict(self, X: MatrixLike) -> NDArray[Any]:
+        """The class with the most votes for each row of X, of shape (n,)."""
+        # As in scikit-learn, `break_ties` may change after the fit.
+        break_ties = self._breaks_ties()
+        tally = self._evaluate(Model.class_scores, X)
+        if tally.shape[1] == 1:
+            winners = (tally[:, 0] >= 0).astype(np.intp)
+        else:
+            winners = (tally if break_ties else tally.round()).argmax(axis=1)
+        return self._labels(self._order.argsort()[winners])
+
+    def decision_function(self, X: MatrixLike) -> Floats:
+        """The scores of each row of X. Two classes have shape (n,), positive for the second.
+
+        "ovr" gives (n, classes): each class's votes, and up to ±⅓ for their margins. "ovo" gives a
+        column for each pair i < j, positive for i.
+        """
+        if self._is_ovo() or len(self._model.class_sizes) == 2:
+            return self._shaped(_pairs.by_pair(self._evaluate(Model.scores, X), self._order))
+        return self._evaluate(Model.class_scores, X).take(self._order, axis=1)
+
+    @_if_probability
+    def predict_proba(self, X: MatrixLike) -> Floats:
+        """Each class's probability, of shape (n, classes). The predicted class has the greatest."""
+        if not self._model.has_probabilities:
+            raise NotFittedError("this model was fitted with probability=False; fit it again")
+        return self._evaluate(Model.probabilities, X).take(self._order, axis=1)
+
+    @_if_probability
+    def predict_log_proba(self, X: MatrixLike) -> Floats:
+        """The logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            logarithms: Floats = np.log(self.predict_proba(X))
+        return logarithms
+
+    @property
+    def support_(self) -> NDArray[np.int32]:
+        """The support vectors' numbers among the training rows, class by class."""
+        return super().support_[_pairs.support_order(self._model.class_sizes, self._order)]
+
+    @property
+    def support_vectors_(self) -> Rows:
+        """Those rows, sparse if X was. A precomputed or callable kernel has none."""
+        rows, sizes = super().support_vectors_, self._model.class_sizes
+        return rows[_pairs.support_order(sizes, self._order)] if rows.shape[0] else rows
+
+    @property
+    def n_support_(self) -> NDArray[np.int32]:
+        """How many support vectors each class has."""
+        return super().n_support_[self._order]
+
+    @property
+    def dual_coef_(self) -> Rows:
+        """Each support vector's coefficient against each other class: (classes − 1, vectors)."""
+        values, sizes = self._model.coefficients, self._model.class_sizes
+        return self._like_rows(_pairs.coefficients(values, sizes, self._order).T)
+
+    @property
+    def intercept_(self) -> Floats:
+        """Each pair's constant b."""
+        return _pairs.by_pair(self._model.intercepts, self._order)
+
+    @property
+    def coef_(self) -> Rows:
+        """With the linear kernel, the weights, of shape (pairs, d), sparse if X was."""
+        return self._like_rows(_pairs.by_pair(self._model.linear_weights.T, self._order).T)
+
+    @property
+    def n_iter_(self) -> NDArray[np.int64]:
+        """Each pair's SMO steps. An imported model has none."""
+        return np.array(self._model.steps, np.int64)
+
+    def _is_ovo(self) -> bool:
+        shape = self.decision_function_shape
+        return choice("decision_function_shape", shape, ("ovr", "ovo")) == "ovo"
+
+    def _breaks_ties(self) -> bool:
+        break_ties = flag("break_ties", self.break_ties)
+        if self._is_ovo() and break_ties:
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        return break_ties
+
+    @classmethod
+    def _parameters_of(cls, model: Model) -> dict[str, Any]:
+        return super()._parameters_of(model) | {
+            "probability": model.has_probabilities,
+            "break_ties": "break_ties" in model.parameters,
+        }
+
+    def _restore(self, model: Model, attributes: dict[str, Any]) -> Self:
+        super()._restore(model, attributes)
+        if "_order" not in attributes:
+            self._order = self.classes_.argsort()
+            self.classes_ = self.classes_[self._order]
+        return self
+
+
+class SVC(_OneAgainstOne):
+    """Minimise C·Σ sᵢ·max(0, 1 − yᵢf(xᵢ)) + ½‖f‖² for each pair of classes, and let those vote.
+
+    Parameters
+    ----------
+    C : float
+        The cost of each unit of error.
+    kernel : str, kernel object or callable
+        A name, "precomputed", an object from `mercer.kernels`, or a function of two matrices.
+    degree, gamma, coef0
+        The parameters of a named kernel. `gamma` may be "scale", or "auto" for 1/d.
+    shrinking, cache_size
+        Accepted and ignored: the solver shrinks by itself, and caches within `memory_limit`.
+    probability : bool
+        Whether to learn `predict_proba` too, by five-fold cross-validation.
+    tol : float
+        The KKT gap to reach. Fits of up to 256 rows go on toward machine precision.
+    class_weight : "balanced" or dict
+        Multiplies the row weights.
+    max_iter : int
+        The most SMO steps for each problem. With −1 a fit ends when it converges or stalls.
+    decision_function_shape : {"ovr", "ovo"}
+        Whether `decision_function` has a column for each class or for each pair.
+    break_ties : bool
+        Whether classes with equal votes are told apart by their margins, or the first wins.
+    random_state : int or RandomState
+        Seeds the folds behind the probabilities.
+    device, n_jobs, memory_limit, verbose
+        As in `KernelRidge`.
+
+    Examples
+    --------
+    >>> model = SVC(kernel="linear").fit([[-3], [-1], [1], [4]], ["a", "a", "b", "b"])
+    >>> model.support_.tolist(), model.decision_function([[2]]).round(3)
+    ([1, 2], array([2.]))
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: KernelLike = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: ClassWeight = None,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Seed = None,
+        device: str = "cpu",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        verbose: int = False,
+    ) -> None:
+        self._store(locals())
+
+
+class NuSVC(_OneAgainstOne):
+    """`SVC` that finds its own C from `nu`.
+
+    For each pair of classes, at most a share `nu` of the rows lie within or beyond the margin, and
+    at least that share are support vectors. It may be at most twice the smaller class's share.
+
+    >>> NuSVC(nu=0.5).fit([[0], [1], [5], [6]], ["a", "a", "b", "b"]).predict([[2], [4]]).tolist()
+    ['a', 'b']
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: KernelLike = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: ClassWeight = None,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Seed = None,
+        device: str = "cpu",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        verbose: int = False,
+    ) -> None:
+        self._store(locals())
