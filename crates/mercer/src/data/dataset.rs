@@ -116,6 +116,11 @@ impl<'a> Dataset<'a> {
         self.weighted(&factors)
     }
 
+    /// The rows, after any encoding and scaling.
+    pub fn rows(&self) -> &Matrix<'a> {
+        &self.rows
+    }
+
     pub(crate) fn weight(&self, row: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }

@@ -92,12 +92,8 @@ impl Newton<'_> {
             } else {
                 0.3
             };
-            let step = space.step(
-                &self.function,
-                &point,
-                accuracy,
-                0.3 * self.residual.min(1.0) * objective.sqrt(),
-            )?;
+            let expected = if self.residual < 1.0 { 0.3 * self.residual } else { 0.8 };
+            let step = space.step(&self.function, &point, accuracy, expected * objective.sqrt())?;
 
             let line = Line {
                 scores,

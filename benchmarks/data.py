@@ -1,0 +1,87 @@
+"""The benchmark data sets, split and scaled. Features are float32."""
+
+import gzip
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+
+class Split(NamedTuple):
+    X: Any
+    y: Any
+    X_test: Any
+    y_test: Any
+
+    def head(self, rows: int) -> "Split":
+        return self._replace(X=self.X[:rows], y=self.y[:rows])
+
+    def widened(self) -> "Split":
+        return self._replace(X=self.X.astype(np.float64), X_test=self.X_test.astype(np.float64))
+
+
+def mnist(folder: Path) -> Split:
+    def payload(name: str, header: int) -> Any:
+        packed = (folder / "mnist" / f"{name}-ubyte.gz").read_bytes()
+        return np.frombuffer(gzip.decompress(packed), np.uint8)[header:]
+
+    def part(name: str) -> tuple[Any, Any]:
+        pixels = payload(f"{name}-images-idx3", 16).reshape(-1, 28 * 28)
+        return pixels / np.float32(255), payload(f"{name}-labels-idx1", 8).astype(int)
+
+    return Split(*part("train"), *part("t10k"))
+
+
+def letter(folder: Path) -> Split:
+    table = pd.read_csv(folder / "letter.csv")
+    codes = np.unique(table.pop("letter").to_numpy(str), return_inverse=True)[1]
+    return _standardise(table, codes, 16_000)
+
+
+def housing(folder: Path) -> Split:
+    table = pd.read_csv(folder / "housing.csv").dropna().drop(columns="ocean_proximity")
+    table = table.take(np.random.RandomState(0).permutation(len(table)))
+    value = table.pop("median_house_value").to_numpy() / 100_000
+    return _standardise(table, value, 16_000)
+
+
+def flights(folder: Path) -> Split:
+    table = pd.read_csv(folder / "flights.csv.gz")
+    late = (table.pop("arrival_delay").to_numpy() > 0).astype(int)
+    return _standardise(table, late, 300_000)
+
+
+def normal(_: Path) -> Split:
+    """20,000 normal rows with a normal vector, and 100,000 more rows, in 8 dimensions."""
+    random = np.random.default_rng(0)
+    Z, X = (random.standard_normal((rows, 8), np.float32) for rows in (20_000, 100_000))
+    return Split(Z, random.standard_normal(len(Z), np.float32), X, None)
+
+
+def wide(_: Path) -> Split:
+    """Unit rows of 50,000 features, 0.2 % filled, like documents on two overlapping topics."""
+    rows, features, filled = 22_000, 50_000, 100
+    random = np.random.default_rng(0)
+    topic = random.integers(2, size=rows)
+    columns = random.integers(features, size=(rows, filled))
+    # A twentieth of each row comes from 500 features that its topic favours.
+    favoured = random.random(columns.shape) < 0.05
+    columns = np.where(favoured, columns % 500 + 500 * topic[:, None], columns)
+    values = random.exponential(size=columns.shape)
+    values /= np.linalg.norm(values, axis=1, keepdims=True)
+    X = scipy.sparse.csr_matrix(
+        (values.ravel().astype(np.float32), columns.ravel(), np.arange(rows + 1) * filled),
+        shape=(rows, features),
+    )
+    X.sum_duplicates()
+    return Split(X[:20_000], topic[:20_000], X[20_000:], topic[20_000:])
+
+
+def _standardise(table: pd.DataFrame, y: Any, rows: int) -> Split:
+    """The first `rows` rows against the rest, both in the units of the first."""
+    X = table.to_numpy(np.float64)
+    training = X[:rows]
+    X = ((X - training.mean(axis=0)) / training.std(axis=0)).astype(np.float32, order="C")
+    return Split(X[:rows], y[:rows], X[rows:], y[rows:])

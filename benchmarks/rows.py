@@ -1,0 +1,152 @@
+"""What each benchmark row runs, on what, against whom, and what it must achieve."""
+
+import importlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import data
+import numpy as np
+from data import Split
+
+# Given a library's name and the data, does the work, and returns its seconds and its answer.
+Work = Callable[[str, Split], tuple[float, float | None]]
+
+
+@dataclass(frozen=True)
+class Row:
+    load: Callable[[Path], Split]
+    work: Work
+    # The first is the fastest, and the only one that runs unless all are asked for.
+    peers: tuple[str, ...]
+    # The interval that Mercer's answer must lie in. Without one, it must be near the peer's.
+    answer: tuple[float, float] | None
+    must: float
+    goal: float | None = None
+    most_bytes: float | None = None
+
+
+def timed(action: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = action()
+    return time.perf_counter() - start, result
+
+
+def estimator(library: str, name: str, **parameters: Any) -> Any:
+    module, _, name = name.rpartition(".")
+    package = {"sklearn": "sklearn", "intelex": "sklearnex"}.get(library)
+    kind = getattr(importlib.import_module(f"{package}.{module}" if package else "mercer"), name)
+    if package and module == "svm":
+        parameters["cache_size"] = 4000
+    if package and module == "neighbors":
+        parameters["n_jobs"] = -1
+    return kind(**parameters)
+
+
+def score(predicted: Any, truth: Any) -> float:
+    """Accuracy, or R² if the targets are not whole numbers."""
+    if truth.dtype.kind == "i":
+        return float(np.mean(predicted == truth))
+    return float(1 - np.mean((predicted - truth) ** 2) / np.var(truth))
+
+
+def model(name: str, clock: str, **parameters: Any) -> Work:
+    """Fits and predicts with an estimator, timing "fit", "predict" or "both"."""
+
+    def work(library: str, split: Split) -> tuple[float, float]:
+        fresh = estimator(library, name, **parameters)
+        fit, fitted = timed(lambda: fresh.fit(split.X, split.y))
+        predict, predicted = timed(lambda: fitted.predict(split.X_test))
+        seconds = {"fit": fit, "predict": predict, "both": fit + predict}[clock]
+        return seconds, score(predicted, split.y_test)
+
+    return work
+
+
+def product(library: str, split: Split) -> tuple[float, float]:
+    """K·v, whose answer is its relative error against float64 on 500 rows."""
+    from sklearn.metrics.pairwise import rbf_kernel
+
+    Z, v, X, _ = split
+
+    def in_chunks() -> Any:
+        return np.concatenate([rbf_kernel(part, Z, gamma=0.5) @ v for part in np.split(X, 100)])
+
+    if library == "mercer":
+        import mercer
+
+        seconds, result = timed(lambda: mercer.kernel_matmul(X, Z, v, kernel="rbf", gamma=0.5))
+    else:
+        seconds, result = timed(in_chunks)
+    Z = Z.astype(np.float64)
+    exact = np.array([np.exp(-0.5 * ((Z - x) ** 2).sum(axis=1)) @ v for x in X[::200]])
+    return seconds, float(np.linalg.norm(result[::200] - exact) / np.linalg.norm(exact))
+
+
+def mnist_ridge(library: str, split: Split) -> tuple[float, float | None]:
+    """No peer fits in memory, so the baseline is Cholesky's n³/3 operations at NumPy's rate."""
+    if library == "mercer":
+        settings = {"gamma": 0.02, "alpha": 0.01, "memory_limit": "9.5GB"}
+        return model("KernelRidgeClassifier", "fit", **settings)(library, split)
+    size = 6000
+    a, b = np.random.default_rng(0).random((2, size, size), np.float32)
+    seconds = min(timed(lambda: a @ b)[0] for _ in range(3))
+    return len(split.X) ** 3 / 3 / (2 * size**3 / seconds), None
+
+
+def near(value: float, within: float = 0.0005) -> tuple[float, float]:
+    return value - within, value + within
+
+
+KNN, RIDGE, SVC = "neighbors.KNeighborsClassifier", "kernel_ridge.KernelRidge", "svm.SVC"
+BOTH, SKLEARN = ("intelex", "sklearn"), ("sklearn",)
+housing_ridge = model(RIDGE, "both", kernel="rbf", gamma=0.25, alpha=0.1)
+mnist_svc = partial(model, SVC, C=10, gamma=0.02)
+
+
+def housing_ridge_32(library: str, split: Split) -> tuple[float, float | None]:
+    return housing_ridge(library, split._replace(y=split.y.astype(np.float32)))
+
+
+ROWS = {
+    "product": Row(data.normal, product, SKLEARN, (0, 1e-5), 15, 25),
+    "mnist-knn": Row(
+        data.mnist,
+        model(KNN, "both", n_neighbors=3, metric="cosine"),
+        BOTH,
+        near(0.9733, 5e-5),
+        3,
+        6,
+    ),
+    "flights-knn": Row(data.flights, model(KNN, "both", n_neighbors=15), BOTH, near(0.721), 1, 2),
+    "housing-ridge": Row(data.housing, housing_ridge_32, SKLEARN, near(0.7714, 1e-4), 8, 25),
+    "housing-ridge-64": Row(
+        lambda folder: data.housing(folder).widened(),
+        housing_ridge,
+        SKLEARN,
+        near(0.7714, 1e-4),
+        8,
+        25,
+    ),
+    "mnist-ridge": Row(data.mnist, mnist_ridge, ("baseline",), near(0.9876, 3e-4), 5, 10, 10e9),
+    "mnist-svc": Row(data.mnist, mnist_svc("fit"), BOTH, near(0.9853, 3e-4), 2, 5),
+    "mnist-svc-predict": Row(data.mnist, mnist_svc("predict"), BOTH, near(0.9853, 3e-4), 1.5, 2.5),
+    "letter-svc": Row(
+        data.letter, model(SVC, "fit", C=10, gamma=0.25), BOTH[::-1], near(0.9755), 5, 15
+    ),
+    "housing-svr": Row(
+        data.housing, model("svm.SVR", "fit", C=10, gamma=0.25), BOTH, near(0.7721, 2e-4), 2, 5
+    ),
+    "flights-svc": Row(
+        lambda folder: data.flights(folder).head(30_000),
+        model(SVC, "fit", C=10, gamma=0.5),
+        BOTH,
+        near(0.7329),
+        2,
+        5,
+    ),
+    "sparse-svc": Row(data.wide, model(SVC, "fit", C=1, gamma=0.5), SKLEARN, None, 2),
+}
