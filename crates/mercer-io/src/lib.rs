@@ -39,6 +39,18 @@ pub struct Options {
     pub zero_based: Option<bool>,
     /// The least width of a LIBSVM file's matrix, whose last columns may happen to be empty.
     pub columns: usize,
+    /// Whether the rows are those of a precomputed kernel. In LIBSVM text, index 0 is then the
+    /// row's serial number and no column, unless `zero_based` is set.
+    pub kernel_rows: Option<KernelRows>,
+}
+
+/// Which rows of a precomputed kernel a file holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KernelRows {
+    /// The square matrix, whose serial numbers must count its rows from 1.
+    Training,
+    /// Rows to predict, whose serial numbers may be any whole number, or `?`.
+    Queries,
 }
 
 /// The content of a data file.
@@ -75,6 +87,14 @@ pub fn read(path: &Path, options: &Options) -> Result<Data> {
         Source::Text(text) => delimited::read(path, &text, options).map(Data::Sheet),
     };
     read().map_err(|fault: Fault| fault.of(path))
+}
+
+/// Reads a text file, such as a model of LIBSVM's, with its line ends made `\n`.
+pub fn read_text(path: &Path) -> Result<String> {
+    match Source::open(path, None).map_err(|fault| fault.of(path))? {
+        Source::Text(text) => Ok(text),
+        Source::Binary(_) => Err(Fault::new("it is an array, not text").of(path)),
+    }
 }
 
 /// Reads the labels or targets of `rows` rows from IDX, NumPy or text, one column for each target.

@@ -6,7 +6,7 @@ use mercer::Matrix;
 
 use crate::error::{Fault, Result, quoted};
 use crate::sheet::Sheet;
-use crate::{Data, Options};
+use crate::{Data, KernelRows, Options};
 
 /// Whether the name says LIBSVM, or else the first line that is more than a label does.
 pub fn recognises(path: &Path, text: &str) -> bool {
@@ -32,8 +32,11 @@ pub fn read(path: &Path, text: &str, options: &Options) -> Result<Data, Fault> {
     let mut labels = Sheet::new(path, 1);
     let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
     let mut entries = Vec::new();
+    let kernel_rows = options.kernel_rows.filter(|_| options.zero_based != Some(true));
     for (number, line) in lines(text) {
-        let label = parse_line(line, &mut entries).map_err(|cause| Fault::at(number, cause))?;
+        let serial = kernel_rows.map(|rows| (rows, labels.rows() + 1));
+        let label =
+            parse_line(line, serial, &mut entries).map_err(|cause| Fault::at(number, cause))?;
         if options.zero_based == Some(false) && entries.first().is_some_and(|entry| entry.0 == 0) {
             let cause = "it has index 0, but the model's indices start at 1; see --zero-based";
             return Err(Fault::at(number, cause));
@@ -65,7 +68,12 @@ fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 /// Fills `entries` in ascending order, and returns the label, which is empty if there is none.
-fn parse_line<'a>(line: &'a str, entries: &mut Vec<(u32, f64)>) -> Result<&'a str, String> {
+/// `serial` is the place of a row of a precomputed kernel.
+fn parse_line<'a>(
+    line: &'a str,
+    serial: Option<(KernelRows, usize)>,
+    entries: &mut Vec<(u32, f64)>,
+) -> Result<&'a str, String> {
     let mut tokens = line.split_whitespace().peekable();
     let label = tokens.next_if(|token| !token.contains(':'));
     if let Some(label) = label.filter(|label| finite(label).is_none()) {
@@ -75,6 +83,19 @@ fn parse_line<'a>(line: &'a str, entries: &mut Vec<(u32, f64)>) -> Result<&'a st
     for token in tokens.filter(|token| !token.starts_with("qid:")) {
         let fault = |cause: &str| format!("{} {cause}", quoted(token));
         let (index, value) = token.split_once(':').ok_or_else(|| fault("is not index:value"))?;
+        if let (Some((rows, place)), "0") = (serial, index) {
+            let is_serial = match rows {
+                KernelRows::Training => finite(value) == Some(place as f64),
+                KernelRows::Queries => {
+                    value == "?" || finite(value).is_some_and(|n| n.fract() == 0.0)
+                }
+            };
+            if !is_serial {
+                let advice = "if it is a kernel value, give --zero-based";
+                return Err(fault(&format!("is not the row's serial number, {place}; {advice}")));
+            }
+            continue;
+        }
         let index = (index.parse().ok().filter(|&index| index < u32::MAX))
             .ok_or_else(|| fault("needs a whole index from 0 to 4294967294"))?;
         entries.push((

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use mercer::Model;
+use mercer::{Model, Target};
 
-use crate::failure::{About, Result};
+use crate::failure::{About, Failure, Result};
 use crate::flags::{ReadingFlags, ResourceFlags};
 use crate::input::Queries;
 use crate::output::{Scores, print, warn, watched};
@@ -39,12 +39,39 @@ pub struct Evaluate {
 impl Evaluate {
     pub fn run(self) -> Result<()> {
         let model = Model::load(&self.model)?;
+        if model.eigenvalues().is_some() {
+            let cause = "a pca model has no right answers to score; predict writes its components";
+            return Err(Failure::about(&self.model, cause));
+        }
         let mut queries =
             Queries::read(&self.data, &model, &self.target, self.reading.options(), &mut warn)?;
-        let truth = queries.truth(self.labels.as_deref(), &self.target, &mut warn)?;
+        let is_one_class = model.kind() == "one-class";
+        let truth = if is_one_class && self.labels.is_none() && self.target.is_empty() {
+            // A file's own labels count only if they mark inliers and outliers.
+            queries.truth(None, &[], &mut warn).ok().filter(is_signs)
+        } else {
+            Some(queries.truth(self.labels.as_deref(), &self.target, &mut warn)?)
+        };
         let rows = queries.into_rows(&mut warn)?;
-        let predicted = watched(&self.resources.context(), |context| model.predict(&rows, context));
-        let scores = Scores::new(&predicted.about(&self.data)?, &truth, warn);
-        print(&scores.about(self.labels.as_ref().unwrap_or(&self.data))?, self.json)
+        let (predicted, logs) = watched(&self.resources.context(), |context| {
+            let logs = model.has_probabilities().then(|| model.log_probabilities(&rows, context));
+            Ok::<_, mercer::Error>((model.predict(&rows, context)?, logs.transpose()?))
+        })
+        .about(&self.data)?;
+
+        let mut scores = Scores::of(rows.rows());
+        if let Some(labels) = predicted.labels().filter(|_| is_one_class) {
+            scores.count_outliers(labels);
+        }
+        if let Some(truth) = truth {
+            let source = self.labels.as_ref().unwrap_or(&self.data);
+            scores.compare(&predicted, logs.as_ref(), &truth, warn).about(source)?;
+        }
+        print(&scores, self.json)
     }
+}
+
+fn is_signs(truth: &Target) -> bool {
+    let is_sign = |name: &String| name == "1" || name == "-1";
+    truth.labels().is_some_and(|labels| labels.classes().names().iter().all(is_sign))
 }

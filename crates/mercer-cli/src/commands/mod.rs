@@ -1,8 +1,10 @@
 //! One file for each subcommand: its arguments, and its steps. Imports `flags`, `input` and
 //! `output`.
 
+mod check_kernel;
 mod evaluate;
 mod inspect;
+mod libsvm;
 mod predict;
 mod train;
 
@@ -20,6 +22,12 @@ pub enum Command {
     Evaluate(evaluate::Evaluate),
     /// Describe a saved model
     Inspect(inspect::Inspect),
+    /// Test Mercer's condition for a kernel on a data file
+    CheckKernel(check_kernel::CheckKernel),
+    /// Convert a model of LIBSVM's into a saved model
+    ImportLibsvm(libsvm::Import),
+    /// Write a support vector machine as a model for LIBSVM's svm-predict
+    ExportLibsvm(libsvm::Export),
 }
 
 impl Command {
@@ -29,6 +37,9 @@ impl Command {
             Self::Predict(command) => command.run(),
             Self::Evaluate(command) => command.run(),
             Self::Inspect(command) => command.run(),
+            Self::CheckKernel(command) => command.run(),
+            Self::ImportLibsvm(command) => command.run(),
+            Self::ExportLibsvm(command) => command.run(),
         }
     }
 }

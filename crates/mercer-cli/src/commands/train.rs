@@ -40,14 +40,18 @@ impl Train {
         let inputs = [Some(self.data.as_path()), self.columns.labels.as_deref()];
         check_writable(&self.output, inputs.into_iter().flatten())?;
 
-        let raw_values = self.model.kernel.needs_raw_values();
-        let Training { dataset, origin, task_reason } = Training::read(
+        let (goal, options) = (self.model.goal(&self.columns)?, self.reading.options());
+        let Training { dataset, origin, task } = Training::read(
             &self.data,
             &self.columns,
-            self.reading.options(),
-            raw_values,
+            goal,
+            &self.model.kernel,
+            options,
             &mut warn,
         )?;
+        if let Some((task, reason)) = &task {
+            self.model.check_task(*task, reason)?;
+        }
         let start = Instant::now();
         let mut model =
             watched(&self.resources.context(), |context| estimator.fit(&dataset, context))?;
@@ -58,7 +62,8 @@ impl Train {
         write_to(Some(&self.output), |out| out.write_all(&bytes))?;
 
         let mut summary = Summary::new(&model);
-        (summary.task_reason, summary.seconds) = (Some(task_reason), Some(seconds));
+        summary.task_reason = task.map(|(_, reason)| reason);
+        summary.seconds = Some(seconds);
         model.report().warnings.iter().cloned().for_each(warn);
         print(&summary, self.json)
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 #[command(next_help_heading = "Data")]
 pub struct ColumnFlags {
     /// The column to predict, or several of numbers. With no header, columns are named 1, 2, …
@@ -52,9 +52,10 @@ pub enum ClassWeight {
     Balanced,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
 pub enum ScaleName {
     /// Standardise a table, divide IDX bytes by 255, and leave other files alone
+    #[default]
     Auto,
     /// Use the values as they are
     None,

@@ -65,6 +65,10 @@ impl KernelFlags {
         )
     }
 
+    pub fn is_precomputed(&self) -> bool {
+        self.kernel == Some(KernelName::Precomputed)
+    }
+
     pub fn kernel(&self) -> Result<Kernel> {
         // Each kernel takes its own parameters, and any that remain are refused.
         let Self { kernel, mut gamma, mut degree, mut coef0 } = *self;

@@ -7,7 +7,8 @@ mod reading;
 mod resources;
 
 pub use columns::{ColumnFlags, ScaleName, Task};
-pub use model::ModelFlags;
+pub use kernel::KernelFlags;
+pub use model::{Goal, ModelFlags};
 pub use reading::ReadingFlags;
 pub use resources::ResourceFlags;
 
@@ -22,6 +23,10 @@ fn finite(text: &str) -> Result<f64, &'static str> {
 
 fn positive(text: &str) -> Result<f64, &'static str> {
     finite(text).ok().filter(|&value| value > 0.0).ok_or("it must be a number above 0")
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    positive(text).ok().filter(|&value| value <= 1.0).ok_or("it must be above 0 and at most 1")
 }
 
 fn not_negative(text: &str) -> Result<f64, &'static str> {

@@ -2,6 +2,7 @@
 //!
 //! Warnings are handed to a callback, so that they reach the user even if an error follows.
 
+mod imported;
 mod origin;
 mod queries;
 mod target;

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use mercer::{Classes, Column, ColumnKind, Header, Matrix, Model, Preparation, Table, Target};
-use mercer_io::{Data, Options, Sheet};
+use mercer::{Classes, Column, ColumnKind, Header, Kernel, Matrix, Model};
+use mercer::{Preparation, Table, Target};
+use mercer_io::{Data, KernelRows, Options, Sheet};
 
-use super::{Origin, Warn, positions, read, read_labels, relay, target};
+use super::{Origin, Warn, imported, positions, read, read_labels, relay, target};
 use crate::failure::{About, Failure, Result, refuse};
 
 /// A data file, opened for one model.
@@ -35,6 +36,8 @@ impl<'a> Queries<'a> {
         }
         options.zero_based = Some(options.zero_based.or(origin.zero_based).unwrap_or(false));
         options.columns = model.features();
+        let is_precomputed = model.kernel() == Some(&Kernel::precomputed());
+        options.kernel_rows = is_precomputed.then_some(KernelRows::Queries);
         if !origin.headerless {
             options.names.clone_from(&origin.columns);
         }
@@ -108,6 +111,17 @@ impl<'a> Queries<'a> {
 
     /// The rows as the model takes them.
     pub fn into_rows(self, warn: Warn<'_>) -> Result<Matrix<'static>> {
+        let (path, model) = (self.path, self.model);
+        let rows = self.into_matrix(warn)?;
+        if imported::is_narrower(model, rows.columns()) {
+            return imported::adapt(model, rows, |doubt| {
+                warn(format!("{}: {doubt}", path.display()))
+            });
+        }
+        Ok(rows)
+    }
+
+    fn into_matrix(self, warn: Warn<'_>) -> Result<Matrix<'static>> {
         let sheet = match self.data {
             Data::Sheet(ref sheet) => sheet,
             Data::Sparse { rows, .. } | Data::Dense { rows, .. } => return Ok(rows),
@@ -144,7 +158,7 @@ impl<'a> Queries<'a> {
     fn unclaimed(&self, sheet: &Sheet, count: usize) -> Result<Vec<usize>> {
         let is_feature = |j: &usize| sheet.columns() == count || !self.claimed.contains(j);
         let columns: Vec<usize> = (0..sheet.columns()).filter(is_feature).collect();
-        if columns.len() != count {
+        if columns.len() != count && !imported::is_narrower(self.model, columns.len()) {
             let cause =
                 format!("it has {} feature columns, but the model has {count}", columns.len());
             return Err(Failure::about(self.path, cause));

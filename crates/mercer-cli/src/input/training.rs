@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use mercer::{Column, Dataset, Header, Matrix, Scale, Table, Target};
-use mercer_io::{Contents, Data, Options, Sheet};
+use mercer_io::{Contents, Data, KernelRows, Options, Sheet};
 
 use super::{Origin, Warn, positions, read, read_labels, relay, target};
 use crate::failure::{About, Failure, Result, refuse};
-use crate::flags::{ColumnFlags, ScaleName, Task};
+use crate::flags::{ColumnFlags, Goal, KernelFlags, ScaleName, Task};
 
 /// Up to this many classes are believed, however few rows each has.
 const MAX_SPARSE_CLASSES: usize = 100;
@@ -15,13 +15,14 @@ const MAX_SPARSE_CLASSES: usize = 100;
 pub struct Training {
     pub dataset: Dataset<'static>,
     pub origin: Origin,
-    /// Why the task is classification, or regression.
-    pub task_reason: String,
+    /// If there is a target, what it calls for, and why.
+    pub task: Option<(Task, String)>,
 }
 
 struct Reader<'a> {
     path: &'a Path,
     flags: &'a ColumnFlags,
+    goal: Goal,
     options: Options,
     /// Whole numbers with more distinct values than this are taken for a quantity.
     max_classes: usize,
@@ -29,24 +30,25 @@ struct Reader<'a> {
 }
 
 impl Training {
-    /// `raw_values` says that the kernel needs the table's values uncentred.
     pub fn read(
         path: &Path,
         flags: &ColumnFlags,
+        goal: Goal,
+        kernel: &KernelFlags,
         mut options: Options,
-        raw_values: bool,
         warn: Warn<'_>,
     ) -> Result<Self> {
         let named = flags.target.iter().chain(&flags.ignore).chain(&flags.categorical);
         let names = named.chain(&flags.weights).filter(|name| !mercer_io::is_number(name));
         options.names = names.cloned().collect();
+        options.kernel_rows = kernel.is_precomputed().then_some(KernelRows::Training);
         let data = read(path, &options, warn)?;
 
         // Sets of images come with many numbered classes.
         let max_classes = if matches!(data, Data::Dense { pixels: true, .. }) { 256 } else { 30 };
-        let mut reader = Reader { path, flags, options, max_classes, warn };
+        let mut reader = Reader { path, flags, goal, options, max_classes, warn };
         let (mut training, automatic) = match data {
-            Data::Sheet(sheet) if raw_values => (reader.table(sheet)?, Scale::None),
+            Data::Sheet(sheet) if kernel.needs_raw_values() => (reader.table(sheet)?, Scale::None),
             Data::Sheet(sheet) => (reader.table(sheet)?, Scale::Standard),
             Data::Dense { rows, pixels } => {
                 (reader.matrix(rows, None)?, if pixels { Scale::Bytes } else { Scale::None })
@@ -81,6 +83,10 @@ impl Reader<'_> {
             ("--weights", flags.weights.is_some()),
         ];
         refuse(&column_flags, format_args!("{}, which is not a table", path.display()))?;
+        if self.goal == Goal::Describe {
+            let dataset = Dataset::unlabeled(rows).about(path)?;
+            return Ok(Training { dataset, origin: Origin::default(), task: None });
+        }
         let (labels, columns) = match (&flags.labels, own) {
             (Some(file), _) => read_labels(file, rows.rows(), &self.options, self.warn)?,
             (None, Some(own)) => (own, vec![0]),
@@ -91,9 +97,9 @@ impl Reader<'_> {
                 )));
             }
         };
-        let (target, task_reason) = self.target(&labels, &columns, flags.task)?;
+        let (target, task) = self.target(&labels, &columns, flags.task)?;
         let dataset = Dataset::new(rows, target).about(path)?;
-        Ok(Training { dataset, origin: Origin::default(), task_reason })
+        Ok(Training { dataset, origin: Origin::default(), task: Some(task) })
     }
 
     fn table(&mut self, mut sheet: Sheet) -> Result<Training> {
@@ -115,10 +121,11 @@ impl Reader<'_> {
         let categorical = positions(&header, &flags.categorical, path)?;
         let weight = positions(&header, flags.weights.as_slice(), path)?.pop();
 
-        let (target, task_reason) = match &flags.labels {
+        let target = match &flags.labels {
+            _ if self.goal == Goal::Describe => None,
             Some(file) => {
                 let (labels, columns) = read_labels(file, sheet.rows(), &self.options, self.warn)?;
-                self.target(&labels, &columns, flags.task)?
+                Some(self.target(&labels, &columns, flags.task)?)
             }
             None if targets.is_empty() => {
                 let advice = "name the column to predict with --target COLUMN";
@@ -127,13 +134,14 @@ impl Reader<'_> {
             None => {
                 target::drop_unlabeled(&mut sheet, &targets, self.warn)?;
                 let is_categorical = targets.iter().any(|column| categorical.contains(column));
-                self.target(
+                Some(self.target(
                     &sheet,
                     &targets,
                     flags.task.or(is_categorical.then_some(Task::Classify)),
-                )?
+                )?)
             }
         };
+        let (target, task) = target.unzip();
         let weights = weight.map(|column| weights(&sheet, column)).transpose()?;
 
         let is_feature =
@@ -154,9 +162,9 @@ impl Reader<'_> {
 
         let table = Table::new(Some(Header::new(names(&features))), columns).about(path)?;
         let (dataset, warnings) =
-            Dataset::from_table(&table, Some(target), weights.as_deref()).about(path)?;
+            Dataset::from_table(&table, target, weights.as_deref()).about(path)?;
         relay(warnings, self.warn);
-        Ok(Training { dataset, origin, task_reason })
+        Ok(Training { dataset, origin, task })
     }
 
     fn column(&mut self, sheet: &Sheet, column: usize, is_categorical: bool) -> Result<Column> {
@@ -178,12 +186,13 @@ impl Reader<'_> {
         sheet: &Sheet,
         columns: &[usize],
         task: Option<Task>,
-    ) -> Result<(Target, String)> {
+    ) -> Result<(Target, (Task, String))> {
+        let task = task.or((self.goal == Goal::Classify).then_some(Task::Classify));
         let (target, reason) = target::read(sheet, columns, task, self.max_classes, self.warn)?;
         let Some(labels) = target.labels() else {
             let class_flags = [("--class-weight", self.flags.class_weight.is_some())];
             refuse(&class_flags, format_args!("regression ({reason})"))?;
-            return Ok((target, reason));
+            return Ok((target, (Task::Regress, reason)));
         };
         let (classes, rows) = (labels.classes().count(), sheet.rows());
         let path = self.flags.labels.as_deref().unwrap_or(self.path);
@@ -195,7 +204,7 @@ impl Reader<'_> {
             let cause = format!("the target has {classes} classes in {rows} rows; is it an id?");
             return Err(Failure::about(path, cause));
         }
-        Ok((target, reason))
+        Ok((target, (Task::Classify, reason)))
     }
 }
 

@@ -6,12 +6,14 @@ mod predictions;
 mod progress;
 mod scores;
 mod summary;
+mod verdict;
 
 pub use destination::{check_writable, write_to};
 pub use predictions::Predictions;
 pub use progress::watched;
 pub use scores::Scores;
 pub use summary::Summary;
+pub use verdict::Verdict;
 
 use std::fmt::{self, Display};
 use std::io::{self, Write};
@@ -19,6 +21,9 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 
 use crate::failure::Result;
+
+/// A longer list is cut short for people.
+const MAX_LISTED: usize = 12;
 
 /// Prints a result for people, or as JSON.
 pub fn print(result: &(impl Display + Serialize), json: bool) -> Result<()> {
@@ -44,6 +49,20 @@ pub fn warn(message: String) {
 /// One line of a result for people, with the values of all such lines aligned.
 fn field(f: &mut fmt::Formatter<'_>, name: &str, value: impl Display) -> fmt::Result {
     writeln!(f, "{name:<18} {value}")
+}
+
+fn list(f: &mut fmt::Formatter<'_>, name: &str, items: &[String]) -> fmt::Result {
+    match items.len() {
+        0 => Ok(()),
+        1..=MAX_LISTED => field(f, name, items.join(", ")),
+        count => {
+            field(f, name, format_args!("{}, … ({count} in all)", items[..MAX_LISTED].join(", ")))
+        }
+    }
+}
+
+fn yes_or_no(answer: bool) -> &'static str {
+    if answer { "yes" } else { "no" }
 }
 
 /// A JSON object whose keys keep their order.

@@ -12,18 +12,30 @@ use crate::failure::{Failure, Result};
 const MAX_PRINTED_CLASSES: usize = 30;
 
 #[derive(Serialize)]
+pub struct Scores {
+    rows: usize,
+    /// The rows that a one-class model rejects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outliers: Option<usize>,
+    #[serde(flatten)]
+    comparison: Option<Comparison>,
+}
+
+#[derive(Serialize)]
 #[serde(untagged)]
-pub enum Scores {
+enum Comparison {
     Classification(Classification),
     Regression(Regression),
 }
 
 #[derive(Serialize)]
-pub struct Classification {
-    rows: usize,
+struct Classification {
     accuracy: f64,
     /// The mean recall of the classes that occur.
     balanced_accuracy: f64,
+    /// The mean of −ln p(true class), for a model with probabilities.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    log_loss: Option<f64>,
     /// The model's classes, then any that only the truth has.
     classes: Vec<String>,
     recall: Object<String, Option<f64>>,
@@ -32,8 +44,7 @@ pub struct Classification {
 }
 
 #[derive(Serialize)]
-pub struct Regression {
-    rows: usize,
+struct Regression {
     #[serde(flatten)]
     overall: Errors,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -49,27 +60,51 @@ struct Errors {
 }
 
 impl Scores {
-    pub fn new(predicted: &Target, truth: &Target, warn: impl FnMut(String)) -> Result<Self> {
-        match (predicted, truth) {
+    pub fn of(rows: usize) -> Self {
+        Self { rows, outliers: None, comparison: None }
+    }
+
+    /// Counts a one-class model's predictions of its first class, −1.
+    pub fn count_outliers(&mut self, predicted: &Labels) {
+        self.outliers = Some(predicted.indices().iter().filter(|&&class| class == 0).count());
+    }
+
+    /// `logs` are the logarithms of a classifier's probabilities, if it has them.
+    pub fn compare(
+        &mut self,
+        predicted: &Target,
+        logs: Option<&Array>,
+        truth: &Target,
+        warn: impl FnMut(String),
+    ) -> Result<()> {
+        self.comparison = Some(match (predicted, truth) {
             (Target::Labels(predicted), Target::Labels(truth)) => {
-                Classification::new(predicted, truth, warn).map(Self::Classification)
+                Comparison::Classification(Classification::new(predicted, logs, truth, warn)?)
             }
             (Target::Values(predicted), Target::Values(truth))
                 if predicted.columns() == truth.columns() =>
             {
-                Ok(Self::Regression(Regression::new(predicted, truth)))
+                Comparison::Regression(Regression::new(predicted, truth))
             }
             _ => {
                 let count = |target: &Target| target.values().map_or(1, Array::columns);
                 let (predicted, given) = (count(predicted), count(truth));
-                Err(Failure::Other(format!("the model predicts {predicted} targets, not {given}")))
+                return Err(Failure::Other(format!(
+                    "the model predicts {predicted} targets, not {given}"
+                )));
             }
-        }
+        });
+        Ok(())
     }
 }
 
 impl Classification {
-    fn new(predicted: &Labels, truth: &Labels, mut warn: impl FnMut(String)) -> Result<Self> {
+    fn new(
+        predicted: &Labels,
+        logs: Option<&Array>,
+        truth: &Labels,
+        mut warn: impl FnMut(String),
+    ) -> Result<Self> {
         let mut classes = predicted.classes().names();
         let known = classes.len();
         // The matrix grows with the square of the classes, so a column of ids must stop here.
@@ -105,8 +140,13 @@ impl Classification {
         };
         let recalls: Vec<_> = confusion.iter().enumerate().map(recall).collect();
         let correct: usize = confusion.iter().enumerate().map(|(class, row)| row[class]).sum();
+        // A probability of 0 counts as float64's ε, as in scikit-learn, so that the mean is finite.
+        let loss = |logs: &Array, row: usize| {
+            let log = logs[row].get(positions[truth.indices()[row]]).unwrap_or(&f64::NEG_INFINITY);
+            -log.max(f64::EPSILON.ln())
+        };
         Ok(Self {
-            rows,
+            log_loss: logs.map(|logs| mean((0..rows).map(|row| loss(logs, row)))),
             accuracy: correct as f64 / rows as f64,
             balanced_accuracy: mean(recalls.iter().flatten().copied()),
             recall: Object(classes.iter().cloned().zip(recalls).collect()),
@@ -134,7 +174,7 @@ impl Regression {
         };
         let each: Vec<Errors> = (0..truth.columns()).map(errors).collect();
         if let [overall] = each[..] {
-            return Self { rows, overall, per_target: Vec::new() };
+            return Self { overall, per_target: Vec::new() };
         }
         let r2: Option<Vec<f64>> = each.iter().map(|errors| errors.r2).collect();
         let overall = Errors {
@@ -142,7 +182,7 @@ impl Regression {
             r2: r2.map(|r2| mean(r2.into_iter())),
             mae: mean(each.iter().map(|errors| errors.mae)),
         };
-        Self { rows, overall, per_target: each }
+        Self { overall, per_target: each }
     }
 }
 
@@ -153,19 +193,30 @@ fn mean(values: impl Iterator<Item = f64>) -> f64 {
 
 impl Display for Scores {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Classification(scores) => scores.fmt(f),
-            Self::Regression(scores) => scores.fmt(f),
+        field(f, "rows", self.rows)?;
+        if let Some(count) = self.outliers {
+            let share = percent(count as f64 / self.rows as f64);
+            field(f, "outliers", format_args!("{count} ({share})"))?;
+        }
+        match &self.comparison {
+            Some(Comparison::Classification(scores)) => scores.fmt(f),
+            Some(Comparison::Regression(scores)) => scores.fmt(f),
+            None => Ok(()),
         }
     }
 }
 
+fn percent(share: f64) -> String {
+    format!("{:.2} %", 100.0 * share)
+}
+
 impl Display for Classification {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let percent = |share: f64| format!("{:.2} %", 100.0 * share);
-        field(f, "rows", self.rows)?;
         field(f, "accuracy", percent(self.accuracy))?;
         field(f, "balanced accuracy", percent(self.balanced_accuracy))?;
+        if let Some(loss) = self.log_loss {
+            field(f, "log loss", format_args!("{loss:.4}"))?;
+        }
 
         let shown = if self.classes.len() > MAX_PRINTED_CLASSES { 0 } else { self.classes.len() };
         let corner = if shown > 0 { "true \\ predicted" } else { "class" };
@@ -192,7 +243,6 @@ impl Display for Classification {
 
 impl Display for Regression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        field(f, "rows", self.rows)?;
         self.overall.fmt(f)?;
         (1..)
             .zip(&self.per_target)

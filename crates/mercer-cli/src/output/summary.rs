@@ -6,11 +6,8 @@ use mercer::{FitReport, Model, Preparation, Scale};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Object, field};
+use super::{Object, field, list, yes_or_no};
 use crate::input::Origin;
-
-/// A longer list is cut short for people.
-const MAX_LISTED: usize = 12;
 
 #[derive(Serialize)]
 pub struct Summary<'a> {
@@ -25,6 +22,12 @@ pub struct Summary<'a> {
     columns: Option<&'a [String]>,
     scale: Scale,
     parameters: Object<&'static str, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    support_vectors: Option<usize>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    support_vectors_by_class: &'a [usize],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    eigenvalues: &'a [f64],
     fit: &'a FitReport,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<f64>,
@@ -34,9 +37,15 @@ impl<'a> Summary<'a> {
     pub fn new(model: &'a Model) -> Self {
         // Numbers and booleans become JSON's own.
         let typed = |(name, text): (_, String)| (name, text.parse().unwrap_or(Value::String(text)));
+        let machine = model.expansion().filter(|_| model.steps().is_some());
         Self {
             model: model.kind(),
-            task: if model.classes().is_some() { "classify" } else { "regress" },
+            task: match (model.kind(), model.classes()) {
+                ("one-class", _) => "find outliers",
+                ("pca", _) => "transform",
+                (_, Some(_)) => "classify",
+                (_, None) => "regress",
+            },
             task_reason: None,
             targets: Origin::of(model).targets,
             classes: model.classes().map(|classes| classes.names()),
@@ -45,6 +54,9 @@ impl<'a> Summary<'a> {
             columns: model.preparation().and_then(Preparation::names),
             scale: model.preparation().map_or(Scale::None, Preparation::scale_method),
             parameters: Object(model.parameters().into_iter().map(typed).collect()),
+            support_vectors: machine.map(|machine| machine.support().len()),
+            support_vectors_by_class: machine.map_or(&[], |machine| machine.class_sizes()),
+            eigenvalues: model.eigenvalues().unwrap_or_default(),
             fit: model.report(),
             seconds: None,
         }
@@ -67,6 +79,13 @@ impl Display for Summary<'_> {
         for (name, value) in &self.parameters.0 {
             field(f, name, value.as_str().map_or_else(|| value.to_string(), String::from))?;
         }
+        if let Some(count) = self.support_vectors {
+            field(f, "support vectors", count)?;
+        }
+        let by_class = self.classes.iter().flatten().zip(self.support_vectors_by_class);
+        list(f, "  by class", &Vec::from_iter(by_class.map(|(class, n)| format!("{class}: {n}"))))?;
+        let eigenvalues = self.eigenvalues.iter().map(|value| format!("{value:.3e}"));
+        list(f, "eigenvalues", &Vec::from_iter(eigenvalues))?;
 
         let fit = self.fit;
         field(f, "solver", format_args!("{} ({})", fit.solver, fit.reason))?;
@@ -78,18 +97,8 @@ impl Display for Summary<'_> {
             field(f, "residual", format_args!("{residual:.1e}{}", tolerance.unwrap_or_default()))?;
         }
         if fit.residual.is_some() || !fit.converged {
-            field(f, "converged", if fit.converged { "yes" } else { "no" })?;
+            field(f, "converged", yes_or_no(fit.converged))?;
         }
         self.seconds.map_or(Ok(()), |seconds| field(f, "fit time", format_args!("{seconds:.2} s")))
-    }
-}
-
-fn list(f: &mut fmt::Formatter<'_>, name: &str, items: &[String]) -> fmt::Result {
-    match items.len() {
-        0 => Ok(()),
-        1..=MAX_LISTED => field(f, name, items.join(", ")),
-        count => {
-            field(f, name, format_args!("{}, … ({count} in all)", items[..MAX_LISTED].join(", ")))
-        }
     }
 }

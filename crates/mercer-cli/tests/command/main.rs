@@ -1,6 +1,8 @@
 //! The `mercer` binary, run as a user runs it.
 
 mod files;
+mod libsvm;
+mod machines;
 mod models;
 mod tables;
 mod usage;

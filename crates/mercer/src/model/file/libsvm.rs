@@ -1,21 +1,44 @@
-//! LIBSVM's text format for models, in which feature j is column j − 1.
+//! LIBSVM's text format for models.
 
-use std::collections::BTreeMap;
-
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
-use crate::data::{Array, Classes, Matrix, Scale};
+use crate::data::{Array, Classes, ColumnKind, Matrix, Scale};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::model::expansion::{Description, Expansion, Terms};
 use crate::model::fitted::{Body, Model};
 use crate::model::method::Method;
-
 use crate::model::svm::{Machines, Task, one_class_labels};
 use crate::solver::FitReport;
 
+/// The metadata key that is `true` where index j is column j, and not column j − 1.
+const ZERO_BASED: &str = "zero_based";
+const KEYS: [&str; 10] = [
+    "svm_type",
+    "kernel_type",
+    "degree",
+    "gamma",
+    "coef0",
+    "nr_class",
+    "total_sv",
+    "rho",
+    "label",
+    "nr_sv",
+];
+const PROBABILITY_KEYS: [&str; 3] = ["probA", "probB", "prob_density_marks"];
+
+/// Returns [`Error::ModelFile`] with a formatted message.
+macro_rules! damaged {
+    ($($message:tt)+) => {
+        return Err(Error::ModelFile(format!($($message)+)))
+    };
+}
+
 impl Model {
     /// A support vector machine as the text that LIBSVM's `svm-predict` reads, with every digit.
+    /// Indices start at 1, unless the [`metadata`](Self::metadata) has `zero_based` as `true`.
     ///
     /// The format has no place for probabilities like these, which are left out. A model that it
     /// could not predict the same with is refused.
@@ -26,14 +49,16 @@ impl Model {
                 self.kind()
             )));
         };
-        let unprepared = self
-            .preparation
-            .as_ref()
-            .is_none_or(|preparation| preparation.scale_method() == Scale::None);
-        ensure!(
-            unprepared,
-            "LIBSVM cannot scale its input as this model does; train it without scaling"
-        );
+        if let Some(preparation) = &self.preparation {
+            ensure!(
+                !preparation.kinds().contains(&ColumnKind::Texts),
+                "LIBSVM cannot encode categories as this model does; train it on numbers alone"
+            );
+            ensure!(
+                preparation.scale_method() == Scale::None,
+                "LIBSVM cannot scale its input as this model does; train it without scaling"
+            );
+        }
         ensure!(!machines.break_ties, "LIBSVM cannot break ties as this model does");
         let kernel = expansion.kernel().classic().ok_or_else(|| {
             Error::Invalid(format!("LIBSVM has no kernel like {}", expansion.kernel()))
@@ -46,7 +71,7 @@ impl Model {
             (Task::OneClass, _) => "one_class",
         };
         let sizes = expansion.class_sizes();
-        let sign = if sizes.len() == 2 { -1.0 } else { 1.0 };
+        let sign = sign(machines.task, sizes.len());
         let mut lines =
             vec![format!("svm_type {svm_type}"), format!("kernel_type {}", kernel.name)];
         lines.extend(kernel.degree.map(|degree| format!("degree {degree}")));
@@ -56,25 +81,22 @@ impl Model {
         lines.push(format!("total_sv {}", expansion.support().len()));
         lines.push(format!("rho {}", spaced(expansion.intercepts().iter().map(|b| -sign * b))));
         if let (Task::Classify, Some(classes)) = (machines.task, &self.classes) {
-            let labels: Option<Vec<i32>> =
-                classes.names().iter().map(|name| name.parse().ok()).collect();
-            let labels = labels.ok_or_else(|| {
-                Error::Invalid("LIBSVM's labels must be whole numbers of 32 bits".into())
-            })?;
+            let labels =
+                classes.names().iter().map(|name| label(name)).collect::<Result<Vec<_>>>()?;
             lines.extend([format!("label {}", spaced(labels)), format!("nr_sv {}", spaced(sizes))]);
         }
         lines.push("SV".into());
+        let first = usize::from(self.metadata.get(ZERO_BASED).is_none_or(|value| value != "true"));
         for (i, number) in expansion.support().iter().enumerate() {
             let mut line = spaced(expansion.coefficients()[i].iter().map(|a| sign * a));
-            let mut feature =
-                |index: usize, value: &dyn std::fmt::Debug| line += &format!(" {index}:{value:?}");
-            match kernel.name {
-                "precomputed" => feature(0, &(number + 1)),
-                _ => expansion.rows().row(i).for_each(|j, value| {
+            if kernel.name == "precomputed" {
+                line += &format!(" 0:{}", first + number);
+            } else {
+                expansion.rows().row(i).for_each(|j, value| {
                     if value != 0.0 {
-                        feature(j + 1, &value)
+                        line += &format!(" {}:{value:?}", first + j);
                     }
-                }),
+                });
             }
             lines.push(line);
         }
@@ -83,64 +105,51 @@ impl Model {
 
     /// The support vector machine in a model file of LIBSVM's. Its rows are sparse, and its classes
     /// keep the file's order, which is what breaks ties. Probabilities are left out, with a warning.
+    ///
+    /// Index j is column j − 1, unless index 0 occurs; the [`metadata`](Self::metadata) says which,
+    /// as `zero_based`. The model is as wide as the last column that its support vectors use.
     pub fn from_libsvm(text: &str) -> Result<Self> {
         let mut lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
         let header = Header::read(&mut lines)?;
-        let task = match header.one::<String>("svm_type")?.as_str() {
-            "c_svc" | "nu_svc" => Task::Classify,
-            "epsilon_svr" | "nu_svr" => Task::Regress,
-            "one_class" => Task::OneClass,
-            other => {
-                return Err(Error::ModelFile(format!(
-                    "{other:?} is not one of LIBSVM's five svm_type values"
-                )));
-            }
-        };
-        let kernel = match header.one::<String>("kernel_type")?.as_str() {
-            "linear" => Kernel::linear(),
-            "polynomial" => Kernel::polynomial(
-                header.one::<f64>("gamma")?,
-                header.one("coef0")?,
-                header.one("degree")?,
-            ),
-            "rbf" => Kernel::rbf(header.one::<f64>("gamma")?),
-            "sigmoid" => Kernel::sigmoid(header.one::<f64>("gamma")?, header.one("coef0")?),
-            other => {
-                return Err(Error::ModelFile(format!(
-                    "a model with the kernel_type {other:?} cannot be imported"
-                )));
-            }
-        };
-        let (classes, total) =
-            (header.one::<u32>("nr_class")? as usize, header.one::<usize>("total_sv")?);
+        let (task, kernel) = (header.task()?, header.kernel()?);
+        let classes = header.one::<u16>("nr_class")?.into();
         if classes < 2 || (task != Task::Classify && classes != 2) {
-            return Err(Error::ModelFile(format!(
-                "nr_class is {classes}, which this kind of machine cannot have"
-            )));
+            damaged!("nr_class is {classes}, which this kind of machine cannot have");
         }
-        let sign = if task == Task::Classify && classes == 2 { -1.0 } else { 1.0 };
-        let intercepts: Vec<f64> = header
-            .list::<f64>("rho", classes * (classes - 1) / 2)?
-            .iter()
-            .map(|rho| -sign * rho)
-            .collect();
-        let (coefficients, rows) = support_vectors(lines, classes - 1, total, sign)?;
-        let mut terms = Terms::new((0..total).collect(), coefficients, intercepts);
+        let sign = sign(task, classes);
+        let rho = header.list::<Finite>("rho", classes * (classes - 1) / 2)?;
+
+        let (mut vectors, total) = (Vectors::read(lines, classes - 1)?, header.one("total_sv")?);
+        if vectors.len() != total {
+            damaged!("total_sv is {total}, but the file has {} support vectors", vectors.len());
+        }
+        let coefficients = vectors.coefficients.drain(..).map(|a| sign * a).collect();
+        let coefficients = Array::new(coefficients, total, classes - 1)?;
+        let (support, rows, zero_based) = if kernel == Kernel::precomputed() {
+            vectors.into_numbers()
+        } else {
+            vectors.into_rows()
+        }?;
+        let mut terms =
+            Terms::new(support, coefficients, rho.iter().map(|rho| -sign * rho.0).collect());
         let names = match task {
             Task::Classify => {
-                terms.class_sizes = header.list("nr_sv", classes)?;
-                Some(Classes::Integers(header.list("label", classes)?))
+                terms.class_sizes = header.class_sizes(classes, total)?;
+                Some(header.labels(classes)?)
             }
             Task::Regress => None,
             Task::OneClass => Some(one_class_labels()),
         };
-        if !terms.intercepts.iter().all(|b| b.is_finite()) {
-            return Err(Error::ModelFile("rho is not finite".into()));
-        }
 
         let mut report = FitReport::exact("libsvm", "it was imported".into());
-        if header.0.keys().any(|key| key.starts_with("prob")) {
-            report.warnings.push("LIBSVM's probabilities were not imported, since they can contradict its predictions".into());
+        if PROBABILITY_KEYS.iter().any(|key| header.0.contains_key(key)) {
+            report.warnings.push(
+                "LIBSVM's probabilities were not imported, since they can contradict its predictions"
+                    .into(),
+            );
+        }
+        if !text.ends_with('\n') {
+            report.warnings.push("the last line has no end, so it may have been cut short".into());
         }
         let machines = Machines {
             task,
@@ -154,29 +163,52 @@ impl Model {
         let features = rows.columns();
         let expansion = Expansion::new(Description { kernel, single_suffices: false }, rows, terms)
             .map_err(|error| Error::ModelFile(error.to_string()))?;
-        let body = Body::Expansion(Method::Svm(machines), expansion);
         Ok(Self {
-            body,
+            body: Body::Expansion(Method::Svm(machines), expansion),
             classes: names,
             features,
             training_rows: total,
             preparation: None,
             report,
-            metadata: BTreeMap::new(),
+            metadata: BTreeMap::from([(ZERO_BASED.into(), zero_based.to_string())]),
         })
     }
 }
 
-fn spaced<T: std::fmt::Debug>(items: impl IntoIterator<Item = T>) -> String {
+/// LIBSVM's one score for two classes is positive for the first, and ours for the second.
+fn sign(task: Task, classes: usize) -> f64 {
+    if task == Task::Classify && classes == 2 { -1.0 } else { 1.0 }
+}
+
+/// The class as a label that `svm-predict` would write in the same way.
+fn label(class: &str) -> Result<i32> {
+    class.parse().ok().filter(|label: &i32| label.to_string() == class).ok_or_else(|| {
+        Error::Invalid(format!(
+            "LIBSVM's labels are whole numbers of 32 bits, which {class:?} is not"
+        ))
+    })
+}
+
+fn spaced<T: Debug>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| format!("{item:?}")).collect::<Vec<_>>().join(" ")
 }
 
-fn at_line(number: usize, cause: impl std::fmt::Display) -> Error {
+fn at_line(number: usize, cause: impl Display) -> Error {
     Error::ModelFile(format!("line {number}: {cause}"))
 }
 
-fn parse<T: FromStr>(word: &str, line: usize) -> Result<T> {
-    word.parse().map_err(|_| at_line(line, format!("{word:?} is not a valid value here")))
+fn parse<T: FromStr>(word: &str, line: usize, what: &str) -> Result<T> {
+    word.parse().map_err(|_| at_line(line, format!("\"{word:.40}\" is not a valid {what}")))
+}
+
+struct Finite(f64);
+
+impl FromStr for Finite {
+    type Err = ();
+
+    fn from_str(word: &str) -> Result<Self, ()> {
+        word.parse().ok().filter(|value: &f64| value.is_finite()).map(Self).ok_or(())
+    }
 }
 
 /// The words after each key, and its line.
@@ -186,89 +218,143 @@ impl<'a> Header<'a> {
     fn read(lines: &mut impl Iterator<Item = (&'a str, usize)>) -> Result<Self> {
         let mut fields = BTreeMap::new();
         for (line, number) in lines {
-            let (key, rest) =
-                line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
-            if fields.is_empty() && key != "svm_type" {
-                return Err(at_line(number, "a LIBSVM model starts with svm_type"));
-            }
-            if key == "SV" {
+            let line = line.trim();
+            let (key, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+            if line == "SV" {
                 return Ok(Self(fields));
+            }
+            if !KEYS.contains(&key) && !PROBABILITY_KEYS.contains(&key) {
+                return Err(at_line(
+                    number,
+                    format!("\"{key:.40}\" is not a key of a LIBSVM model"),
+                ));
             }
             if fields.insert(key, (rest, number)).is_some() {
                 return Err(at_line(number, format!("{key} is given twice")));
             }
         }
-        Err(Error::ModelFile(
-            "the file ends before the line SV, so it is not a whole LIBSVM model".into(),
-        ))
+        damaged!("the file ends before the line SV, so it is not a whole LIBSVM model")
     }
 
     fn list<T: FromStr>(&self, key: &str, count: usize) -> Result<Vec<T>> {
-        let &(words, line) =
-            self.0.get(key).ok_or_else(|| Error::ModelFile(format!("the model has no {key}")))?;
-        let values =
-            words.split_whitespace().map(|word| parse(word, line)).collect::<Result<Vec<T>>>()?;
-        if values.len() == count {
-            Ok(values)
-        } else {
-            Err(at_line(line, format!("{key} has {} values, not {count}", values.len())))
+        let Some(&(words, line)) = self.0.get(key) else { damaged!("the model has no {key}") };
+        let values: Vec<T> =
+            words.split_whitespace().map(|word| parse(word, line, key)).collect::<Result<_>>()?;
+        if values.len() != count {
+            return Err(at_line(line, format!("{key} has {} values, not {count}", values.len())));
         }
+        Ok(values)
     }
 
     fn one<T: FromStr>(&self, key: &str) -> Result<T> {
         self.list(key, 1).map(|mut values| values.swap_remove(0))
     }
+
+    fn task(&self) -> Result<Task> {
+        Ok(match self.one::<String>("svm_type")?.as_str() {
+            "c_svc" | "nu_svc" => Task::Classify,
+            "epsilon_svr" | "nu_svr" => Task::Regress,
+            "one_class" => Task::OneClass,
+            other => damaged!("{other:?} is not one of LIBSVM's five svm_type values"),
+        })
+    }
+
+    fn kernel(&self) -> Result<Kernel> {
+        let number = |key| self.one::<Finite>(key).map(|number| number.0);
+        Ok(match self.one::<String>("kernel_type")?.as_str() {
+            "linear" => Kernel::linear(),
+            "polynomial" => {
+                Kernel::polynomial(number("gamma")?, number("coef0")?, self.one("degree")?)
+            }
+            "rbf" => Kernel::rbf(number("gamma")?),
+            "sigmoid" => Kernel::sigmoid(number("gamma")?, number("coef0")?),
+            "precomputed" => Kernel::precomputed(),
+            other => damaged!("{other:?} is not one of LIBSVM's five kernel_type values"),
+        })
+    }
+
+    fn class_sizes(&self, classes: usize, total: usize) -> Result<Vec<usize>> {
+        let sizes = self.list::<u32>("nr_sv", classes)?;
+        let sum: u64 = sizes.iter().copied().map(u64::from).sum();
+        if sum != total as u64 {
+            damaged!("nr_sv adds up to {sum}, but total_sv is {total}");
+        }
+        Ok(sizes.into_iter().map(|size| size as usize).collect())
+    }
+
+    fn labels(&self, classes: usize) -> Result<Classes> {
+        let labels = self.list("label", classes)?;
+        if BTreeSet::from_iter(&labels).len() < classes {
+            damaged!("two classes have the same label");
+        }
+        Ok(Classes::Integers(labels))
+    }
 }
 
-/// Each line's `columns` coefficients, times `sign`, and its features.
-fn support_vectors<'a>(
-    lines: impl Iterator<Item = (&'a str, usize)>,
-    columns: usize,
-    total: usize,
-    sign: f64,
-) -> Result<(Array, Matrix<'static>)> {
-    let (mut coefficients, mut offsets, mut indices, mut values) =
-        (Vec::new(), vec![0], Vec::<u32>::new(), Vec::new());
-    for (line, number) in lines {
-        let finite = |word: &str| {
-            parse::<f64>(word, number).and_then(|value| {
-                if value.is_finite() {
-                    Ok(value)
-                } else {
-                    Err(at_line(number, format!("{word} is not finite")))
+/// The lines after the header: coefficients, then `index:value` pairs.
+#[derive(Default)]
+struct Vectors {
+    coefficients: Vec<f64>,
+    offsets: Vec<usize>,
+    indices: Vec<u32>,
+    values: Vec<f64>,
+}
+
+/// The support, its rows, and whether indices start at 0.
+type Support = (Vec<usize>, Matrix<'static>, bool);
+
+impl Vectors {
+    fn read<'a>(lines: impl Iterator<Item = (&'a str, usize)>, columns: usize) -> Result<Self> {
+        let mut all = Self { offsets: vec![0], ..Self::default() };
+        for (line, number) in lines {
+            let (mut words, mut last) = (line.split_whitespace(), None);
+            for _ in 0..columns {
+                let word =
+                    words.next().ok_or_else(|| at_line(number, "a coefficient is missing"))?;
+                all.coefficients.push(parse::<Finite>(word, number, "coefficient")?.0);
+            }
+            for word in words {
+                let (index, value) = word
+                    .split_once(':')
+                    .ok_or_else(|| at_line(number, format!("\"{word:.40}\" is not index:value")))?;
+                let index = parse(index, number, "index")?;
+                if last.replace(index) >= Some(index) {
+                    return Err(at_line(number, "the indices must rise"));
                 }
-            })
-        };
-        let (mut words, mut last) = (line.split_whitespace(), 0);
-        for _ in 0..columns {
-            coefficients.push(
-                sign * finite(words.next().ok_or_else(|| {
-                    at_line(number, format!("{columns} coefficients were expected"))
-                })?)?,
+                all.indices.push(index);
+                all.values.push(parse::<Finite>(value, number, "value")?.0);
+            }
+            all.offsets.push(all.indices.len());
+        }
+        Ok(all)
+    }
+
+    fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    fn into_rows(mut self) -> Result<Support> {
+        let (support, zero_based) = ((0..self.len()).collect(), self.indices.contains(&0));
+        self.indices.iter_mut().for_each(|index| *index -= u32::from(!zero_based));
+        let width = self.indices.iter().max().map_or(1, |&last| last as usize + 1);
+        Ok((support, Matrix::sparse(self.offsets, self.indices, self.values, width)?, zero_based))
+    }
+
+    /// With a precomputed kernel, a support vector is only `0:n`, for the training row n.
+    fn into_numbers(self) -> Result<Support> {
+        let numbers: Vec<usize> = self.values.iter().map(|&value| value as u32 as usize).collect();
+        let well_formed = self.offsets.iter().copied().eq(0..=self.len())
+            && self.indices.iter().all(|&index| index == 0)
+            && numbers.iter().map(|&number| number as f64).eq(self.values);
+        if !well_formed {
+            damaged!(
+                "with a precomputed kernel, each support vector must be 0: and its row's number"
             );
         }
-        for word in words {
-            let (index, value) = word
-                .split_once(':')
-                .ok_or_else(|| at_line(number, format!("{word:?} is not index:value")))?;
-            let index: u32 = parse(index, number)?;
-            if index <= std::mem::replace(&mut last, index) {
-                return Err(at_line(number, "feature indices must start at 1 and rise"));
-            }
-            indices.push(index - 1);
-            values.push(finite(value)?);
-        }
-        offsets.push(indices.len());
+        let zero_based = numbers.contains(&0);
+        let support: Vec<usize> =
+            numbers.iter().map(|row| row - usize::from(!zero_based)).collect();
+        let width = support.iter().max().map_or(1, |last| last + 1);
+        Ok((support, Matrix::dense(Vec::<f64>::new(), 0, width)?, zero_based))
     }
-    if offsets.len() - 1 != total {
-        return Err(Error::ModelFile(format!(
-            "total_sv is {total}, but the file has {} support vectors",
-            offsets.len() - 1
-        )));
-    }
-    let width = indices.iter().max().map_or(1, |&last| last as usize + 1);
-    Ok((
-        Array::new(coefficients, total, columns)?,
-        Matrix::sparse(offsets, indices, values, width)?,
-    ))
 }

@@ -1,0 +1,67 @@
+//! `mercer check-kernel`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use mercer::{MercerCheck, Neighbors};
+
+use crate::failure::{About, Failure, Result};
+use crate::flags::{ColumnFlags, Goal, KernelFlags, ReadingFlags, ResourceFlags, ScaleName};
+use crate::input::Training;
+use crate::output::{Verdict, print, warn, watched};
+
+#[derive(Debug, Args)]
+#[command(allow_negative_numbers = true)]
+pub struct CheckKernel {
+    /// The rows to test on, or with --kernel precomputed the matrix itself
+    data: PathBuf,
+
+    /// Columns to leave out
+    #[arg(long, visible_alias = "target", value_name = "COLUMN", num_args = 1..)]
+    ignore: Vec<String>,
+
+    /// Columns to read as categories, even where they hold numbers
+    #[arg(long, value_name = "COLUMN", num_args = 1..)]
+    categorical: Vec<String>,
+
+    /// How to scale the features
+    #[arg(long, value_name = "HOW", default_value = "auto")]
+    scale: ScaleName,
+
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    kernel: KernelFlags,
+    #[command(flatten)]
+    reading: ReadingFlags,
+    #[command(flatten)]
+    resources: ResourceFlags,
+}
+
+impl CheckKernel {
+    pub fn run(self) -> Result<()> {
+        let Self { data, ignore, categorical, scale, .. } = self;
+        let kernel = self.kernel.kernel()?;
+        let columns = ColumnFlags { ignore, categorical, scale, ..ColumnFlags::default() };
+        let options = self.reading.options();
+        let Training { dataset, .. } =
+            Training::read(&data, &columns, Goal::Describe, &self.kernel, options, &mut warn)?;
+        let check = watched(&self.resources.context(), |context| {
+            // A neighbour model is what gives out the rows as they are after preparation.
+            let index = Neighbors::new(1).fit(&dataset, context)?;
+            let rows = index.stored_rows().expect("a neighbour model stores its rows");
+            MercerCheck::of_kernel(&kernel, rows, context)
+        })
+        .about(&data)?;
+
+        let printed = print(&Verdict(&check), self.json);
+        let fault = match check {
+            MercerCheck { passed: true, .. } => return printed,
+            MercerCheck { symmetric: false, .. } => "is not symmetric",
+            _ => "has a negative eigenvalue",
+        };
+        Err(Failure::Other(format!("this is not a Mercer kernel: its matrix {fault}")))
+    }
+}

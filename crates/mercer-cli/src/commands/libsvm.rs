@@ -1,0 +1,76 @@
+//! `mercer import-libsvm` and `mercer export-libsvm`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use mercer::{ColumnKind, Model};
+
+use crate::failure::{About, Result};
+use crate::input::Origin;
+use crate::output::{Summary, check_writable, print, warn, write_to};
+
+#[derive(Debug, Args)]
+pub struct Import {
+    /// A model file written by svm-train
+    file: PathBuf,
+
+    /// Where to save the model
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Export {
+    /// A saved svm or one-class model
+    model: PathBuf,
+
+    /// Where to write [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl Import {
+    pub fn run(self) -> Result<()> {
+        check_writable(&self.output, [self.file.as_path()])?;
+        let model = Model::from_libsvm(&mercer_io::read_text(&self.file)?).about(&self.file)?;
+        let bytes = model.to_bytes()?;
+        write_to(Some(&self.output), |out| out.write_all(&bytes))?;
+        model.report().warnings.iter().cloned().for_each(warn);
+        print(&Summary::new(&model), self.json)
+    }
+}
+
+impl Export {
+    pub fn run(self) -> Result<()> {
+        if let Some(output) = &self.output {
+            check_writable(output, [self.model.as_path()])?;
+        }
+        let model = Model::load(&self.model)?;
+        let text = model.to_libsvm().about(&self.model)?;
+        if model.has_probabilities() {
+            warn("the probabilities are left out, as LIBSVM's are of another form".into());
+        }
+        if Origin::of(&model).zero_based.is_none() {
+            warn(numbering(&model));
+        }
+        write_to(self.output.as_deref(), |out| out.write_all(text.as_bytes()))
+    }
+}
+
+/// How to write LIBSVM text for a model that was not trained on any.
+fn numbering(model: &Model) -> String {
+    let table = model.preparation().and_then(|table| Some((table.names()?, table.kinds())));
+    let Some((names, kinds)) = table else {
+        return "files for svm-predict must number the model's features from 1".into();
+    };
+    let used = names.iter().zip(kinds).filter(|(_, kind)| *kind != ColumnKind::Unused);
+    let pairs: Vec<_> = used.zip(1..).map(|((name, _), index)| format!("{index}:{name}")).collect();
+    format!(
+        "svm-predict fills no gaps, and its files must number the columns so: {}",
+        pairs.join(" ")
+    )
+}

@@ -1,0 +1,33 @@
+//! Whether a kernel passed Mercer's condition.
+
+use std::fmt::{self, Display};
+
+use mercer::MercerCheck;
+use serde::Serialize;
+
+use super::{field, list, yes_or_no};
+
+#[derive(Serialize)]
+pub struct Verdict<'a>(pub &'a MercerCheck);
+
+impl Display for Verdict<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let MercerCheck { symmetric, asymmetry, min_eigenvalue, tolerance, .. } = *self.0;
+        field(f, "passed", yes_or_no(self.0.passed))?;
+        field(f, "rows tested", self.0.rows)?;
+        let symmetric = yes_or_no(symmetric);
+        field(f, "symmetric", format_args!("{symmetric} (largest difference {asymmetry:.1e})"))?;
+        field(
+            f,
+            "min eigenvalue",
+            format_args!("{min_eigenvalue:.5e} (tolerance {tolerance:.1e})"),
+        )?;
+
+        // The rows that matter most come first, as the list may be cut short.
+        let entries = (1..).zip(self.0.witness.iter().flatten());
+        let mut entries: Vec<(usize, &f64)> = entries.filter(|(_, value)| **value != 0.0).collect();
+        entries.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
+        let entries = entries.iter().map(|(row, value)| format!("row {row}: {value:.4}"));
+        list(f, "witness", &Vec::from_iter(entries))
+    }
+}
