@@ -1,7 +1,10 @@
 //! The library through its public interface, against a naive float64 oracle.
 
 mod inputs;
+mod kernel_trick;
 mod kernels;
+mod libsvm;
+mod logistic;
 mod model_file;
 mod neighbors;
 mod neighbors_hard;
@@ -11,6 +14,7 @@ mod resources;
 mod ridge;
 mod ridge_hard;
 mod support;
+mod svm;
 
 use mercer as library;
 use mercer::{Context, Matrix, Model, RidgeSolver};

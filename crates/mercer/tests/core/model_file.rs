@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use mercer::{Column, Header, Logistic, Pca, Ridge, RidgeSolver, Scale, Svm, Table, Weighting};
 use mercer::{Dataset, Error, Gamma, Kernel, Labels, Matrix, Metric, Model, Neighbors};
-use mercer::{Ridge, RidgeSolver, Weighting};
 
 use crate::support::data::{Form, Random, array, grid};
 use crate::support::kernels::Spec;
@@ -206,4 +206,45 @@ fn a_failed_save_leaves_the_old_file_whole() {
     assert!(matches!(small_model(2.0).save(&path), Err(Error::Io { .. })));
     assert!(fs::read(path).unwrap() == old);
     assert_eq!(fs::read_dir(folder).unwrap().count(), 1);
+}
+
+#[test]
+fn machines_logistic_models_and_components_survive_a_round_trip() {
+    let mut random = Random(9);
+    let (x, y) = (random.patchy(30, 4), random.normals(30, 1).concat());
+    let sizes = Column::numbers(y.iter().map(|&y| if y > 1.0 { f64::NAN } else { y }).collect());
+    let colours =
+        Column::texts((0..30).map(|row| [Some("red"), Some("blue"), None, None][row % 4]));
+    let table = Table::new(Some(Header::new(["size", "colour"])), vec![sizes, colours]).unwrap();
+    let classes =
+        |count: i64| Labels::from_integers(&Vec::from_iter((0..30).map(|row| row % count)));
+    let targets: [Option<mercer::Target>; 4] =
+        [None, Some(y.into()), Some(classes(2).into()), Some(classes(3).into())];
+    for (target, kernel) in
+        targets.iter().flat_map(|t| [(t, Kernel::rbf(0.5)), (t, Kernel::linear())])
+    {
+        let of_rows = |form: Form| match target.clone() {
+            Some(target) => Dataset::new(form.matrix(&x), target),
+            None => Dataset::unlabeled(form.matrix(&x)),
+        };
+        let prepared =
+            Dataset::from_table(&table, target.clone(), None).unwrap().0.scaled(Scale::Quantile);
+        let classifies = target.as_ref().is_some_and(|target| target.labels().is_some());
+        for data in [of_rows(Form::Dense32), of_rows(Form::Sparse64), prepared].map(Result::unwrap)
+        {
+            let svm = Svm::new(kernel.clone()).probabilities(classifies).break_ties(classifies);
+            let third = match classifies {
+                true => Logistic::new(kernel.clone()).fit(&data, &context()),
+                false => Pca::new(kernel.clone()).components(2).fit(&data, &context()),
+            };
+            for model in [svm.fit(&data, &context()), third].map(Result::unwrap) {
+                let encoded = model.preparation().map(|steps| steps.encode(&table).unwrap().0);
+                let queries = encoded.unwrap_or_else(|| Form::Dense64.matrix(&x));
+                assert_round_trip(&model, &queries);
+                let copy = Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
+                let p = |model: &Model| model.probabilities(&queries, &context()).ok();
+                assert_eq!((p(&copy), copy.preparation()), (p(&model), model.preparation()));
+            }
+        }
+    }
 }

@@ -2,8 +2,10 @@
 
 mod algebra;
 mod cancellation;
+mod linear;
 mod nearest;
 mod repeatability;
+mod smo;
 #[allow(dead_code, reason = "the integration tests use the rest")]
 #[path = "../../../tests/core/support/mod.rs"]
 mod support;

@@ -135,3 +135,21 @@ pub fn assert_neighbors(
         }
     }
 }
+
+/// A symmetric matrix's eigenvalues, from the largest down, by Jacobi's rotations.
+pub fn eigenvalues(a: &[Vec<f64>]) -> Vec<f64> {
+    let (n, mut a) = (a.len(), a.to_vec());
+    let negligible = 1e-17 * dot(&a.concat(), &a.concat()).sqrt();
+    for (p, q) in (0..30).flat_map(|_| (0..n).flat_map(|q| (0..q).map(move |p| (p, q)))) {
+        if a[p][q].abs() <= negligible {
+            continue;
+        }
+        let (sin, cos) = (0.5 * (2.0 * a[p][q] / (a[q][q] - a[p][p])).atan()).sin_cos();
+        let rotate = |x: f64, y: f64| (cos * x - sin * y, sin * x + cos * y);
+        a.iter_mut().for_each(|row| (row[p], row[q]) = rotate(row[p], row[q]));
+        (0..n).for_each(|j| (a[p][j], a[q][j]) = rotate(a[p][j], a[q][j]));
+    }
+    let mut values: Vec<f64> = (0..n).map(|i| a[i][i]).collect();
+    values.sort_by(|a, b| b.total_cmp(a));
+    values
+}
