@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use mercer::{MercerCheck, Neighbors};
+use mercer::MercerCheck;
 
 use crate::failure::{About, Failure, Result};
 use crate::flags::{ColumnFlags, Goal, KernelFlags, ReadingFlags, ResourceFlags, ScaleName};
@@ -49,10 +49,7 @@ impl CheckKernel {
         let Training { dataset, .. } =
             Training::read(&data, &columns, Goal::Describe, &self.kernel, options, &mut warn)?;
         let check = watched(&self.resources.context(), |context| {
-            // A neighbour model is what gives out the rows as they are after preparation.
-            let index = Neighbors::new(1).fit(&dataset, context)?;
-            let rows = index.stored_rows().expect("a neighbour model stores its rows");
-            MercerCheck::of_kernel(&kernel, rows, context)
+            MercerCheck::of_kernel(&kernel, dataset.rows(), context)
         })
         .about(&data)?;
 

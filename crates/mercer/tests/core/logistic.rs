@@ -119,7 +119,6 @@ fn long_fits_are_optimal_and_the_same_at_any_thread_count() {
 }
 
 #[test]
-#[ignore = "BUG: after float32 steps the intercepts no longer sum to 0"]
 fn the_intercepts_of_a_softmax_sum_to_zero() {
     for (rows, kernel) in
         [70, 1500].into_iter().flat_map(|rows| [(rows, Kernel::linear()), (rows, Kernel::rbf(0.2))])
