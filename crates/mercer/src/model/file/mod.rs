@@ -57,8 +57,18 @@ impl Model {
     /// Writes the model to a file. The file is replaced in one step, so a failure or a crash
     /// leaves what was there before.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.save_with(path, &self.metadata)
+    }
+
+    /// Like [`save`](Self::save), with this metadata in place of the model's own.
+    pub fn save_with(
+        &self,
+        path: impl AsRef<Path>,
+        metadata: &BTreeMap<String, String>,
+    ) -> Result<()> {
         let path = path.as_ref();
-        replace(path, &self.to_bytes()?).map_err(|source| Error::Io { path: path.into(), source })
+        replace(path, &self.encode(metadata)?)
+            .map_err(|source| Error::Io { path: path.into(), source })
     }
 
     /// Reads a model from a file. Nothing in the file is run.
@@ -71,6 +81,10 @@ impl Model {
 
     /// The bytes that [`save`](Self::save) writes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.encode(&self.metadata)
+    }
+
+    fn encode(&self, metadata: &BTreeMap<String, String>) -> Result<Vec<u8>> {
         let mut writer = Writer::default();
         let description = Description {
             body: match &self.body {
@@ -85,7 +99,7 @@ impl Model {
             training_rows: self.training_rows,
             preparation: self.preparation.clone(),
             report: self.report.clone(),
-            metadata: self.metadata.clone(),
+            metadata: metadata.clone(),
         };
         let unwritable = |error: &dyn std::error::Error| {
             Error::ModelFile(format!("the model cannot be written: {error}"))

@@ -14,8 +14,8 @@ use crate::error::{Error, Result};
 use crate::solver::cg::solve_coupled;
 use crate::solver::pivoted_cholesky::{PROPOSALS, PivotedCholesky};
 
-/// The passes over K that building one step's preconditioner may cost.
-const SETUP_PASSES: f64 = 3.0;
+/// The multiply-adds that one step's preconditioner may always cost: a few milliseconds.
+const FREE_SETUP: f64 = 2e8;
 /// The entries of a preconditioner's features that are held at a time.
 const BLOCK: usize = 1 << 20;
 
@@ -49,7 +49,9 @@ impl<'a, E: Engine, T: Real> DualSpace<'a, E, T> {
             (problem.formula, &problem.rows, problem.rows.len(), problem.functions());
         let cost = engine.cost::<T>(formula, rows);
         let entry = if cost.keepable_bytes > 0 { cost.kept_entry } else { cost.entry };
-        let setup = (SETUP_PASSES * n as f64 * (entry / 2.0 + q as f64)).max(2e7 / n as f64);
+        // Steps take passes in proportion to about √C, and their preconditioners may cost a share of that.
+        let passes = (0.3 * (problem.c * trace / n as f64).sqrt()).clamp(3.0, 50.0);
+        let setup = (passes * n as f64 * (entry / 2.0 + q as f64)).max(FREE_SETUP / n as f64);
         let bytes = |rank: usize| {
             8.0 * (n * (2 * rank + 2 * PROPOSALS.min(rank))
                 + 3 * (rank * q).pow(2)

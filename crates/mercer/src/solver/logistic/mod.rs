@@ -104,7 +104,12 @@ pub fn solve<E: Engine>(
         )
     };
 
-    let Function { coefficients, intercepts, .. } = newton.function;
+    let Function { coefficients, mut intercepts, .. } = newton.function;
+    if q > 1 {
+        // Nothing opposes rounding in the direction that adds to every class alike.
+        let mean = intercepts.iter().sum::<f64>() / q as f64;
+        intercepts.iter_mut().for_each(|intercept| *intercept -= mean);
+    }
     if !(coefficients.is_finite()
         && intercepts.iter().all(|b| b.is_finite())
         && newton.residual.is_finite())

@@ -111,11 +111,14 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
             }
             goal = goal.min(0.95 * (tolerance - 2.0 * rounding));
         };
-        if finished && self.limits.polish {
+        // Decisions are divided by a ν-classifier's margin, and their errors with them.
+        let narrow = self.dual.margin(&self.fitted).is_some_and(|margin| margin < 10.0 * tolerance);
+        if finished && (self.limits.polish || narrow) {
             // SMO does not lower the gap at every step, so polishing that is cut short may be undone.
             let (variables, fitted) = (self.dual.variables.clone(), self.fitted.clone());
             let steps = self.limits.steps.min(self.steps + 200 * variables.len());
-            self.descend(session, 4.0 * self.rounding() + 1e-13, steps)?;
+            let floor = if self.limits.polish { 1e-13 } else { 1e-3 * tolerance };
+            self.descend(session, 4.0 * self.rounding() + floor, steps)?;
             self.widen()?;
             if self.extremes().gap() + 2.0 * self.rounding() > tolerance {
                 (self.dual.variables, self.fitted) = (variables, fitted);
@@ -128,6 +131,7 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
         );
         Ok(Machine {
             steps: self.steps,
+            degenerate: machine.degenerate && finished,
             needs_precision: !finished && self.steps < self.limits.steps,
             ..machine
         })
@@ -158,8 +162,9 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
         } else {
             FUSED_SET
         };
-        // The steps that may pass without a tenth off the gap: a second or two, or more for long data.
-        let patience = 1_000_000_000 / size.max(128) + 100 * count;
+        // The steps that may pass without a tenth off the gap: up to a second or two, and more for long data.
+        let patience =
+            (1_000_000_000 / size.max(128)).min(1000 * size.max(16).pow(2)) + 100 * count;
         let (mut record, mut record_at, mut set) = (f64::INFINITY, self.steps, Vec::new());
         let (first_gap, mut looked_again) = (self.extremes().gap(), false);
         for round in 1.. {

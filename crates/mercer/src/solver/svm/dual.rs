@@ -140,6 +140,11 @@ impl Dual {
         }
     }
 
+    /// A ν-classifier's ρ.
+    pub(super) fn margin(&self, fitted: &[f64]) -> Option<f64> {
+        (self.form == Form::Margin).then(|| (self.level(1, fitted) - self.level(0, fitted)) / 2.0)
+    }
+
     /// The machine, given Kβ to within `rounding`. Its account of the solving is left blank.
     pub(super) fn machine(&self, fitted: &[f64], rounding: f64, gap: f64) -> Machine {
         let first = self.level(0, fitted);
@@ -147,8 +152,7 @@ impl Dual {
             Form::Plain => (first, 1.0),
             Form::Tube => ((first + self.level(1, fitted)) / 2.0, 1.0),
             Form::Margin => {
-                let second = self.level(1, fitted);
-                ((first + second) / 2.0, (second - first) / 2.0)
+                ((first + self.level(1, fitted)) / 2.0, self.margin(fitted).unwrap_or(1.0))
             }
             // Only rows at their limit may lie outside, which is what holds those to a share ν.
             Form::Envelope => {
@@ -160,7 +164,7 @@ impl Dual {
                 )
             }
         };
-        let degenerate = self.form == Form::Margin && margin <= rounding.max(f64::MIN_POSITIVE);
+        let degenerate = self.form == Form::Margin && margin <= gap.max(f64::MIN_POSITIVE);
         let margin = if degenerate { 1.0 } else { margin };
         Machine {
             coefficients: self.coefficients().iter().map(|value| value / margin).collect(),
