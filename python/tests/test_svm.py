@@ -132,7 +132,6 @@ def test_running_out_of_steps_warns(problem, labels):
     assert (model.fit_status_, model.n_iter_.tolist()) == (1, [3, 3, 3])
 
 
-@pytest.mark.xfail(strict=True, reason="BUG: what is left of the KKT gap passes for a margin")
 def test_a_nu_that_leaves_no_margin_is_refused(problem):
     X, y, _ = problem
     with pytest.raises(ValueError, match="no margin"):

@@ -50,13 +50,9 @@ impl Model {
     }
 
     fn save(&self, py: Python, path: PathBuf, note: String) -> PyResult<()> {
-        // The note goes on a copy, since other threads may be predicting with this model.
-        let save = || {
-            let mut copy = mercer::Model::from_bytes(&self.0.to_bytes()?)?;
-            copy.metadata_mut().insert(NOTE.into(), note);
-            copy.save(path)
-        };
-        py.detach(save).map_err(exception)
+        let mut metadata = self.0.metadata().clone();
+        metadata.insert(NOTE.into(), note);
+        py.detach(|| self.0.save_with(path, &metadata)).map_err(exception)
     }
 
     fn scores<'py>(
