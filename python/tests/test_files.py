@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
 
 import mercer
 from mercer.kernels import RBF, Linear, Matern
@@ -190,6 +191,68 @@ def test_python_predicts_from_frames_with_a_model_from_the_command_line(
         compare(model.predict(frame), printed)
     with pytest.warns(UserWarning, match="lake"):
         model.predict(table.assign(view="lake"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--model svm -C 3", mercer.SVC(C=3)),
+        ("--model svm --task regress -C 3 --epsilon 0.2", mercer.SVR(C=3, epsilon=0.2)),
+        ("--model one-class --nu 0.2", mercer.OneClassSVM(nu=0.2)),
+        ("--model logistic -C 3", mercer.KernelLogisticRegression(3)),
+    ],
+    ids=["svc", "svr", "one-class", "logistic"],
+)
+def test_a_model_of_a_libsvm_file_takes_any_width(flags, expected, problem, labels, path, tmp_path):
+    X, _, Q = problem
+    dump_svmlight_file(X, labels, str(data := tmp_path / "rows.libsvm"), zero_based=False)
+    command("train", data, "-o", path, "--gamma", 0.3, *flags.split())
+    model = mercer.load(path)
+    expected.set_params(kernel=RBF(0.3)).fit(np.c_[X, np.zeros(len(X))], labels)
+    assert (type(model), model.get_params()) == (type(expected), expected.get_params())
+    assert hasattr(model, "classes_") == hasattr(expected, "classes_")
+    wide = np.c_[Q, Q[:, 0]]
+    for width in (3, 5, 6):
+        padded = wide * (np.arange(6) < width)
+        for found, wanted in zip(
+            answers(model, wide[:, :width]), answers(expected, padded), strict=True
+        ):
+            assert_allclose(found, wanted, atol=1e-8)
+
+
+@pytest.mark.parametrize("names", [[1, -1], [7, 2, 9, 4]], ids=str)
+def test_a_model_from_libsvm_has_sorted_classes(names, problem, path, tmp_path):
+    X, y, Q = problem
+    codes = y.argsort().argsort() * len(names) // len(y)
+    own = mercer.SVC(kernel="linear").fit(X, codes)
+    sign = -1 if len(names) == 2 else 1
+    lines = [
+        ["svm_type c_svc\nkernel_type linear\nnr_class", len(names)],
+        ["total_sv", len(own.support_)],
+        ["rho", *-sign * own.intercept_],
+        ["label", *names],
+        ["nr_sv", *own.n_support_],
+        ["SV"],
+    ]
+    for coefficients, row in zip(sign * own.dual_coef_.T, own.support_vectors_, strict=True):
+        lines.append([*coefficients, *(f"{j}:{value}" for j, value in enumerate(row, 1))])
+    (text := tmp_path / "model.txt").write_text(
+        "\n".join(" ".join(map(str, line)) for line in lines)
+    )
+    command("import-libsvm", text, "-o", path)
+    mercer.load(path).save(again := tmp_path / "again.mercer")
+
+    names = np.array(names)
+    expected = mercer.SVC(kernel="linear").fit(X := sparse.csr_matrix(X), names[codes])
+    for model in (mercer.load(path), mercer.load(again)):
+        assert_array_equal(model.predict(Q), names[own.predict(Q)])
+        for name in ("classes_", "n_support_", "intercept_"):
+            assert_allclose(getattr(model, name), getattr(expected, name), atol=1e-8)
+        for name in ("support_vectors_", "dual_coef_", "coef_"):
+            assert abs(getattr(model, name) - getattr(expected, name)).max() < 1e-8
+        for shape in ("ovo", "ovr"):
+            model.decision_function_shape = expected.decision_function_shape = shape
+            assert_allclose(model.decision_function(Q), expected.decision_function(Q), atol=1e-8)
 
 
 def test_the_command_s_exit_status_reaches_the_shell():
