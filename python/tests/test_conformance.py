@@ -45,6 +45,8 @@ def expected_failures(estimator):
     return dict.fromkeys(checks, reason)
 
 
+# Some checks fit random labels, which leave NuSVC no margin.
+@pytest.mark.filterwarnings("ignore:some classes overlap")
 @estimator_checks.parametrize_with_checks(
     DEFAULTS + VARIANTS, expected_failed_checks=expected_failures
 )

@@ -132,10 +132,12 @@ def test_running_out_of_steps_warns(problem, labels):
     assert (model.fit_status_, model.n_iter_.tolist()) == (1, [3, 3, 3])
 
 
-def test_a_nu_that_leaves_no_margin_is_refused(problem):
+def test_a_nu_that_leaves_no_margin_warns(problem):
     X, y, _ = problem
-    with pytest.raises(ValueError, match="no margin"):
-        mercer.NuSVC(kernel="linear").fit(X, y > np.median(y))
+    with pytest.warns(ConvergenceWarning, match="no margin"):
+        model = mercer.NuSVC(kernel="linear").fit(X, y > np.median(y))
+    assert not model.fit_report_.converged
+    assert abs(model.dual_coef_).max() <= 1
 
 
 def test_a_tube_that_holds_every_row_has_no_support(problem):
@@ -263,6 +265,7 @@ def test_tiny_classes_have_probabilities(sizes, rng):
     assert_array_equal(model.predict_proba(X).argmax(axis=1), y)
 
 
+@pytest.mark.filterwarnings("ignore:some classes overlap")
 @pytest.mark.parametrize("break_ties", [False, True])
 @pytest.mark.parametrize("sizes", [[90, 30], [60, 40, 30, 20, 20]])
 @pytest.mark.parametrize("kind", [mercer.SVC, mercer.NuSVC])

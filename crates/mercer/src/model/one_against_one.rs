@@ -10,7 +10,7 @@ use super::pairs::{column, pairs};
 use super::svm::{Solved, Svm};
 use super::training::Training;
 use crate::data::{Array, Labels};
-use crate::error::{Error, Result, ensure};
+use crate::error::{Result, ensure};
 use crate::solver::calibration::{Calibration, HeldOut};
 use crate::solver::svm::{self, Dual, Family, Machine, Solver};
 
@@ -57,7 +57,7 @@ pub(super) fn fit(settings: &Svm, training: &Training, labels: &Labels) -> Resul
         max_iterations: settings.max_iterations,
     };
     let results = 8.0 * (2 * training.len() + 8 * classes) as f64 * classes as f64;
-    let (solved, report) =
+    let (solved, mut report) =
         svm::solve(&training.engine, &family, training.budget.hold(results), |task, solve| {
             let (a, b) = contests[task];
             let signed: Vec<f64> = weights(a).chain(weights(b).map(|weight| -weight)).collect();
@@ -71,9 +71,8 @@ pub(super) fn fit(settings: &Svm, training: &Training, labels: &Labels) -> Resul
             Ok((machine, calibration))
         })?;
     if solved.iter().any(|(machine, _)| machine.degenerate) {
-        return Err(Error::Numerical(
-            "the classes overlap so far that this nu leaves no margin; raise nu".into(),
-        ));
+        report.converged = false;
+        report.warnings.push("some classes overlap so far that this nu leaves no margin, and their scores mean nothing; raise nu".into());
     }
 
     // Two classes have their score the other way round, positive for the second.
