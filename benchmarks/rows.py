@@ -97,6 +97,18 @@ def mnist_ridge(library: str, split: Split) -> tuple[float, float | None]:
     return len(split.X) ** 3 / 3 / (2 * size**3 / seconds), None
 
 
+def flights_nystroem(library: str, split: Split) -> tuple[float, float | None]:
+    if library == "mercer":
+        settings = {"gamma": 0.5, "alpha": 0.03, "n_centers": 4000, "memory_limit": "750MB"}
+        return model("KernelRidgeClassifier", "both", **settings)(library, split)
+    from sklearn import kernel_approximation, linear_model, pipeline
+
+    features = kernel_approximation.Nystroem(gamma=0.5, n_components=4000, random_state=0)
+    peer = pipeline.make_pipeline(features, linear_model.RidgeClassifier(alpha=0.03))
+    seconds, predicted = timed(lambda: peer.fit(split.X, split.y).predict(split.X_test))
+    return seconds, score(predicted, split.y_test)
+
+
 def near(value: float, within: float = 0.0005) -> tuple[float, float]:
     return value - within, value + within
 
@@ -149,4 +161,5 @@ ROWS = {
         5,
     ),
     "sparse-svc": Row(data.wide, model(SVC, "fit", C=1, gamma=0.5), SKLEARN, None, 2),
+    "flights-nystroem": Row(data.flights, flights_nystroem, SKLEARN, (0.753, 1), 8, 20, 1e9),
 }

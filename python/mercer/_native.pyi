@@ -29,6 +29,7 @@ class RidgeSettings(TypedDict):
     kernel: str
     alphas: list[float]
     intercept: bool
+    centers: int | None
     solver: str
     tolerance: float | None
     max_iterations: int | None

@@ -31,11 +31,12 @@ class _Ridge(FullExpansion):
 
     def _fit(self, data: Data) -> Self:
         kernel, data, resources = self._kernel_problem(data)
-        tol, max_iter = self.tol, self.max_iter
+        tol, max_iter, centers = self.tol, self.max_iter, self.n_centers
         settings: _native.RidgeSettings = {
             "kernel": kernel,
             "alphas": numbers("alpha", self.alpha, 0),
             "intercept": flag("fit_intercept", self.fit_intercept),
+            "centers": None if centers is None else integer("n_centers", centers, 1),
             "solver": json.dumps(_SOLVERS[choice("solver", self.solver, _SOLVERS)]),
             "tolerance": None if tol is None else number("tol", tol, 0),
             "max_iterations": None if max_iter is None else integer("max_iter", max_iter, 1),
@@ -49,6 +50,7 @@ class _Ridge(FullExpansion):
         return super()._parameters_of(model) | {
             "alpha": alphas[0] if len(alphas) == 1 else alphas,
             "fit_intercept": model.parameters["intercept"] == "true",
+            "n_centers": int(centers) if (centers := model.parameters.get("centers")) else None,
         }
 
 
@@ -67,6 +69,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, _Ridge):
         Keyword arguments for a callable kernel.
     fit_intercept : bool
         Whether f has the constant b, which is not penalised.
+    n_centers : int
+        Restricts f to at most this many of the rows (Nyström's method), so that time grows in
+        proportion to n. The other rows have zeros in `dual_coef_` and `X_fit_`.
     solver : {"auto", "cholesky", "cg", "primal"}
         All are exact. "auto" takes the fastest that fits in memory; "cg" needs no n × n matrix.
     tol : float
@@ -75,7 +80,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, _Ridge):
     max_iter : int
         The most steps of "cg". None is 2,000.
     random_state : int or RandomState
-        Seeds the preconditioner, which moves the result only within the tolerance.
+        Seeds the centres, and the preconditioner, which moves the result only within `tol`.
     device, n_jobs, memory_limit, verbose
         Where to run, on how many threads (None for all), within how many bytes (or a size such
         as "2GB"), and whether to show progress.
@@ -101,6 +106,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, _Ridge):
         coef0: float = 1,
         kernel_params: dict[str, Any] | None = None,
         fit_intercept: bool = False,
+        n_centers: int | None = None,
         solver: str = "auto",
         tol: float | None = None,
         max_iter: int | None = None,
@@ -154,6 +160,7 @@ class KernelRidgeClassifier(Classifier, _Ridge):
         kernel_params: dict[str, Any] | None = None,
         class_weight: ClassWeight = None,
         fit_intercept: bool = True,
+        n_centers: int | None = None,
         solver: str = "auto",
         tol: float | None = None,
         max_iter: int | None = None,

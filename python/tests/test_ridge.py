@@ -147,3 +147,15 @@ def test_a_class_may_have_one_row_but_a_row_id_is_no_class():
     assert model.predict([[20]]) == 2
     with pytest.raises(ValueError, match="row ids"):
         model.fit(np.arange(50_000.0)[:, None], np.arange(50_000))
+
+
+def test_centres_restrict_the_same_objective():
+    random = np.random.default_rng(0)
+    X, y, weights = random.normal(size=(200, 3)), random.normal(size=200), random.random(200)
+    model = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5, n_centers=25, random_state=0)
+    chosen = np.flatnonzero(model.fit(X, y, sample_weight=weights).dual_coef_)
+    K = np.exp(-0.5 * ((X[:, None] - X[chosen]) ** 2).sum(axis=2))
+    a = np.linalg.solve(K.T * weights @ K + 0.1 * K[chosen], K.T @ (weights * y))
+    assert len(chosen) == 25
+    assert_allclose(model.dual_coef_[chosen], a, rtol=1e-7)
+    assert_allclose(model.predict(X), K @ a, atol=1e-9)

@@ -16,6 +16,7 @@ pub struct RidgeSettings {
     kernel: Json<Kernel>,
     alphas: Vec<f64>,
     intercept: bool,
+    centers: Option<usize>,
     solver: Json<RidgeSolver>,
     tolerance: Option<f64>,
     max_iterations: Option<usize>,
@@ -34,6 +35,7 @@ pub fn fit_ridge(
         .intercept(settings.intercept)
         .solver(settings.solver.0)
         .seed(settings.seed);
+    ridge = settings.centers.into_iter().fold(ridge, Ridge::centers);
     ridge = settings.tolerance.into_iter().fold(ridge, Ridge::tolerance);
     ridge = settings.max_iterations.into_iter().fold(ridge, Ridge::max_iterations);
     let dataset = data.dataset()?;

@@ -20,6 +20,10 @@ pub struct ModelFlags {
     #[arg(long, value_parser = not_negative)]
     alpha: Option<f64>,
 
+    /// Ridge: approximate with at most this many rows as centres, for long data
+    #[arg(long, value_name = "M")]
+    centers: Option<NonZero<usize>>,
+
     /// SVM, logistic: the cost of errors [default: 1]
     #[arg(short = 'C', value_parser = positive)]
     c: Option<f64>,
@@ -149,6 +153,7 @@ impl ModelFlags {
         use ModelName::{Knn, Logistic, OneClass, Ridge, Svm};
         let flags: [(_, _, &[ModelName]); _] = [
             ("--alpha", self.alpha.is_some(), &[Ridge]),
+            ("--centers", self.centers.is_some(), &[Ridge]),
             ("-C", self.c.is_some(), &[Logistic, Svm]),
             ("--nu", self.nu.is_some(), &[Svm, OneClass]),
             ("--epsilon", self.epsilon.is_some(), &[Svm]),
@@ -249,6 +254,7 @@ impl ModelFlags {
             .intercept(!self.no_intercept)
             .solver(solver)
             .seed(self.seed);
+        let ridge = self.centers.map(NonZero::get).into_iter().fold(ridge, Ridge::centers);
         Ok(self.stopping(ridge, Ridge::tolerance, Ridge::max_iterations))
     }
 

@@ -122,3 +122,13 @@ fn inspect_repeats_what_train_reported() {
     assert_eq!(inspected["fit"]["converged"], true);
     inspected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&trained[key], value));
 }
+
+#[test]
+fn centres_restrict_the_model() {
+    // Rows so far apart do not affect each other, so only centres are fitted, to 2 / (1 + α).
+    let folder = Folder::with([("x", "2 1:100\n2 1:200\n2 1:300\n")]);
+    folder.run("train x -o m --task regress --no-intercept --gamma 1 --centers 2");
+    let mut predicted = folder.numbers("predict m x");
+    predicted.sort_by(f64::total_cmp);
+    assert_close(&predicted, &[0.0, 1.0, 1.0]);
+}

@@ -82,13 +82,17 @@ pub trait Algebra: Sync {
     ) -> Result<()>;
 
     /// out += AᵀA in the lower triangle, with the long sums in float64.
-    fn add_gram<T: Real>(&self, out: &mut Self::Mat<f64>, a: &Self::Mat<T>) -> Result<()>;
+    fn add_gram<T: Real>(&self, out: &mut Self::Mat<f64>, a: Op<Self::Mat<T>>) -> Result<()>;
 
     /// Overwrites A with L, where LLᵀ = A. Returns false if A is not positive definite.
     fn cholesky(&self, matrix: &mut Self::Mat<f64>) -> Result<bool>;
 
     /// Overwrites B with L⁻¹B, or with L⁻ᵀB, for a lower triangular L.
-    fn solve_triangular(&self, lower: Op<Self::Mat<f64>>, b: &mut Self::Mat<f64>) -> Result<()>;
+    fn solve_triangular<T: Real>(
+        &self,
+        lower: Op<Self::Mat<T>>,
+        b: &mut Self::Mat<T>,
+    ) -> Result<()>;
 
     /// A symmetric matrix's eigenvalues, ascending, and its eigenvectors as columns.
     fn eigen(&self, matrix: &Self::Mat<f64>) -> Result<(Vec<f64>, Self::Mat<f64>)>;

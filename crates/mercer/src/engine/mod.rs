@@ -8,6 +8,7 @@
 mod algebra;
 mod budget;
 mod cpu;
+mod normal;
 mod real;
 mod rows;
 mod search;
@@ -20,6 +21,7 @@ pub use search::Neighborhoods;
 pub(crate) use algebra::{Algebra, Op, Shaped};
 pub(crate) use budget::Budget;
 pub(crate) use cpu::Cpu;
+pub(crate) use normal::{Normal, RowLoss, SKETCH_RUN};
 pub(crate) use real::Real;
 pub(crate) use rows::Rows;
 pub(crate) use search::{Distance, Reach, Search};

@@ -11,7 +11,7 @@ use crate::solver::logistic::softmax;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
 pub(super) enum Method {
-    Ridge { alphas: Vec<f64>, intercept: bool },
+    Ridge { alphas: Vec<f64>, intercept: bool, centers: Option<usize> },
     Logistic { c: f64, intercept: bool },
     Svm(Machines),
     Pca { eigenvalues: Vec<f64> },
@@ -31,11 +31,12 @@ impl Method {
     pub fn parameters(&self) -> Vec<(&'static str, String)> {
         let number = |value: &f64| format!("{value:?}");
         match self {
-            Self::Ridge { alphas, intercept } => {
-                vec![
+            Self::Ridge { alphas, intercept, centers } => {
+                let own = [
                     ("alpha", Vec::from_iter(alphas.iter().map(number)).join(", ")),
                     ("intercept", intercept.to_string()),
-                ]
+                ];
+                own.into_iter().chain(centers.map(|count| ("centers", count.to_string()))).collect()
             }
             Self::Logistic { c, intercept } => {
                 vec![("C", number(c)), ("intercept", intercept.to_string())]

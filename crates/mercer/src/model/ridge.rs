@@ -68,6 +68,14 @@ impl Ridge {
         self
     }
 
+    /// Restricts f to at most this many of the rows (Nyström's method), so that time grows in
+    /// proportion to n. The objective is the same, and is minimised exactly over that smaller set.
+    /// It takes about 24m² bytes for m centres.
+    pub fn centers(mut self, centers: usize) -> Self {
+        self.settings.centers = Some(centers);
+        self
+    }
+
     /// The relative residual to reach. Without it, that is 1e-4 for `f32` rows and 1e-6 for `f64`
     /// ones, and fits of up to 4,096 rows go on to machine precision.
     pub fn tolerance(mut self, tolerance: f64) -> Self {
@@ -81,7 +89,8 @@ impl Ridge {
         self
     }
 
-    /// Seeds the preconditioner's pivots, which move the result only within the tolerance.
+    /// Seeds the choice of centres, and the preconditioner, which moves the result only within the
+    /// tolerance.
     pub fn seed(mut self, seed: u64) -> Self {
         self.settings.seed = seed;
         self
@@ -128,10 +137,17 @@ impl Ridge {
         let (solution, report) =
             ridge::solve(&training.engine, &problem, &self.settings, training.budget.hold(bytes))?;
 
-        let ridge::Solution { coefficients, intercepts, primal } = solution;
-        let terms = Terms { primal, ..Terms::new((0..n).collect(), coefficients, intercepts) };
+        let ridge::Solution { coefficients, intercepts, primal, support } = solution;
+        let terms = Terms {
+            primal,
+            ..Terms::new(support.unwrap_or_else(|| (0..n).collect()), coefficients, intercepts)
+        };
         let expansion = training.expansion(terms, &problem.spreads())?;
-        let method = Method::Ridge { alphas: self.alphas.clone(), intercept: self.intercept };
+        let method = Method::Ridge {
+            alphas: self.alphas.clone(),
+            intercept: self.intercept,
+            centers: self.settings.centers,
+        };
         Ok(Model::new(Body::Expansion(method, expansion), data, report))
     }
 

@@ -1,10 +1,12 @@
 //! Optimisation, written once for every engine. Imports `engine`, `kernel` and `data`.
 
+mod block_cg;
 pub mod calibration;
 mod cg;
 mod direct;
 pub mod logistic;
 mod minres;
+mod nystroem;
 mod pivoted_cholesky;
 mod preconditioner;
 mod report;

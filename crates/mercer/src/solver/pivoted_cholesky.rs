@@ -29,6 +29,8 @@ pub struct PivotedCholesky<'a, E: Engine, T: Real> {
     /// The diagonal of K − FFᵀ.
     remaining: Vec<f64>,
     pub factor: E::Mat<T>,
+    /// The row behind each column.
+    pub pivots: Vec<usize>,
 }
 
 impl<'a, E: Engine, T: Real> PivotedCholesky<'a, E, T> {
@@ -53,6 +55,7 @@ impl<'a, E: Engine, T: Real> PivotedCholesky<'a, E, T> {
             noise: remaining.iter().map(|entry| 256.0 * T::PRECISION.roundoff() * entry).collect(),
             remaining,
             factor: engine.reserve(rows.len(), capacity)?,
+            pivots: Vec::new(),
         })
     }
 
@@ -92,7 +95,7 @@ impl<'a, E: Engine, T: Real> PivotedCholesky<'a, E, T> {
         let mut columns = engine.block(k, &among.select(accepted.iter().copied()))?;
         let known = engine.select_rows(&known, &accepted)?;
         engine.add_product(&mut columns, -1.0, Op::Plain(&self.factor), Op::Transposed(&known))?;
-        let mut inverse =
+        let mut inverse: E::Mat<f64> =
             engine.upload(&Array::from_fn(accepted.len(), accepted.len(), |i, j| {
                 f64::from(i == j)
             }))?;
@@ -102,6 +105,10 @@ impl<'a, E: Engine, T: Real> PivotedCholesky<'a, E, T> {
 
         for (left, explained) in self.remaining.iter_mut().zip(engine.row_squares(&columns)?) {
             *left -= explained;
+        }
+        for pivot in accepted.iter().map(|&at| proposed[at]) {
+            self.remaining[pivot] = 0.0;
+            self.pivots.push(pivot);
         }
         engine.append(&mut self.factor, &columns)?;
         Ok(accepted.len())

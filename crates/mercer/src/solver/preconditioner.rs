@@ -24,7 +24,7 @@ impl<E: Algebra, T: Real> LowRank<E, T> {
 
     pub fn new(engine: &E, factor: E::Mat<T>) -> Result<Self> {
         let mut gram = engine.zeros(factor.columns(), factor.columns())?;
-        engine.add_gram(&mut gram, &factor)?;
+        engine.add_gram(&mut gram, Op::Plain(&factor))?;
         Ok(Self { factor, gram })
     }
 

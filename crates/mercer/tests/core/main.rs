@@ -8,6 +8,7 @@ mod logistic;
 mod model_file;
 mod neighbors;
 mod neighbors_hard;
+mod nystroem;
 #[cfg(target_os = "linux")]
 mod peak_memory;
 mod resources;

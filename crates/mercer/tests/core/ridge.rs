@@ -229,3 +229,14 @@ fn bad_settings_are_refused() {
     let unlabeled = Dataset::unlabeled(Form::Dense64.matrix(&x)).unwrap();
     assert_refused(ridge().fit(&unlabeled, &context()), "targets");
 }
+
+#[test]
+fn targets_that_are_zero_repeated_or_sums_of_others_share_their_steps() {
+    let mut random = Random(41);
+    let (x, spec) = (random.normals(300, 4), Spec::Rbf(0.5));
+    let two = random.targets(&x, 2);
+    let y = grid(300, 5, |i, j| [two[i][0], 0.0, two[i][1], two[i][0], two[i][0] - two[i][1]][j]);
+    let ridge = Ridge::new(spec.kernel()).alpha(0.1).solver(RidgeSolver::ConjugateGradient);
+    let model = ridge.fit(&Form::Dense64.dataset(&x, &y), &context()).unwrap();
+    assert_solution(&model, &oracle::ridge(&spec.matrix(&x, &x), &y, None, &[0.1], true), "block");
+}

@@ -5,7 +5,7 @@ use faer::reborrow::ReborrowMut;
 use faer::{Accum, Mat, Par};
 
 use super::dense::{Dense, grid};
-use super::{Cpu, factor};
+use super::{Cpu, factor, thin};
 use crate::data::{Array, Row};
 use crate::engine::{Algebra, Op, Real, Shaped};
 use crate::error::Result;
@@ -28,8 +28,15 @@ impl Algebra for Cpu {
     }
 
     fn append<T: Real>(&self, matrix: &mut Dense<T>, columns: &Dense<T>) -> Result<()> {
-        matrix.append(columns);
-        Ok(())
+        assert_eq!(matrix.rows(), columns.rows());
+        // Most of the time goes to touching fresh pages, which threads share well.
+        let pairs = matrix
+            .extend(columns.columns())
+            .chunks_mut(1 << 19)
+            .zip(columns.values().chunks(1 << 19));
+        self.workers.for_each(2.0 * STREAM * columns.values().len() as f64, pairs, |(to, from)| {
+            to.copy_from_slice(from)
+        })
     }
 
     fn upload<T: Real>(&self, array: &Array) -> Result<Dense<T>> {
@@ -56,11 +63,20 @@ impl Algebra for Cpu {
 
     fn row_squares<T: Real>(&self, matrix: &Dense<T>) -> Result<Vec<f64>> {
         let mut squares = vec![0.0; matrix.rows()];
-        for column in 0..matrix.columns() {
-            for (square, value) in squares.iter_mut().zip(matrix.column(column)) {
-                *square += value.wide() * value.wide();
-            }
-        }
+        const RUN: usize = 4096;
+        self.workers.for_each(
+            STREAM * matrix.values().len() as f64,
+            squares.chunks_mut(RUN).enumerate(),
+            |(run, squares)| {
+                for column in 0..matrix.columns() {
+                    for (square, value) in
+                        squares.iter_mut().zip(&matrix.column(column)[run * RUN..])
+                    {
+                        *square += value.wide() * value.wide();
+                    }
+                }
+            },
+        )?;
         Ok(squares)
     }
 
@@ -118,12 +134,19 @@ impl Algebra for Cpu {
         a: Op<Dense<T>>,
         b: Op<Dense<T>>,
     ) -> Result<()> {
+        if let Op::Plain(b) = b
+            && thin::suits(&a, b)
+        {
+            return thin::add_product(self, out, factor, a, b);
+        }
         let (a, b) = (a.view(), b.view());
         assert_eq!((out.rows(), a.ncols(), out.columns()), (a.nrows(), b.nrows(), b.ncols()));
+
         let cost =
             (a.nrows() * a.ncols()) as f64 * (b.ncols() as f64 + STREAM) * precision_cost::<T>();
         // Enough blocks for many threads, each tall enough to amortise packing B.
         let height = (out.rows() / 32).clamp(96, 960).next_multiple_of(48);
+
         self.workers.for_each(
             cost,
             grid(out.view_mut(), height, 512).into_iter(),
@@ -134,8 +157,8 @@ impl Algebra for Cpu {
         )
     }
 
-    fn add_gram<T: Real>(&self, out: &mut Dense<f64>, a: &Dense<T>) -> Result<()> {
-        let (a, size) = (a.view(), a.columns());
+    fn add_gram<T: Real>(&self, out: &mut Dense<f64>, a: Op<Dense<T>>) -> Result<()> {
+        let (a, size) = (a.view(), a.shape().1);
         assert_eq!(out.view().shape(), (size, size));
         let side = (size / 8).clamp(48, 384).next_multiple_of(48);
         let mut blocks = grid(out.view_mut(), side, side);
@@ -174,7 +197,7 @@ impl Algebra for Cpu {
         factor::cholesky(&self.workers, matrix)
     }
 
-    fn solve_triangular(&self, lower: Op<Dense<f64>>, b: &mut Dense<f64>) -> Result<()> {
+    fn solve_triangular<T: Real>(&self, lower: Op<Dense<T>>, b: &mut Dense<T>) -> Result<()> {
         factor::solve_triangular(&self.workers, lower, b)
     }
 

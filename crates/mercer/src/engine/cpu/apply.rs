@@ -14,18 +14,18 @@ use super::workers::{Team, lock};
 use crate::engine::{Real, Rows, Shaped};
 use crate::error::Result;
 
-/// The rows of a kept tile that are used twice while they are in the first-level cache.
-const KEPT_BAND: usize = 12;
+/// The rows of a kept tile that are used twice while they are in cache.
+pub const KEPT_BAND: usize = 24;
 
 /// V in the tiles' precision and order: by tile, then by column, with zeros after the last row.
-struct Operand<T> {
+pub struct Operand<T> {
     values: Buffer<T>,
     /// The power of two that each column was divided by, to bring it into `T`'s range.
     scales: Vec<f64>,
 }
 
 impl<T: Real> Operand<T> {
-    fn new(v: &Dense<f64>) -> Result<Self> {
+    pub fn new(v: &Dense<f64>) -> Result<Self> {
         let mut values = Buffer::zeroed(v.rows().next_multiple_of(TILE) * v.columns())?;
         let mut scales = Vec::with_capacity(v.columns());
         for j in 0..v.columns() {
@@ -51,7 +51,11 @@ impl<T: Real> Operand<T> {
         self.scales.len()
     }
 
-    fn tile(&self, tile: usize) -> &[[T; TILE]] {
+    pub fn scale(&self, column: usize) -> f64 {
+        self.scales[column]
+    }
+
+    pub fn tile(&self, tile: usize) -> &[[T; TILE]] {
         &self.values.as_chunks().0[tile * self.columns()..][..self.columns()]
     }
 
@@ -225,11 +229,11 @@ impl<T: Real> Sweep<'_, T> {
             }
         }
         if let Some(column) = column {
-            for (target, partial) in partial.chunks_exact_mut(TILE).enumerate() {
-                for (sums, value) in column.sums.chunks_exact_mut(targets).zip(partial) {
-                    sums[target] += std::mem::take(value).wide();
-                }
+            let by_target = partial.as_chunks::<TILE>().0;
+            for (row, sums) in (0..TILE).zip(column.sums.chunks_exact_mut(targets)) {
+                sums.iter_mut().zip(by_target).for_each(|(sum, values)| *sum += values[row].wide());
             }
+            partial.fill(T::default());
         }
         lock(&self.idle).push((band, partial));
         self.team.advance();

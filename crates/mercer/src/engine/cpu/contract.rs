@@ -103,6 +103,7 @@ fn scatter_some<S: Simd, T: Real, const COLUMNS: usize>(
     ahead: &mut Ahead,
 ) {
     let (lanes, v, sums) = (T::Native::<S>::LEN, &v[..COLUMNS], &mut sums[..COLUMNS]);
+    let weights: [&[T]; COLUMNS] = std::array::from_fn(|t| &v[t][top..][..band.len()]);
     let (mut cursor, step) = (*ahead, ahead.stride(2 * COLUMNS * lanes * size_of::<T>()));
     for at in vectors(width, 2 * lanes) {
         let (first, second) = (at..at + lanes, at + lanes..at + 2 * lanes);
@@ -111,12 +112,12 @@ fn scatter_some<S: Simd, T: Real, const COLUMNS: usize>(
             totals[t][0] = SimdBase::from_slice(simd, &sums[t][first.clone()]);
             totals[t][1] = SimdBase::from_slice(simd, &sums[t][second.clone()]);
         }
-        for (row, i) in band.iter().zip(top.min(TILE)..TILE) {
+        for (i, row) in band.iter().enumerate() {
             cursor.advance(step);
             let a = T::Native::<S>::from_slice(simd, &row[first.clone()]);
             let b = T::Native::<S>::from_slice(simd, &row[second.clone()]);
             for t in 0..COLUMNS {
-                let weight = T::Native::<S>::splat(simd, v[t][i]);
+                let weight = T::Native::<S>::splat(simd, weights[t][i]);
                 totals[t] = [a.mul_add(weight, totals[t][0]), b.mul_add(weight, totals[t][1])];
             }
         }

@@ -41,11 +41,10 @@ impl<T: Real> Dense<T> {
         Ok(matrix)
     }
 
-    pub fn append(&mut self, more: &Self) {
-        assert_eq!(self.rows, more.rows);
-        self.buffer[self.rows * self.columns..][..more.values().len()]
-            .copy_from_slice(more.values());
-        self.columns += more.columns;
+    /// Takes `count` more of the reserved columns into use, and returns them.
+    pub fn extend(&mut self, count: usize) -> &mut [T] {
+        self.columns += count;
+        &mut self.buffer[self.rows * (self.columns - count)..self.rows * self.columns]
     }
 
     pub fn values(&self) -> &[T] {

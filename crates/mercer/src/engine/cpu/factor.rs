@@ -1,4 +1,4 @@
-//! Factorisations and triangular solves, in float64.
+//! Factorisations and triangular solves.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
@@ -13,7 +13,7 @@ use faer::{Accum, ColMut, MatRef, Par};
 use super::algebra::STREAM;
 use super::dense::{Dense, grid};
 use super::workers::Workers;
-use crate::engine::{Op, Shaped};
+use crate::engine::{Op, Real, Shaped};
 use crate::error::{Error, Result};
 
 /// The columns that one step of Cholesky eliminates.
@@ -57,20 +57,24 @@ pub fn cholesky(workers: &Workers, matrix: &mut Dense<f64>) -> Result<bool> {
                 matmul(block, Accum::Add, a, b.transpose(), -1.0, Par::Seq);
             },
         )?;
-        workers.report("factorising", 1.0 - (height / size as f64).powi(3))?;
+        // A quick factorisation is part of some other stage.
+        if size > 2048 {
+            workers.report("factorising", 1.0 - (height / size as f64).powi(3))?;
+        }
         rest = trailing;
     }
     Ok(true)
 }
 
-pub fn solve_triangular(
+pub fn solve_triangular<T: Real>(
     workers: &Workers,
-    lower: Op<Dense<f64>>,
-    b: &mut Dense<f64>,
+    lower: Op<Dense<T>>,
+    b: &mut Dense<T>,
 ) -> Result<()> {
     let (triangle, size) = (lower.view(), b.rows());
     let cost = (size * size) as f64 * (b.columns() as f64 + STREAM);
-    workers.for_each(cost, grid(b.view_mut(), size.max(1), 32).into_iter(), |(_, _, block)| {
+    let width = (b.columns() / 8).clamp(32, 192);
+    workers.for_each(cost, grid(b.view_mut(), size.max(1), width).into_iter(), |(_, _, block)| {
         match lower {
             Op::Plain(_) => solve_lower_triangular_in_place(triangle, block, Par::Seq),
             Op::Transposed(_) => solve_upper_triangular_in_place(triangle, block, Par::Seq),

@@ -9,9 +9,11 @@ mod dense;
 mod factor;
 mod linear;
 mod nearest;
+mod normal;
 mod operator;
 mod prefetch;
 mod smo;
+mod thin;
 mod tile;
 mod workers;
 

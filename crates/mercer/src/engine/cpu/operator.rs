@@ -53,9 +53,8 @@ impl<'a, T: Real> Operator<'a, T> {
                     for (rows, out) in
                         source.bands_of(i).zip(tile.chunks_mut(source.height() * TILE))
                     {
-                        let used = rows.len() * TILE;
                         source.load(band, z, rows);
-                        out[..used].copy_from_slice(&source.evaluate(band, z, j)[..used]);
+                        source.evaluate_into(band, z, j, out);
                     }
                 },
             );

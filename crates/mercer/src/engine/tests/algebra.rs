@@ -47,9 +47,16 @@ fn products_match_the_oracle_in_every_orientation() {
             );
         }
     }
-    for (m, depth, n) in
-        [(1, 1, 1), (5, 7, 31), (1, 800, 12), (385, 1, 7), (127, 31, 515), (800, 127, 1)]
-    {
+    for (m, depth, n) in [
+        (1, 1, 1),
+        (5, 7, 31),
+        (1, 800, 12),
+        (385, 1, 7),
+        (127, 31, 515),
+        (800, 127, 1),
+        (4203, 131, 3),
+        (131, 4203, 3),
+    ] {
         check::<f32>(m, depth, n);
         check::<f64>(m, depth, n);
     }
@@ -60,7 +67,7 @@ fn gram_matrices_accumulate_in_the_lower_triangle() {
     fn check<T: Real>(rows: usize, size: usize) {
         let (cpu, a) = (engine(), Random(3).normals(rows, size));
         let mut out = upload(&cpu, &grid(size, size, |_, _| 1.0));
-        cpu.add_gram(&mut out, &upload::<T>(&cpu, &a)).unwrap();
+        cpu.add_gram(&mut out, Op::Plain(&upload::<T>(&cpu, &a))).unwrap();
         let expected = lower(&map(&product(&transpose(&a), &a), |value| value + 1.0));
         let tolerance = entry_tolerance(rows, T::PRECISION.roundoff());
         assert_close(

@@ -50,7 +50,7 @@ fn dense_algebra_does_not_depend_on_the_thread_count() {
     let a = Random(2).normals(1100, 420);
     let gram = |cpu: &Cpu| {
         let mut gram = cpu.zeros(420, 420).unwrap();
-        cpu.add_gram(&mut gram, &upload::<f32>(cpu, &a)).unwrap();
+        cpu.add_gram(&mut gram, Op::Plain(&upload::<f32>(cpu, &a))).unwrap();
         gram
     };
     assert_same_at_any_thread_count("product", |cpu| {

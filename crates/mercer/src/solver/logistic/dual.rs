@@ -124,12 +124,12 @@ impl<'a, E: Engine, T: Real> DualSpace<'a, E, T> {
             };
             let mut joint = engine.reserve(rows.len(), shared.columns())?;
             for (j, own) in own.iter_mut().enumerate() {
-                engine.add_gram(own, &scaled(&|row| point.factors(row, j).0)?)?;
+                engine.add_gram(own, Op::Plain(&scaled(&|row| point.factors(row, j).0)?))?;
                 if q > 1 {
                     engine.append(&mut joint, &scaled(&|row| point.factors(row, j).1)?)?;
                 }
             }
-            engine.add_gram(&mut shared, &joint)?;
+            engine.add_gram(&mut shared, Op::Plain(&joint))?;
         }
         let (own, shared) = (
             own.iter().map(|own| engine.download(own)).collect::<Result<Vec<_>>>()?,

@@ -8,7 +8,7 @@ use super::Problem;
 use super::loss::Point;
 use super::newton::{Function, Space};
 use crate::data::Array;
-use crate::engine::{Budget, Engine};
+use crate::engine::{Budget, Engine, Op};
 use crate::error::Result;
 use crate::solver::cg::solve_coupled;
 
@@ -121,7 +121,10 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
         let mut matrix = engine
             .upload(&Array::from_fn(size, size, |i, j| if i == j { diagonal(j) } else { 0.0 }))?;
         let count = values.len() / size;
-        engine.add_gram(&mut matrix, &engine.upload::<f64>(&Array::new(values, count, size)?)?)?;
+        engine.add_gram(
+            &mut matrix,
+            Op::Plain(&engine.upload::<f64>(&Array::new(values, count, size)?)?),
+        )?;
         Ok(engine.cholesky(&mut matrix)?.then_some(matrix))
     }
 }

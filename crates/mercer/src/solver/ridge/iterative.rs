@@ -10,6 +10,7 @@ use crate::data::Precision;
 use crate::engine::{Budget, Cost, Engine, Real, Shaped};
 use crate::error::Result;
 use crate::kernel::Statistic;
+use crate::solver::block_cg::block_conjugate_gradients;
 use crate::solver::cg::{Krylov, Stop, conjugate_gradients};
 use crate::solver::minres::minres;
 use crate::solver::pivoted_cholesky::{PROPOSALS, PivotedCholesky};
@@ -23,8 +24,9 @@ const CHECKED_ROWS: usize = 384;
 /// The rows of each kind that are likely to round worst, and are checked as well.
 const SUSPECT_ROWS: usize = 24;
 /// The preconditioner grows until it has cost this share of the iterations that it leaves. Its
-/// cost rises as the rank squared, and they fall as about its root, which makes the best share ¼.
-const SETUP_SHARE: f64 = 0.25;
+/// cost rises as the rank squared, and they fall as about its root, which makes the best share ¼ of
+/// the time. Its multiply-adds run slower than a pass's, so in those it is less.
+const SETUP_SHARE: f64 = 0.15;
 
 /// A group of targets on its way to a solution.
 struct Track<'a, E: Engine> {
@@ -54,7 +56,7 @@ pub fn solve<E: Engine>(
     let (formula, rows) = (problem.formula, &problem.rows);
     let exact_bytes = engine.cost::<f64>(formula, rows).bytes as f64;
     let budget = budget.spend(
-        exact_bytes + problem.vectors(20),
+        exact_bytes + problem.vectors(22),
         &format!("kernel ridge on {} rows", problem.len()),
     )?;
     let weighing =
@@ -161,9 +163,11 @@ impl<E: Engine> Solver<'_, E> {
                 let mut result = preconditioner.apply(residual)?;
                 self.weighing.centre(&mut result).map(|_| result)
             };
-            definite &= self.refine(track, k, exact, &|a, b, stop| {
-                conjugate_gradients(engine, a, &precondition, b, stop)
-            })?;
+            let alphas = &track.system.alphas;
+            let shared = alphas.len() > 1 && alphas.iter().all(|&alpha| alpha == alphas[0]);
+            let method = if shared { block_conjugate_gradients } else { conjugate_gradients };
+            definite &= self
+                .refine(track, k, exact, &|a, b, stop| method(engine, a, &precondition, b, stop))?;
         }
         let kept = match cost.keepable_bytes {
             all if all > 0 && spare >= all => "kept",

@@ -1,10 +1,12 @@
 //! Kernel ridge: minimise Σ sᵢ(yᵢ − f(xᵢ))² + α‖f‖² over f = Σ aᵢk(xᵢ, ·) + b.
 //!
 //! The minimum solves (K + αS⁻¹)a + b·1 = y with 1ᵀa = 0, or without b, (K + αS⁻¹)a = y. Three
-//! methods find it exactly, and [`solve`] picks the cheapest that fits in memory.
+//! methods find it exactly, and [`solve`] picks the cheapest that fits in memory. Only when it is
+//! given a number of centres does it restrict f to those.
 
 mod cholesky;
 mod iterative;
+mod nystroem;
 mod primal;
 mod problem;
 mod system;
@@ -14,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::problem::{Problem, Solution};
 use super::FitReport;
 use crate::data::Precision;
-use crate::engine::{Budget, Engine};
+use crate::engine::{Budget, Engine, Normal};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::FeatureMap;
 
@@ -43,6 +45,7 @@ pub enum RidgeSolver {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
     pub solver: RidgeSolver,
+    pub centers: Option<usize>,
     pub tolerance: Option<f64>,
     pub max_iterations: Option<usize>,
     pub seed: u64,
@@ -69,7 +72,7 @@ struct Outcome {
     residual: f64,
 }
 
-pub fn solve<E: Engine>(
+pub fn solve<E: Normal>(
     engine: &E,
     problem: &Problem,
     settings: &Settings,
@@ -86,15 +89,28 @@ pub fn solve<E: Engine>(
         seed: settings.seed,
     };
     let asked = || "it was asked for".to_owned();
-    let (outcome, reason) = match settings.solver {
-        RidgeSolver::Auto => {
+    let (outcome, reason) = match (settings.solver, settings.centers) {
+        (solver, Some(count)) => {
+            ensure!(
+                matches!(solver, RidgeSolver::Auto | RidgeSolver::ConjugateGradient),
+                "centres are solved for by conjugate gradients only"
+            );
+            ensure!(count > 0, "there must be at least one centre");
+            (
+                nystroem::solve(engine, problem, count, limits, budget)?,
+                format!("{count} centres were asked for"),
+            )
+        }
+        (RidgeSolver::Auto, None) => {
             automatic(engine, problem, limits, settings.max_iterations.is_none(), budget)?
         }
-        RidgeSolver::Cholesky => (cholesky::solve(engine, problem, limits, budget)?, asked()),
-        RidgeSolver::ConjugateGradient => {
+        (RidgeSolver::Cholesky, None) => {
+            (cholesky::solve(engine, problem, limits, budget)?, asked())
+        }
+        (RidgeSolver::ConjugateGradient, None) => {
             (iterative::solve(engine, problem, limits, budget)?, asked())
         }
-        RidgeSolver::Primal => {
+        (RidgeSolver::Primal, None) => {
             ensure!(
                 FeatureMap::size_of(problem.formula, problem.rows.features()).is_finite(),
                 "the primal solver needs a kernel with a finite feature map: linear, cosine, or polynomial with coef0 ≥ 0"

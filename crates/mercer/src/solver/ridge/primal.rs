@@ -48,7 +48,7 @@ pub fn solve<E: Engine>(engine: &E, problem: &Problem, budget: Budget) -> Result
             .iter_mut()
             .zip(engine.column_dots(block, block)?)
             .for_each(|(sum, square)| *sum += square);
-        engine.add_gram(&mut gram, block)
+        engine.add_gram(&mut gram, Op::Plain(block))
     })?;
     features.units = squares
         .iter()

@@ -26,6 +26,8 @@ pub struct Solution {
     pub intercepts: Vec<f64>,
     /// w, with one row for each target, if the primal method found it.
     pub primal: Option<Array>,
+    /// The positions of the rows that have coefficients, unless all do.
+    pub support: Option<Vec<usize>>,
 }
 
 impl<'a> Problem<'a> {
@@ -101,6 +103,7 @@ impl<'a> Problem<'a> {
             coefficients: Array::zeros(self.len(), targets),
             intercepts: vec![0.0; targets],
             primal: None,
+            support: None,
         }
     }
 

@@ -226,7 +226,7 @@ fn principal_components(
         scores = cpu.product(Op::Transposed(&placed), Op::Plain(&cpu.convert(&basis)?))?;
     }
     let mut covariance = cpu.zeros(count, count)?;
-    cpu.add_gram(&mut covariance, &scores)?;
+    cpu.add_gram(&mut covariance, Op::Plain(&scores))?;
     if !(covariance.view().is_all_finite() && squared_norm(scores.values()) > 0.6 * total) {
         return Ok(None);
     }

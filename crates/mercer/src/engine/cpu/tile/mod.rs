@@ -155,12 +155,30 @@ impl<'a, T: Real> Source<'a, T> {
     /// The band's values against one tile, a row every [`TILE`] entries. Entries beyond the
     /// band's rows or the tile's are meaningless, but finite up to the end of the tile's last vector.
     pub fn evaluate<'b>(&self, band: &'b mut Band<T>, x: &Rows, tile: usize) -> &'b [T] {
-        let place = Place { x, rows: band.rows.clone(), z: &self.z, tile, level: self.level };
-        match &self.tree {
-            Some(tree) => evaluate(tree, &place, &band.loaded, &mut band.values),
-            None => copy(&place, &mut band.values[0]),
-        }
+        let (out, spare) = band.values.split_at_mut(1);
+        self.write(self.place(x, band.rows.clone(), tile), &band.loaded, &mut out[0], spare);
         &band.values[0]
+    }
+
+    /// Like [`evaluate`](Self::evaluate), into `out`, which holds a whole number of groups of rows.
+    pub fn evaluate_into(&self, band: &mut Band<T>, x: &Rows, tile: usize, out: &mut [T]) {
+        self.write(
+            self.place(x, band.rows.clone(), tile),
+            &band.loaded,
+            out,
+            &mut band.values[1..],
+        );
+    }
+
+    fn place<'p>(&'p self, x: &'p Rows, rows: Range<usize>, tile: usize) -> Place<'p> {
+        Place { x, rows, z: &self.z, tile, level: self.level }
+    }
+
+    fn write(&self, place: Place, loaded: &[Loaded<T>], out: &mut [T], spare: &mut [Buffer<T>]) {
+        match &self.tree {
+            Some(tree) => evaluate(tree, &place, loaded, out, spare),
+            None => copy(&place, out),
+        }
     }
 }
 
@@ -187,31 +205,32 @@ fn height(z: &Rows) -> usize {
     if z.matrix.is_sparse() || z.features() > 16 { TALL_BAND } else { SHORT_BAND }
 }
 
-/// Writes the tree's values to the first buffer, with the others as scratch.
+/// Writes the tree's values to `out`, with a `spare` buffer for each level of the tree.
 fn evaluate<T: Real>(
     tree: &Tree<(usize, Packed<T>)>,
     place: &Place,
     loaded: &[Loaded<T>],
-    buffers: &mut [Buffer<T>],
+    out: &mut [T],
+    spare: &mut [Buffer<T>],
 ) {
     let used = place.rows.len() * TILE;
     match tree {
-        Tree::Leaf((at, leaf)) => leaf.evaluate(place, &loaded[*at], buffers[0].as_chunks_mut().0),
+        Tree::Leaf((at, leaf)) => leaf.evaluate(place, &loaded[*at], out.as_chunks_mut().0),
         Tree::Scaled(scale, inner) => {
-            evaluate(inner, place, loaded, buffers);
-            for row in buffers[0][..used].chunks_exact_mut(TILE) {
+            evaluate(inner, place, loaded, out, spare);
+            for row in out[..used].chunks_exact_mut(TILE) {
                 row[..place.columns().len()]
                     .iter_mut()
                     .for_each(|value| *value *= T::nearest(*scale));
             }
         }
         Tree::Sum(parts) | Tree::Product(parts) => {
-            evaluate(&parts[0], place, loaded, buffers);
-            let (total, rest) = buffers.split_at_mut(1);
+            evaluate(&parts[0], place, loaded, out, spare);
+            let (values, rest) = spare.split_at_mut(1);
             for part in &parts[1..] {
-                evaluate(part, place, loaded, rest);
+                evaluate(part, place, loaded, &mut values[0], rest);
                 for (total, part) in
-                    total[0][..used].chunks_exact_mut(TILE).zip(rest[0].chunks_exact(TILE))
+                    out[..used].chunks_exact_mut(TILE).zip(values[0].chunks_exact(TILE))
                 {
                     let pairs = total.iter_mut().zip(&part[..place.columns().len()]);
                     match tree {

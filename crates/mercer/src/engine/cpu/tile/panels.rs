@@ -11,6 +11,7 @@ use crate::data::{Float, Row, with_slice};
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::algebra::STREAM;
 use crate::engine::cpu::buffer::Buffer;
+use crate::engine::cpu::prefetch::Ahead;
 use crate::engine::{Real, Rows};
 use crate::error::Result;
 use crate::kernel::{Atom, Statistic, inverse_norm};
@@ -180,9 +181,18 @@ fn sums<S: Simd, T: Real, const TERM: u8>(
     let step = features.div_ceil(features.div_ceil(DEPTH));
     for start in (0..features).step_by(step) {
         let depth = step.min(features - start);
+        let lines = if depth > 32 {
+            (depth * 2 * lanes * size_of::<T>() / 64).div_ceil(out.len().max(1))
+        } else {
+            0
+        };
         for at in vectors(width, 2 * lanes) {
             let panel = &z[at * features + start * 2 * lanes..][..depth * 2 * lanes];
+            // While this panel is used, the next comes in from memory, a share with each group.
+            let next = z.get((at + 2 * lanes) * features + start * 2 * lanes..).unwrap_or_default();
+            let mut ahead = Ahead::over(next, 1);
             for (group, out) in out.iter_mut().enumerate() {
+                (0..lines).for_each(|_| ahead.advance(64));
                 let x = &x[group * GROUP * features + start..];
                 let totals =
                     block::<S, T, TERM>(simd, x, features, panel, &weights[start..][..depth]);
