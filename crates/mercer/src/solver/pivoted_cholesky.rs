@@ -64,7 +64,8 @@ impl<'a, E: Engine, T: Real> PivotedCholesky<'a, E, T> {
         (0..self.rows.len()).map(|row| self.chance(row)).sum()
     }
 
-    fn chance(&self, row: usize) -> f64 {
+    /// One row's part of that, to which its chance of being the next pivot is proportional.
+    pub fn chance(&self, row: usize) -> f64 {
         let left = if self.remaining[row] > self.noise[row] { self.remaining[row] } else { 0.0 };
         left * self.weights.map_or(1.0, |weights| weights[row])
     }

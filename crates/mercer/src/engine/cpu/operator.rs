@@ -10,6 +10,8 @@ use crate::error::Result;
 use crate::kernel::Formula;
 
 const AREA: usize = TILE * TILE;
+/// The tiles that are filled together.
+const RUN: usize = 6;
 
 pub struct Operator<'a, T> {
     pub source: Source<'a, T>,
@@ -42,19 +44,29 @@ impl<'a, T: Real> Operator<'a, T> {
         let tiles = bytes.min(self.cost.keepable_bytes) / (AREA * size_of::<T>());
         let mut kept = Buffer::zeroed(tiles * AREA)?;
         let (source, z) = (&self.source, self.source.rows());
-        let places: Vec<_> =
-            (0..source.tiles()).flat_map(|i| (0..=i).map(move |j| (i, j))).take(tiles).collect();
-        let work = kept.chunks_exact_mut(AREA).zip(places);
+        // A task is a run of tiles in one row, which share the loading of each band.
+        let (mut work, mut rest) = (Vec::new(), &mut kept[..]);
+        for (i, first) in
+            (0..source.tiles()).flat_map(|i| (0..=i).step_by(RUN).map(move |first| (i, first)))
+        {
+            let run;
+            (run, rest) = rest.split_at_mut(rest.len().min(RUN.min(i + 1 - first) * AREA));
+            if run.is_empty() {
+                break;
+            }
+            work.push((i, first, run));
+        }
         cpu.workers.run((tiles * AREA) as f64 * self.cost.entry, |team| {
             team.for_each(
-                work,
+                work.into_iter(),
                 || source.band(source.height()),
-                |band, (tile, (i, j))| {
-                    for (rows, out) in
-                        source.bands_of(i).zip(tile.chunks_mut(source.height() * TILE))
+                |band, (i, first, run)| {
+                    for (rows, top) in source.bands_of(i).zip((0..).step_by(source.height() * TILE))
                     {
                         source.load(band, z, rows);
-                        source.evaluate_into(band, z, j, out);
+                        for (tile, j) in run.chunks_exact_mut(AREA).zip(first..) {
+                            source.evaluate_into(band, z, j, &mut tile[top..]);
+                        }
                     }
                 },
             );

@@ -226,11 +226,20 @@ impl<E: Engine> Solver<'_, E> {
                 break;
             }
         }
+        // Each row's shift follows what is left of its own diagonal entry, within bounds that keep the
+        // identity well conditioned.
+        let (alpha, mean) = (
+            problem.alphas.iter().copied().fold(self.floor, f64::max).max(f64::MIN_POSITIVE),
+            remaining / n as f64,
+        );
+        let shift = |row: usize| alpha + 0.9 * pivoted.chance(row) + 0.1 * mean;
+        let scales = (0..n).map(|row| ((alpha + mean) / shift(row)).sqrt()).collect();
         let mut factor = pivoted.factor;
         self.weighing.weigh(&mut factor)?;
         self.weighing.centre(&mut factor)?;
         Ok((
-            engine.stage("inverting the preconditioner", || LowRank::new(engine, factor))?,
+            engine
+                .stage("inverting the preconditioner", || LowRank::new(engine, factor, scales))?,
             remaining / n as f64,
         ))
     }
