@@ -239,6 +239,16 @@ impl Model {
         self.preparation.as_ref()
     }
 
+    /// For a model that learned length scales or a metric, how much each column of the input counts
+    /// in its distances: shares that add up to 1, in the columns' order. A category counts as one
+    /// column, and columns with no names are numbered from 1.
+    pub fn feature_importances(&self) -> Option<Vec<(String, f64)>> {
+        let preparation = self.preparation.as_ref()?;
+        let name = |j: usize| preparation.names().map_or((j + 1).to_string(), |all| all[j].clone());
+        let shares = preparation.importances()?.into_iter().enumerate();
+        Some(shares.map(|(j, share)| (name(j), share)).collect())
+    }
+
     /// How the model was fitted.
     pub fn report(&self) -> &FitReport {
         &self.report

@@ -7,6 +7,7 @@ mod header;
 mod preparation;
 mod sample;
 mod scaling;
+mod stretch;
 #[cfg(test)]
 mod tests;
 
@@ -14,3 +15,4 @@ pub use column::{Column, Table};
 pub use header::Header;
 pub use preparation::{ColumnKind, Preparation};
 pub use scaling::Scale;
+pub use stretch::Stretch;

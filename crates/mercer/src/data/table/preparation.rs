@@ -1,12 +1,13 @@
 //! Everything that happens to the input before a kernel sees it.
 
 use std::iter::repeat_n;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::feature::{Feature, Tally};
 use super::scaling::Scaling;
-use super::{Header, Scale, Table};
+use super::{Header, Scale, Stretch, Table};
 use crate::data::dataset::check_weights;
 use crate::data::{Dataset, Matrix, Target};
 use crate::error::{Error, Result, ensure};
@@ -22,6 +23,9 @@ pub struct Preparation {
     features: Vec<Feature>,
     columns: usize,
     scaling: Scaling,
+    /// A learned map of the scaled features, and the variance that each had before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    stretch: Option<(Stretch, Vec<f64>)>,
 }
 
 impl Dataset<'static> {
@@ -62,7 +66,7 @@ impl Dataset<'static> {
         let columns = features.iter().map(Feature::width).sum();
         ensure!(columns > 0, "no column is left to learn from: {}", warnings.join("; "));
         let header = table.header.clone();
-        let preparation = Preparation { header, features, columns, scaling: Scaling::default() };
+        let preparation = Preparation { header, features, ..Preparation::plain(columns) };
 
         let (rows, gaps) = preparation.encode_and_report(table, &[Tally::about_gaps])?;
         warnings.extend(gaps);
@@ -85,12 +89,7 @@ impl Dataset<'_> {
         if scale == Scale::None {
             return Ok(self);
         }
-        let mut preparation = self.preparation.take().unwrap_or_else(|| Preparation {
-            header: None,
-            features: Vec::new(),
-            columns: self.rows.columns(),
-            scaling: Scaling::default(),
-        });
+        let mut preparation = self.take_preparation();
         ensure!(preparation.scale_method() == Scale::None, "the rows are already scaled");
         let is_category: Vec<bool> = (preparation.features.iter())
             .flat_map(|f| repeat_n(matches!(f, Feature::Categories(_)), f.width()))
@@ -104,9 +103,55 @@ impl Dataset<'_> {
         self.preparation = Some(preparation);
         Ok(self)
     }
+
+    /// Maps the scaled features, as a model fitted to the result will map its queries.
+    #[allow(dead_code, reason = "nothing learns a map yet")]
+    pub(crate) fn stretched(mut self, stretch: &Stretch) -> Result<Self> {
+        let mut preparation = self.take_preparation();
+        preparation.stretch = Some((stretch.clone(), self.variances()));
+        self.rows = stretch.apply(self.rows)?;
+        self.preparation = Some(preparation);
+        Ok(self)
+    }
+
+    /// Each feature's weighted variance.
+    pub(crate) fn variances(&self) -> Vec<f64> {
+        let (present, columns) = (self.present(), self.rows.columns());
+        let total: f64 = present.iter().map(|&row| self.weight(row)).sum();
+        // The weighted mean of a term of each stored value.
+        let average = |term: &dyn Fn(usize, f64) -> f64| {
+            let mut sums = vec![0.0; columns];
+            for &row in &present {
+                let share = self.weight(row) / total;
+                self.rows.row(row).for_each(|j, value| sums[j] += share * term(j, value));
+            }
+            sums
+        };
+        let (means, stored) = (average(&|_, value| value), average(&|_, _| 1.0));
+        let squares = average(&|j, value| (value - means[j]).powi(2));
+        let zeros = |j: usize| if self.rows.is_sparse() { (1.0 - stored[j]).max(0.0) } else { 0.0 };
+        (0..columns).map(|j| squares[j] + zeros(j) * means[j] * means[j]).collect()
+    }
+
+    /// The features that each column of the input became.
+    #[allow(dead_code, reason = "nothing learns a map yet")]
+    pub(crate) fn spans(&self) -> Vec<Range<usize>> {
+        let plain = || Preparation::plain(self.rows.columns()).spans();
+        self.preparation.as_ref().map_or_else(plain, Preparation::spans)
+    }
+
+    fn take_preparation(&mut self) -> Preparation {
+        self.preparation.take().unwrap_or_else(|| Preparation::plain(self.rows.columns()))
+    }
 }
 
 impl Preparation {
+    /// The preparation that leaves a matrix as it is.
+    fn plain(columns: usize) -> Self {
+        let scaling = Scaling::default();
+        Self { header: None, features: Vec::new(), columns, scaling, stretch: None }
+    }
+
     /// The names of the training table's columns, if it had a header.
     pub fn names(&self) -> Option<&[String]> {
         self.header.as_ref().map(Header::names)
@@ -125,6 +170,37 @@ impl Preparation {
     /// How the features are scaled.
     pub fn scale_method(&self) -> Scale {
         self.scaling.method
+    }
+
+    /// If length scales or a metric were learned, what each column of the input is divided by
+    /// after its scaling. A column that was left out has an infinite one.
+    pub fn length_scales(&self) -> Option<Vec<f64>> {
+        let squares = self.stretch.as_ref()?.0.squares();
+        let scale = |span: Range<usize>| {
+            (span.len().max(1) as f64 / squares[span].iter().fold(0.0, |sum, s| sum + s)).sqrt()
+        };
+        Some(self.spans().into_iter().map(scale).collect())
+    }
+
+    /// If so, each column's deviation over its length scale, as a share of the sum for all.
+    pub(crate) fn importances(&self) -> Option<Vec<f64>> {
+        let (stretch, variances) = self.stretch.as_ref()?;
+        let squares = stretch.squares();
+        let reach =
+            |span: Range<usize>| span.fold(0.0, |sum, j| sum + squares[j] * variances[j]).sqrt();
+        let reaches: Vec<f64> = self.spans().into_iter().map(reach).collect();
+        let total = reaches.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        Some(reaches.into_iter().map(|reach| reach / total).collect())
+    }
+
+    fn spans(&self) -> Vec<Range<usize>> {
+        if self.features.is_empty() {
+            return (0..self.columns).map(|column| column..column + 1).collect();
+        }
+        let span = |end: &mut usize, feature: &Feature| {
+            Some(std::mem::replace(end, *end + feature.width())..*end)
+        };
+        self.features.iter().scan(0, span).collect()
     }
 
     /// The table's rows as the model takes them, all of them, and warnings for the user.
@@ -167,7 +243,11 @@ impl Preparation {
     ///
     /// Sparse rows stay sparse, at any width, unless the training rows were dense and centred.
     pub(crate) fn scale<'a>(&self, rows: &Matrix<'a>) -> Result<Matrix<'a>> {
-        self.scaling.apply(rows.clone(), self.columns)
+        let rows = self.scaling.apply(rows.clone(), self.columns)?;
+        match &self.stretch {
+            Some((stretch, _)) => stretch.apply(rows),
+            None => Ok(rows),
+        }
     }
 
     /// The width of the encoded training rows.
@@ -181,7 +261,10 @@ impl Preparation {
         let sound = self.columns > 0
             && (self.features.is_empty() || width == self.columns)
             && self.names().is_none_or(|names| names.len() == self.features.len())
-            && self.scaling.is_valid(self.columns);
+            && self.scaling.is_valid(self.columns)
+            && self.stretch.as_ref().is_none_or(|(stretch, variances)| {
+                stretch.is_valid(self.columns) && variances.len() == self.columns
+            });
         sound.then_some(()).ok_or_else(|| Error::ModelFile("its preparation is damaged".into()))
     }
 }
