@@ -15,12 +15,13 @@ __version__ = VERSION
 
 # The public names are imported on first use, so that the command does not wait for scikit-learn.
 if TYPE_CHECKING:
+    from . import plot as plot
     from ._public import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> Any:
-        if name == "kernels":
-            return import_module("mercer.kernels")
+        if name in ("kernels", "plot"):
+            return import_module(f"mercer.{name}")
         if name == "__all__" or not name.startswith("_"):
             public = vars(import_module("mercer._public"))
             if name in public:

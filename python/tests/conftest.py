@@ -1,5 +1,20 @@
 import numpy as np
 import pytest
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+
+pyplot.switch_backend("agg")
+
+
+@pytest.fixture(autouse=True)
+def _closed_figures():
+    yield
+    pyplot.close("all")
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
 
 
 @pytest.fixture

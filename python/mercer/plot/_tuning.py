@@ -1,0 +1,212 @@
+"""What a model gains from its parameters, from each feature, and from more rows."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
+from matplotlib.ticker import NullLocator, StrMethodFormatter
+from numpy.typing import ArrayLike
+from sklearn import model_selection
+from sklearn.base import is_classifier
+
+from .. import kernels
+from .._types import Floats, Indices, MatrixLike, Seed
+from . import _style
+from ._inputs import Unwrapped
+from ._style import BLUE, INK, ORANGE, PLAIN, SEQUENTIAL, brief
+
+#: The most features, and the most values of a parameter, that are named along an axis.
+_MOST_FEATURES, _MOST_TICKS = 30, 12
+
+
+def tuning_surface(
+    search: Any,
+    *,
+    parameters: Sequence[str] | None = None,
+    score: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a search's held-out score over two parameters, or along one, and star the best.
+
+    `search` has `cv_results_` as `GridSearchCV` does, or is that dict. `parameters` names one or
+    two, by default those with the most values; each cell is the best over any others. `score` picks
+    one of several scorers.
+    """
+    if not isinstance(search, Mapping) and not hasattr(search, "cv_results_"):
+        search = Unwrapped(search).estimator
+    results = search if isinstance(search, Mapping) else getattr(search, "cv_results_", None)
+    if results is None:
+        raise TypeError(f"{type(search).__name__} has no cv_results_, so it searched nothing")
+    scorers = [key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")]
+    refit = getattr(search, "refit", None)
+    score = score or (refit if refit in scorers else scorers[0])
+    if score not in scorers:
+        raise ValueError(f"score={score!r} is not among the search's scores, {scorers}")
+    means = np.asarray(results[f"mean_test_{score}"], np.float64)
+    if not np.isfinite(means).any():
+        raise ValueError("no fit in the search has a score")
+
+    known = dict.fromkeys(name for candidate in results["params"] for name in candidate)
+    ladders = {name: _Ladder(name, results["params"]) for name in known}
+    if parameters is None:
+        by_size = sorted(known, key=lambda name: -len(ladders[name].names))
+        parameters = by_size[:1] + [name for name in by_size[1:2] if len(ladders[name].names) > 1]
+    parameters = [parameters] if isinstance(parameters, str) else parameters
+    if len(parameters) not in (1, 2) or not known.keys() >= set(parameters):
+        raise ValueError(f"parameters must be one or two of {list(known)}, not {parameters!r}")
+    chosen = [ladders[name] for name in parameters]
+    surface = np.full([len(ladder.names) for ladder in chosen], np.nan)
+    np.fmax.at(
+        surface,
+        tuple(ladder.steps for ladder in chosen),
+        np.where(np.isfinite(means), means, np.nan),
+    )
+    best = np.unravel_index(np.nanargmax(surface), surface.shape)
+
+    ax = _style.axes(ax)
+    scoring = getattr(search, "scoring", None)
+    label = f"held-out {scoring if isinstance(scoring, str) else score}"
+    star: dict[str, Any] = {
+        "marker": "*",
+        "s": 220,
+        "c": "white",
+        "edgecolors": INK,
+        "zorder": 3,
+        "gid": "best",
+    }
+    if len(chosen) == 1:
+        ax.plot(surface, color=BLUE, marker="o")
+        ax.scatter(best[0], surface[best], **star)
+    else:
+        # A few hopeless corners would otherwise take the whole range of colours.
+        floor = np.nanquantile(surface, 0.25)
+        floor = floor if floor < surface[best] else np.nanmin(surface)
+        image = ax.imshow(
+            surface.T,
+            cmap=SEQUENTIAL,
+            vmin=floor,
+            origin="lower",
+            aspect="auto",
+            interpolation="nearest",
+        )
+        _style.colorbar(ax, image, label, extend="min" if np.nanmin(surface) < floor else "neither")
+        ax.scatter(*best, **star)
+    for ladder, axis in zip(chosen, (ax.xaxis, ax.yaxis), strict=False):
+        ladder.mark(axis)
+    where = ", ".join(
+        f"{ladder.title} = {ladder.names[at]}" for ladder, at in zip(chosen, best, strict=True)
+    )
+    title = f"Best score {surface[best]:.4g}\nat {where}"
+    return _style.describe(ax, title, parameters[0], parameters[1] if len(chosen) > 1 else label)
+
+
+def length_scales(
+    model: Any, *, feature_names: Sequence[str] | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw each feature's length scale, shortest first: the shorter, the more the feature counts.
+
+    `model` learned its `length_scales_`, or is a kernel object with a `length_scale` for each
+    feature, or has such a kernel. Of more than 30 features, the 30 shortest are drawn.
+    """
+    inner = None if isinstance(model, kernels.Kernel) else Unwrapped(model)
+    source = inner.estimator if inner else model
+    scales = getattr(source, "length_scales_", None)
+    if scales is None:
+        scales = _own_scales(getattr(source, "kernel", source) if inner else source)
+    scales = np.asarray(scales, np.float64)
+    if feature_names is None:
+        feature_names = inner.feature_names() if inner else None
+    names = (
+        [f"feature {at}" for at in range(len(scales))]
+        if feature_names is None
+        else list(feature_names)
+    )
+    if len(names) != len(scales):
+        raise ValueError(f"there are {len(scales)} length scales, but {len(names)} feature names")
+    shown = scales.argsort(kind="stable")[:_MOST_FEATURES]
+    ax = _style.axes(ax, 6, 1.5 + 0.22 * len(shown))
+    ax.plot(scales[shown], range(len(shown)), "o", color=BLUE)
+    ax.set_yticks(range(len(shown)), [brief(names[at]) for at in shown], **PLAIN)
+    ax.set(xscale="log", ylim=(len(shown) - 0.5, -0.5), axisbelow=True)
+    ax.grid(axis="y", color="0.9")
+    part = f": the shortest {len(shown)} of {len(scales):,}" * (len(shown) < len(scales))
+    return _style.describe(
+        ax, f"Length scales{part}", "length scale (shorter counts for more)", "feature"
+    )
+
+
+def learning_curve(
+    model: Any,
+    X: MatrixLike,
+    y: ArrayLike,
+    *,
+    sizes: ArrayLike = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0),
+    cv: Any = 5,
+    scoring: Any = None,
+    groups: ArrayLike | None = None,
+    random_state: Seed = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the training and held-out scores of copies of a model, fitted to ever more rows.
+
+    `sizes` are numbers of rows, or shares of a fold's training rows. The other arguments are those
+    of scikit-learn's `learning_curve`. Each band spans one standard deviation across the folds.
+    """
+    options = {"cv": cv, "scoring": scoring, "groups": groups, "random_state": random_state}
+    rows, *scores = model_selection.learning_curve(
+        model, X, y, train_sizes=sizes, shuffle=True, error_score="raise", **options
+    )
+    ax = _style.axes(ax, 6, 4)
+    entries: list[tuple[Artist, str]] = []
+    for folds, name, color, form in zip(
+        scores, ("training", "held out"), (ORANGE, BLUE), ("s--", "o-"), strict=True
+    ):
+        mean, spread = folds.mean(axis=1), folds.std(axis=1)
+        ax.fill_between(rows, mean - spread, mean + spread, color=color, alpha=0.2, linewidth=0)
+        entries.append((ax.plot(rows, mean, form, color=color)[0], name))
+    ax.set_xscale("log")
+    ax.set_xticks(rows)
+    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_locator=NullLocator())
+    _style.legend(ax, entries)
+    default = "accuracy" if is_classifier(model) else "R²"
+    measure = scoring if isinstance(scoring, str) else "score" if scoring else default
+    return _style.describe(ax, "Learning curve", "training rows", measure)
+
+
+class _Ladder:
+    """A parameter's values in order, and the step on which each candidate of a search stands."""
+
+    def __init__(self, name: str, candidates: Sequence[Mapping[str, Any]]) -> None:
+        self.title = name.rpartition("__")[2]
+        values = [candidate.get(name, "unset") for candidate in candidates]
+        # Numbers come first, by size. Anything else goes by its text, as it may not be hashable.
+        keys = [
+            (0, value, "") if isinstance(value, Real) else (1, 0, str(value)) for value in values
+        ]
+        ordered = {key: step for step, key in enumerate(sorted(set(keys)))}
+        self.steps: Indices = np.array([ordered[key] for key in keys])
+        self.names = [brief(text or number, 24) for _, number, text in ordered]
+
+    def mark(self, axis: Axis) -> None:
+        steps = range(0, len(self.names), -(-len(self.names) // _MOST_TICKS))
+        names = [self.names[step] for step in steps]
+        is_crowded = isinstance(axis, XAxis) and len(names) * max(map(len, names)) > 36
+        slant: dict[str, Any] = (
+            {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+        )
+        axis.set_ticks(steps, names, **PLAIN, **slant)
+
+
+def _own_scales(kernel: Any) -> Floats:
+    """The length scales of a kernel object, or of the one part of it that has them."""
+    own = kernel.get_params() if isinstance(kernel, kernels.Kernel) else {}
+    found = [
+        value for name, value in own.items() if name.endswith("length_scale") and np.ndim(value)
+    ]
+    if len(found) != 1:
+        raise ValueError(f"{kernel!r} needs one length_scale for each feature, in one of its parts")
+    return np.asarray(found[0], np.float64)
