@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
-from ._base import Estimator
+from ._explain import Explains
 from ._input import Data
 from ._kernel_argument import KernelChoice, KernelLike, argument_for
 from ._native import Model
@@ -14,7 +14,7 @@ from ._resources import Resources
 from ._types import Rows
 
 
-class KernelEstimator(Estimator):
+class KernelEstimator(Explains):
     kernel: KernelLike
     gamma: float | str | None
     degree: int

@@ -3,6 +3,7 @@
 from . import kernels
 from ._base import FitReport
 from ._check import MercerCheck, check_mercer
+from ._explain import Explanation
 from ._feature_maps import GaussianFeatureMap, PolynomialFeatureMap
 from ._load import load
 from ._logistic import KernelLogisticRegression
@@ -17,6 +18,7 @@ from ._voting import KNeighborsClassifier, KNeighborsRegressor
 __all__ = [
     "SVC",
     "SVR",
+    "Explanation",
     "FitReport",
     "GaussianFeatureMap",
     "KNeighborsClassifier",

@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from . import _pairs
 from ._base import Classifier
+from ._explain import Explanation
 from ._input import ClassWeight, class_factors
 from ._kernel_argument import KernelLike
 from ._native import Model
@@ -119,6 +120,29 @@ class _OneAgainstOne(Classifier, Machine):
     def n_iter_(self) -> NDArray[np.int64]:
         """Each pair's SMO steps. An imported model has none."""
         return np.array(self._model.steps, np.int64)
+
+    def _score_of(self, output: int | None) -> int | None:
+        if output is None or output >= len(self._model.intercepts):
+            return output
+        return abs(self._signed_columns()[output]) - 1
+
+    def _class_labels(self) -> NDArray[Any]:
+        return self._labels(self._order.argsort())
+
+    def _explanation(self, parts: dict[str, Any]) -> Explanation:
+        if (np.diff(self._order) < 0).any():
+            columns = self._signed_columns()
+            parts["score"] = np.abs(columns).tolist().index(parts["score"] + 1)
+            if columns[parts["score"]] < 0:
+                parts["positive"], parts["negative"] = parts["negative"], parts["positive"]
+                for name in ("value", "intercept", "remainder", "contributions"):
+                    parts[name] = np.negative(parts[name]).tolist()
+        return super()._explanation(parts)
+
+    def _signed_columns(self) -> list[int]:
+        """Each pair's native column, counted from 1, and negative if the pair is turned round."""
+        columns = np.arange(1.0, len(self._model.intercepts) + 1)
+        return [int(column) for column in _pairs.by_pair(columns, self._order)]
 
     def _is_ovo(self) -> bool:
         shape = self.decision_function_shape

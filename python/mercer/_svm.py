@@ -221,6 +221,9 @@ class OneClassSVM(OutlierMixin, Machine):
         """f at each row of X, of shape (n,)."""
         return self.decision_function(X) + self.offset_
 
+    def _class_labels(self) -> NDArray[Any]:
+        return np.array([-1, 1])
+
     @property
     def offset_(self) -> Floats:
         """ρ, of shape (1,)."""

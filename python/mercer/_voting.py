@@ -13,6 +13,7 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from ._base import Classifier
+from ._explain import Explains
 from ._input import ClassWeight, Data
 from ._kernel_argument import KernelLike
 from ._native import Model
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 Weights: TypeAlias = str | Callable[[Floats], Floats] | None
 
 
-class _Voters(MultiOutputMixin, NeighborSearch):
+class _Voters(MultiOutputMixin, NeighborSearch, Explains):
     """The core averages the neighbours' targets, in the way that was fixed by the fit.
 
     scikit-learn allows three things more: callable weights, X=None, and a change of `n_neighbors`
@@ -74,6 +75,18 @@ class _Voters(MultiOutputMixin, NeighborSearch):
         graph.data = (weights / totals).ravel()
         means = graph @ (_one_hot(targets) if targets.ndim == 1 else targets)
         return np.asarray(means.toarray() if sparse.issparse(means) else means)
+
+    def _score_of(self, output: int | None) -> int | None:
+        if self._model and self._rule != [self.n_neighbors, self.weights]:
+            raise ValueError(
+                "explain does not support callable weights, or new n_neighbors or weights without "
+                "a new fit; kneighbors gives the rows"
+            )
+        if isinstance(self._class_labels(), list):
+            raise ValueError(
+                "explain does not support several columns of labels; kneighbors gives the rows"
+            )
+        return output
 
     def _weigh(self, distances: Floats) -> Floats:
         if callable(self.weights):

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use mercer::{
-    Array, Classes, Context, Expansion, FitReport, Header, Kernel, Matrix, Neighborhoods,
-    Preparation, Table, Target,
+    Array, Classes, Context, Expansion, ExplainOptions, Explanation, FitReport, Header, Kernel,
+    Matrix, Neighborhoods, Preparation, Table, Target,
 };
 use numpy::{IntoPyArray, PyArray1, PyArray2, ToPyArray};
 use pyo3::exceptions::{PyAttributeError, PyValueError};
@@ -124,6 +124,20 @@ impl Model {
     ) -> PyResult<Found<'py>> {
         let rows = rows.matrix()?;
         Ok(found(py, resources.run(py, |context| self.0.within(&rows, radius, context))?))
+    }
+
+    fn explain(
+        &self,
+        py: Python,
+        rows: Rows,
+        resources: Resources,
+        top: Option<usize>,
+        score: Option<usize>,
+        nearest: bool,
+    ) -> PyResult<Json<Vec<Explanation>>> {
+        let options = ExplainOptions::top(top.unwrap_or(usize::MAX)).nearest(nearest);
+        let (options, rows) = (score.map_or(options, |at| options.score(at)), rows.matrix()?);
+        resources.run(py, |context| self.0.explain(&rows, options, context)).map(Json)
     }
 
     /// A table's rows as the model takes them, and warnings for the user.

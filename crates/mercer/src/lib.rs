@@ -38,5 +38,6 @@ pub use model::{
     Expansion, ExplicitMap, Logistic, LogisticSolver, MercerCheck, Metric, Model, Neighbors, Pca,
     Ridge, Svm, Weighting,
 };
+pub use model::{ExplainOptions, Explanation};
 pub use solver::FitReport;
 pub use solver::ridge::RidgeSolver;

@@ -250,8 +250,8 @@ impl<'a> Matrix<'a> {
         })
     }
 
-    /// A copy of the listed rows, in that order.
-    pub(crate) fn select(&self, rows: &[usize]) -> Matrix<'static> {
+    /// A copy of the listed rows, in that order. It panics if one of them is not there.
+    pub fn select(&self, rows: &[usize]) -> Matrix<'static> {
         fn gather<T: Copy>(
             items: &[T],
             spans: impl Iterator<Item = Range<usize>> + Clone,

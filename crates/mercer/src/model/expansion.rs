@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use super::file::{Reader, Writer};
+use super::known::Known;
 use super::pairs::{column, pairs};
 use super::pairwise::product;
 use crate::context::Context;
@@ -21,12 +22,14 @@ const SMALL: usize = 1 << 16;
 /// The functions f(x) = Σ aᵢk(x, zᵢ) + b behind a kernel model's predictions, one for each score.
 pub struct Expansion {
     description: Description,
-    formula: Formula,
+    pub(super) formula: Formula,
     /// The rows z. A precomputed kernel has none, only their numbers.
     rows: Matrix<'static>,
     /// The least precision whose range holds the kernel's values on them.
     range: Precision,
     terms: Terms,
+    /// The labels or targets of the support, in its order. Only explanations read them.
+    pub(super) known: Known,
     /// The φ of the terms' primal weights.
     map: Option<FeatureMap>,
     /// What the first prediction of each kind prepares for the later ones.
@@ -105,7 +108,8 @@ impl Expansion {
         }
         let range = formula.admit(&rows)?;
         let (linear, single, double) = Default::default();
-        Ok(Self { description, formula, rows, range, terms, map, linear, single, double })
+        let known = Known::Nothing;
+        Ok(Self { description, formula, rows, range, terms, known, map, linear, single, double })
     }
 
     /// The kernel, with every γ a number.
@@ -166,6 +170,16 @@ impl Expansion {
         })
     }
 
+    /// Whether its labels or targets suit a model with these classes, or with none.
+    pub(super) fn labels_suit(&self, classes: Option<usize>) -> bool {
+        let fits = match &self.known {
+            Known::Nothing => return true,
+            Known::Values(values) => values.columns() == self.intercepts().len(),
+            Known::Classes(_) => true,
+        };
+        fits && self.known.covers(self.support().len()) && self.known.suits(classes)
+    }
+
     pub(super) fn takes_any_width(&self) -> bool {
         self.rows.is_sparse() && !self.formula.is_precomputed()
     }
@@ -220,6 +234,16 @@ impl Expansion {
         self.linear.get_or_init(weights).as_ref()
     }
 
+    /// The support, as the Z of the engine's K(X, Z).
+    pub(super) fn operand(&self) -> Result<Rows<'static>> {
+        match self.formula {
+            Formula::Precomputed => {
+                Rows::numbers(self.rows.columns(), self.support().iter().copied())
+            }
+            Formula::Computed(_) => Ok(Rows::all(&self.rows)),
+        }
+    }
+
     /// The runs of rows that share their scores: each class's, or all.
     fn runs(&self) -> Vec<Range<usize>> {
         let whole = [self.support().len()];
@@ -261,12 +285,7 @@ impl Expansion {
         let ready = match slot.get() {
             Some(ready) => budget.spend(0.0, "predicting").map(|_| ready)?,
             None => {
-                let z = match self.formula {
-                    Formula::Precomputed => {
-                        Rows::numbers(self.rows.columns(), self.support().iter().copied())?
-                    }
-                    Formula::Computed(_) => Rows::all(&self.rows),
-                };
+                let z = self.operand()?;
                 budget.spend(engine.cost::<T>(&self.formula, &z).bytes as f64, "predicting")?;
                 let prepare = |run: Range<usize>| {
                     let coefficients =
@@ -292,6 +311,7 @@ impl Expansion {
         if !class_sizes.is_empty() {
             writer.numbers("class_sizes", class_sizes);
         }
+        self.known.write(writer);
         self.description.clone()
     }
 
@@ -307,7 +327,8 @@ impl Expansion {
                 .transpose()?
                 .unwrap_or_default(),
         };
-        Self::new(description, reader.matrix("rows", features)?, terms)
+        let expansion = Self::new(description, reader.matrix("rows", features)?, terms)?;
+        Ok(Self { known: Known::read(reader)?, ..expansion })
     }
 }
 

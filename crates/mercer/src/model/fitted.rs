@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::expansion::Expansion;
+use super::known::Known;
 use super::method::{Method, one_each};
 use super::neighbors::Voters;
 use crate::context::Context;
@@ -49,7 +50,12 @@ pub(super) fn require_classes(labels: &Labels) -> Result<usize> {
 }
 
 impl Model {
-    pub(super) fn new(body: Body, data: &Dataset, report: FitReport) -> Self {
+    pub(super) fn new(mut body: Body, data: &Dataset, report: FitReport) -> Self {
+        if let Body::Expansion(method, expansion) = &mut body
+            && !matches!(method, Method::Pca { .. })
+        {
+            expansion.known = Known::of(data.target.as_ref(), expansion.support());
+        }
         Self {
             body,
             classes: data
@@ -305,7 +311,7 @@ impl Model {
         }
     }
 
-    fn prepare<'a>(&self, rows: &Matrix<'a>) -> Result<Matrix<'a>> {
+    pub(super) fn prepare<'a>(&self, rows: &Matrix<'a>) -> Result<Matrix<'a>> {
         let any_width = match &self.body {
             Body::Expansion(_, expansion) => expansion.takes_any_width(),
             Body::Neighbors(voters) => voters.takes_any_width(),

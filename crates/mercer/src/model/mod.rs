@@ -4,9 +4,11 @@
 
 mod check;
 mod expansion;
+mod explain;
 mod explicit;
 mod file;
 mod fitted;
+mod known;
 mod logistic;
 mod method;
 mod neighbor_index;
@@ -15,12 +17,14 @@ mod one_against_one;
 mod pairs;
 mod pairwise;
 mod pca;
+mod permutation;
 mod ridge;
 mod svm;
 mod training;
 
 pub use check::MercerCheck;
 pub use expansion::Expansion;
+pub use explain::{ExplainOptions, Explanation};
 pub use explicit::ExplicitMap;
 pub use fitted::Model;
 pub use logistic::{Logistic, LogisticSolver};

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{Reader, Writer};
 use super::fitted::{Body, Model};
+use super::known::Known;
 use super::neighbor_index::{Metric, NeighborIndex};
 use crate::context::Context;
 use crate::data::{Array, Classes, Dataset, Labels, Matrix, Target};
@@ -97,13 +98,7 @@ impl Neighbors {
         } else {
             data.rows.select(&numbers)
         };
-        let known = match &data.target {
-            None => Known::Nothing,
-            Some(Target::Values(values)) => Known::Values(values.select(&numbers)),
-            Some(Target::Labels(labels)) => {
-                Known::Classes(numbers.iter().map(|&row| labels.indices()[row]).collect())
-            }
-        };
+        let known = Known::of(data.target.as_ref(), &numbers);
         let weights = data.weights_of(&numbers);
         let voters = Voters::new(resolved, rows, numbers, known, weights)?;
         let (solver, reason) = Cpu::method(voters.index.index(&Cpu::new(context), budget)?);
@@ -111,23 +106,16 @@ impl Neighbors {
     }
 }
 
-/// What is known of each stored row.
-enum Known {
-    Nothing,
-    Values(Array),
-    Classes(Vec<usize>),
-}
-
 /// A fitted neighbour model.
 pub(super) struct Voters {
     settings: Neighbors,
     index: NeighborIndex,
     /// Each stored row's number in the training data.
-    numbers: Vec<usize>,
-    known: Known,
+    pub numbers: Vec<usize>,
+    pub known: Known,
     weights: Option<Vec<f64>>,
     /// The neighbours that are sure to weigh k together, if all the rows do.
-    needed: Option<usize>,
+    pub needed: Option<usize>,
     /// The kernel that weighs neighbours.
     similarity: Option<Formula>,
 }
@@ -163,14 +151,9 @@ impl Voters {
             }
         };
         let index = NeighborIndex::new(&settings.metric, rows, needed.unwrap_or(numbers.len()))?;
-        let described = match &known {
-            Known::Nothing => index.len(),
-            Known::Values(values) => values.rows(),
-            Known::Classes(classes) => classes.len(),
-        };
-        let sizes = [numbers.len(), described, weights.as_ref().map_or(described, Vec::len)];
+        let sizes = [numbers.len(), weights.as_ref().map_or(index.len(), Vec::len)];
         ensure!(
-            sizes == [index.len(); 3] && index.len() > 0,
+            sizes == [index.len(); 2] && known.covers(index.len()) && index.len() > 0,
             "the neighbours' parts differ in size"
         );
         ensure!(weights.iter().flatten().all(|&weight| weight > 0.0), "a stored row has no weight");
@@ -201,12 +184,6 @@ impl Voters {
 
     pub fn takes_any_width(&self) -> bool {
         self.index.rows.is_sparse() && !self.index.is_precomputed()
-    }
-
-    /// The classes that the labels need, or nothing if there are no labels.
-    pub fn classes_needed(&self) -> Option<usize> {
-        let Known::Classes(classes) = &self.known else { return None };
-        classes.iter().max().map(|last| last.saturating_add(1))
     }
 
     pub fn parameters(&self) -> Vec<(&'static str, String)> {
@@ -244,7 +221,7 @@ impl Voters {
             if let Known::Values(values) = &self.known { values.columns() } else { classes };
         Budget::new(context).spend(8.0 * queries.rows() as f64 * columns as f64, "predicting")?;
         let mut means = Array::zeros(queries.rows(), columns);
-        self.for_each_ballot(queries, context, |query, ballot| {
+        self.for_each_ballot(queries, context, |query, ballot, _| {
             let total: f64 = ballot.iter().map(|(_, weight)| weight).sum();
             for &(row, weight) in ballot.iter() {
                 match &self.known {
@@ -268,7 +245,7 @@ impl Voters {
     /// Each query's winning class. Unlike [`average`](Self::average), it costs nothing per class.
     pub fn vote(&self, queries: &Matrix, context: &Context) -> Result<Vec<usize>> {
         let mut winners = vec![0; queries.rows()];
-        self.for_each_ballot(queries, context, |query, ballot| {
+        self.for_each_ballot(queries, context, |query, ballot, _| {
             let Known::Classes(classes) = &self.known else { return };
             ballot.sort_by_key(|&(row, _)| classes[row]);
             let mut most = 0.0;
@@ -282,12 +259,12 @@ impl Voters {
         Ok(winners)
     }
 
-    /// Gives each query's neighbours, with how much each counts, to `count`.
-    fn for_each_ballot(
+    /// Gives each query's neighbours, with how much each counts, and their distances, to `count`.
+    pub fn for_each_ballot(
         &self,
         queries: &Matrix,
         context: &Context,
-        mut count: impl FnMut(usize, &mut [(usize, f64)]),
+        mut count: impl FnMut(usize, &mut [(usize, f64)], &[f64]),
     ) -> Result<()> {
         ensure!(
             !matches!(self.known, Known::Nothing),
@@ -318,7 +295,7 @@ impl Voters {
                     left -= share;
                 }
                 self.weigh(some, query, distances, &mut ballot);
-                count(first + query, &mut ballot);
+                count(first + query, &mut ballot, distances);
             }
             Ok(())
         })
@@ -354,27 +331,18 @@ impl Voters {
     pub fn write<'a>(&'a self, writer: &mut Writer<'a>) -> Neighbors {
         writer.matrix("rows", &self.index.rows);
         writer.numbers("support", &self.numbers);
-        match &self.known {
-            Known::Nothing => {}
-            Known::Values(values) => writer.array("targets", values),
-            Known::Classes(classes) => writer.numbers("labels", classes),
-        }
+        self.known.write(writer);
         self.weights.iter().for_each(|weights| writer.vector("weights", weights));
         self.settings.clone()
     }
 
     pub fn read(settings: Neighbors, reader: &Reader, features: usize) -> Result<Self> {
-        let known = match (reader.has("targets"), reader.has("labels")) {
-            (true, _) => Known::Values(reader.array("targets")?),
-            (_, true) => Known::Classes(reader.numbers("labels")?),
-            _ => Known::Nothing,
-        };
         let weights = reader.has("weights").then(|| reader.vector("weights")).transpose()?;
         Self::new(
             settings,
             reader.matrix("rows", features)?,
             reader.numbers("support")?,
-            known,
+            Known::read(reader)?,
             weights,
         )
     }

@@ -167,6 +167,15 @@ impl Preparation {
         self.features.iter().map(kind).collect()
     }
 
+    /// Each column's categories, which take a feature each. A column of numbers has none.
+    pub fn categories(&self) -> Vec<&[String]> {
+        let each = self.features.iter().map(|feature| match feature {
+            Feature::Categories(categories) => &categories[..],
+            _ => &[],
+        });
+        each.collect()
+    }
+
     /// How the features are scaled.
     pub fn scale_method(&self) -> Scale {
         self.scaling.method
@@ -247,6 +256,20 @@ impl Preparation {
         match &self.stretch {
             Some((stretch, _)) => stretch.apply(rows),
             None => Ok(rows),
+        }
+    }
+
+    /// Scaled training rows in their own units again, to rounding.
+    pub(crate) fn unscale(&self, rows: &Matrix) -> Result<Matrix<'static>> {
+        let (roundoff, mut values) = (rows.precision().roundoff(), Vec::new());
+        for row in 0..rows.rows() {
+            rows.row(row).for_each(|j, y| values.push(self.scaling.undo(j as u32, y, roundoff)));
+        }
+        match rows.pattern() {
+            Some((offsets, indices)) => {
+                Matrix::sparse(offsets.to_vec(), indices.to_vec(), values, rows.columns())
+            }
+            None => Matrix::dense(values, rows.rows(), rows.columns()),
         }
     }
 

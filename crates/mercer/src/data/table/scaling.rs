@@ -113,6 +113,15 @@ impl Scaling {
         Matrix::dense(values, count, columns)
     }
 
+    /// The value that became this one, which was then rounded by at most `roundoff`.
+    pub fn undo(&self, column: u32, value: f64, roundoff: f64) -> f64 {
+        match self.maps.binary_search_by_key(&column, |&(column, _)| column) {
+            Ok(position) => self.maps[position].1.undo(value, roundoff),
+            Err(_) if self.method == Scale::Bytes => value * 255.0,
+            Err(_) => value,
+        }
+    }
+
     fn entry(&self, column: u32, value: f64) -> f64 {
         match self.maps.binary_search_by_key(&column, |&(column, _)| column) {
             Ok(position) => self.maps[position].1.apply(value),
@@ -167,6 +176,21 @@ impl Map {
                 y0 + rise - offset
             }
         }
+    }
+
+    fn undo(&self, y: f64, roundoff: f64) -> f64 {
+        // Where x = start + run·(y − base) cancels, what is left is only y's rounding.
+        let (start, run, base) = match self {
+            Self::Affine { centre, deviation } => (*centre, *deviation, 0.0),
+            Self::Knots { points, offset } => {
+                let after = points.partition_point(|&(_, knot)| knot - offset <= y);
+                let (x0, y0) = points[after.saturating_sub(1)];
+                let (x1, y1) = points[after.min(points.len() - 1)];
+                (x0, if y1 > y0 { (x1 - x0) / (y1 - y0) } else { 0.0 }, y0 - offset)
+            }
+        };
+        let x = start + run * (y - base);
+        if x.abs() <= 8.0 * roundoff * (run * y).abs() { 0.0 } else { x }
     }
 
     fn is_valid(&self) -> bool {

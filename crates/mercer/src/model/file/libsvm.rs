@@ -9,6 +9,7 @@ use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::model::expansion::{Description, Expansion, Terms};
 use crate::model::fitted::{Body, Model};
+use crate::model::known::Known;
 use crate::model::method::Method;
 use crate::model::svm::{Machines, Task, one_class_labels};
 use crate::solver::FitReport;
@@ -161,8 +162,14 @@ impl Model {
             steps: Vec::new(),
         };
         let features = rows.columns();
-        let expansion = Expansion::new(Description { kernel, single_suffices: false }, rows, terms)
-            .map_err(|error| Error::ModelFile(error.to_string()))?;
+        let mut expansion =
+            Expansion::new(Description { kernel, single_suffices: false }, rows, terms)
+                .map_err(|error| Error::ModelFile(error.to_string()))?;
+        if task == Task::Classify {
+            let runs = expansion.class_sizes().iter().enumerate();
+            let labels = runs.flat_map(|(class, &size)| std::iter::repeat_n(class, size));
+            expansion.known = Known::Classes(labels.collect());
+        }
         Ok(Self {
             body: Body::Expansion(Method::Svm(machines), expansion),
             classes: names,

@@ -149,13 +149,12 @@ impl Model {
         let (body, classes_agree) = match body {
             BodyDescription::Expansion { method, expansion } => {
                 let expansion = Expansion::read(expansion, reader, features)?;
-                let agree = method.suits(&expansion, count);
+                let agree = method.suits(&expansion, count) && expansion.labels_suit(count);
                 (Body::Expansion(method, expansion), agree)
             }
             BodyDescription::Knn(settings) => {
                 let voters = Voters::read(settings, reader, features)?;
-                let agree =
-                    voters.classes_needed().map_or(count.is_none(), |needed| count >= Some(needed));
+                let agree = voters.known.suits(count);
                 (Body::Neighbors(voters), agree)
             }
         };

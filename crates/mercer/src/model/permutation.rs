@@ -1,0 +1,95 @@
+//! How much a model leans on each feature, found by shuffling it.
+
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rustc_hash::FxHashSet;
+
+use super::fitted::{Body, Model};
+use crate::context::Context;
+use crate::data::{Array, Float, Matrix, Precision};
+use crate::engine::{Cpu, Engine};
+use crate::error::{Result, ensure};
+
+/// The multiply-adds that the sample is sized for.
+const WORK: f64 = 1e11;
+
+impl Model {
+    /// For each group of features, the root-mean-square change in the model's scores, or a
+    /// classifier's [class scores](Self::class_scores), when the rows swap their values of it.
+    ///
+    /// It needs no targets, and takes a random sample of the rows: 1,000 for a quick model, and as
+    /// few as 50 for a slow one.
+    ///
+    /// ```
+    /// use mercer::{Context, Dataset, Kernel, Matrix, Ridge};
+    ///
+    /// // The target is the first feature.
+    /// let rows = Matrix::dense(vec![0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0, 1.0], 4, 2)?;
+    /// let data = Dataset::new(rows.clone(), vec![0.0, 0.0, 1.0, 1.0])?;
+    /// let context = Context::new();
+    /// let model = Ridge::new(Kernel::linear()).fit(&data, &context)?;
+    ///
+    /// let changes = model.permutation_importances(&rows, &[vec![0], vec![1]], 0, &context)?;
+    /// assert!(changes[0] > 0.3 && changes[1] < 1e-12);
+    /// # Ok::<(), mercer::Error>(())
+    /// ```
+    pub fn permutation_importances(
+        &self,
+        rows: &Matrix,
+        groups: &[Vec<usize>],
+        seed: u64,
+        context: &Context,
+    ) -> Result<Vec<f64>> {
+        ensure!(rows.rows() > 0, "there are no rows to shuffle");
+        let (last, width) = (groups.iter().flatten().max().unwrap_or(&0), rows.columns());
+        ensure!(*last < width, "there is no feature {last}, as the rows have {width}");
+        let (kept, terms) = match &self.body {
+            Body::Expansion(_, f) => (f.rows(), f.coefficients().values().len() + f.row_bytes()),
+            Body::Neighbors(voters) => (voters.rows(), 0),
+        };
+        let each = (kept.stored().len() + 20 * kept.rows() + terms) as f64 * groups.len() as f64;
+        let count = ((WORK / each) as usize).clamp(50, 1000).min(rows.rows());
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let sample = rand::seq::index::sample(&mut random, rows.rows(), count);
+        let sample = rows.select(&sample.into_vec());
+
+        // The predictions are many and short, so only their count is reported.
+        let (engine, mut quiet) = (Cpu::new(context), context.clone());
+        quiet.observer = None;
+        let scores = |rows: &Matrix| -> Result<Array> {
+            match self.classes {
+                Some(_) => self.class_scores(rows, &quiet),
+                None => self.scores(rows, &quiet),
+            }
+        };
+        let before = scores(&sample)?;
+        let change = |(done, group): (usize, &Vec<usize>)| {
+            engine.report("shuffling features", done as f64 / groups.len() as f64)?;
+            let mut change = scores(&match sample.precision() {
+                Precision::Single => swapped::<f32>(&sample, group)?,
+                Precision::Double => swapped::<f64>(&sample, group)?,
+            })?;
+            change.add_scaled(-1.0, &before);
+            Ok((change.dot(&change) / change.values().len() as f64).sqrt())
+        };
+        groups.iter().enumerate().map(change).collect()
+    }
+}
+
+/// The rows, which are in random order, each with the next one's values of these features.
+fn swapped<T: Float>(rows: &Matrix, group: &[usize]) -> Result<Matrix<'static>> {
+    let group: FxHashSet<_> = group.iter().collect();
+    let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+    for row in 0..rows.rows() {
+        rows.row(row).merge(rows.row((row + 1) % rows.rows()), |j, own, other| {
+            indices.push(j as u32);
+            values.push(T::nearest(if group.contains(&j) { other } else { own }));
+        });
+        offsets.push(values.len());
+    }
+    if rows.is_sparse() {
+        Matrix::sparse(offsets, indices, values, rows.columns())
+    } else {
+        Matrix::dense(values, rows.rows(), rows.columns())
+    }
+}

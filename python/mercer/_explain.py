@@ -1,0 +1,144 @@
+"""The training rows behind a prediction."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._base import Estimator
+from ._native import Model
+from ._parameters import choice, integer
+from ._types import Floats, Indices, MatrixLike
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """One score of one query, taken apart: `value = intercept + contributions.sum() + remainder`.
+
+    Each array runs beside `contributions`, or is None if the model has nothing to put in it.
+    Printed, it is a table.
+    """
+
+    #: The predicted label, or in regression `value`.
+    prediction: Any
+    #: The column of the model's scores that is explained.
+    output: int
+    #: The label that a high value speaks for.
+    positive: Any
+    #: The label that a low value speaks for, if the score sets two classes against each other.
+    negative: Any
+    value: float
+    intercept: float
+    #: What is not listed. With every row listed it is only rounding.
+    remainder: float
+    #: aᵢk(x, zᵢ), a neighbour's share times its vote or target, or a feature's wⱼxⱼ.
+    contributions: Floats
+    #: The rows' positions in the X that `fit` was given.
+    rows: Indices | None
+    #: Their labels, or in regression their targets.
+    labels: NDArray[Any] | None
+    #: For a kernel model, k(x, zᵢ).
+    similarities: Floats | None
+    #: For neighbours, their distances and their shares of the vote.
+    distances: Floats | None
+    shares: Floats | None
+    #: In place of rows, for a linear model that keeps none: the features' positions.
+    features: Indices | None
+
+    def __str__(self) -> str:
+        named = {
+            "row": self.rows,
+            "feature": self.features,
+            "label": self.labels,
+            "similarity": self.similarities,
+            "distance": self.distances,
+            "share": self.shares,
+            "contribution": self.contributions,
+        }
+        columns = [[name, *map(_text, cells)] for name, cells in named.items() if cells is not None]
+        widths = [max(map(len, column)) for column in columns]
+        lines = ["  ".join(map(str.rjust, line, widths)) for line in zip(*columns, strict=True)]
+        heading = f"predicted {_text(self.prediction)}"
+        if self.positive is not None:
+            against = "" if self.negative is None else f" against {self.negative}"
+            heading += f"; the score is for {self.positive}{against}"
+        sums = {"remainder": self.remainder, "intercept": self.intercept, "value": self.value}
+        ends = [f"{name} {_text(x):>{len(lines[0]) - len(name) - 1}}" for name, x in sums.items()]
+        return "\n".join([heading, *lines, *ends])
+
+
+class Explains(Estimator):
+    """An estimator that predicts from its training rows, and so can show them."""
+
+    def explain(
+        self,
+        X: MatrixLike,
+        top: int | None = 10,
+        *,
+        output: int | None = None,
+        by: str = "contribution",
+    ) -> list[Explanation]:
+        """For each row of X, the training rows that weigh most in its prediction.
+
+        Parameters
+        ----------
+        top : int or None
+            How many rows to list, or None for all.
+        output : int
+            The column to explain, of `decision_function` ("ovo" for support vector machines), of
+            neighbours' `predict_proba`, or of a regressor's `predict`. By default it is the first,
+            or the predicted class's own, or that of its contest with the runner-up.
+        by : {"contribution", "similarity"}
+            Whether to list the rows that weigh most, or the nearest.
+        """
+        method = partial(
+            Model.explain,
+            top=None if top is None else integer("top", top, 0),
+            score=self._score_of(None if output is None else integer("output", output, 0)),
+            nearest=choice("by", by, ("contribution", "similarity")) == "similarity",
+        )
+        batches = self._batches(method, self._queries(X))
+        return [self._explanation(parts) for batch in batches for parts in json.loads(batch)]
+
+    def _score_of(self, output: int | None) -> int | None:
+        """The native model's column for one of this estimator's."""
+        return output
+
+    def _class_labels(self) -> NDArray[Any] | None:
+        """The labels, in the native model's order."""
+        return getattr(self, "classes_", None)
+
+    def _explanation(self, parts: dict[str, Any]) -> Explanation:
+        classes = self._class_labels()
+
+        def label(name: str) -> Any:
+            return None if classes is None or parts[name] is None else classes[parts[name]]
+
+        def listed(name: str) -> NDArray[Any] | None:
+            return np.array(parts[name]) if parts[name] else None
+
+        return Explanation(
+            prediction=parts["value"] if classes is None else label("predicted"),
+            output=parts["score"],
+            positive=label("positive"),
+            negative=label("negative"),
+            value=parts["value"],
+            intercept=parts["intercept"],
+            remainder=parts["remainder"],
+            contributions=np.array(parts["contributions"], np.float64),
+            rows=listed("rows"),
+            labels=label("labels") if parts["labels"] else listed("targets"),
+            similarities=listed("similarities"),
+            distances=listed("distances"),
+            shares=listed("shares"),
+            features=listed("features"),
+        )
+
+
+def _text(cell: Any) -> str:
+    return f"{cell:.6g}" if isinstance(cell, float) else str(cell)
