@@ -261,7 +261,11 @@ impl Preparation {
 
     /// Scaled training rows in their own units again, to rounding.
     pub(crate) fn unscale(&self, rows: &Matrix) -> Result<Matrix<'static>> {
-        let (roundoff, mut values) = (rows.precision().roundoff(), Vec::new());
+        let (mut rows, mut roundoff) = (rows.clone(), rows.precision().roundoff());
+        if let Some((stretch, _)) = &self.stretch {
+            (rows, roundoff) = (stretch.undo(rows)?, roundoff.max(1e-12));
+        }
+        let mut values = Vec::new();
         for row in 0..rows.rows() {
             rows.row(row).for_each(|j, y| values.push(self.scaling.undo(j as u32, y, roundoff)));
         }

@@ -1,9 +1,10 @@
 //! A learned linear map of the scaled features, after which plain distances are the right ones.
 
+use faer::linalg::solvers::DenseSolveCore;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Float, Matrix, Precision};
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 
 /// The A in x ↦ xA, so that the metric is M = AAᵀ.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,6 +76,20 @@ impl Stretch {
             row.iter_mut().zip(&image).for_each(|(x, &y)| *x = T::nearest(y));
         }
         Matrix::dense(values, count, columns)
+    }
+
+    /// The rows that were mapped to these.
+    pub fn undo(&self, rows: Matrix<'_>) -> Result<Matrix<'static>> {
+        let inverse = match self {
+            Self::Diagonal(factors) => Self::Diagonal(factors.iter().map(|a| a.recip()).collect()),
+            Self::Full(map) => {
+                let matrix = faer::Mat::from_fn(map.len(), map.len(), |i, j| map[i][j]);
+                let inverse = matrix.partial_piv_lu().inverse();
+                Self::Full(inverse.row_iter().map(|row| row.iter().copied().collect()).collect())
+            }
+        };
+        let lost = |_| Error::Numerical("the learned metric has lost part of each row".into());
+        inverse.apply(rows).map_err(lost)
     }
 
     /// Whether a deserialised value can be applied to rows of this width.
