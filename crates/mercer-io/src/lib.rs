@@ -1,15 +1,21 @@
-//! Reads CSV, LIBSVM, IDX and NumPy files, gzipped or not, as Mercer's tables and matrices.
+//! Reads CSV, Parquet, LIBSVM, IDX and NumPy files, gzipped or not, as Mercer's tables and
+//! matrices: whole with [`read`], or in batches with a [`Reader`].
 //!
 //! A file is read correctly or refused with its name, the line and the cause. This crate imports
 //! only the data types of `mercer`.
 
 mod binary;
+mod cells;
 mod delimited;
 mod error;
+mod labels;
 mod libsvm;
 mod number;
+mod parquet;
+mod reader;
 mod sheet;
 mod source;
+mod text;
 
 use std::path::Path;
 
@@ -18,7 +24,9 @@ use mercer::Matrix;
 
 use error::Fault;
 pub use error::{Error, Result};
+pub use labels::{LabelFile, LabelReader, read_labels};
 pub use number::{Decimal, is_number};
+pub use reader::Reader;
 pub use sheet::{Contents, Sheet};
 use source::Source;
 
@@ -32,6 +40,8 @@ pub struct Options {
     pub header: Option<bool>,
     /// Column names to expect, which tell the header from titles and data.
     pub names: Vec<String>,
+    /// Columns that will not be asked for. Those of a Parquet file are then not decoded.
+    pub unwanted: Vec<String>,
     /// A table's decimal mark.
     pub decimal: Option<Decimal>,
     /// Whether LIBSVM indices start at 0, not 1. By default they do if index 0 occurs, so set
@@ -53,10 +63,10 @@ pub enum KernelRows {
     Queries,
 }
 
-/// The content of a data file.
+/// The content of a data file, or some of its rows.
 #[derive(Debug)]
 pub enum Data {
-    /// A table, from CSV.
+    /// A table, from CSV or Parquet.
     Sheet(Sheet),
     /// Sparse rows, from LIBSVM text.
     Sparse {
@@ -76,55 +86,26 @@ pub enum Data {
     },
 }
 
+impl Data {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Sheet(sheet) => sheet.rows(),
+            Self::Sparse { rows, .. } | Self::Dense { rows, .. } => rows.rows(),
+        }
+    }
+}
+
 /// Reads a data file of any supported format.
 pub fn read(path: &Path, options: &Options) -> Result<Data> {
-    let read = || match Source::open(path, options.encoding)? {
-        Source::Binary(tensor) => {
-            let pixels = tensor.pixels;
-            Ok(Data::Dense { rows: tensor.into_matrix()?, pixels })
-        }
-        Source::Text(text) if libsvm::recognises(path, &text) => libsvm::read(path, &text, options),
-        Source::Text(text) => delimited::read(path, &text, options).map(Data::Sheet),
-    };
-    read().map_err(|fault: Fault| fault.of(path))
+    Reader::open(path, options)?.rest()
 }
 
 /// Reads a text file, such as a model of LIBSVM's, with its line ends made `\n`.
 pub fn read_text(path: &Path) -> Result<String> {
-    match Source::open(path, None).map_err(|fault| fault.of(path))? {
-        Source::Text(text) => Ok(text),
-        Source::Binary(_) => Err(Fault::new("it is an array, not text").of(path)),
-    }
-}
-
-/// Reads the labels or targets of `rows` rows from IDX, NumPy or text, one column for each target.
-pub fn read_labels(path: &Path, rows: usize, options: &Options) -> Result<Sheet> {
-    let read = || {
-        let sheet = match Source::open(path, options.encoding)? {
-            Source::Binary(tensor) => tensor.into_sheet(path)?,
-            Source::Text(text) => {
-                let read = |header| {
-                    delimited::read(
-                        path,
-                        &text,
-                        &Options { header, names: Vec::new(), ..options.clone() },
-                    )
-                };
-                match read(None)? {
-                    // A first label that never recurs looks like a name.
-                    sheet if sheet.rows() + 1 == rows && sheet.is_all_text() => {
-                        let mut sheet = read(Some(false))?;
-                        sheet.warn("the first line is read as a label, to match the rows");
-                        sheet
-                    }
-                    sheet => sheet,
-                }
-            }
-        };
-        if sheet.rows() != rows {
-            return Err(Fault::new(format!("it has {} labels for {rows} rows", sheet.rows())));
-        }
-        Ok(sheet)
+    let read = || match Source::open(path, None)?.0 {
+        Source::Text(text) => text.into_string(),
+        Source::Array(_) | Source::Parquet(_) => Err(Fault::new("it is binary data, not text")),
     };
     read().map_err(|fault| fault.of(path))
 }

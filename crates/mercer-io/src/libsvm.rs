@@ -4,8 +4,10 @@ use std::path::Path;
 
 use mercer::Matrix;
 
+use crate::cells::{Cells, END};
 use crate::error::{Fault, Result, quoted};
-use crate::sheet::Sheet;
+use crate::sheet::{Places, Sheet};
+use crate::text::Text;
 use crate::{Data, KernelRows, Options};
 
 /// Whether the name says LIBSVM, or else the first line that is more than a label does.
@@ -22,49 +24,76 @@ pub fn recognises(path: &Path, text: &str) -> bool {
             is_index && !value.contains([',', ';', ':', '|'])
         })
     };
-    lines(text)
-        .map(|(_, line)| line)
-        .find(|line| finite(line).is_none())
+    (text.lines().map(data))
+        .find(|line| !line.is_empty() && finite(line).is_none())
         .is_some_and(|line| line.split_whitespace().take(2).any(is_pair))
 }
 
-pub fn read(path: &Path, text: &str, options: &Options) -> Result<Data, Fault> {
-    let mut labels = Sheet::new(path, 1);
-    let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
-    let mut entries = Vec::new();
-    let kernel_rows = options.kernel_rows.filter(|_| options.zero_based != Some(true));
-    for (number, line) in lines(text) {
-        let serial = kernel_rows.map(|rows| (rows, labels.rows() + 1));
-        let label =
-            parse_line(line, serial, &mut entries).map_err(|cause| Fault::at(number, cause))?;
-        if options.zero_based == Some(false) && entries.first().is_some_and(|entry| entry.0 == 0) {
-            let cause = "it has index 0, but the model's indices start at 1; see --zero-based";
-            return Err(Fault::at(number, cause));
-        }
-        labels.push(Some(number), [label]);
-        indices.extend(entries.iter().map(|entry| entry.0));
-        values.extend(entries.iter().map(|entry| entry.1));
-        offsets.push(values.len());
-    }
-    if labels.rows() == 0 {
-        return Err(Fault::new("the file is empty"));
-    }
-    let zero_based = options.zero_based.unwrap_or_else(|| indices.contains(&0));
-    if !zero_based {
-        indices.iter_mut().for_each(|index| *index -= 1);
-    }
-    let columns = indices.iter().max().map_or(1, |&last| last as usize + 1).max(options.columns);
-    Ok(Data::Sparse {
-        rows: Matrix::sparse(offsets, indices, values, columns)?,
-        labels,
-        zero_based,
-    })
+pub struct Libsvm {
+    text: Text,
+    options: Options,
+    /// The rows read so far.
+    done: usize,
 }
 
-/// The lines that hold data, with their numbers and without their comments.
-fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let data = text.lines().map(|line| line.split_once('#').map_or(line, |(data, _)| data).trim());
-    (1..).zip(data).filter(|(_, line)| !line.is_empty())
+impl Libsvm {
+    pub fn new(text: Text, options: &Options) -> Self {
+        Self { text, options: options.clone(), done: 0 }
+    }
+
+    /// The memory that the first rows take as a matrix, over what they take as text.
+    pub fn density(&self) -> f64 {
+        let text = self.text.pending();
+        12.0 * text.matches(':').count() as f64 / text.len().max(1) as f64
+    }
+
+    pub fn batch(&mut self, path: &Path, rows: usize, bytes: usize) -> Result<Option<Data>, Fault> {
+        let Self { text, options, done } = self;
+        let (mut labels, mut lines, mut size) = (String::new(), Vec::new(), 0);
+        let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let kernel_rows = options.kernel_rows.filter(|_| options.zero_based != Some(true));
+        while (lines.is_empty() || lines.len() < rows && size < bytes)
+            && let Some((number, line)) = text.next_line()?
+        {
+            let line = data(line);
+            if line.is_empty() {
+                continue;
+            }
+            *done += 1;
+            let serial = kernel_rows.map(|rows| (rows, *done));
+            let label =
+                parse_line(line, serial, &mut entries).map_err(|cause| Fault::at(number, cause))?;
+            if options.zero_based == Some(false) && entries.first().is_some_and(|e| e.0 == 0) {
+                let cause = "it has index 0, but the model's indices start at 1; see --zero-based";
+                return Err(Fault::at(number, cause));
+            }
+            labels.extend(label.chars().chain([END]));
+            lines.push(number);
+            indices.extend(entries.iter().map(|entry| entry.0));
+            values.extend(entries.iter().map(|entry| entry.1));
+            offsets.push(values.len());
+            size += label.len() + 16 + 12 * entries.len();
+        }
+        if lines.is_empty() {
+            return if *done == 0 { Err(Fault::new("the file is empty")) } else { Ok(None) };
+        }
+        let zero_based = *options.zero_based.get_or_insert_with(|| indices.contains(&0));
+        if !zero_based {
+            indices.iter_mut().for_each(|index| *index -= 1);
+        }
+        let columns = indices.iter().max().map_or(1, |&last| last as usize + 1);
+        Ok(Some(Data::Sparse {
+            rows: Matrix::sparse(offsets, indices, values, columns.max(options.columns))?,
+            labels: Sheet::new(path, None, vec![Cells::written(labels)], Places::Lines(lines)),
+            zero_based,
+        }))
+    }
+}
+
+/// A line without its comment and padding.
+fn data(line: &str) -> &str {
+    line.split_once('#').map_or(line, |(data, _)| data).trim()
 }
 
 /// Fills `entries` in ascending order, and returns the label, which is empty if there is none.

@@ -1,4 +1,4 @@
-//! A table whose cells are still text.
+//! A table whose columns are not yet taken as numbers or as categories.
 
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -6,11 +6,9 @@ use std::path::{Path, PathBuf};
 
 use mercer::Header;
 
+use crate::cells::{Cells, Kind, retain};
 use crate::error::{Error, Fault, Result, quoted};
 use crate::number::{Decimal, is_amount, is_gap, is_number, is_numeric_gap};
-
-/// Ends each cell. No cell holds one, since line ends are normalised as text is read.
-const END: char = '\r';
 
 /// A column that mixes numbers and words in more ways than this is no list of categories.
 const MAX_MIXED_CATEGORIES: usize = 20;
@@ -25,13 +23,27 @@ pub struct Sheet {
     path: PathBuf,
     header: Header,
     has_header: bool,
-    /// Each column's cells end to end, which takes no more memory than the file.
-    columns: Vec<String>,
-    /// Each row's line, if the file has lines.
-    lines: Vec<Option<usize>>,
+    columns: Vec<Cells>,
+    places: Places,
     /// The decimal mark of each column. There is none where the file does not show it.
-    decimals: Vec<Option<Decimal>>,
+    pub(crate) decimals: Vec<Option<Decimal>>,
+    /// The columns that were a data frame's index.
+    pub(crate) index: Vec<usize>,
     warnings: Vec<String>,
+}
+
+/// Where each row is in its file, counted from 1.
+#[derive(Debug)]
+pub(crate) enum Places {
+    Lines(Vec<usize>),
+    Rows(Vec<usize>),
+}
+
+impl Places {
+    /// The `count` rows that follow the first `above`.
+    pub fn rows(above: usize, count: usize) -> Self {
+        Self::Rows((above + 1..=above + count).collect())
+    }
 }
 
 /// What a column holds, to judge by its cells.
@@ -44,48 +56,23 @@ pub enum Contents {
 }
 
 impl Sheet {
-    pub(crate) fn new(path: &Path, columns: usize) -> Self {
+    pub(crate) fn new(
+        path: &Path,
+        names: Option<&[String]>,
+        columns: Vec<Cells>,
+        places: Places,
+    ) -> Self {
+        let name = |column: usize| names?.get(column).filter(|name| !name.is_empty()).cloned();
+        let header = (0..columns.len()).map(|j| name(j).unwrap_or_else(|| (j + 1).to_string()));
         Self {
             path: path.to_owned(),
-            header: Header::new((1..=columns).map(|position| position.to_string())),
-            has_header: false,
-            columns: vec![String::new(); columns],
-            lines: Vec::new(),
-            decimals: vec![Some(Decimal::Point); columns],
+            header: Header::new(header),
+            has_header: names.is_some(),
+            decimals: vec![Some(Decimal::Point); columns.len()],
+            columns,
+            places,
+            index: Vec::new(),
             warnings: Vec::new(),
-        }
-    }
-
-    /// Adds a row. Cells that it lacks are empty.
-    pub(crate) fn push<'a>(
-        &mut self,
-        line: Option<usize>,
-        cells: impl IntoIterator<Item = &'a str>,
-    ) {
-        let mut cells = cells.into_iter();
-        for column in &mut self.columns {
-            column.push_str(cells.next().unwrap_or_default());
-            column.push(END);
-        }
-        self.lines.push(line);
-    }
-
-    /// Names the columns, drops those that only trailing separators made, and settles each one's
-    /// decimal mark: the one given, or else the column's own, or else the file's.
-    pub(crate) fn finish(&mut self, names: Option<&[String]>, decimal: Option<Decimal>) {
-        let name = |column: usize| names?.get(column).filter(|name| !name.is_empty()).cloned();
-        let is_real = |&j: &usize| name(j).is_some() || self.cells(j).any(|cell| !cell.is_empty());
-        let width = (0..self.columns.len()).rfind(is_real).map_or(0, |last| last + 1);
-        self.columns.truncate(width);
-        self.header =
-            Header::new((0..width).map(|j| name(j).unwrap_or_else(|| (j + 1).to_string())));
-        self.has_header = names.is_some();
-
-        if decimal.is_none() && self.columns.iter().any(|cells| cells.contains(',')) {
-            let file = Decimal::of((0..width).flat_map(|column| self.cells(column)));
-            self.decimals = (0..width).map(|j| Decimal::of(self.cells(j)).or(file)).collect();
-        } else {
-            self.decimals.fill(decimal.or(Some(Decimal::Point)));
         }
     }
 
@@ -94,7 +81,7 @@ impl Sheet {
     }
 
     pub(crate) fn is_all_text(&self) -> bool {
-        !(0..self.columns.len()).any(|column| self.cells(column).any(is_number))
+        !self.columns.iter().any(|cells| cells.iter().any(is_number))
     }
 
     /// The column names. A column with none is named by its position, from "1".
@@ -109,12 +96,25 @@ impl Sheet {
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.lines.len()
+        let (Places::Lines(places) | Places::Rows(places)) = &self.places;
+        places.len()
     }
 
     /// The number of columns.
     pub fn columns(&self) -> usize {
         self.columns.len()
+    }
+
+    /// Whether a column was the index of the data frame that the file was saved from.
+    pub fn is_index(&self, column: usize) -> bool {
+        self.index.contains(&column)
+    }
+
+    /// Refuses a column that is neither numbers nor text, such as one of lists. Its cells are empty.
+    pub fn check(&self, column: usize) -> Result<()> {
+        let Kind::Unreadable(what) = self.columns[column].kind() else { return Ok(()) };
+        let name = quoted(&self.header.names()[column]);
+        Err(Fault::new(format!("column {name} holds {what}, not numbers or text")).of(&self.path))
     }
 
     /// What the reader assumed that the user should know.
@@ -124,17 +124,37 @@ impl Sheet {
 
     /// A column's cells as they are written.
     pub fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
-        // Cells are short, so comparing each character beats a search.
-        self.columns[column].split_terminator([END])
+        self.columns[column].iter()
     }
 
     /// A column as categories, with `None` for a gap.
     pub fn texts(&self, column: usize) -> impl Iterator<Item = Option<&str>> {
-        self.cells(column).map(|cell| (!is_gap(cell)).then_some(cell))
+        // A file that has nulls needs no words for them.
+        let is_written = self.columns[column].kind() == Kind::Written;
+        let is_gap = move |cell: &str| cell.is_empty() || is_written && is_gap(cell);
+        self.cells(column).map(move |cell| (!is_gap(cell)).then_some(cell))
+    }
+
+    /// A column as integers, if every cell is one. Unlike float64, they keep the longest distinct.
+    pub fn integers(&self, column: usize) -> Option<Vec<i64>> {
+        self.columns[column].integers()
+    }
+
+    /// Whether a column has codes such as 007, whose zeros matter.
+    pub fn has_codes(&self, column: usize) -> bool {
+        let is_code = |cell: &str| matches!(cell.as_bytes(), [b'0', b'0'..=b'9', ..]);
+        self.columns[column].kind() != Kind::Numbers && self.cells(column).any(is_code)
     }
 
     /// A column as finite numbers, with NaN for a gap.
     pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
+        self.check(column)?;
+        if let Some(values) = self.columns[column].numbers() {
+            // Without an early exit the test is vectorised.
+            if !values.iter().fold(false, |found, value| found | value.is_infinite()) {
+                return Ok(values);
+            }
+        }
         let decimal = self.decimals[column];
         let mut values = Vec::with_capacity(self.rows());
         for (row, cell) in self.cells(column).enumerate() {
@@ -156,6 +176,13 @@ impl Sheet {
 
     /// Whether a column holds numbers or text. Numbers with a stray word among them are refused.
     pub fn contents(&self, column: usize) -> Result<Contents> {
+        match self.columns[column].kind() {
+            Kind::Written => {}
+            Kind::Texts => return Ok(Contents::Texts(None)),
+            Kind::Numbers | Kind::Unreadable(_) => {
+                return self.numbers(column).map(Contents::Numbers);
+            }
+        }
         let error = match self.numbers(column) {
             // Dashes and "none" mark gaps among numbers, but with no numbers they are categories.
             Ok(values)
@@ -183,20 +210,17 @@ impl Sheet {
 
     /// Removes the rows whose flag is false.
     pub fn retain(&mut self, keep: &[bool]) {
-        for cells in &mut self.columns {
-            let kept = cells.split_inclusive(END).zip(keep).filter(|(_, keep)| **keep);
-            *cells = kept.map(|(cell, _)| cell).collect();
-        }
-        let mut keep = keep.iter();
-        self.lines.retain(|_| keep.next() == Some(&true));
+        self.columns.iter_mut().for_each(|cells| cells.retain(keep));
+        let (Places::Lines(places) | Places::Rows(places)) = &mut self.places;
+        retain(places, keep);
     }
 
     /// An error that points to one cell.
     pub fn error(&self, row: usize, column: usize, cause: impl Display) -> Error {
-        let mut place = Vec::new();
-        if self.lines[row].is_none() {
-            place.push(format!("row {}", row + 1));
-        }
+        let (line, mut place) = match &self.places {
+            Places::Lines(lines) => (Some(lines[row]), Vec::new()),
+            Places::Rows(rows) => (None, vec![format!("row {}", rows[row])]),
+        };
         if self.has_header {
             place.push(format!("column {}", quoted(&self.header.names()[column])));
         } else if self.columns() > 1 {
@@ -204,6 +228,6 @@ impl Sheet {
         }
         let place =
             if place.is_empty() { String::new() } else { format!("in {}, ", place.join(", ")) };
-        Fault::at(self.lines[row], format!("{place}{cause}")).of(&self.path)
+        Fault::at(line, format!("{place}{cause}")).of(&self.path)
     }
 }

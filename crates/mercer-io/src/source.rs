@@ -1,74 +1,101 @@
 //! Opens a file, unzips it, and tells binary formats from text by their first bytes.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, Read, Seek};
 use std::path::Path;
 
 use encoding_rs::Encoding;
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use crate::binary::{Tensor, idx, npy};
 use crate::error::{Fault, Result};
+use crate::text::Text;
 
 /// Formats that people hand over by mistake, and what to do about each.
-const UNSUPPORTED: [(&[u8], &str); 5] = [
+const UNSUPPORTED: [(&[u8], &str); 6] = [
     (b"PK\x03\x04", "a zip archive, such as .xlsx or .npz; save it as CSV or .npy"),
     (b"\xD0\xCF\x11\xE0", "an Excel workbook; save it as CSV"),
-    (b"PAR1\x15", "a Parquet file; save it as CSV"),
+    (b"ARROW1\0", "an Arrow or Feather file; save it as Parquet"),
     (b"BZh91AY", "compressed with bzip2; unpack it first"),
     (b"\xFD7zXZ", "compressed with xz; unpack it first"),
+    (b"\x28\xB5\x2F\xFD", "compressed with zstd; unpack it first"),
 ];
 
 pub enum Source {
-    Binary(Tensor),
-    /// Every line end is `\n`, so the text holds no `\r`.
-    Text(String),
+    Array(Tensor),
+    Parquet(File),
+    Text(Text),
 }
 
 impl Source {
-    pub fn open(path: &Path, encoding: Option<&'static Encoding>) -> Result<Self, Fault> {
-        let (mut start, mut bytes) = peek(File::open(path)?)?;
+    /// Also returns a handle that shares the file's position, unless it is a pipe or a device.
+    pub fn open(
+        path: &Path,
+        encoding: Option<&'static Encoding>,
+    ) -> Result<(Self, Option<File>), Fault> {
+        let file = File::open(path)?;
+        let handle = file.metadata()?.is_file().then(|| file.try_clone()).transpose()?;
+        let input = if handle.is_some() { Input::File(file) } else { Input::Pipe(Box::new(file)) };
+        let (mut start, mut input) = input.peek()?;
         if start.starts_with(b"\x1F\x8B") {
-            (start, bytes) = peek(MultiGzDecoder::new(bytes))?;
+            (start, input) = Input::Pipe(Box::new(MultiGzDecoder::new(input))).peek()?;
         }
         if let Some((_, what)) = UNSUPPORTED.iter().find(|(magic, _)| start.starts_with(magic)) {
             return Err(Fault::new(format!("it is {what}")));
         }
-        match start[..] {
-            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => npy::read(&start, bytes).map(Self::Binary),
-            [0, 0, ..] => idx::read(bytes).map(Self::Binary),
-            _ => text(bytes, encoding).map(Self::Text),
+        let source = match start[..] {
+            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Self::Array(npy::open(&start, input)?),
+            [0, 0, ..] => Self::Array(idx::open(input)?),
+            // The next byte opens a page's header, and tells the format from a column named PAR1.
+            [b'P', b'A', b'R', b'1', 0x15, ..] => Self::Parquet(input.into_file()?),
+            _ => Self::Text(Text::open(input, encoding)?),
+        };
+        Ok((source, handle))
+    }
+}
+
+/// Bytes that can be read in any order, or only once.
+pub enum Input {
+    File(File),
+    Pipe(Box<dyn Read>),
+}
+
+impl Input {
+    /// The first few bytes, and an input that still has them.
+    fn peek(mut self) -> io::Result<(Vec<u8>, Self)> {
+        let mut start = Vec::new();
+        self.by_ref().take(12).read_to_end(&mut start)?;
+        match &mut self {
+            Self::File(file) => file.seek_relative(-(start.len() as i64))?,
+            Self::Pipe(_) => self = Self::Pipe(Box::new(Cursor::new(start.clone()).chain(self))),
+        }
+        Ok((start, self))
+    }
+
+    /// The bytes that are left, if that can be known.
+    pub fn length(&mut self) -> io::Result<Option<u64>> {
+        let Self::File(file) = self else { return Ok(None) };
+        Ok(Some(file.metadata()?.len().saturating_sub(file.stream_position()?)))
+    }
+
+    /// The file, or a temporary one with what is left of the pipe.
+    pub fn into_file(self) -> io::Result<File> {
+        match self {
+            Self::File(file) => Ok(file),
+            Self::Pipe(mut pipe) => {
+                let mut file = tempfile::tempfile()?;
+                io::copy(&mut pipe, &mut file)?;
+                file.rewind().map(|()| file)
+            }
         }
     }
 }
 
-/// The first few bytes, and a reader that still has them. It never seeks, so pipes work.
-fn peek(mut reader: impl Read + 'static) -> io::Result<(Vec<u8>, Box<dyn Read>)> {
-    let mut start = Vec::new();
-    reader.by_ref().take(12).read_to_end(&mut start)?;
-    Ok((start.clone(), Box::new(Cursor::new(start).chain(reader))))
-}
-
-fn text(reader: impl Read, encoding: Option<&'static Encoding>) -> Result<String, Fault> {
-    let mut bytes = Vec::new();
-    // Passing UTF-8 through keeps bad bytes, which would otherwise be replaced in silence.
-    DecodeReaderBytesBuilder::new()
-        .encoding(encoding)
-        .utf8_passthru(encoding.is_none())
-        .bom_override(true)
-        .strip_bom(true)
-        .build(reader)
-        .read_to_end(&mut bytes)?;
-    String::from_utf8(bytes).map(with_line_feeds).map_err(|error| {
-        let before = String::from_utf8_lossy(&error.as_bytes()[..error.utf8_error().valid_up_to()]);
-        Fault::at(
-            with_line_feeds(before.into_owned()).split('\n').count(),
-            "the text is not UTF-8; name its encoding, as in --encoding windows-1252",
-        )
-    })
-}
-
-fn with_line_feeds(text: String) -> String {
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::File(file) => file.read(buffer),
+            Self::Pipe(pipe) => pipe.read(buffer),
+        }
+    }
 }

@@ -1,14 +1,16 @@
 //! `mercer predict`
 
+use std::io;
 use std::path::PathBuf;
 
 use clap::Args;
-use mercer::Model;
+use mercer::{Context, Model};
 
 use crate::failure::{About, Result, refuse};
 use crate::flags::{ReadingFlags, ResourceFlags};
-use crate::input::Queries;
-use crate::output::{Predictions, check_writable, warn, watched, write_to};
+use crate::input::Batch;
+use crate::output::{Meter, Predictions, PredictionsWriter};
+use crate::output::{check_writable, unwritten, warn, write_to};
 
 #[derive(Debug, Args)]
 pub struct Predict {
@@ -50,16 +52,42 @@ impl Predict {
             let subject = format_args!("this {} model, which gives none", model.kind());
             refuse(&[("--probabilities", self.probabilities)], subject)?;
         }
-        let mut queries =
-            Queries::read(&self.data, &model, &self.keep, self.reading.options(), &mut warn)?;
-        let kept = queries.copy_columns(&self.keep)?;
-        let rows = queries.into_rows(&mut warn)?;
-        let context = self.resources.context();
-        let predicted =
-            watched(&context, |context| model.predict(&rows, context)).about(&self.data)?;
-        let probabilities = (self.probabilities)
-            .then(|| watched(&context, |context| model.probabilities(&rows, context)))
-            .transpose()?;
+        write_to(self.output.as_deref(), |out| {
+            let mut writer = PredictionsWriter::new(out, self.json);
+            self.stream(&model, &mut writer).map_err(io::Error::other)?;
+            writer.finish()
+        })
+    }
+
+    fn stream(&self, model: &Model, writer: &mut PredictionsWriter) -> Result<()> {
+        let (context, mut meter) = (self.resources.context(), Meter::new());
+        let (reading, mut warnings) = ((&self.keep[..], self.reading.options()), Vec::new());
+        let (limit, mut note) = (context.memory_bytes(), |warning| warnings.push(warning));
+        let outcome = Batch::for_each(&self.data, model, reading, limit, &mut note, |batch| {
+            let context = meter.until(batch.fraction, &context);
+            self.predict(model, batch, &context, |table| {
+                let written = meter.suspend(|| writer.write(table));
+                written.map_err(|error| unwritten(self.output.as_deref(), error))
+            })
+        });
+        drop(meter);
+        warnings.into_iter().for_each(warn);
+        outcome
+    }
+
+    /// Hands `write` one batch's columns.
+    fn predict(
+        &self,
+        model: &Model,
+        Batch { rows, kept, .. }: Batch,
+        context: &Context,
+        write: impl FnOnce(&Predictions) -> Result<()>,
+    ) -> Result<()> {
+        let (predicted, probabilities) = match self.probabilities {
+            true => model.predict_with_probabilities(&rows, context).map(|(y, p)| (y, Some(p))),
+            false => model.predict(&rows, context).map(|y| (y, None)),
+        }
+        .about(&self.data)?;
 
         let mut table = Predictions::new(&predicted);
         if let (Some(probabilities), Some(classes)) = (&probabilities, model.classes()) {
@@ -69,7 +97,6 @@ impl Predict {
         for (name, cells) in kept {
             table.add(name, move |row| cells[row].as_str().into());
         }
-        let write = if self.json { Predictions::write_json } else { Predictions::write_csv };
-        write_to(self.output.as_deref(), |out| write(&table, out))
+        write(&table)
     }
 }

@@ -2,12 +2,14 @@
 //!
 //! Warnings are handed to a callback, so that they reach the user even if an error follows.
 
+mod batches;
 mod imported;
 mod origin;
 mod queries;
 mod target;
 mod training;
 
+pub use batches::Batch;
 pub use origin::Origin;
 pub use queries::Queries;
 pub use training::Training;
@@ -21,12 +23,11 @@ use crate::failure::{About, Result};
 
 type Warn<'a> = &'a mut dyn FnMut(String);
 
-fn read(path: &Path, options: &Options, warn: Warn<'_>) -> Result<Data> {
-    let data = mercer_io::read(path, options)?;
-    if let Data::Sheet(sheet) = &data {
+/// Passes on what the reader assumed.
+fn relay_assumptions(data: &Data, warn: Warn<'_>) {
+    if let Data::Sheet(sheet) = data {
         sheet.warnings().iter().cloned().for_each(warn);
     }
-    Ok(data)
 }
 
 /// A file of labels, and its columns, all of which are targets.

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use mercer::{Classes, Column, ColumnKind, Header, Kernel, Matrix, Model};
+use mercer::{Classes, Column, ColumnKind, Encoder, Header, Kernel, Matrix, Model};
 use mercer::{Preparation, Table, Target};
 use mercer_io::{Data, KernelRows, Options, Sheet};
 
-use super::{Origin, Warn, imported, positions, read, read_labels, relay, target};
+use super::{Origin, Warn, imported, positions, read_labels, relay, relay_assumptions, target};
 use crate::failure::{About, Failure, Result, refuse};
 
 /// A data file, opened for one model.
@@ -26,9 +26,20 @@ impl<'a> Queries<'a> {
         path: &'a Path,
         model: &'a Model,
         names: &[String],
-        mut options: Options,
+        options: Options,
         warn: Warn<'_>,
     ) -> Result<Self> {
+        let options = Self::options(model, names, options)?;
+        let data = mercer_io::read(path, &options)?;
+        Ok(Self::new(path, model, options, data, warn))
+    }
+
+    /// The options that read a file as the model's training file was read.
+    pub(super) fn options(
+        model: &Model,
+        names: &[String],
+        mut options: Options,
+    ) -> Result<Options> {
         let origin = Origin::of(model);
         if origin.zero_based == Some(false) {
             let subject = "a model trained on indices from 1; train it with that flag";
@@ -43,7 +54,18 @@ impl<'a> Queries<'a> {
         }
         let others = names.iter().filter(|name| !mercer_io::is_number(name));
         options.names.extend(others.cloned());
-        let data = read(path, &options, warn)?;
+        Ok(options)
+    }
+
+    pub(super) fn new(
+        path: &'a Path,
+        model: &'a Model,
+        options: Options,
+        data: Data,
+        warn: Warn<'_>,
+    ) -> Self {
+        let origin = Origin::of(model);
+        relay_assumptions(&data, warn);
         if let Data::Sheet(sheet) = &data
             && sheet.has_header()
             && origin.headerless
@@ -52,7 +74,7 @@ impl<'a> Queries<'a> {
             let doubt = "the first row is read as a header, though the training file had none";
             warn(format!("{}: {doubt}; if it is data, give --header no", path.display()));
         }
-        Ok(Self { path, model, origin, options, data, claimed: Vec::new() })
+        Self { path, model, origin, options, data, claimed: Vec::new() }
     }
 
     /// The named columns of a table, each with its cells as they are written.
@@ -64,6 +86,7 @@ impl<'a> Queries<'a> {
         let header = self.origin.header(sheet, self.model).about(self.path)?;
         let header = if sheet.has_header() { sheet.header() } else { &header };
         let columns = positions(header, names, self.path)?;
+        columns.iter().try_for_each(|&column| sheet.check(column))?;
         let copy =
             |&j: &usize| (header.names()[j].clone(), sheet.cells(j).map(String::from).collect());
         let copies = columns.iter().map(copy).collect();
@@ -84,11 +107,7 @@ impl<'a> Queries<'a> {
             refuse(&[("--target", !names.is_empty())], self.not_a_table())?;
         }
         if let Some(file) = file {
-            let rows = match &self.data {
-                Data::Sheet(sheet) => sheet.rows(),
-                Data::Sparse { rows, .. } | Data::Dense { rows, .. } => rows.rows(),
-            };
-            let (labels, columns) = read_labels(file, rows, &self.options, warn)?;
+            let (labels, columns) = read_labels(file, self.data.rows(), &self.options, warn)?;
             return truth(model, &labels, &columns);
         }
         let sheet = match &mut self.data {
@@ -111,8 +130,20 @@ impl<'a> Queries<'a> {
 
     /// The rows as the model takes them.
     pub fn into_rows(self, warn: Warn<'_>) -> Result<Matrix<'static>> {
+        let mut encoder = self.model.preparation().map(Encoder::new);
+        let rows = self.encode(encoder.as_mut(), warn)?;
+        relay(encoder.as_ref().map(Encoder::warnings).unwrap_or_default(), warn);
+        Ok(rows)
+    }
+
+    /// The same, but what is amiss in a table's cells is left for the model's `encoder` to say.
+    pub(super) fn encode(
+        self,
+        encoder: Option<&mut Encoder>,
+        warn: Warn<'_>,
+    ) -> Result<Matrix<'static>> {
         let (path, model) = (self.path, self.model);
-        let rows = self.into_matrix(warn)?;
+        let rows = self.into_matrix(encoder)?;
         if imported::is_narrower(model, rows.columns()) {
             return imported::adapt(model, rows, |doubt| {
                 warn(format!("{}: {doubt}", path.display()))
@@ -121,13 +152,14 @@ impl<'a> Queries<'a> {
         Ok(rows)
     }
 
-    fn into_matrix(self, warn: Warn<'_>) -> Result<Matrix<'static>> {
+    fn into_matrix(self, encoder: Option<&mut Encoder>) -> Result<Matrix<'static>> {
         let sheet = match self.data {
             Data::Sheet(ref sheet) => sheet,
             Data::Sparse { rows, .. } | Data::Dense { rows, .. } => return Ok(rows),
         };
         let kinds = self.model.preparation().map(Preparation::kinds).unwrap_or_default();
-        let Some(preparation) = self.model.preparation().filter(|_| !kinds.is_empty()) else {
+        let prepared = self.model.preparation().zip(encoder);
+        let Some((preparation, encoder)) = prepared.filter(|_| !kinds.is_empty()) else {
             let columns = self.unclaimed(sheet, self.model.features())?;
             let values = target::values(sheet, &columns)?.into_vec();
             return Matrix::dense(values, sheet.rows(), columns.len()).about(self.path);
@@ -142,22 +174,17 @@ impl<'a> Queries<'a> {
                 names.iter().zip(&kinds).map(find).collect::<Result<_, _>>().about(self.path)?
             }
         };
-        let column = |(position, kind)| match (position, kind) {
-            (Some(j), ColumnKind::Numbers) => Ok(Column::numbers(sheet.numbers(j)?)),
-            (Some(j), _) => Ok(Column::texts(sheet.texts(j))),
-            (None, _) => Ok(Column::numbers(vec![f64::NAN; sheet.rows()])),
-        };
-        let columns = columns.into_iter().zip(kinds).map(column).collect::<Result<_>>()?;
-        let table = Table::new(preparation.names().map(Header::new), columns)?;
-        let (rows, warnings) = preparation.encode(&table).about(self.path)?;
-        relay(warnings, warn);
-        Ok(rows)
+        let table = table(sheet, preparation, columns)?;
+        encoder.encode(&table).about(self.path)
     }
 
     /// The feature columns for a model that has no names: all of them, or all that are unclaimed.
     fn unclaimed(&self, sheet: &Sheet, count: usize) -> Result<Vec<usize>> {
-        let is_feature = |j: &usize| sheet.columns() == count || !self.claimed.contains(j);
-        let columns: Vec<usize> = (0..sheet.columns()).filter(is_feature).collect();
+        let mut columns: Vec<usize> =
+            (0..sheet.columns()).filter(|&j| !sheet.is_index(j)).collect();
+        if columns.len() != count {
+            columns.retain(|j| !self.claimed.contains(j));
+        }
         if columns.len() != count && !imported::is_narrower(self.model, columns.len()) {
             let cause =
                 format!("it has {} feature columns, but the model has {count}", columns.len());
@@ -169,6 +196,21 @@ impl<'a> Queries<'a> {
     fn not_a_table(&self) -> String {
         format!("{}, which is not a table", self.path.display())
     }
+}
+
+/// The sheet's columns at these positions, read as the preparation's own were in training.
+pub(super) fn table(
+    sheet: &Sheet,
+    preparation: &Preparation,
+    positions: impl IntoIterator<Item = Option<usize>>,
+) -> Result<Table> {
+    let column = |(position, kind)| match (position, kind) {
+        (Some(j), ColumnKind::Numbers) => sheet.numbers(j).map(Column::numbers),
+        (Some(j), ColumnKind::Texts) => sheet.check(j).map(|()| Column::texts(sheet.texts(j))),
+        _ => Ok(Column::numbers(vec![f64::NAN; sheet.rows()])),
+    };
+    let columns = positions.into_iter().zip(preparation.kinds()).map(column);
+    Ok(Table::new(preparation.names().map(Header::new), columns.collect::<Result<_, _>>()?)?)
 }
 
 /// Reads targets of the kind that the model predicts.

@@ -29,9 +29,7 @@ pub fn read(
         }
     };
     let text = |reason: &str| Ok((text_labels(sheet, column)?.into(), reason.into()));
-    // In codes such as 007 the zeros matter.
-    let is_code = |cell: &str| matches!(cell.as_bytes(), [b'0', b'0'..=b'9', ..]);
-    let has_codes = sheet.cells(column).any(is_code);
+    let has_codes = sheet.has_codes(column);
     if task == Some(Task::Classify) {
         return match number_labels(sheet, column) {
             Ok(labels) if !has_codes => Ok((labels.into(), "as asked".into())),
@@ -76,8 +74,7 @@ pub fn complete(sheet: &Sheet, column: usize) -> Result<Vec<f64>> {
 }
 
 pub fn number_labels(sheet: &Sheet, column: usize) -> Result<Labels> {
-    // Integers are parsed as such first, because float64 would merge the longest.
-    if let Ok(integers) = sheet.cells(column).map(str::parse).collect::<Result<Vec<i64>, _>>() {
+    if let Some(integers) = sheet.integers(column) {
         return Ok(Labels::from_integers(&integers));
     }
     let numbers = complete(sheet, column)?;
@@ -89,6 +86,7 @@ pub fn number_labels(sheet: &Sheet, column: usize) -> Result<Labels> {
 }
 
 pub fn text_labels(sheet: &Sheet, column: usize) -> Result<Labels> {
+    sheet.check(column)?;
     let label = |(row, text): (_, Option<_>)| {
         text.ok_or_else(|| sheet.error(row, column, "the label is missing").into())
     };
@@ -99,6 +97,7 @@ pub fn text_labels(sheet: &Sheet, column: usize) -> Result<Labels> {
 /// Removes a table's rows that have a gap in a target, as nothing can be learned or scored there.
 pub fn drop_unlabeled(sheet: &mut Sheet, columns: &[usize], warn: Warn<'_>) -> Result<()> {
     for &column in columns {
+        sheet.check(column)?;
         let keep: Vec<bool> = match sheet.contents(column) {
             Ok(Contents::Numbers(numbers)) => numbers.iter().map(|value| !value.is_nan()).collect(),
             _ => sheet.texts(column).map(|text| text.is_some()).collect(),

@@ -5,7 +5,7 @@ use std::path::Path;
 use mercer::{Column, Dataset, Header, Matrix, Scale, Table, Target};
 use mercer_io::{Contents, Data, KernelRows, Options, Sheet};
 
-use super::{Origin, Warn, positions, read, read_labels, relay, target};
+use super::{Origin, Warn, positions, read_labels, relay, relay_assumptions, target};
 use crate::failure::{About, Failure, Result, refuse};
 use crate::flags::{ColumnFlags, Goal, KernelFlags, ScaleName, Task};
 
@@ -42,7 +42,8 @@ impl Training {
         let names = named.chain(&flags.weights).filter(|name| !mercer_io::is_number(name));
         options.names = names.cloned().collect();
         options.kernel_rows = kernel.is_precomputed().then_some(KernelRows::Training);
-        let data = read(path, &options, warn)?;
+        let data = mercer_io::read(path, &options)?;
+        relay_assumptions(&data, warn);
 
         // Sets of images come with many numbered classes.
         let max_classes = if matches!(data, Data::Dense { pixels: true, .. }) { 256 } else { 30 };
@@ -146,7 +147,12 @@ impl Reader<'_> {
 
         let is_feature =
             |j: &usize| !targets.contains(j) && !ignored.contains(j) && weight != Some(*j);
-        let features: Vec<usize> = (0..sheet.columns()).filter(is_feature).collect();
+        let (index, features): (Vec<usize>, Vec<usize>) = (0..sheet.columns())
+            .filter(is_feature)
+            .partition(|j| sheet.is_index(*j) && !categorical.contains(j));
+        for name in names(&index) {
+            (self.warn)(format!("column {name:?} was the data frame's index, so it is left out"));
+        }
         if features.is_empty() {
             return Err(Failure::about(path, "no column is left to learn from"));
         }
@@ -168,6 +174,8 @@ impl Reader<'_> {
     }
 
     fn column(&mut self, sheet: &Sheet, column: usize, is_categorical: bool) -> Result<Column> {
+        let advice = "name it in --ignore";
+        sheet.check(column).map_err(|error| Failure::Other(format!("{error}; {advice}")))?;
         if !is_categorical {
             let advice = "correct it, or name the column in --categorical or --ignore";
             match sheet

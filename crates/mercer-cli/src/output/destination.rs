@@ -25,7 +25,8 @@ pub fn check_writable<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path
     draft(real.as_deref().unwrap_or(path)).map(drop).map_err(cause).about(path)
 }
 
-/// Hands `write` the file, or standard output if there is none.
+/// Hands `write` the file, or standard output if there is none. An error that wraps a [`Failure`] is
+/// passed on as that.
 pub fn write_to(
     path: Option<&Path>,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -39,9 +40,14 @@ pub fn write_to(
         Some(path) if is_stream(path) => File::create(path).and_then(|mut file| fill(&mut file)),
         Some(path) => replace(path, fill),
     };
-    match outcome {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Failure::ClosedPipe),
-        outcome => outcome.about(path.unwrap_or(Path::new("standard output"))),
+    outcome.map_err(|error| error.downcast().unwrap_or_else(|error| unwritten(path, error)))
+}
+
+/// Why the file, or standard output if there is none, could not be written.
+pub fn unwritten(path: Option<&Path>, error: io::Error) -> Failure {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
+        _ => Failure::about(path.unwrap_or(Path::new("standard output")), error),
     }
 }
 

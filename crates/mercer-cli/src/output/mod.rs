@@ -8,9 +8,9 @@ mod scores;
 mod summary;
 mod verdict;
 
-pub use destination::{check_writable, write_to};
-pub use predictions::Predictions;
-pub use progress::watched;
+pub use destination::{check_writable, unwritten, write_to};
+pub use predictions::{Predictions, PredictionsWriter};
+pub use progress::{Meter, watched};
 pub use scores::Scores;
 pub use summary::Summary;
 pub use verdict::Verdict;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
+use std::mem::replace;
 
 use mercer::{Array, Classes, Target};
 use serde_json::{Value, json};
@@ -45,9 +46,31 @@ impl<'a> Predictions<'a> {
     pub fn add(&mut self, name: String, cell: impl Fn(usize) -> Value + 'a) {
         self.columns.push((name, Box::new(cell)));
     }
+}
 
-    pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut csv = csv::Writer::from_writer(out);
+/// Writes batches of predictions as one table: CSV, or a JSON list with an object for each row.
+pub struct PredictionsWriter<'a> {
+    out: &'a mut dyn Write,
+    json: bool,
+    has_begun: bool,
+}
+
+impl<'a> PredictionsWriter<'a> {
+    pub fn new(out: &'a mut dyn Write, json: bool) -> Self {
+        Self { out, json, has_begun: false }
+    }
+
+    pub fn write(&mut self, batch: &Predictions) -> io::Result<()> {
+        if self.json { self.write_json(batch) } else { self.write_csv(batch) }?;
+        self.out.flush()
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        if self.json { writeln!(self.out, "\n]") } else { Ok(()) }
+    }
+
+    fn write_csv(&mut self, Predictions { rows, columns }: &Predictions) -> io::Result<()> {
+        let mut csv = csv::Writer::from_writer(&mut *self.out);
         let mut write = |cells: &mut dyn Iterator<Item = Value>| {
             let text = |cell| match cell {
                 Value::String(text) => inert(&text).into_owned(),
@@ -59,22 +82,20 @@ impl<'a> Predictions<'a> {
                 other => io::Error::other(format!("{other:?}")),
             })
         };
-        write(&mut self.columns.iter().map(|(name, _)| name.as_str().into()))?;
-        (0..self.rows)
-            .try_for_each(|row| write(&mut self.columns.iter().map(|(_, cell)| cell(row))))?;
+        if !replace(&mut self.has_begun, true) {
+            write(&mut columns.iter().map(|(name, _)| name.as_str().into()))?;
+        }
+        (0..*rows).try_for_each(|row| write(&mut columns.iter().map(|(_, cell)| cell(row))))?;
         csv.flush()
     }
 
-    /// A list with one object for each row.
-    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
-        write!(out, "[")?;
-        for row in 0..self.rows {
-            write!(out, "{}\n  ", if row == 0 { "" } else { "," })?;
-            let object =
-                Object(self.columns.iter().map(|(name, cell)| (name, cell(row))).collect());
-            serde_json::to_writer(&mut *out, &object)?;
+    fn write_json(&mut self, Predictions { rows, columns }: &Predictions) -> io::Result<()> {
+        for row in 0..*rows {
+            write!(self.out, "{}\n  ", if replace(&mut self.has_begun, true) { "," } else { "[" })?;
+            let object = Object(columns.iter().map(|(name, cell)| (name, cell(row))).collect());
+            serde_json::to_writer(&mut *self.out, &object)?;
         }
-        writeln!(out, "\n]")
+        Ok(())
     }
 }
 

@@ -1,5 +1,6 @@
 //! A progress bar, drawn only when standard error is a terminal.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -7,24 +8,53 @@ use mercer::{Context, Observer, Progress};
 
 const STEPS: u64 = 1000;
 
-struct Bar(ProgressBar);
+/// Follows work that is the given share of the whole.
+struct Bar(ProgressBar, Range<f64>);
 
 impl Observer for Bar {
     fn progress(&self, progress: &Progress) {
         if self.0.message() != progress.stage {
             self.0.set_message(progress.stage);
         }
-        self.0.set_position((progress.fraction * STEPS as f64) as u64);
+        let fraction = self.1.start + progress.fraction * (self.1.end - self.1.start);
+        self.0.set_position((fraction * STEPS as f64) as u64);
         self.0.tick();
+    }
+}
+
+/// One bar for work that comes in parts. It leaves no trace once it is dropped.
+pub struct Meter {
+    bar: ProgressBar,
+    done: f64,
+}
+
+impl Meter {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{msg:18} {wide_bar} {percent:>3}% {elapsed:>4}")
+            .expect("the template is valid");
+        Self { bar: ProgressBar::new(STEPS).with_style(style), done: 0.0 }
+    }
+
+    /// A context for the part that ends at this share of the whole. If that is unknown, the part
+    /// has the bar to itself.
+    pub fn until(&mut self, end: Option<f64>, context: &Context) -> Context {
+        let share = end.map_or(0.0..1.0, |end| std::mem::replace(&mut self.done, end)..end);
+        context.clone().observer(Arc::new(Bar(self.bar.clone(), share)))
+    }
+
+    /// Takes the bar off the terminal while something else is printed.
+    pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
+        self.bar.suspend(print)
+    }
+}
+
+impl Drop for Meter {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
     }
 }
 
 /// Does the work with a bar that follows it, and leaves no trace of the bar.
 pub fn watched<T>(context: &Context, work: impl FnOnce(&Context) -> T) -> T {
-    let style = ProgressStyle::with_template("{msg:18} {wide_bar} {percent:>3}% {elapsed:>4}")
-        .expect("the template is valid");
-    let bar = ProgressBar::new(STEPS).with_style(style);
-    let outcome = work(&context.clone().observer(Arc::new(Bar(bar.clone()))));
-    bar.finish_and_clear();
-    outcome
+    work(&Meter::new().until(None, context))
 }

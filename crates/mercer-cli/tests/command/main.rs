@@ -1,5 +1,6 @@
 //! The `mercer` binary, run as a user runs it.
 
+mod batches;
 mod files;
 mod libsvm;
 mod machines;

@@ -3,10 +3,12 @@
 
 use std::io::Read;
 
-use super::tensor::{ByteOrder, Element, Tensor};
+use super::Tensor;
+use super::elements::{ByteOrder, Element, Encoding};
 use crate::error::{Fault, Result};
+use crate::source::Input;
 
-pub fn read(mut reader: impl Read) -> Result<Tensor, Fault> {
+pub fn open(mut reader: Input) -> Result<Tensor, Fault> {
     let mut word = || {
         let mut bytes = [0; 4];
         reader.read_exact(&mut bytes).map(|()| bytes)
@@ -27,7 +29,8 @@ pub fn read(mut reader: impl Read) -> Result<Tensor, Fault> {
     };
     let shape = (0..axes).map(|_| word().map(|bytes| u32::from_be_bytes(bytes).into()));
     let shape = shape.collect::<Result<Vec<u64>, _>>()?;
-    let mut tensor = Tensor::read(reader, &shape, element, ByteOrder::Big)?;
+    let mut tensor =
+        Tensor::open(reader, shape, Encoding { element, order: ByteOrder::Big }, false)?;
     tensor.pixels = element == Element::U8;
     Ok(tensor)
 }

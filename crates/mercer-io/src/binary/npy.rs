@@ -1,17 +1,19 @@
 //! NumPy's .npy format.
 
-use std::io::{BufReader, Read};
+use std::io::BufReader;
 
 use npyz::{DType, Endianness, NpyFile, NpyHeader, Order, TypeChar};
 
-use super::tensor::{ByteOrder, Element, Tensor};
+use super::Tensor;
+use super::elements::{ByteOrder, Element, Encoding};
 use crate::error::{Fault, Result};
+use crate::source::Input;
 
 /// npyz allocates what a file claims for its header and for each string, so both are bounded here.
 const MAX_CLAIM: u32 = 1 << 16;
 
 /// `start` is a copy of the reader's first bytes.
-pub fn read(start: &[u8], mut reader: impl Read) -> Result<Tensor, Fault> {
+pub fn open(start: &[u8], mut reader: Input) -> Result<Tensor, Fault> {
     if let [_, _, _, _, _, _, 2 | 3, _, a, b, c, d, ..] = *start
         && u32::from_le_bytes([a, b, c, d]) > MAX_CLAIM
     {
@@ -27,7 +29,7 @@ pub fn read(start: &[u8], mut reader: impl Read) -> Result<Tensor, Fault> {
         ))
     };
     let DType::Plain(scalar) = &dtype else { return Err(unsupported()) };
-    let (shape, order) = (header.shape().to_vec(), header.order());
+    let (shape, is_fortran) = (header.shape().to_vec(), header.order() == Order::Fortran);
     let element = match (scalar.type_char(), scalar.size_field()) {
         (TypeChar::Bool | TypeChar::Uint, 1) => Element::U8,
         (TypeChar::Uint, 2) => Element::U16,
@@ -43,14 +45,12 @@ pub fn read(start: &[u8], mut reader: impl Read) -> Result<Tensor, Fault> {
         (TypeChar::UnicodeStr | TypeChar::ByteStr, size)
             if (1..=MAX_CLAIM.into()).contains(&size) && shape.len() == 1 =>
         {
-            return Ok(Tensor::texts(
-                NpyFile::with_header(header, BufReader::new(reader)).into_vec()?,
-            ));
+            let texts = NpyFile::with_header(header, BufReader::new(reader)).data();
+            return Ok(Tensor::texts(shape[0], texts.map_err(Fault::new)?));
         }
         _ => return Err(unsupported()),
     };
     let big = scalar.endianness() == Endianness::Big;
-    let byte_order = if big { ByteOrder::Big } else { ByteOrder::Little };
-    let tensor = Tensor::read(reader, &shape, element, byte_order)?;
-    Ok(if order == Order::Fortran { tensor.reordered_from_fortran(&shape) } else { tensor })
+    let order = if big { ByteOrder::Big } else { ByteOrder::Little };
+    Tensor::open(reader, shape, Encoding { element, order }, is_fortran)
 }

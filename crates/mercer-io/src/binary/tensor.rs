@@ -1,170 +1,239 @@
-//! The elements of a binary array, as rows.
+//! The elements of a binary array, some rows at a time.
 
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use half::f16;
-use mercer::Matrix;
+use mercer::{Float, Matrix};
 
+use super::elements::{Element, Encoding, Floats};
+use crate::cells::Cells;
 use crate::error::{Fault, Result};
-use crate::sheet::Sheet;
-
-/// A multiple of every element's size.
-const CHUNK_BYTES: u64 = 1 << 16;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Element {
-    U8,
-    U16,
-    U32,
-    U64,
-    I8,
-    I16,
-    I32,
-    I64,
-    F16,
-    F32,
-    F64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ByteOrder {
-    Little,
-    Big,
-}
+use crate::sheet::{Places, Sheet};
+use crate::source::Input;
 
 /// An array with every axis after the first flattened.
 pub struct Tensor {
-    rows: usize,
+    pub rows: usize,
     columns: usize,
-    values: Values,
+    /// The rows read so far.
+    pub done: usize,
+    body: Body,
     pub pixels: bool,
 }
 
-/// Numbers take the narrowest float that holds their type exactly.
-enum Values {
-    Single(Vec<f32>),
-    Double(Vec<f64>),
-    /// 64-bit integers, which are exact only up to 2⁵³.
-    Rounded(Vec<f64>),
-    Texts(Vec<String>),
+enum Body {
+    Numbers(Claim, Order),
+    Texts(Box<dyn Iterator<Item = io::Result<String>>>),
+}
+
+/// What the header says.
+struct Claim {
+    shape: Vec<u64>,
+    encoding: Encoding,
+}
+
+enum Order {
+    /// Row after row. A pipe's length is known only at its end.
+    Rows { input: Input, is_checked: bool },
+    /// The first axis varies fastest, so each flattened column is one run, from one of these bytes.
+    Columns { file: File, starts: Vec<u64> },
 }
 
 impl Tensor {
-    pub fn read(
-        reader: impl Read,
-        shape: &[u64],
-        element: Element,
-        order: ByteOrder,
+    pub fn open(
+        mut input: Input,
+        shape: Vec<u64>,
+        encoding: Encoding,
+        is_fortran: bool,
     ) -> Result<Self, Fault> {
-        use Values::{Double, Rounded, Single};
-        let values = match element {
-            Element::U8 => Single(decode(reader, order, |b| u8::from_le_bytes(b).into())?),
-            Element::I8 => Single(decode(reader, order, |b| i8::from_le_bytes(b).into())?),
-            Element::U16 => Single(decode(reader, order, |b| u16::from_le_bytes(b).into())?),
-            Element::I16 => Single(decode(reader, order, |b| i16::from_le_bytes(b).into())?),
-            Element::F16 => Single(decode(reader, order, |b| f16::from_le_bytes(b).into())?),
-            Element::F32 => Single(decode(reader, order, f32::from_le_bytes)?),
-            Element::U32 => Double(decode(reader, order, |b| u32::from_le_bytes(b).into())?),
-            Element::I32 => Double(decode(reader, order, |b| i32::from_le_bytes(b).into())?),
-            Element::F64 => Double(decode(reader, order, f64::from_le_bytes)?),
-            Element::U64 => Rounded(decode(reader, order, |b| u64::from_le_bytes(b) as f64)?),
-            Element::I64 => Rounded(decode(reader, order, |b| i64::from_le_bytes(b) as f64)?),
+        let is_fortran = is_fortran && shape.iter().filter(|&&axis| axis > 1).count() > 1;
+        if is_fortran {
+            input = Input::File(input.into_file()?);
+        }
+        let (claim, length) = (Claim { shape, encoding }, input.length()?);
+        let count = claim.count().filter(|&count| count > 0 && !claim.shape.is_empty());
+        match length {
+            Some(bytes) => claim.check(bytes)?,
+            None if count.is_none() => claim.check(io::copy(&mut input, &mut io::sink())?)?,
+            None => {}
+        }
+        let rows = claim.shape[0];
+        let order = match input {
+            Input::File(mut file) if is_fortran => {
+                let (mut starts, mut stride) =
+                    (vec![file.stream_position()?], rows * encoding.size());
+                for &axis in &claim.shape[1..] {
+                    let along = |&start| (0..axis).map(move |i| start + i * stride);
+                    starts = starts.iter().flat_map(along).collect();
+                    stride *= axis;
+                }
+                Order::Columns { file, starts }
+            }
+            input => Order::Rows { input, is_checked: length.is_some() },
         };
-        let count = match &values {
-            Single(values) => values.len(),
-            Double(values) | Rounded(values) => values.len(),
-            Values::Texts(texts) => texts.len(),
+        let (rows, columns) = (rows as usize, (count.unwrap_or(0) / rows) as usize);
+        Ok(Self { rows, columns, done: 0, body: Body::Numbers(claim, order), pixels: false })
+    }
+
+    pub fn texts(rows: u64, texts: impl Iterator<Item = io::Result<String>> + 'static) -> Self {
+        let body = Body::Texts(Box::new(texts));
+        Self { rows: rows as usize, columns: 1, done: 0, body, pixels: false }
+    }
+
+    /// The memory that one row takes once it is read.
+    pub fn row_bytes(&self) -> usize {
+        let is_single = matches!(&self.body, Body::Numbers(claim, _) if claim.encoding.is_single());
+        self.columns * if is_single { 4 } else { 8 }
+    }
+
+    /// The next rows, as features.
+    pub fn matrix(&mut self, rows: usize) -> Result<Option<Matrix<'static>>, Fault> {
+        let Body::Numbers(claim, order) = &mut self.body else {
+            return Err(Fault::new("it holds text, but features are numbers"));
         };
-        let claimed = shape.iter().try_fold(1, |product: u64, &axis| product.checked_mul(axis));
-        if claimed != Some(count as u64) {
+        let (above, rows) = (self.done, rows.min(self.rows - self.done));
+        if rows == 0 {
+            return Ok(None);
+        }
+        self.done += rows;
+        Ok(Some(match order.read(claim, above, rows, self.columns)? {
+            Floats::Single(values) => finite_matrix(values, above, self.columns)?,
+            Floats::Double(values) => finite_matrix(values, above, self.columns)?,
+        }))
+    }
+
+    /// The next rows, as labels.
+    pub fn sheet(&mut self, path: &Path, rows: usize) -> Result<Option<Sheet>, Fault> {
+        if self.pixels && self.columns > 1 {
+            return Err(Fault::new("it holds images, not labels"));
+        }
+        let (above, rows) = (self.done, rows.min(self.rows - self.done));
+        if rows == 0 {
+            return Ok(None);
+        }
+        self.done += rows;
+        let columns = match &mut self.body {
+            Body::Texts(texts) => {
+                let mut cells = String::new();
+                for text in texts.take(rows) {
+                    Cells::append(&mut cells, &text?);
+                }
+                vec![Cells::written(cells)]
+            }
+            Body::Numbers(claim, order) => {
+                let values = match order.read(claim, above, rows, self.columns)? {
+                    Floats::Single(values) => values.into_iter().map(f64::from).collect(),
+                    Floats::Double(values) => values,
+                };
+                if matches!(claim.encoding.element, Element::I64 | Element::U64)
+                    && values.iter().any(|value| value.abs() >= 2f64.powi(53))
+                {
+                    let cause = "labels of 2^53 or more would be rounded; save them as text";
+                    return Err(Fault::new(cause));
+                }
+                let column = |j| values[j..].iter().step_by(self.columns).copied().collect();
+                (0..self.columns).map(|j| Cells::floats(column(j), false)).collect()
+            }
+        };
+        Ok(Some(Sheet::new(path, None, columns, Places::rows(above, rows))))
+    }
+}
+
+impl Claim {
+    /// The number of elements, unless no file could hold them.
+    fn count(&self) -> Option<u64> {
+        let product = self.shape.iter().try_fold(1, |all: u64, &axis| all.checked_mul(axis));
+        product.filter(|&count| count <= isize::MAX as u64 / 8)
+    }
+
+    /// Refuses the claim unless it is for some rows, in just these bytes.
+    fn check(&self, bytes: u64) -> Result<(), Fault> {
+        let (shape, count) = (&self.shape, bytes / self.encoding.size());
+        if !bytes.is_multiple_of(self.encoding.size()) {
+            return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+        }
+        if self.count() != Some(count) {
             let cause = format!("its header gives the shape {shape:?}, but {count} values follow");
             return Err(Fault::new(cause));
         }
         if count == 0 || shape.is_empty() {
             return Err(Fault::new(format!("an array of shape {shape:?} has no rows of data")));
         }
-        let rows = shape[0] as usize;
-        Ok(Self { rows, columns: count / rows, values, pixels: false })
-    }
-
-    pub fn texts(texts: Vec<String>) -> Self {
-        Self { rows: texts.len(), columns: 1, values: Values::Texts(texts), pixels: false }
-    }
-
-    /// Puts values whose first axis varies fastest into the order where the last does.
-    pub fn reordered_from_fortran(mut self, shape: &[u64]) -> Self {
-        fn gather<T: Copy>(values: &mut Vec<T>, rows: usize, starts: &[usize]) {
-            let mut gathered = Vec::with_capacity(values.len());
-            (0..rows).for_each(|row| gathered.extend(starts.iter().map(|at| values[at + row])));
-            *values = gathered;
-        }
-        // Where each flattened column starts.
-        let (mut starts, mut stride) = (vec![0], self.rows);
-        for length in shape[1..].iter().map(|&length| length as usize) {
-            starts =
-                starts.iter().flat_map(|at| (0..length).map(move |i| at + i * stride)).collect();
-            stride *= length;
-        }
-        match &mut self.values {
-            Values::Single(values) => gather(values, self.rows, &starts),
-            Values::Double(values) | Values::Rounded(values) => gather(values, self.rows, &starts),
-            Values::Texts(_) => {}
-        }
-        self
-    }
-
-    pub fn into_matrix(self) -> Result<Matrix<'static>, Fault> {
-        Ok(match self.values {
-            Values::Single(values) => Matrix::dense(values, self.rows, self.columns)?,
-            Values::Double(values) | Values::Rounded(values) => {
-                Matrix::dense(values, self.rows, self.columns)?
-            }
-            Values::Texts(_) => return Err(Fault::new("it holds text, but features are numbers")),
-        })
-    }
-
-    /// The values as cells of text, which read back exactly, so that all labels take one path.
-    pub fn into_sheet(self, path: &Path) -> Result<Sheet, Fault> {
-        if self.pixels && self.columns > 1 {
-            return Err(Fault::new("it holds images, not labels"));
-        }
-        let cells: Vec<String> = match self.values {
-            Values::Rounded(values) if values.iter().any(|value| value.abs() >= 2f64.powi(53)) => {
-                return Err(Fault::new(
-                    "labels of 2^53 or more would be rounded; save them as text",
-                ));
-            }
-            Values::Single(values) => values.iter().map(|&v| f64::from(v).to_string()).collect(),
-            Values::Double(values) | Values::Rounded(values) => {
-                values.iter().map(f64::to_string).collect()
-            }
-            Values::Texts(texts) => texts.iter().map(|text| text.replace('\r', "\n")).collect(),
-        };
-        let mut sheet = Sheet::new(path, self.columns);
-        cells.chunks(self.columns).for_each(|row| sheet.push(None, row.iter().map(String::as_str)));
-        Ok(sheet)
+        Ok(())
     }
 }
 
-/// Every element up to the end of the file. Memory follows the bytes that are there, never the
-/// header's claim. `convert` is given little-endian bytes.
-fn decode<const N: usize, T>(
-    mut reader: impl Read,
-    order: ByteOrder,
-    convert: impl Fn([u8; N]) -> T,
-) -> io::Result<Vec<T>> {
-    let (mut values, mut chunk) = (Vec::new(), Vec::new());
-    while reader.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)? > 0 {
-        let (elements, []) = chunk.as_chunks_mut::<N>() else {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        };
-        if order == ByteOrder::Big {
-            elements.iter_mut().for_each(|bytes| bytes.reverse());
+impl Order {
+    /// The rows that follow the first `above`, one after another.
+    fn read(
+        &mut self,
+        claim: &Claim,
+        above: usize,
+        rows: usize,
+        columns: usize,
+    ) -> Result<Floats, Fault> {
+        let (encoding, size) = (claim.encoding, claim.encoding.size());
+        match self {
+            Self::Rows { input, is_checked } => {
+                let mut values = encoding.floats(if *is_checked { rows * columns } else { 0 });
+                let wanted = (rows * columns) as u64 * size;
+                let found = encoding.decode(input.take(wanted), &mut values)?;
+                if found < wanted || (above + rows) as u64 == claim.shape[0] {
+                    let beyond = io::copy(input, &mut io::sink())?;
+                    claim.check((above * columns) as u64 * size + found + beyond)?;
+                }
+                Ok(values)
+            }
+            Self::Columns { file, starts } => {
+                let (mut values, wanted) = (encoding.floats(rows * columns), rows as u64 * size);
+                for start in starts {
+                    file.seek(SeekFrom::Start(*start + above as u64 * size))?;
+                    if encoding.decode(file.take(wanted), &mut values)? < wanted {
+                        return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+                    }
+                }
+                Ok(match values {
+                    Floats::Single(values) => Floats::Single(by_rows(&values, rows)),
+                    Floats::Double(values) => Floats::Double(by_rows(&values, rows)),
+                })
+            }
         }
-        values.extend(elements.iter().map(|&bytes| convert(bytes)));
-        chunk.clear();
+    }
+}
+
+/// Columns of `rows` values each, row after row.
+fn by_rows<T: Copy + Default>(by_columns: &[T], rows: usize) -> Vec<T> {
+    /// So few columns are walked at once that their lines stay in cache.
+    const BAND: usize = 8;
+    let (mut out, columns) = (vec![T::default(); by_columns.len()], by_columns.len() / rows);
+    for (band, first) in by_columns.chunks(BAND * rows).zip((0..).step_by(BAND)) {
+        for (i, row) in out.chunks_exact_mut(columns).enumerate() {
+            row[first..]
+                .iter_mut()
+                .zip(band.chunks_exact(rows))
+                .for_each(|(to, from)| *to = from[i]);
+        }
+    }
+    out
+}
+
+/// `Matrix` would refuse the same values, but could not tell their row in the file.
+fn finite_matrix<T: Float>(
+    mut values: Vec<T>,
+    above: usize,
+    columns: usize,
+) -> Result<Matrix<'static>, Fault> {
+    let is_finite = |&value: &T| value.into().is_finite();
+    // Without an early exit the test is vectorised.
+    if !values.iter().fold(true, |all, value| all & is_finite(value))
+        && let Some(at) = values.iter().position(|value| !is_finite(value))
+    {
+        let what = if values[at].into().is_nan() { "NaN" } else { "infinity" };
+        let (row, column) = (above + at / columns, at % columns);
+        return Err(Fault::new(format!("the input contains {what} at row {row}, column {column}")));
     }
     values.shrink_to_fit();
-    Ok(values)
+    let rows = values.len() / columns;
+    Ok(Matrix::dense(values, rows, columns)?)
 }

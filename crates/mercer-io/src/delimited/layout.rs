@@ -1,28 +1,36 @@
 //! Finds a file's separator, its header and its first row of data.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
 use mercer::Header;
 
-use super::records::{Record, Records};
+use super::records::{Record, Records, SAMPLE};
 use crate::Options;
 use crate::error::{Fault, Result};
 use crate::number::{is_number, is_numeric_gap};
+use crate::text::Text;
 
 /// In order of preference. The comma is late because it also occurs within numbers.
 const DELIMITERS: [u8; 4] = *b"\t;,|";
 
-/// The separator that splits most lines alike, and the text, with tabs if spaces align it.
-pub fn delimit(text: &str) -> (Cow<'_, str>, u8) {
+/// The separator that splits most of the first lines alike. If spaces align them, they become tabs.
+pub fn delimit(source: &mut Text) -> Result<u8, Fault> {
+    let is_cut = |source: &Text, delimiter| {
+        Records::of(source, delimiter).sample().is_ok_and(|sample| sample.len() < SAMPLE)
+    };
+    while !source.is_last() && DELIMITERS.iter().any(|&delimiter| is_cut(source, delimiter)) {
+        source.fill()?;
+    }
+    let text = source.pending();
     // Excel's hint. It gives way to a blank line, so that the others keep their numbers.
     if let [b's', b'e', b'p', b'=', delimiter, b'\n', ..] = *text.as_bytes() {
-        return (text[5..].into(), delimiter);
+        source.consume(5);
+        return Ok(delimiter);
     }
     let agreement = |delimiter: u8| {
         // Where a quote is left open, the lines can still show the separator.
-        let sample = Records::new(text, delimiter).sample().unwrap_or_else(|_| {
+        let sample = Records::of(source, delimiter).sample().unwrap_or_else(|_| {
             let cells = |line: &str| line.split(char::from(delimiter)).map(String::from).collect();
             text.lines().take(2).map(|line| Record { line: 0, cells: cells(line) }).collect()
         });
@@ -32,16 +40,15 @@ pub fn delimit(text: &str) -> (Cow<'_, str>, u8) {
         (split > 0 && 2 * split >= sample.len()).then_some((Reverse(alike), delimiter))
     };
     if let Some((_, delimiter)) = DELIMITERS.into_iter().filter_map(agreement).min_by_key(|a| a.0) {
-        return (text.into(), delimiter);
+        return Ok(delimiter);
     }
     // Spaces separate only numbers: a file of labels may hold "New York".
-    let last: Vec<&str> =
-        text.trim_end().lines().next_back().unwrap_or("").split_whitespace().collect();
+    let last = text.lines().filter(|line| !line.trim().is_empty()).take(SAMPLE).last();
+    let last: Vec<&str> = last.unwrap_or_default().split_whitespace().collect();
     if last.len() > 1 && last.iter().all(|cell| cell.parse::<f64>().is_ok()) {
-        let tabbed = |line: &str| line.split_whitespace().collect::<Vec<_>>().join("\t") + "\n";
-        return (text.lines().map(tabbed).collect(), b'\t');
+        source.separate_by_tabs();
     }
-    (text.into(), b'\t')
+    Ok(b'\t')
 }
 
 /// The number of fields in the records that hold most of the separators.

@@ -1,42 +1,114 @@
-//! Tables of delimited text: CSV and its kin. Imports `error`, `number` and `sheet`.
+//! Tables of delimited text: CSV and its kin. Imports `cells`, `error`, `number`, `sheet` and `text`.
 
 mod layout;
+mod marks;
 mod records;
 
 use std::path::Path;
 
 use crate::Options;
+use crate::cells::{Cells, END};
 use crate::error::{Fault, Result};
 use crate::number::is_number;
-use crate::sheet::Sheet;
+use crate::sheet::{Places, Sheet};
+use crate::text::Text;
 use layout::{Layout, delimit};
+use marks::Marks;
 use records::Records;
 
-pub fn read(path: &Path, text: &str, options: &Options) -> Result<Sheet, Fault> {
-    let (text, delimiter) = delimit(text);
-    let layout = Layout::find(&Records::new(&text, delimiter).sample()?, options)?;
-    let mut sheet = Sheet::new(path, *layout.fields.end());
-    let mut records = Records::new(&text, delimiter);
-    while let Some(line) = records.advance()? {
-        if line >= layout.first_data_line {
-            layout.check(line, records.cells())?;
-            sheet.push(Some(line), records.cells());
+pub struct Delimited {
+    text: Text,
+    delimiter: u8,
+    layout: Layout,
+    marks: Marks,
+    /// The number of columns so far, which is 0 before the first batch.
+    width: usize,
+    /// What the first batch will say.
+    warnings: Vec<String>,
+}
+
+impl Delimited {
+    pub fn open(mut text: Text, options: &Options) -> Result<Self, Fault> {
+        let delimiter = delimit(&mut text)?;
+        let layout = Layout::find(&Records::of(&text, delimiter).sample()?, options)?;
+        let (line, mut warnings) = (layout.first_line, Vec::new());
+        if layout.titles > 0 {
+            warnings.push(format!("the table starts at line {line}; what is above is skipped"));
+        }
+        let is_odd = |name: &String| is_number(name) && !options.names.contains(name);
+        if options.header.is_none() && layout.names.iter().flatten().any(is_odd) {
+            warnings.push(format!(
+                "line {line} is read as the header; if it is data, give --header no"
+            ));
+        }
+        let marks = Marks::new(options.decimal, *layout.fields.end());
+        Ok(Self { text, delimiter, layout, marks, width: 0, warnings })
+    }
+
+    /// The memory that the first rows would take as numbers, over what they take as text.
+    pub fn density(&self) -> f64 {
+        let text = self.text.pending();
+        8.0 * (text.lines().count() * self.layout.fields.start()) as f64 / text.len() as f64
+    }
+
+    pub fn batch(
+        &mut self,
+        path: &Path,
+        rows: usize,
+        bytes: usize,
+    ) -> Result<Option<Sheet>, Fault> {
+        let (mut columns, lines) = self.records(rows, bytes)?;
+        if lines.is_empty() {
+            let fault =
+                Fault::at(self.layout.first_line, "there is a header, but no rows below it");
+            return if self.width == 0 { Err(fault) } else { Ok(None) };
+        }
+        // Columns that only trailing separators made are dropped.
+        let names = self.layout.names.as_deref();
+        let is_named = |j: usize| names.and_then(|n| n.get(j)).is_some_and(|name| !name.is_empty());
+        let is_real = |&j: &usize| j < self.width || is_named(j) || columns[j].len() > lines.len();
+        self.width = (0..columns.len()).rfind(is_real).map_or(0, |last| last + 1);
+        columns.truncate(self.width);
+        if names.is_none() {
+            // The width is all that tells which columns these are, so later rows must keep it.
+            self.layout.fields = self.width.min(*self.layout.fields.start())..=self.width;
+        }
+        let decimals = self.marks.of(&columns).map_err(|cause| Fault::at(lines[0], cause))?;
+        let columns = columns.into_iter().map(Cells::written).collect();
+        let mut sheet = Sheet::new(path, names, columns, Places::Lines(lines));
+        sheet.decimals = decimals;
+        self.warnings.drain(..).for_each(|warning| sheet.warn(warning));
+        Ok(Some(sheet))
+    }
+
+    /// Each column's cells end to end, and each row's line.
+    fn records(&mut self, rows: usize, bytes: usize) -> Result<(Vec<String>, Vec<usize>), Fault> {
+        let Self { text, layout, .. } = self;
+        let mut columns = vec![String::new(); *layout.fields.end()];
+        let (mut lines, mut size) = (Vec::new(), 0);
+        let has_room = |count: usize, size: usize| count == 0 || count < rows && size < bytes;
+        loop {
+            let mut records = Records::of(text, self.delimiter);
+            while has_room(lines.len(), size + records.consumed())
+                && let Some(line) = records.advance()?
+            {
+                if line >= layout.first_data_line {
+                    layout.check(line, records.cells())?;
+                    let mut cells = records.cells();
+                    for column in &mut columns {
+                        column.push_str(cells.next().unwrap_or_default());
+                        column.push(END);
+                    }
+                    lines.push(line);
+                }
+            }
+            let consumed = records.consumed();
+            text.consume(consumed);
+            size += consumed;
+            if text.is_last() || !has_room(lines.len(), size) {
+                return Ok((columns, lines));
+            }
+            text.fill()?;
         }
     }
-    if sheet.rows() == 0 {
-        return Err(Fault::at(layout.first_line, "there is a header, but no rows below it"));
-    }
-    sheet.finish(layout.names.as_deref(), options.decimal);
-    if layout.titles > 0 {
-        sheet.warn(format!(
-            "the table starts at line {}; what is above is skipped",
-            layout.first_line
-        ));
-    }
-    let is_odd = |name: &String| is_number(name) && !options.names.contains(name);
-    if options.header.is_none() && layout.names.iter().flatten().any(is_odd) {
-        let line = layout.first_line;
-        sheet.warn(format!("line {line} is read as the header; if it is data, give --header no"));
-    }
-    Ok(sheet)
 }

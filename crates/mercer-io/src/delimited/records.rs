@@ -3,12 +3,18 @@
 use csv::{Reader, ReaderBuilder, StringRecord};
 
 use crate::error::{Fault, Result};
+use crate::text::Text;
 
 /// The layout of a file is judged from this many records.
-const SAMPLE: usize = 100;
+pub const SAMPLE: usize = 100;
+
+/// A quote that is still open after this many bytes is taken for a stray one.
+const LONGEST_RECORD: usize = 32 << 20;
 
 pub struct Records<'a> {
-    text: &'a str,
+    source: &'a Text,
+    /// Where the last record that was read ends.
+    end: usize,
     reader: Reader<&'a [u8]>,
     record: StringRecord,
 }
@@ -20,23 +26,36 @@ pub struct Record {
 }
 
 impl<'a> Records<'a> {
-    pub fn new(text: &'a str, delimiter: u8) -> Self {
+    /// The records that are whole among the pending lines.
+    pub fn of(source: &'a Text, delimiter: u8) -> Self {
         let reader = (ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true))
-            .from_reader(text.as_bytes());
-        Self { text, reader, record: StringRecord::new() }
+            .from_reader(source.pending().as_bytes());
+        Self { source, end: 0, reader, record: StringRecord::new() }
+    }
+
+    /// The bytes that have been read as records.
+    pub fn consumed(&self) -> usize {
+        self.end
     }
 
     /// Moves to the next record that is not empty, and returns the line where it starts.
     pub fn advance(&mut self) -> Result<Option<usize>, Fault> {
         loop {
-            let start = self.reader.position().clone();
+            let lines_above = self.reader.position().line() as usize - 1;
             if !self.reader.read_record(&mut self.record).map_err(Fault::new)? {
                 return Ok(None);
             }
+            let (text, end) = (self.source.pending(), self.reader.position().byte() as usize);
+            let span = &text[self.end..end];
+            // The last record may have a quote that lines yet to come will close.
+            if end == text.len() && !self.source.is_last() && span.len() < LONGEST_RECORD {
+                return Ok(None);
+            }
+            self.end = end;
+
             // The reader skips blank lines as part of the record after them.
-            let span = &self.text[start.byte() as usize..self.reader.position().byte() as usize];
             let written = span.trim_start_matches('\n');
-            let line = start.line() as usize + span.len() - written.len();
+            let line = self.source.line() + lines_above + span.len() - written.len();
 
             // It also lets a stray quote swallow the lines that follow.
             let is_closed =

@@ -1,5 +1,6 @@
 //! Every format, read from real files.
 
+mod batches;
 mod binary;
 mod libsvm;
 mod tables;

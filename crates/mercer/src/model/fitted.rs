@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::expansion::Expansion;
 use super::known::Known;
-use super::method::{Method, one_each};
+use super::method::{Method, first_greatest, one_each};
 use super::neighbors::Voters;
 use crate::context::Context;
 use crate::data::{Array, Classes, Dataset, Labels, Matrix, Preparation, Target};
@@ -138,6 +138,31 @@ impl Model {
             }
             Body::Neighbors(_) => self.scores(rows, context),
         }
+    }
+
+    /// What [`predict`](Self::predict) and [`probabilities`](Self::probabilities) give, for the
+    /// cost of one of them.
+    pub fn predict_with_probabilities(
+        &self,
+        rows: &Matrix,
+        context: &Context,
+    ) -> Result<(Target, Array)> {
+        let (classes, mut winners) = (self.probable_classes()?, Vec::new());
+        let probabilities = match &self.body {
+            Body::Expansion(method, expansion) => {
+                self.digest(expansion, rows, classes, context, |scores, out| {
+                    winners.push(method.winner(scores, classes));
+                    method.probabilities(scores, out)
+                })?
+            }
+            Body::Neighbors(_) => {
+                let shares = self.scores(rows, context)?;
+                winners.extend(shares.values().chunks(classes).map(first_greatest));
+                shares
+            }
+        };
+        let classes = self.classes.clone().expect("only a classifier has probabilities");
+        Ok((Labels::new(classes, winners)?.into(), probabilities))
     }
 
     /// The logarithms of the probabilities. Those of logistic regression never underflow.
@@ -282,7 +307,7 @@ impl Model {
         rows: &Matrix,
         columns: usize,
         context: &Context,
-        digest: impl Fn(&[f64], &mut [f64]),
+        mut digest: impl FnMut(&[f64], &mut [f64]),
     ) -> Result<Array> {
         const MOST_BYTES: f64 = 64e6;
         let (rows, engine) = (self.prepare(rows)?, Cpu::new(context));

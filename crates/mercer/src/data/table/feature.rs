@@ -105,9 +105,9 @@ impl Feature {
         &self,
         column: &Column,
         name: &str,
+        tally: &mut Tally,
         mut set: impl FnMut(usize, usize, f64),
-    ) -> Result<Tally> {
-        let mut tally = Tally::default();
+    ) -> Result<()> {
         match (self, &column.0) {
             (Self::Unused, _) => {}
             (&Self::Number { median, low, high }, Cells::Numbers(values)) => {
@@ -129,7 +129,7 @@ impl Feature {
                     distinct[0]
                 );
                 (0..codes.len()).for_each(|row| set(row, 0, median));
-                tally.gaps = codes.len();
+                tally.gaps += codes.len();
             }
             (Self::Categories(categories), Cells::Texts { distinct, codes }) => {
                 let found = match_texts(categories, distinct);
@@ -153,7 +153,7 @@ impl Feature {
                 }
             }
         }
-        Ok(tally)
+        Ok(())
     }
 }
 

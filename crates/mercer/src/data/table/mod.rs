@@ -2,6 +2,7 @@
 //! Imports the rest of `data`, and `error`.
 
 mod column;
+mod encoder;
 mod feature;
 mod header;
 mod preparation;
@@ -12,6 +13,7 @@ mod stretch;
 mod tests;
 
 pub use column::{Column, Table};
+pub use encoder::Encoder;
 pub use header::Header;
 pub use preparation::{ColumnKind, Preparation};
 pub use scaling::Scale;

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::feature::{Feature, Tally};
+use super::encoder::Encoder;
+use super::feature::Feature;
 use super::scaling::Scaling;
 use super::{Header, Scale, Stretch, Table};
 use crate::data::dataset::check_weights;
@@ -20,7 +21,7 @@ use crate::error::{Error, Result, ensure};
 pub struct Preparation {
     header: Option<Header>,
     /// One for each column of the training table. There are none if training began from a matrix.
-    features: Vec<Feature>,
+    pub(super) features: Vec<Feature>,
     columns: usize,
     scaling: Scaling,
     /// A learned map of the scaled features, and the variance that each had before it.
@@ -68,8 +69,9 @@ impl Dataset<'static> {
         let header = table.header.clone();
         let preparation = Preparation { header, features, ..Preparation::plain(columns) };
 
-        let (rows, gaps) = preparation.encode_and_report(table, &[Tally::about_gaps])?;
-        warnings.extend(gaps);
+        let mut encoder = Encoder::new(&preparation);
+        let rows = encoder.encode(table)?;
+        warnings.extend(encoder.report(false));
         let mut dataset = match target {
             Some(target) => Self::new(rows, target)?,
             None => Self::unlabeled(rows)?,
@@ -217,35 +219,8 @@ impl Preparation {
     /// Columns are found by name, and others are ignored. If either this table or the training
     /// table has no header, they are matched by position.
     pub fn encode(&self, table: &Table) -> Result<(Matrix<'static>, Vec<String>)> {
-        ensure!(!self.features.is_empty(), "the model was trained on a matrix, not on a table");
-        self.encode_and_report(table, &[Tally::about_gaps, Tally::about_surprises])
-    }
-
-    fn encode_and_report(
-        &self,
-        table: &Table,
-        reports: &[fn(&Tally, &Feature) -> Option<String>],
-    ) -> Result<(Matrix<'static>, Vec<String>)> {
-        let headers = self.names().zip(table.header.as_ref());
-        ensure!(
-            headers.is_some() || table.columns.len() == self.features.len(),
-            "the model was trained on {} columns, but the table has {}",
-            self.features.len(),
-            table.columns.len()
-        );
-        let mut values = vec![0.0; table.rows() * self.columns];
-        let (mut start, mut warnings) = (0, Vec::new());
-        for (own, feature) in self.features.iter().enumerate().filter(|(_, f)| f.width() > 0) {
-            let position =
-                headers.map_or(Ok(own), |(names, header)| header.position(&names[own]))?;
-            let name = table.describe(position);
-            let set = |row, column, value| values[row * self.columns + start + column] = value;
-            let tally = feature.encode(&table.columns[position], &name, set)?;
-            let remarks = reports.iter().filter_map(|report| report(&tally, feature));
-            warnings.extend(remarks.map(|remark| format!("{name} {remark}")));
-            start += feature.width();
-        }
-        Ok((Matrix::dense(values, table.rows(), self.columns)?, warnings))
+        let mut encoder = Encoder::new(self);
+        Ok((encoder.encode(table)?, encoder.warnings()))
     }
 
     /// Scales rows as the training rows were, keeping their precision.

@@ -1,0 +1,208 @@
+//! One column of a sheet, in the form that its file gave it.
+
+use std::fmt::{self, Write};
+use std::sync::OnceLock;
+
+use chrono::DateTime;
+
+/// Ends each cell. No cell holds one, since line ends are normalised as text is read.
+pub const END: char = '\r';
+
+/// A gap among counts.
+const GAP: i64 = i64::MIN;
+
+const SECONDS_A_DAY: i64 = 86_400;
+
+#[derive(Debug)]
+pub struct Cells {
+    kind: Kind,
+    stored: Stored,
+    /// The cells end to end, which takes no more memory than a text file. Stored numbers are
+    /// spelled only when someone asks.
+    text: OnceLock<String>,
+}
+
+/// What the file says that a column holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// It does not say.
+    Written,
+    Numbers,
+    Texts,
+    Unreadable(&'static str),
+}
+
+#[derive(Debug)]
+enum Stored {
+    Nothing,
+    /// NaN marks a gap. Those that were float32 need fewer digits.
+    Floats {
+        values: Vec<f64>,
+        are_single: bool,
+    },
+    Counts(Vec<i64>, Unit),
+}
+
+/// What an integer counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    One,
+    /// False is 0, and true is 1.
+    Truth,
+    /// 10⁻ⁿ.
+    Decimal(u32),
+    /// Days since 1970.
+    Date,
+    /// This many a second, since midnight.
+    Time(i64),
+    /// This many a second, since 1970.
+    Moment(i64),
+}
+
+impl Cells {
+    /// Adds a cell to a column's text.
+    pub fn append(text: &mut String, cell: &str) {
+        match cell.contains(END) {
+            true => text.push_str(&cell.replace("\r\n", "\n").replace(END, "\n")),
+            false => text.push_str(cell),
+        }
+        text.push(END);
+    }
+
+    pub fn written(text: String) -> Self {
+        Self::spelled(Kind::Written, text)
+    }
+
+    pub fn spelled(kind: Kind, text: String) -> Self {
+        Self { kind, stored: Stored::Nothing, text: text.into() }
+    }
+
+    pub fn unreadable(what: &'static str, rows: usize) -> Self {
+        Self::spelled(Kind::Unreadable(what), END.to_string().repeat(rows))
+    }
+
+    pub fn floats(values: Vec<f64>, are_single: bool) -> Self {
+        let stored = Stored::Floats { values, are_single };
+        Self { kind: Kind::Numbers, stored, text: OnceLock::new() }
+    }
+
+    /// Integers, with `None` for a gap. If one is too long for 64 bits, they are kept as text.
+    pub fn counts(counts: &[Option<i128>], unit: Unit) -> Self {
+        let kind = if unit == Unit::Truth { Kind::Texts } else { Kind::Numbers };
+        let fits = |count: &i128| count.unsigned_abs() <= i64::MAX as u128;
+        if !counts.iter().flatten().all(fits) {
+            return Self::spelled(kind, spell(counts.iter().copied(), |n, out| unit.spell(n, out)));
+        }
+        let counts = counts.iter().map(|count| count.map_or(GAP, |count| count as i64));
+        Self { kind, stored: Stored::Counts(counts.collect(), unit), text: OnceLock::new() }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// The cells as text, where a gap is empty.
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        let text = self.text.get_or_init(|| match &self.stored {
+            Stored::Nothing => String::new(),
+            Stored::Floats { values, are_single } => {
+                let values = values.iter().map(|&value| (!value.is_nan()).then_some(value));
+                spell(values, |value, out| match are_single {
+                    true => write!(out, "{}", value as f32),
+                    false => write!(out, "{value}"),
+                })
+            }
+            Stored::Counts(counts, unit) => {
+                let counts = counts.iter().map(|&count| (count != GAP).then_some(count.into()));
+                spell(counts, |count, out| unit.spell(count, out))
+            }
+        });
+        // Cells are short, so comparing each character beats a search.
+        text.split_terminator([END])
+    }
+
+    /// The numbers that the file stored as such, with NaN for a gap.
+    pub fn numbers(&self) -> Option<Vec<f64>> {
+        match &self.stored {
+            Stored::Nothing => None,
+            Stored::Floats { values, .. } => Some(values.clone()),
+            Stored::Counts(counts, unit) => {
+                let divisor = unit.divisor();
+                let value = |&count| if count == GAP { f64::NAN } else { count as f64 / divisor };
+                Some(counts.iter().map(value).collect())
+            }
+        }
+    }
+
+    pub fn integers(&self) -> Option<Vec<i64>> {
+        match &self.stored {
+            Stored::Nothing => self.iter().map(|cell| cell.parse().ok()).collect(),
+            Stored::Counts(counts, Unit::One | Unit::Decimal(0)) if !counts.contains(&GAP) => {
+                Some(counts.clone())
+            }
+            _ => None,
+        }
+    }
+
+    /// Removes the cells whose flag is false.
+    pub fn retain(&mut self, keep: &[bool]) {
+        if let Some(text) = self.text.get_mut() {
+            let kept = text.split_inclusive(END).zip(keep).filter(|(_, keep)| **keep);
+            *text = kept.map(|(cell, _)| cell).collect();
+        }
+        match &mut self.stored {
+            Stored::Nothing => {}
+            Stored::Floats { values, .. } => retain(values, keep),
+            Stored::Counts(counts, _) => retain(counts, keep),
+        }
+    }
+}
+
+impl Unit {
+    /// How many make 1 as a number. Times are measured in days.
+    fn divisor(self) -> f64 {
+        match self {
+            Self::One | Self::Truth | Self::Date => 1.0,
+            Self::Decimal(places) => 10f64.powi(places as i32),
+            Self::Time(rate) | Self::Moment(rate) => (SECONDS_A_DAY * rate) as f64,
+        }
+    }
+
+    fn spell(self, count: i128, out: &mut String) -> fmt::Result {
+        let (ticks, rate, format) = match self {
+            Self::One | Self::Decimal(0) => return write!(out, "{count}"),
+            Self::Truth => return write!(out, "{}", count != 0),
+            Self::Decimal(places) => {
+                let digits = format!("{:01$}", count.unsigned_abs(), places as usize + 1);
+                let (whole, fraction) = digits.split_at(digits.len() - places as usize);
+                return write!(out, "{}{whole}.{fraction}", if count < 0 { "-" } else { "" });
+            }
+            Self::Date => (count * i128::from(SECONDS_A_DAY), 1, "%F"),
+            Self::Time(rate) => (count, rate.into(), "%T%.f"),
+            Self::Moment(rate) => (count, rate.into(), "%F %T%.f"),
+        };
+        let nanoseconds = (ticks.rem_euclid(rate) * (1_000_000_000 / rate)) as u32;
+        let seconds = i64::try_from(ticks.div_euclid(rate)).ok();
+        match seconds.and_then(|seconds| DateTime::from_timestamp(seconds, nanoseconds)) {
+            Some(moment) => write!(out, "{}", moment.format(format)),
+            None => write!(out, "{count}"),
+        }
+    }
+}
+
+fn spell<T>(
+    values: impl Iterator<Item = Option<T>>,
+    write: impl Fn(T, &mut String) -> fmt::Result,
+) -> String {
+    let mut text = String::new();
+    for value in values {
+        value.map_or(Ok(()), |value| write(value, &mut text)).expect("a string takes any text");
+        text.push(END);
+    }
+    text
+}
+
+pub fn retain<T>(items: &mut Vec<T>, keep: &[bool]) {
+    let mut keep = keep.iter();
+    items.retain(|_| keep.next() == Some(&true));
+}

@@ -1,0 +1,129 @@
+//! A file of any format, a batch of rows at a time.
+
+use std::fs::File;
+use std::io::Seek;
+use std::path::{Path, PathBuf};
+
+use crate::binary::Tensor;
+use crate::delimited::Delimited;
+use crate::error::{Fault, Result};
+use crate::libsvm::{self, Libsvm};
+use crate::parquet::Parquet;
+use crate::source::Source;
+use crate::{Data, Options};
+
+/// Reads a file in batches, with memory that does not grow with its length.
+///
+/// Rows, and errors with their lines, are those of [`read`](crate::read). What a whole file would
+/// settle is here settled by the first batch that needs it: a column's decimal mark, the width of a
+/// table with no header, and where LIBSVM indices start. Later rows that disagree are refused.
+pub struct Reader {
+    path: PathBuf,
+    format: Format,
+    /// Shares its position with the file being read. A pipe has none.
+    handle: Option<File>,
+}
+
+enum Format {
+    Array(Tensor),
+    Parquet(Parquet),
+    Delimited(Delimited),
+    Libsvm(Libsvm),
+}
+
+impl Reader {
+    /// Opens a file, and finds its format from its first bytes and its name.
+    pub fn open(path: &Path, options: &Options) -> Result<Self> {
+        let open = || {
+            let (source, handle) = Source::open(path, options.encoding)?;
+            let format = match source {
+                Source::Array(tensor) => Format::Array(tensor),
+                Source::Parquet(file) => Format::Parquet(Parquet::open(file, options)?),
+                Source::Text(text) if libsvm::recognises(path, text.pending()) => {
+                    Format::Libsvm(Libsvm::new(text, options))
+                }
+                Source::Text(text) => Format::Delimited(Delimited::open(text, options)?),
+            };
+            Ok(Self { path: path.to_owned(), format, handle })
+        };
+        open().map_err(|fault: Fault| fault.of(path))
+    }
+
+    /// The next rows: at least one, at most `rows`, and no more than take about `bytes` of memory.
+    /// A file with no rows at all is refused.
+    pub fn batch(&mut self, rows: usize, bytes: usize) -> Result<Option<Data>> {
+        let path = &self.path;
+        let within = |row_bytes: usize| rows.min(bytes / row_bytes).max(1);
+        let data = match &mut self.format {
+            Format::Array(tensor) => {
+                let (pixels, rows) = (tensor.pixels, tensor.matrix(within(tensor.row_bytes())));
+                rows.map(|rows| rows.map(|rows| Data::Dense { rows, pixels }))
+            }
+            Format::Parquet(table) => {
+                table.sheet(path, within(table.row_bytes())).map(|sheet| sheet.map(Data::Sheet))
+            }
+            Format::Delimited(table) => {
+                table.batch(path, rows, bytes).map(|sheet| sheet.map(Data::Sheet))
+            }
+            Format::Libsvm(text) => text.batch(path, rows, bytes),
+        };
+        data.map_err(|fault| fault.of(path))
+    }
+
+    /// All the rows that are left, of which there must be some.
+    pub fn rest(mut self) -> Result<Data> {
+        let rest = self.batch(usize::MAX, usize::MAX)?;
+        rest.ok_or_else(|| Fault::new("no rows are left").of(&self.path))
+    }
+
+    /// Whether its batches are sheets.
+    pub fn is_table(&self) -> bool {
+        matches!(self.format, Format::Parquet(_) | Format::Delimited(_))
+    }
+
+    /// The number of rows, if the file states it. Text does not.
+    pub fn rows(&self) -> Option<usize> {
+        self.position().map(|(_, rows)| rows)
+    }
+
+    /// Before the first batch, about the least memory that all the rows would take. It is unknown
+    /// for text from a pipe, and far too low for gzipped text.
+    pub fn bytes(&self) -> Option<f64> {
+        let text = |density: f64| Some(self.length()? * density.min(1.0));
+        match &self.format {
+            Format::Array(tensor) => Some(tensor.rows as f64 * tensor.row_bytes() as f64),
+            Format::Parquet(table) => Some(table.rows as f64 * table.row_bytes() as f64),
+            Format::Delimited(table) => text(table.density()),
+            Format::Libsvm(rows) => text(rows.density()),
+        }
+    }
+
+    /// The memory that reading takes beside its batches. A Parquet file needs a page and a
+    /// dictionary for each column, which this measures by reading its largest row group.
+    pub fn working_bytes(&self) -> Result<usize> {
+        match &self.format {
+            Format::Parquet(table) => table.working_bytes().map_err(|fault| fault.of(&self.path)),
+            _ => Ok(0),
+        }
+    }
+
+    /// About what share of the file has been read, if that can be known.
+    pub fn fraction(&self) -> Option<f64> {
+        match self.position() {
+            Some((done, rows)) => Some(done as f64 / rows as f64),
+            None => Some(self.handle.as_ref()?.stream_position().ok()? as f64 / self.length()?),
+        }
+    }
+
+    fn position(&self) -> Option<(usize, usize)> {
+        match &self.format {
+            Format::Array(tensor) => Some((tensor.done, tensor.rows)),
+            Format::Parquet(table) => Some((table.done, table.rows)),
+            Format::Delimited(_) | Format::Libsvm(_) => None,
+        }
+    }
+
+    fn length(&self) -> Option<f64> {
+        Some(self.handle.as_ref()?.metadata().ok()?.len() as f64)
+    }
+}

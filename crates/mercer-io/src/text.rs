@@ -1,0 +1,139 @@
+//! Decoded text, some whole lines at a time.
+
+use std::io::{self, Read};
+
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::error::{Fault, Result};
+
+/// The least that is read at once.
+const CHUNK_BYTES: usize = 1 << 20;
+
+/// A window on a file's lines. Every line end is `\n`, so the text holds no `\r`.
+pub struct Text {
+    /// There is none once the file has ended.
+    reader: Option<Box<dyn Read>>,
+    lines: String,
+    /// Where the pending lines start, and the number of the first.
+    start: usize,
+    line: usize,
+    /// What has been read of the line after them.
+    partial: Vec<u8>,
+    by_tabs: bool,
+}
+
+impl Text {
+    pub fn open(
+        reader: impl Read + 'static,
+        encoding: Option<&'static Encoding>,
+    ) -> Result<Self, Fault> {
+        // Passing UTF-8 through keeps bad bytes, which would otherwise be replaced in silence.
+        let reader = DecodeReaderBytesBuilder::new()
+            .encoding(encoding)
+            .utf8_passthru(encoding.is_none())
+            .bom_override(true)
+            .strip_bom(true)
+            .build(reader);
+        let mut text = Self { reader: Some(Box::new(reader)), ..Self::whole(String::new()) };
+        text.fill().map(|()| text)
+    }
+
+    /// The text that [`into_string`](Self::into_string) gave.
+    pub fn whole(lines: String) -> Self {
+        Self { reader: None, lines, start: 0, line: 1, partial: Vec::new(), by_tabs: false }
+    }
+
+    pub fn into_string(mut self) -> Result<String, Fault> {
+        while !self.is_last() {
+            self.fill()?;
+        }
+        Ok(self.lines)
+    }
+
+    /// The lines that have been read and not yet consumed.
+    pub fn pending(&self) -> &str {
+        &self.lines[self.start..]
+    }
+
+    /// The number of the first pending line.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
+    /// Whether the file ends with the pending lines.
+    pub fn is_last(&self) -> bool {
+        self.reader.is_none()
+    }
+
+    pub fn consume(&mut self, bytes: usize) {
+        self.line += line_ends(&self.pending()[..bytes]);
+        self.start += bytes;
+    }
+
+    /// Consumes a line, and returns it with its number.
+    pub fn next_line(&mut self) -> Result<Option<(usize, &str)>, Fault> {
+        if self.pending().is_empty() {
+            self.fill()?;
+        }
+        let line = self.lines[self.start..].split_inclusive('\n').next();
+        Ok(line.map(|line| {
+            self.start += line.len();
+            self.line += 1;
+            (self.line - 1, line)
+        }))
+    }
+
+    /// From here on, gives one tab for each run of spaces within a line.
+    pub fn separate_by_tabs(&mut self) {
+        (self.lines, self.start, self.by_tabs) = (tabbed(self.pending()), 0, true);
+    }
+
+    /// Adds at least one line, if any is left. It reads as much again as is pending, so that
+    /// parsing a long record anew each time costs no more than twice as much in all.
+    pub fn fill(&mut self) -> Result<(), Fault> {
+        self.lines.drain(..self.start);
+        self.start = 0;
+        let bytes = self.whole_lines()?;
+        let text = String::from_utf8(bytes).map(with_line_feeds).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let before = with_line_feeds(String::from_utf8_lossy(valid).into_owned());
+            Fault::at(
+                self.line + line_ends(&self.lines) + line_ends(&before),
+                "the text is not UTF-8; name its encoding, as in --encoding windows-1252",
+            )
+        })?;
+        self.lines += &if self.by_tabs { tabbed(&text) } else { text };
+        Ok(())
+    }
+
+    fn whole_lines(&mut self) -> io::Result<Vec<u8>> {
+        let mut bytes = std::mem::take(&mut self.partial);
+        while let Some(reader) = &mut self.reader {
+            let wanted = CHUNK_BYTES.max(self.lines.len()).max(bytes.len());
+            if reader.take(wanted as u64).read_to_end(&mut bytes)? < wanted {
+                self.reader = None;
+                break;
+            }
+            // The last byte waits, as it may be the first half of CRLF.
+            if let Some(end) = bytes.windows(2).rposition(|pair| matches!(pair[0], b'\n' | b'\r')) {
+                let length = if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
+                self.partial = bytes.split_off(end + length);
+                break;
+            }
+        }
+        Ok(bytes)
+    }
+}
+
+fn line_ends(text: &str) -> usize {
+    text.bytes().filter(|&byte| byte == b'\n').count()
+}
+
+fn with_line_feeds(text: String) -> String {
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+}
+
+fn tabbed(text: &str) -> String {
+    text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join("\t") + "\n").collect()
+}

@@ -1,0 +1,64 @@
+//! Turns tables into rows, and counts what is amiss in them.
+
+use super::feature::Tally;
+use super::{Preparation, Table};
+use crate::data::Matrix;
+use crate::error::{Result, ensure};
+
+/// Does what [`Preparation::encode`] does for a table that comes in batches, with one set of
+/// warnings for all of them.
+#[derive(Debug)]
+pub struct Encoder<'a> {
+    preparation: &'a Preparation,
+    /// For each feature, how messages refer to its column, and what has been found there.
+    tallies: Vec<(String, Tally)>,
+}
+
+impl<'a> Encoder<'a> {
+    /// An encoder that has seen no rows.
+    pub fn new(preparation: &'a Preparation) -> Self {
+        let tallies = preparation.features.iter().map(|_| Default::default()).collect();
+        Self { preparation, tallies }
+    }
+
+    /// The table's rows as the model takes them.
+    pub fn encode(&mut self, table: &Table) -> Result<Matrix<'static>> {
+        let (features, width) = (&self.preparation.features, self.preparation.output_columns());
+        ensure!(!features.is_empty(), "the model was trained on a matrix, not on a table");
+        let headers = self.preparation.names().zip(table.header.as_ref());
+        ensure!(
+            headers.is_some() || table.columns.len() == features.len(),
+            "the model was trained on {} columns, but the table has {}",
+            features.len(),
+            table.columns.len()
+        );
+        let (mut values, mut start) = (vec![0.0; table.rows() * width], 0);
+        for (own, feature) in features.iter().enumerate().filter(|(_, f)| f.width() > 0) {
+            let position =
+                headers.map_or(Ok(own), |(names, header)| header.position(&names[own]))?;
+            let (name, tally) = &mut self.tallies[own];
+            *name = table.describe(position);
+            let set = |row, column, value| values[row * width + start + column] = value;
+            feature.encode(&table.columns[position], name, tally, set)?;
+            start += feature.width();
+        }
+        Matrix::dense(values, table.rows(), width)
+    }
+
+    /// Warnings for the user about the rows so far: gaps, unseen categories, and numbers far
+    /// outside the training range.
+    pub fn warnings(&self) -> Vec<String> {
+        self.report(true)
+    }
+
+    /// Training rows hold no surprises.
+    pub(super) fn report(&self, with_surprises: bool) -> Vec<String> {
+        let columns = self.tallies.iter().zip(&self.preparation.features);
+        let remarks = columns.flat_map(|((name, tally), feature)| {
+            let surprises = tally.about_surprises(feature).filter(|_| with_surprises);
+            let remarks = tally.about_gaps(feature).into_iter().chain(surprises);
+            remarks.map(move |remark| format!("{name} {remark}"))
+        });
+        remarks.collect()
+    }
+}
