@@ -26,6 +26,7 @@ mod engine;
 mod error;
 mod kernel;
 mod model;
+mod select;
 mod solver;
 
 pub use context::{Context, Observer, Progress};
@@ -34,10 +35,12 @@ pub use data::{Column, ColumnKind, Encoder, Header, Preparation, Scale, Table};
 pub use engine::Neighborhoods;
 pub use error::{Error, Result};
 pub use kernel::{Gamma, Kernel, Smoothness};
+pub use model::{Estimator, HeldOut, Parameter, Trial, Tuning};
 pub use model::{
     Expansion, ExplicitMap, Logistic, LogisticSolver, MercerCheck, Metric, Model, Neighbors, Pca,
     Ridge, Svm, Weighting,
 };
 pub use model::{ExplainOptions, Explanation};
+pub use select::{Folds, Score, Tuner};
 pub use solver::FitReport;
 pub use solver::ridge::RidgeSolver;

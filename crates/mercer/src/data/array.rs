@@ -61,6 +61,16 @@ impl Array {
         Self { rows, columns, values }
     }
 
+    /// The parts' rows, one part after another.
+    pub(crate) fn stacked<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
+        let (mut values, mut rows, mut columns) = (Vec::new(), 0, 0);
+        for part in parts {
+            values.extend(&part.values);
+            (rows, columns) = (rows + part.rows, part.columns);
+        }
+        Self::new(values, rows, columns)
+    }
+
     pub(crate) fn values_mut(&mut self) -> &mut [f64] {
         &mut self.values
     }

@@ -30,6 +30,13 @@ impl Target {
         }
     }
 
+    pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Values(values) => values.select(rows).into(),
+            Self::Labels(labels) => labels.select(rows).into(),
+        }
+    }
+
     pub(crate) fn rows(&self) -> usize {
         match self {
             Self::Values(values) => values.rows(),
@@ -62,6 +69,7 @@ pub struct Dataset<'a> {
     pub(crate) rows: Matrix<'a>,
     pub(crate) target: Option<Target>,
     pub(crate) weights: Option<Vec<f64>>,
+    pub(crate) groups: Option<Vec<usize>>,
     /// What was done to the input to get `rows`.
     pub(crate) preparation: Option<Preparation>,
 }
@@ -86,7 +94,7 @@ impl<'a> Dataset<'a> {
     /// Rows alone, for models that need no target.
     pub fn unlabeled(rows: Matrix<'a>) -> Result<Self> {
         ensure!(rows.rows() > 0, "there are no rows to fit");
-        Ok(Self { rows, target: None, weights: None, preparation: None })
+        Ok(Self { rows, target: None, weights: None, groups: None, preparation: None })
     }
 
     /// Multiplies each row's weight, which starts at 1. A weight of 2 equals two copies of the
@@ -98,6 +106,14 @@ impl<'a> Dataset<'a> {
         check_weights(&weights, self.rows.rows())?;
         self.weights = Some(weights);
         Ok(self)
+    }
+
+    /// Gives each row the number of its group, such as its patient or its day. Tuning never scores
+    /// a row by a model that has seen its group.
+    pub fn grouped(self, groups: &[usize]) -> Result<Self> {
+        let rows = self.rows.rows();
+        ensure!(groups.len() == rows, "there are {rows} rows but {} groups", groups.len());
+        Ok(Self { groups: Some(groups.to_vec()), ..self })
     }
 
     /// Reweights the rows so that every class weighs the same, and the total stays as it is.

@@ -96,6 +96,11 @@ impl Labels {
     pub fn indices(&self) -> &[usize] {
         &self.indices
     }
+
+    pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        let indices = rows.iter().map(|&row| self.indices[row]).collect();
+        Self { classes: self.classes.clone(), indices }
+    }
 }
 
 fn distinct<T: Copy>(labels: &[T], order: impl Fn(&T, &T) -> Ordering) -> (Vec<T>, Vec<usize>) {

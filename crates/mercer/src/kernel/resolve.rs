@@ -37,6 +37,20 @@ impl Kernel {
         self.0.try_map(resolve_leaf).map(Self)
     }
 
+    /// The first γ in a resolved kernel, if it has any.
+    pub(crate) fn gamma(&self) -> Option<f64> {
+        self.0.leaves().into_iter().find_map(|leaf| match { leaf.base }.gamma_mut() {
+            Some(&mut Gamma::Value(value)) => Some(value),
+            _ => None,
+        })
+    }
+
+    /// Sets every γ.
+    pub(crate) fn set_gamma(&mut self, value: f64) {
+        let gammas = self.0.leaves_mut().into_iter().filter_map(|leaf| leaf.base.gamma_mut());
+        gammas.for_each(|gamma| *gamma = Gamma::Value(value));
+    }
+
     /// The formula of a resolved kernel, for rows of this many features.
     pub(crate) fn formula(&self, features: usize) -> Result<Formula> {
         check_shape(&self.0)?;

@@ -180,6 +180,11 @@ impl Expansion {
         fits && self.known.covers(self.support().len()) && self.known.suits(classes)
     }
 
+    /// The weights of the explicit features, if the solver found them.
+    pub(super) fn primal(&self) -> Option<&Array> {
+        self.terms.primal.as_ref()
+    }
+
     pub(super) fn takes_any_width(&self) -> bool {
         self.rows.is_sparse() && !self.formula.is_precomputed()
     }

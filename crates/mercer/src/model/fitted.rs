@@ -7,6 +7,7 @@ use super::expansion::Expansion;
 use super::known::Known;
 use super::method::{Method, first_greatest, one_each};
 use super::neighbors::Voters;
+use super::tuning::Tuning;
 use crate::context::Context;
 use crate::data::{Array, Classes, Dataset, Labels, Matrix, Preparation, Target};
 use crate::engine::{Budget, Cpu, Engine, Neighborhoods};
@@ -27,6 +28,9 @@ pub struct Model {
     pub(super) preparation: Option<Preparation>,
     pub(super) report: FitReport,
     pub(super) metadata: BTreeMap<String, String>,
+    pub(super) tuning: Option<Tuning>,
+    /// For ridge, the weights of its stored rows, which its deviations depend on.
+    pub(super) weights: Option<Vec<f64>>,
 }
 
 #[allow(clippy::large_enum_variant, reason = "there is one for each model")]
@@ -51,6 +55,10 @@ pub(super) fn require_classes(labels: &Labels) -> Result<usize> {
 
 impl Model {
     pub(super) fn new(mut body: Body, data: &Dataset, report: FitReport) -> Self {
+        let weights = match &body {
+            Body::Expansion(Method::Ridge { .. }, sum) => data.weights_of(sum.support()),
+            _ => None,
+        };
         if let Body::Expansion(method, expansion) = &mut body
             && !matches!(method, Method::Pca { .. })
         {
@@ -68,6 +76,8 @@ impl Model {
             preparation: data.preparation.clone(),
             report,
             metadata: BTreeMap::new(),
+            tuning: None,
+            weights,
         }
     }
 
@@ -293,6 +303,15 @@ impl Model {
     /// The notes, to change.
     pub fn metadata_mut(&mut self) -> &mut BTreeMap<String, String> {
         &mut self.metadata
+    }
+
+    /// The targets of a regression.
+    pub(super) fn targets(&self) -> Option<usize> {
+        match &self.body {
+            _ if self.classes.is_some() => None,
+            Body::Expansion(_, expansion) => Some(expansion.intercepts().len()),
+            Body::Neighbors(voters) => Some(voters.targets(None)?.values()?.columns()),
+        }
     }
 
     fn probable_classes(&self) -> Result<usize> {

@@ -1,6 +1,6 @@
 //! Kernel logistic regression.
 
-use super::expansion::Terms;
+use super::expansion::{Expansion, Terms};
 use super::fitted::{Body, Model, require_classes};
 use super::method::{Method, one_each};
 use super::training::Training;
@@ -9,7 +9,7 @@ use crate::data::{Array, Dataset, Target};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::solver::check_stopping;
-use crate::solver::logistic::{self, Problem};
+use crate::solver::logistic::{self, Problem, Solution};
 
 /// The score of a class that has no weight, whose probability it makes 0.
 const IMPOSSIBLE: f64 = -1e30;
@@ -35,8 +35,8 @@ const IMPOSSIBLE: f64 = -1e30;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Logistic {
-    kernel: Kernel,
-    c: f64,
+    pub(super) kernel: Kernel,
+    pub(super) c: f64,
     intercept: bool,
     solver: LogisticSolver,
     tolerance: Option<f64>,
@@ -105,6 +105,16 @@ impl Logistic {
 
     /// Fits a model to the data.
     pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
+        self.fit_from(None, data, context)
+    }
+
+    /// The same, starting from a model of this data and kernel at another C.
+    pub(super) fn fit_from(
+        &self,
+        last: Option<&Model>,
+        data: &Dataset,
+        context: &Context,
+    ) -> Result<Model> {
         let labels = data
             .target
             .as_ref()
@@ -154,6 +164,7 @@ impl Logistic {
             tolerance: self.tolerance,
             max_iterations: self.max_iterations,
             seed: self.seed,
+            start: last.filter(|_| present.len() == classes).and_then(Model::expansion).map(start),
         };
         let (solution, report) = logistic::solve(&training.engine, &problem, training.budget)?;
 
@@ -192,5 +203,16 @@ impl Logistic {
             data,
             report,
         ))
+    }
+}
+
+/// What the solver found for a model in which every class had weight.
+fn start(expansion: &Expansion) -> Solution {
+    let transposed = |w: &Array| Array::from_fn(w.columns(), w.rows(), |j, output| w[output][j]);
+    Solution {
+        coefficients: expansion
+            .primal()
+            .map_or_else(|| expansion.coefficients().clone(), transposed),
+        intercepts: expansion.intercepts().to_vec(),
     }
 }

@@ -3,6 +3,8 @@
 //! Each kind of model has a type of checked parameters whose `fit` gives a [`Model`].
 
 mod check;
+mod deviation;
+mod estimator;
 mod expansion;
 mod explain;
 mod explicit;
@@ -12,6 +14,7 @@ mod known;
 mod logistic;
 mod method;
 mod neighbor_index;
+mod neighbor_path;
 mod neighbors;
 mod one_against_one;
 mod pairs;
@@ -21,8 +24,10 @@ mod permutation;
 mod ridge;
 mod svm;
 mod training;
+mod tuning;
 
 pub use check::MercerCheck;
+pub use estimator::{Estimator, Parameter};
 pub use expansion::Expansion;
 pub use explain::{ExplainOptions, Explanation};
 pub use explicit::ExplicitMap;
@@ -33,3 +38,6 @@ pub use neighbors::{Neighbors, Weighting};
 pub use pca::Pca;
 pub use ridge::Ridge;
 pub use svm::Svm;
+pub use tuning::{HeldOut, Trial, Tuning};
+
+pub(crate) use tuning::Residuals;

@@ -36,9 +36,9 @@ use crate::solver::FitReport;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[must_use]
 pub struct Neighbors {
-    count: usize,
-    metric: Metric,
-    weighting: Weighting,
+    pub(super) count: usize,
+    pub(super) metric: Metric,
+    pub(super) weighting: Weighting,
 }
 
 /// How much each of the k neighbours counts.

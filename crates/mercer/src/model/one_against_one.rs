@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 use super::expansion::Terms;
 use super::fitted::require_classes;
 use super::pairs::{column, pairs};
-use super::svm::{Solved, Svm};
+use super::svm::{Solved, Start, Svm};
 use super::training::Training;
 use crate::data::{Array, Labels};
 use crate::error::{Result, ensure};
@@ -16,13 +16,18 @@ use crate::solver::svm::{self, Dual, Family, Machine, Solver};
 
 const FOLDS: usize = 5;
 
-pub(super) fn fit(settings: &Svm, training: &Training, labels: &Labels) -> Result<Solved> {
+pub(super) fn fit(
+    settings: &Svm,
+    training: &Training,
+    labels: &Labels,
+    start: Option<&Start>,
+) -> Result<Solved> {
     let classes = require_classes(labels)?;
     let class_of = |row: usize| labels.indices()[training.numbers[row]];
     let mut order: Vec<usize> = (0..training.len()).collect();
     order.sort_by_key(|&row| class_of(row));
-    let start = |class: usize| order.partition_point(|&row| class_of(row) < class);
-    let segments: Vec<_> = (0..classes).map(|class| start(class)..start(class + 1)).collect();
+    let first = |class: usize| order.partition_point(|&row| class_of(row) < class);
+    let segments: Vec<_> = (0..classes).map(|class| first(class)..first(class + 1)).collect();
     let weights =
         |class: usize| order[segments[class].clone()].iter().map(|&row| training.weight(row));
 
@@ -56,12 +61,26 @@ pub(super) fn fit(settings: &Svm, training: &Training, labels: &Labels) -> Resul
         tolerance: settings.tolerance,
         max_iterations: settings.max_iterations,
     };
+    // Two classes have their score the other way round, positive for the second.
+    let sign = if classes == 2 { -1.0 } else { 1.0 };
+    // Where each row of a pair's problem has its coefficient.
+    let places = |a: usize, b: usize| {
+        let own =
+            |own: usize, other| segments[own].clone().map(move |row| (row, column(own, other)));
+        own(a, b).chain(own(b, a))
+    };
     let results = 8.0 * (2 * training.len() + 8 * classes) as f64 * classes as f64;
     let (solved, mut report) =
         svm::solve(&training.engine, &family, training.budget.hold(results), |task, solve| {
             let (a, b) = contests[task];
             let signed: Vec<f64> = weights(a).chain(weights(b).map(|weight| -weight)).collect();
-            let mut machine = solve(dual(settings, &signed))?;
+            let mut whole = dual(settings, &signed);
+            if let Some(Start { coefficients, ratio }) = start {
+                let last =
+                    places(a, b).map(|(row, column)| sign * coefficients[order[row]][column]);
+                whole = whole.starting_from(&Vec::from_iter(last), *ratio);
+            }
+            let mut machine = solve(whole)?;
             let calibrate = || {
                 held_out(settings, &signed, &machine, solve)
                     .map(|decisions| Calibration::fit(&decisions))
@@ -75,8 +94,6 @@ pub(super) fn fit(settings: &Svm, training: &Training, labels: &Labels) -> Resul
         report.warnings.push("some classes overlap so far that this nu leaves no margin, and their scores mean nothing; raise nu".into());
     }
 
-    // Two classes have their score the other way round, positive for the second.
-    let sign = if classes == 2 { -1.0 } else { 1.0 };
     let mut coefficients = Array::zeros(order.len(), classes - 1);
     let (mut intercepts, mut calibrations, mut steps) = (Vec::new(), Vec::new(), Vec::new());
     let mut solved = contests.iter().zip(solved).peekable();
@@ -88,11 +105,7 @@ pub(super) fn fit(settings: &Svm, training: &Training, labels: &Labels) -> Resul
             steps.push(0);
             continue;
         };
-        let places = segments[a]
-            .clone()
-            .map(|row| (row, column(a, b)))
-            .chain(segments[b].clone().map(|row| (row, column(b, a))));
-        places
+        places(a, b)
             .zip(machine.coefficients)
             .for_each(|((row, column), value)| coefficients[row][column] = sign * value + 0.0);
         intercepts.push(sign * machine.intercept);

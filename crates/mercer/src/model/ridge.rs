@@ -33,10 +33,10 @@ use crate::solver::ridge::{self, Problem, RidgeSolver, Settings};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Ridge {
-    kernel: Kernel,
-    alphas: Vec<f64>,
-    intercept: bool,
-    settings: Settings,
+    pub(crate) kernel: Kernel,
+    pub(crate) alphas: Vec<f64>,
+    pub(crate) intercept: bool,
+    pub(crate) settings: Settings,
 }
 
 impl Ridge {

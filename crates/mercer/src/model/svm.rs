@@ -8,7 +8,7 @@ use super::method::Method;
 use super::one_against_one;
 use super::training::Training;
 use crate::context::Context;
-use crate::data::{Classes, Dataset, Target};
+use crate::data::{Array, Classes, Dataset, Target};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::solver::calibration::Calibration;
@@ -37,7 +37,7 @@ use crate::solver::{FitReport, check_stopping};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Svm {
-    kernel: Kernel,
+    pub(super) kernel: Kernel,
     pub(super) c: f64,
     pub(super) nu: Option<f64>,
     epsilon: f64,
@@ -79,6 +79,26 @@ pub(super) struct Solved {
     pub report: FitReport,
     /// The typical size of a score.
     pub spread: f64,
+}
+
+/// The solution at another C.
+pub(super) struct Start {
+    /// Laid out as an expansion's, but for every training row.
+    pub coefficients: Array,
+    /// This C over that one.
+    pub ratio: f64,
+}
+
+impl Start {
+    fn new(last: &Model, c: f64, training: &Training) -> Option<Self> {
+        let Body::Expansion(Method::Svm(machines), expansion) = &last.body else { return None };
+        let mut coefficients = Array::zeros(training.len(), expansion.coefficients().columns());
+        for (at, number) in expansion.support().iter().enumerate() {
+            let row = training.numbers.binary_search(number).ok()?;
+            coefficients[row].copy_from_slice(&expansion.coefficients()[at]);
+        }
+        Some(Self { coefficients, ratio: c / machines.c? })
+    }
 }
 
 pub(super) fn one_class_labels() -> Classes {
@@ -145,6 +165,16 @@ impl Svm {
 
     /// Fits a model to the data.
     pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
+        self.fit_from(None, data, context)
+    }
+
+    /// The same, starting from a model of this data and kernel at another C.
+    pub(super) fn fit_from(
+        &self,
+        last: Option<&Model>,
+        data: &Dataset,
+        context: &Context,
+    ) -> Result<Model> {
         let task = match &data.target {
             Some(Target::Labels(_)) => Task::Classify,
             Some(Target::Values(_)) => Task::Regress,
@@ -153,17 +183,19 @@ impl Svm {
         self.check(task)?;
         let training = Training::new(&self.kernel, data, context)?;
         let nu = self.nu.or((task == Task::OneClass).then_some(0.5));
+        let start = last.and_then(|last| Start::new(last, self.c, &training));
+        let start = start.as_ref();
         let Solved { terms, calibrations, steps, report, spread } = match &data.target {
-            Some(Target::Labels(labels)) => one_against_one::fit(self, &training, labels)?,
+            Some(Target::Labels(labels)) => one_against_one::fit(self, &training, labels, start)?,
             Some(Target::Values(values)) => {
                 ensure!(
                     values.columns() == 1,
                     "a support vector machine takes one target, not {}",
                     values.columns()
                 );
-                self.fit_one(&training, Some(values.select(&training.numbers).values()), nu)?
+                self.fit_one(&training, Some(values.select(&training.numbers).values()), nu, start)?
             }
-            None => self.fit_one(&training, None, nu)?,
+            None => self.fit_one(&training, None, nu, None)?,
         };
         if !(terms.coefficients.is_finite()
             && terms.intercepts.iter().all(|b| b.is_finite())
@@ -224,6 +256,7 @@ impl Svm {
         training: &Training,
         targets: Option<&[f64]>,
         nu: Option<f64>,
+        start: Option<&Start>,
     ) -> Result<Solved> {
         let n = training.len();
         let limits: Vec<f64> = (0..n)
@@ -250,6 +283,10 @@ impl Svm {
                     (Some(_), None) => Dual::regress(&centred, &limits, self.epsilon),
                     (Some(_), Some(nu)) => Dual::regress_nu(&centred, &limits, nu),
                     (None, nu) => Dual::enclose(&limits, nu.unwrap_or_default()),
+                };
+                let dual = match start {
+                    Some(start) => dual.starting_from(start.coefficients.values(), start.ratio),
+                    None => dual,
                 };
                 Ok((solve(dual)?, ()))
             })?;

@@ -4,6 +4,7 @@ mod block_cg;
 pub mod calibration;
 mod cg;
 mod direct;
+pub mod leave_out;
 pub mod logistic;
 mod minres;
 mod nystroem;

@@ -177,6 +177,8 @@ impl Model {
             training_rows: total,
             preparation: None,
             report,
+            tuning: None,
+            weights: None,
             metadata: BTreeMap::from([(ZERO_BASED.into(), zero_based.to_string())]),
         })
     }

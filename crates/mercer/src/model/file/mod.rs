@@ -20,6 +20,7 @@ use super::expansion::{self, Expansion};
 use super::fitted::{Body, Model};
 use super::method::Method;
 use super::neighbors::{Neighbors, Voters};
+use super::tuning::Tuning;
 use crate::data::{Classes, Preparation};
 use crate::error::{Error, Result, ensure};
 use crate::solver::FitReport;
@@ -43,6 +44,7 @@ struct Description {
     training_rows: usize,
     preparation: Option<Preparation>,
     report: FitReport,
+    tuning: Option<Tuning>,
     metadata: BTreeMap<String, String>,
 }
 
@@ -86,6 +88,7 @@ impl Model {
 
     fn encode(&self, metadata: &BTreeMap<String, String>) -> Result<Vec<u8>> {
         let mut writer = Writer::default();
+        self.weights.iter().for_each(|weights| writer.vector("weights", weights));
         let description = Description {
             body: match &self.body {
                 Body::Expansion(method, expansion) => BodyDescription::Expansion {
@@ -99,6 +102,7 @@ impl Model {
             training_rows: self.training_rows,
             preparation: self.preparation.clone(),
             report: self.report.clone(),
+            tuning: self.tuning.as_ref().map(|tuning| tuning.write(&mut writer)),
             metadata: metadata.clone(),
         };
         let unwritable = |error: &dyn std::error::Error| {
@@ -143,8 +147,16 @@ impl Model {
 
     /// Checks whatever prediction relies on, since a checksum only proves that nothing changed.
     fn assemble(description: Description, reader: &Reader) -> Result<Self> {
-        let Description { body, classes, features, training_rows, preparation, report, metadata } =
-            description;
+        let Description {
+            body,
+            classes,
+            features,
+            training_rows,
+            preparation,
+            report,
+            tuning,
+            metadata,
+        } = description;
         let count = classes.as_ref().map(Classes::count);
         let (body, classes_agree) = match body {
             BodyDescription::Expansion { method, expansion } => {
@@ -166,7 +178,29 @@ impl Model {
                 "its preparation does not match its features"
             );
         }
-        Ok(Self { body, classes, features, training_rows, preparation, report, metadata })
+        let mut weights = None;
+        if let (Body::Expansion(_, expansion), true) = (&body, reader.has("weights")) {
+            let weights = weights.insert(reader.vector("weights")?);
+            ensure!(
+                weights.len() == expansion.support().len() && weights.iter().all(|&s| s > 0.0),
+                "its weights do not match its rows"
+            );
+        }
+        let model = Self {
+            body,
+            classes,
+            features,
+            training_rows,
+            preparation,
+            report,
+            metadata,
+            tuning: None,
+            weights,
+        };
+        match tuning {
+            Some(tuning) => model.with_tuning(tuning.read(reader)?),
+            None => Ok(model),
+        }
     }
 }
 

@@ -42,6 +42,8 @@ pub struct Problem<'a> {
     pub tolerance: Option<f64>,
     pub max_iterations: Option<usize>,
     pub seed: u64,
+    /// The solution at a nearby C, which takes the place of the path up to this one.
+    pub start: Option<Solution>,
 }
 
 pub struct Solution {
@@ -84,6 +86,11 @@ pub fn solve<E: Engine>(
         most_steps: problem.max_iterations.unwrap_or(MAX_ITERATIONS),
         residual: 1.0,
     };
+    if let Some(Solution { coefficients, intercepts }) = &problem.start {
+        newton.function.coefficients.clone_from(coefficients);
+        newton.function.intercepts.clone_from(intercepts);
+        newton.c = problem.c;
+    }
 
     let reason = if problem.primal {
         newton.run(engine, &mut PrimalSpace::new(engine, problem, budget))?;

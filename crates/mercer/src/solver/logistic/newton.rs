@@ -49,7 +49,7 @@ pub trait Space {
         expected: f64,
     ) -> Result<Function>;
 
-    /// Recomputes f's values in float64, if they may have been rounded. Returns whether it did.
+    /// Computes f's values in float64. Returns whether steps round them.
     fn correct(&mut self, f: &mut Function) -> Result<bool>;
 }
 

@@ -193,7 +193,9 @@ impl<E: Engine> Space for PrimalSpace<'_, E> {
         self.function(&centred(in_units(step, &units)))
     }
 
-    fn correct(&mut self, _: &mut Function) -> Result<bool> {
+    fn correct(&mut self, f: &mut Function) -> Result<bool> {
+        let intercepts = Array::new(f.intercepts.clone(), 1, f.intercepts.len())?;
+        *f = self.function(&Array::stacked([&f.coefficients, &intercepts])?)?;
         Ok(false)
     }
 }

@@ -110,6 +110,27 @@ impl Dual {
         Self { variables, rows: limits.len(), form: Form::Envelope }
     }
 
+    /// Starts a C form from each row's β where the limits were `ratio` times smaller. Scaled alike,
+    /// they stay feasible and those at a limit stay there; where few are, they are better left.
+    pub fn starting_from(mut self, last: &[f64], ratio: f64) -> Self {
+        if self.form != Form::Plain {
+            return self;
+        }
+        let share = |v: &Variable| (ratio * last[v.row] / (v.upper + v.lower)).max(0.0);
+        let is_limited = |variable: &Variable| share(variable) > 1.0 - 1e-12;
+        let limited = self.variables.iter().filter(|variable| is_limited(variable)).count();
+        let scaled = ratio < 1.0 || 2 * limited > last.iter().filter(|&&beta| beta != 0.0).count();
+        for variable in &mut self.variables {
+            variable.value = match (scaled, is_limited(variable)) {
+                (true, true) => variable.upper + variable.lower,
+                (true, false) => ratio * last[variable.row],
+                (false, _) => last[variable.row],
+            }
+            .clamp(variable.lower, variable.upper);
+        }
+        self
+    }
+
     /// Each row's β, the sum of its variables.
     pub(super) fn coefficients(&self) -> Vec<f64> {
         let mut coefficients = vec![0.0; self.rows];

@@ -1,0 +1,108 @@
+//! The rows that tuning works on, and parts of them.
+
+use super::folds::{Split, classes_of};
+use crate::data::{Array, Dataset, Matrix, Precision, Target};
+use crate::error::{Error, Result, ensure};
+
+/// Rows that all have weight and a target. They are prepared already, so a model that is fitted to
+/// `data` takes its queries as they are here.
+#[derive(Clone)]
+pub(super) struct Cases<'a> {
+    pub data: Dataset<'a>,
+    /// Whether column j stands for row j, as in a precomputed kernel.
+    pub square: bool,
+}
+
+impl<'a> Cases<'a> {
+    /// The rows that have weight, in the order of [`Dataset::present`].
+    pub fn new(data: &Dataset<'a>, square: bool) -> Result<Self> {
+        if data.target.is_none() {
+            return Err(Error::Invalid("tuning needs targets or labels".into()));
+        }
+        let (rows, columns) = (data.rows.rows(), data.rows.columns());
+        ensure!(
+            !square || rows == columns,
+            "a precomputed matrix must be square, not {rows} × {columns}"
+        );
+        Self { data: Dataset { preparation: None, ..data.clone() }, square }.select(&data.present())
+    }
+
+    pub fn len(&self) -> usize {
+        self.data.rows.rows()
+    }
+
+    pub fn target(&self) -> &Target {
+        self.data.target.as_ref().expect("cases have a target")
+    }
+
+    pub fn total_weight(&self) -> f64 {
+        (0..self.len()).map(|row| self.data.weight(row)).sum()
+    }
+
+    /// The listed rows, in that order.
+    pub fn select(&self, rows: &[usize]) -> Result<Self> {
+        if rows.iter().copied().eq(0..self.len()) {
+            return Ok(self.clone());
+        }
+        let groups = self.data.groups.as_ref();
+        let data = Dataset {
+            rows: self.queries(rows, rows)?,
+            target: Some(self.target().select(rows)),
+            weights: self.data.weights_of(rows),
+            groups: groups.map(|groups| rows.iter().map(|&row| groups[row]).collect()),
+            preparation: None,
+        };
+        Ok(Self { data, square: self.square })
+    }
+
+    /// The cases that a split trains on, and its held-out rows as queries to a model of those.
+    pub fn split(&self, split: &Split) -> Result<(Self, Matrix<'static>)> {
+        let train = split.train(self.len());
+        Ok((self.select(&train)?, self.queries(&split.test, &train)?))
+    }
+
+    /// Whether a split leaves something to learn from and something to predict.
+    pub fn admits(&self, split: &Split) -> bool {
+        let train = split.train(self.len());
+        let varied = classes_of(self)
+            .is_none_or(|classes| train.iter().any(|&row| classes[row] != classes[train[0]]));
+        !split.test.is_empty() && !train.is_empty() && varied
+    }
+
+    /// The numbers that ridge fits: the targets, or +1 for each row's class and −1 for the others.
+    pub fn ridge_targets(&self) -> Array {
+        match self.target() {
+            Target::Values(values) => values.clone(),
+            Target::Labels(labels) => {
+                let (outputs, classes) = (self.outputs(), labels.classes().count());
+                let is_own = |i: usize, j: usize| labels.indices()[i] == j + classes - outputs;
+                Array::from_fn(self.len(), outputs, |i, j| if is_own(i, j) { 1.0 } else { -1.0 })
+            }
+        }
+    }
+
+    /// The columns of those.
+    pub fn outputs(&self) -> usize {
+        match self.target() {
+            Target::Values(values) => values.columns(),
+            Target::Labels(labels) if labels.classes().count() == 2 => 1,
+            Target::Labels(labels) => labels.classes().count(),
+        }
+    }
+
+    fn queries(&self, rows: &[usize], train: &[usize]) -> Result<Matrix<'static>> {
+        let matrix = &self.data.rows;
+        if !self.square {
+            return Ok(matrix.select(rows));
+        }
+        let entries = (rows.iter().map(|&row| matrix.row(row)))
+            .flat_map(|row| train.iter().map(move |&column| row.at(column)));
+        match matrix.precision() {
+            Precision::Single => {
+                let entries = Vec::from_iter(entries.map(|entry| entry as f32));
+                Matrix::dense(entries, rows.len(), train.len())
+            }
+            Precision::Double => Matrix::dense(Vec::from_iter(entries), rows.len(), train.len()),
+        }
+    }
+}

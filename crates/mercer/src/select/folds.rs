@@ -1,0 +1,166 @@
+//! Which rows are held out, in turn.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+
+use super::cases::Cases;
+use crate::error::{Result, ensure};
+
+/// The folds where nothing calls for another number.
+pub(super) const USUAL: usize = 5;
+
+/// How cross-validation splits the rows. Except in [`Given`](Self::Given), the rows of a
+/// [group](crate::Dataset::grouped) stay together.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Folds {
+    /// Leave-one-out where it has a closed form and there are no groups, and otherwise five folds.
+    #[default]
+    Auto,
+    /// This many folds of shuffled rows, which share out each class evenly. There are fewer if the
+    /// rows or groups are fewer.
+    Count(usize),
+    /// Each row in turn, or each group.
+    LeaveOneOut,
+    /// These pairs of training rows and held-out rows.
+    Given(Vec<(Vec<usize>, Vec<usize>)>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Split {
+    pub test: Vec<usize>,
+    /// The training rows, unless they are all the others.
+    pub only: Option<Vec<usize>>,
+}
+
+impl Split {
+    pub fn holding_out(test: Vec<usize>) -> Self {
+        Self { test, only: None }
+    }
+
+    /// The training rows, among this many.
+    pub fn train(&self, rows: usize) -> Vec<usize> {
+        self.only.clone().unwrap_or_else(|| {
+            let mut held = vec![false; rows];
+            self.test.iter().for_each(|&row| held[row] = true);
+            (0..rows).filter(|&row| !held[row]).collect()
+        })
+    }
+}
+
+impl Folds {
+    /// The same folds once only the `present` rows of so many are left, or why they are not valid.
+    pub(super) fn among(&self, present: &[usize], rows: usize) -> Result<Self> {
+        if let Self::Count(count) = self {
+            ensure!(*count >= 2, "cross-validation needs at least 2 folds, not {count}");
+        }
+        let Self::Given(pairs) = self else { return Ok(self.clone()) };
+        let renumber = |listed: &Vec<usize>| {
+            let last = listed.iter().copied().max().unwrap_or(0);
+            ensure!(last < rows, "a split names row {last}, but there are only {rows} rows");
+            Ok(listed.iter().filter_map(|row| present.binary_search(row).ok()).collect())
+        };
+        let pairs = pairs.iter().map(|(train, test)| Ok((renumber(train)?, renumber(test)?)));
+        pairs.collect::<Result<_>>().map(Self::Given)
+    }
+
+    /// The splits that leave something to learn from: none, if the cases are too few.
+    pub(super) fn splits(&self, cases: &Cases, closed_form: bool, seed: u64) -> Vec<Split> {
+        let held_out = |folds: Vec<Vec<usize>>| folds.into_iter().map(Split::holding_out).collect();
+        let mut splits: Vec<Split> = match self {
+            Self::Auto if closed_form && cases.data.groups.is_none() => held_out(units(cases)),
+            Self::Auto => held_out(deal(cases, USUAL, seed)),
+            Self::Count(count) => held_out(deal(cases, *count, seed)),
+            Self::LeaveOneOut => held_out(units(cases)),
+            Self::Given(pairs) => {
+                let split = |(train, test): &(Vec<usize>, Vec<usize>)| {
+                    let mut all = [&train[..], test].concat();
+                    all.sort_unstable();
+                    let is_rest = all.into_iter().eq(0..cases.len());
+                    Split { test: test.clone(), only: (!is_rest).then(|| train.clone()) }
+                };
+                pairs.iter().map(split).collect()
+            }
+        };
+        // Holding out fewer rows than lie outside the commonest class leaves two classes.
+        let mut counts = BTreeMap::<usize, usize>::new();
+        classes_of(cases).unwrap_or(&[0]).iter().for_each(|&c| *counts.entry(c).or_default() += 1);
+        let safe = cases.len() - counts.into_values().max().unwrap_or(0);
+        splits.retain(|split| {
+            (split.only.is_none() && (1..safe).contains(&split.test.len())) || cases.admits(split)
+        });
+        splits
+    }
+}
+
+pub(super) fn classes_of<'a>(cases: &'a Cases) -> Option<&'a [usize]> {
+    cases.target().labels().map(|labels| labels.indices())
+}
+
+/// The rows that cannot be parted: each group's, or each by itself.
+pub(super) fn units(cases: &Cases) -> Vec<Vec<usize>> {
+    let mut units = BTreeMap::<usize, Vec<usize>>::new();
+    for row in 0..cases.len() {
+        let unit = cases.data.groups.as_ref().map_or(row, |groups| groups[row]);
+        units.entry(unit).or_default().push(row);
+    }
+    units.into_values().collect()
+}
+
+/// The rows in a random order, class after class.
+fn shuffled(cases: &Cases, seed: u64) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..cases.len()).collect();
+    order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
+    classes_of(cases).into_iter().for_each(|classes| order.sort_by_key(|&row| classes[row]));
+    order
+}
+
+/// Up to `count` folds, none empty and each in ascending order, that are as alike in size and in
+/// their classes as the groups allow.
+pub(super) fn deal(cases: &Cases, count: usize, seed: u64) -> Vec<Vec<usize>> {
+    let mut folds = vec![Vec::new(); count.min(cases.len())];
+    let count = folds.len();
+    if cases.data.groups.is_none() {
+        shuffled(cases, seed)
+            .into_iter()
+            .zip(0..)
+            .for_each(|(row, at)| folds[at % count].push(row));
+    } else {
+        let class = |row: usize| classes_of(cases).map_or(0, |classes| classes[row]);
+        let mut totals = vec![0.0; (0..cases.len()).map(class).max().unwrap_or(0) + 1];
+        (0..cases.len()).for_each(|row| totals[class(row)] += 1.0);
+        let mut shares = vec![vec![0.0; totals.len()]; count];
+        let mut groups = units(cases);
+        groups.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
+        groups.sort_by_key(|group| Reverse(group.len()));
+        // Each group goes where it adds least to the sum of the squares of the classes' shares.
+        for group in groups {
+            let cost = |fold: usize| {
+                let rise = group.iter().map(|&row| shares[fold][class(row)] / totals[class(row)]);
+                (rise.sum::<f64>(), folds[fold].len())
+            };
+            let best = (1..count).fold(0, |best, at| if cost(at) < cost(best) { at } else { best });
+            group.iter().for_each(|&row| shares[best][class(row)] += totals[class(row)].recip());
+            folds[best].extend(group);
+        }
+        folds.retain(|fold| !fold.is_empty());
+    }
+    folds.iter_mut().for_each(|fold| fold.sort_unstable());
+    folds
+}
+
+/// About `size` rows in ascending order, with each class in proportion, except that a rare one
+/// keeps enough rows to be in every fold.
+pub(super) fn sample(cases: &Cases, size: usize, seed: u64) -> Vec<usize> {
+    let (order, classes) = (shuffled(cases, seed), classes_of(cases));
+    let share = |class: &[usize]| (class.len() * size).div_ceil(order.len()).max(USUAL);
+    let mut rows: Vec<usize> = (order.chunk_by(|&a, &b| classes.is_none_or(|of| of[a] == of[b])))
+        .flat_map(|class| class.iter().copied().take(share(class)))
+        .collect();
+    rows.sort_unstable();
+    rows
+}

@@ -1,0 +1,152 @@
+//! Ridge's held-out predictions for every α: in closed form, or by a fit to each split, whichever
+//! takes fewer operations.
+
+use super::cases::Cases;
+use super::lanes::{in_lanes, lanes_for};
+use super::paths::{Path, Validation, unless_overflowing};
+use crate::context::Context;
+use crate::data::{Array, Dataset};
+use crate::engine::{Cpu, Engine, Rows};
+use crate::error::{Error, Result};
+use crate::kernel::{FeatureMap, Formula};
+use crate::model::{Estimator, Ridge};
+use crate::solver::leave_out::{self, Factorisation};
+
+/// Multiply-adds that take too little time to be worth saving.
+const NEGLIGIBLE: f64 = 2e10;
+/// The passes over its matrix that an iterative fit typically takes, preconditioner included.
+const TYPICAL_PASSES: f64 = 60.0;
+/// More splits than this are never refitted for want of memory: it would take days.
+const MOST_REFITS: usize = 100;
+
+/// As [`Validation::predict`], where each candidate's path takes `path_bytes`.
+pub(super) fn predict(
+    validation: Validation,
+    candidates: &[Estimator],
+    alphas: &[f64],
+    path_bytes: f64,
+    mut take: impl FnMut(usize, Path) -> Result<()>,
+) -> Result<()> {
+    let Validation { cases, context, budget, .. } = validation;
+    let ridge = |candidate: &Estimator| match candidate {
+        Estimator::Ridge(ridge) => Some(ridge.clone()),
+        _ => None,
+    };
+    let ridges: Vec<Ridge> = candidates.iter().filter_map(ridge).collect();
+    let Some(method) = factorisation(validation, &ridges[0], alphas.len())? else {
+        return ridges.iter().enumerate().try_for_each(|(index, ridge)| {
+            take(index, unless_overflowing(refitted(validation, ridge, alphas))?)
+        });
+    };
+    let lanes = lanes_for(budget, bytes(validation, &ridges[0], method)? + path_bytes);
+    let (targets, tests) = (cases.ridge_targets(), tests(validation));
+    for (first, some) in (0..).step_by(lanes).zip(ridges.chunks(lanes)) {
+        let solve = |ridge: &Ridge, context: &Context| {
+            let formula = formula(ridge, cases)?;
+            formula.admit_training(&cases.data.rows)?;
+            let problem = leave_out::Problem {
+                formula: &formula,
+                rows: Rows::all(&cases.data.rows),
+                targets: &targets,
+                weights: cases.data.weights.as_deref(),
+                intercept: ridge.intercept,
+                tests: &tests,
+                seed: ridge.settings.seed,
+            };
+            leave_out::predict(&Cpu::new(context), &problem, method, alphas)
+        };
+        let paths = in_lanes(context, budget, (some.len(), lanes), |index, context| {
+            unless_overflowing(solve(&some[index], context))
+        })?;
+        (first..).zip(paths).try_for_each(|(index, path)| take(index, path))?;
+    }
+    Ok(())
+}
+
+/// The columns that describe the kernel on these cases, if they are fewer than the rows.
+pub(super) fn rank(ridge: &Ridge, cases: &Cases) -> Result<Option<usize>> {
+    let formula = formula(ridge, cases)?;
+    let features = FeatureMap::size_of(&formula, cases.data.rows.columns());
+    let few = (2.0 * features < cases.len() as f64).then_some(features as usize);
+    let centers = ridge.settings.centers.filter(|&count| count < cases.len());
+    Ok(few.into_iter().chain(centers).min().filter(|_| !formula.is_indefinite()))
+}
+
+fn formula(ridge: &Ridge, cases: &Cases) -> Result<Formula> {
+    let Dataset { rows, weights, .. } = &cases.data;
+    ridge.kernel.resolve(rows, weights.as_deref())?.formula(rows.columns())
+}
+
+fn tests<'a>(validation: Validation<'a>) -> Vec<&'a [usize]> {
+    validation.splits.iter().map(|split| &split.test[..]).collect()
+}
+
+fn bytes(validation: Validation, ridge: &Ridge, method: Factorisation) -> Result<f64> {
+    let cases = validation.cases;
+    let (engine, rows) = (Cpu::new(validation.context), Rows::all(&cases.data.rows));
+    let operator = engine.cost::<f64>(&formula(ridge, cases)?, &rows).bytes as f64;
+    Ok(operator + method.bytes(cases.len(), cases.outputs(), &tests(validation)))
+}
+
+/// The closed form to use, unless refitting is better.
+fn factorisation(
+    validation: Validation,
+    ridge: &Ridge,
+    alphas: usize,
+) -> Result<Option<Factorisation>> {
+    let Validation { cases, splits, budget, .. } = validation;
+    if splits.iter().any(|split| split.only.is_some()) {
+        return Ok(None);
+    }
+    let (rank, formula) = (rank(ridge, cases)?, formula(ridge, cases)?);
+    let methods = match rank {
+        Some(rank) => vec![Factorisation::Thin(rank)],
+        None if formula.is_indefinite() => vec![Factorisation::Eigen],
+        None => vec![Factorisation::Eigen, Factorisation::Cholesky],
+    };
+    let tests = tests(validation);
+    let cost = |method: Factorisation| method.cost(cases.len(), alphas, &tests);
+    let (mut best, mut least) = (None, f64::INFINITY);
+    for method in methods {
+        let bytes = bytes(validation, ridge, method)?;
+        least = least.min(bytes);
+        if bytes <= budget.left() && best.is_none_or(|best| cost(method) < cost(best)) {
+            best = Some(method);
+        }
+    }
+    if best.is_none() && splits.len() > MOST_REFITS {
+        let n = cases.len();
+        let task = format!("leave-one-out on {n} rows (a few folds, or centres, need far less)");
+        let limit = validation.context.memory_bytes();
+        let needed = ((limit as f64 - budget.left() + least) * 16.0 / 15.0) as u64;
+        return Err(Error::Memory { task, needed, limit });
+    }
+
+    let rows = Rows::all(&cases.data.rows);
+    let entry = Cpu::new(validation.context).cost::<f32>(&formula, &rows);
+    let entry = if entry.keepable_bytes > 0 { entry.kept_entry } else { entry.entry };
+    let refit = |test: &&[usize]| {
+        let n = (cases.len() - test.len()) as f64;
+        let (width, alphas) = (rank.map_or(n, |rank| rank as f64), alphas as f64);
+        let pass = n * width * (entry / 4.0 + alphas * cases.outputs() as f64);
+        (TYPICAL_PASSES * pass).min(n * width * width * alphas / 6.0) + width.powi(2) * 500.0
+    };
+    let refits = tests.iter().map(refit).sum::<f64>().max(NEGLIGIBLE);
+    Ok(best.filter(|&method| cost(method) <= refits))
+}
+
+/// One fit to each split has a copy of the targets for each α, so they share its passes over the
+/// kernel and its preconditioner.
+fn refitted(validation: Validation, ridge: &Ridge, alphas: &[f64]) -> Result<Vec<Array>> {
+    let outputs = validation.cases.outputs();
+    let columns = outputs * alphas.len();
+    let ridge = ridge.clone().alphas(&Vec::from_iter((0..columns).map(|j| alphas[j / outputs])));
+    validation.refit(|train, queries, context| {
+        let targets = train.ridge_targets();
+        let copies = Array::from_fn(train.len(), columns, |i, j| targets[i][j % outputs]);
+        let data = Dataset { target: Some(copies.into()), ..train.data.clone() };
+        let all = ridge.fit(&data, context)?.scores(queries, context)?;
+        let part = |at| Array::from_fn(all.rows(), outputs, |i, j| all[i][at * outputs + j]);
+        Ok((0..alphas.len()).map(part).collect())
+    })
+}

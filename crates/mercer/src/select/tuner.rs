@@ -1,0 +1,200 @@
+//! A model's parameters, chosen by cross-validation.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use super::Score;
+use super::axis::Axis;
+use super::cases::Cases;
+use super::folds::{self, Folds};
+use super::honest::{Assessed, assess};
+use super::judge::Scorer;
+use super::run::Run;
+use super::search::Space;
+use crate::context::Context;
+use crate::data::{Array, Dataset};
+use crate::engine::Cpu;
+use crate::error::{Result, ensure};
+use crate::model::{Estimator, Model, Parameter, Tuning};
+
+/// Chooses some of a model's parameters by cross-validation, and leaves the others as they are.
+///
+/// It sets rows aside, searches on a sample of the rest, scores its choice on the rows set aside,
+/// and fits it to all. The model keeps the record, as its [`Tuning`].
+///
+/// ```
+/// use mercer::{Context, Dataset, Gamma, Kernel, Matrix, Parameter, Ridge, Tuner};
+///
+/// let x: Vec<f64> = (0..100).map(|i| f64::from(i) / 10.0).collect();
+/// let y: Vec<f64> = x.iter().map(|x| (3.0 * x).sin()).collect();
+/// let data = Dataset::new(Matrix::dense(x, 100, 1)?, y)?;
+///
+/// let tuner = Tuner::new(Ridge::new(Kernel::rbf(Gamma::Scale)));
+/// let model = tuner.search(Parameter::Gamma).search(Parameter::Alpha).fit(&data, &Context::new())?;
+/// let held_out = model.tuning().and_then(|tuning| tuning.held_out.as_ref());
+/// assert!(held_out.and_then(|held_out| held_out.score) > Some(0.99));
+/// # Ok::<(), mercer::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Tuner {
+    estimator: Estimator,
+    /// Each parameter to choose, with its values if they are listed.
+    free: BTreeMap<Parameter, Option<Vec<f64>>>,
+    folds: Folds,
+    score: Option<Score>,
+    scorer: Option<Scorer>,
+    all_rows: bool,
+    per_target: bool,
+    seed: u64,
+}
+
+impl Tuner {
+    /// A tuner of this model, with nothing to choose yet.
+    pub fn new(estimator: impl Into<Estimator>) -> Self {
+        Self {
+            estimator: estimator.into(),
+            free: BTreeMap::new(),
+            folds: Folds::Auto,
+            score: None,
+            scorer: None,
+            all_rows: false,
+            per_target: false,
+            seed: 0,
+        }
+    }
+
+    /// Searches for this parameter, as far as the score keeps gaining. The search for γ starts from
+    /// the kernel's own. A parameter that the model does not have is passed over.
+    pub fn search(mut self, parameter: Parameter) -> Self {
+        self.free.insert(parameter, None);
+        self
+    }
+
+    /// Chooses this parameter among these values, and tries them all.
+    pub fn among(mut self, parameter: Parameter, values: &[f64]) -> Self {
+        self.free.insert(parameter, Some(values.to_vec()));
+        self
+    }
+
+    /// How to split the rows. Held-out rows are scored together, except that
+    /// [`Given`](Folds::Given) splits get the mean of their scores, and imply [`all_rows`](Self::all_rows).
+    pub fn folds(self, folds: Folds) -> Self {
+        Self { folds, ..self }
+    }
+
+    /// What to choose by. Without it that is R², accuracy, or for logistic regression the log loss.
+    pub fn score(self, score: Score) -> Self {
+        Self { score: Some(score), ..self }
+    }
+
+    /// Chooses by a score of the caller's own, for which more is better, and implies
+    /// [`all_rows`](Self::all_rows). It gets the numbers of some rows, the one target that is meant
+    /// unless all are, and what models that had not seen those rows gave for them: numbers, or
+    /// [class scores](Model::class_scores). It is called on the thread that started the work.
+    pub fn scorer(
+        self,
+        scorer: impl Fn(&[usize], Option<usize>, &Array) -> Result<f64> + Send + Sync + 'static,
+    ) -> Self {
+        Self { scorer: Some(Arc::new(scorer)), ..self }
+    }
+
+    /// Whether to cross-validate on every row, with no sample and none set aside. There is then no
+    /// [held-out](Tuning::held_out) score, and intervals come from the folds' residuals.
+    pub fn all_rows(self, all_rows: bool) -> Self {
+        Self { all_rows, ..self }
+    }
+
+    /// Whether each target of a ridge regression gets its own α.
+    pub fn alpha_per_target(self, per_target: bool) -> Self {
+        Self { per_target, ..self }
+    }
+
+    /// Seeds the folds and the samples.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Chooses the parameters, and fits them to all the data.
+    pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
+        let (estimator, tuning) = self.choose(data, context)?;
+        estimator.fit(data, context)?.with_tuning(tuning)
+    }
+
+    /// Only chooses them, for a caller that will fit them to more rows than these, and then give
+    /// the record to [`Model::with_tuning`].
+    pub fn choose(&self, data: &Dataset, context: &Context) -> Result<(Estimator, Tuning)> {
+        let (cases, numbers) = (Cases::new(data, self.estimator.is_precomputed())?, data.present());
+        let is_ridge = matches!(self.estimator, Estimator::Ridge(_));
+        let score = self.score.unwrap_or(match (&self.estimator, cases.target().labels()) {
+            (Estimator::Logistic(_), _) => Score::LogLoss,
+            (_, Some(_)) => Score::Accuracy,
+            (_, None) => Score::R2,
+        });
+        self.estimator.check_target(cases.target())?;
+        score.check(cases.target())?;
+        ensure!(
+            score != Score::LogLoss || self.estimator.has_probabilities(),
+            "the score {score} needs a model with probabilities"
+        );
+        ensure!(
+            !self.per_target || (is_ridge && cases.target().values().is_some()),
+            "only ridge regression can have an alpha for each target"
+        );
+        ensure!(
+            data.groups.is_none() || folds::units(&cases).len() > 1,
+            "cross-validation needs at least two groups, but every row is in one"
+        );
+        let folds = self.folds.among(&numbers, data.rows.rows())?;
+        let run = Run {
+            scorer: self.scorer.as_ref(),
+            per_target: self.per_target && self.free.contains_key(&Parameter::Alpha),
+            searched: self.free.keys().copied().collect(),
+            seed: self.seed,
+            space: self.space(&cases, context)?,
+            whole: self.all_rows || self.scorer.is_some() || matches!(folds, Folds::Given(_)),
+            folds,
+            score,
+            numbers,
+            context,
+        };
+        if run.whole {
+            return run.choose(&cases);
+        }
+        let Assessed { choice: (estimator, tuning), held_out, residuals } = assess(
+            &cases,
+            (score, self.seed),
+            context,
+            |cases| run.choose(cases),
+            |(estimator, _), cases| estimator.fit(&cases.data, context),
+        )?;
+        Ok((estimator, Tuning { held_out, residuals, ..tuning }))
+    }
+
+    fn space(&self, cases: &Cases, context: &Context) -> Result<Space> {
+        let (estimator, engine) = (self.estimator.resolved(&cases.data)?, Cpu::new(context));
+        let (main, value) = estimator.main_parameter();
+        let mut path = Axis { parameter: main, values: vec![value], start: None };
+        let mut axes = Vec::new();
+        for (&parameter, listed) in &self.free {
+            let axis = match (listed, estimator.has(parameter, cases.target())) {
+                (None, false) => continue,
+                (None, true) => Axis::open(parameter, &estimator, cases, &engine)?,
+                (Some(values), has) => {
+                    ensure!(has, "this model has no {parameter} to choose");
+                    Axis::listed(parameter, values)?
+                }
+            };
+            if parameter == main { path = axis } else { axes.push(axis) }
+        }
+        Ok(Space { estimator, axes, path })
+    }
+}
+
+impl fmt::Debug for Tuner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Tuner");
+        fields.field("estimator", &self.estimator).field("free", &self.free).finish_non_exhaustive()
+    }
+}
