@@ -45,6 +45,20 @@ def test_a_gallery_shows_the_nearest_rows_as_they_were_given(form, digits, ax):
     assert words(ax.texts)[:2] == [f"→ {label}", f"{label}\n{distance:.3g}"]
 
 
+@pytest.mark.parametrize("by", ["contribution", "similarity"])
+def test_a_gallery_shows_the_rows_behind_a_kernel_model(by, digits, ax):
+    X, y, Q = digits
+    model = mercer.KernelRidge(kernel="rbf", gamma=0.1).fit(X, y)
+    plot.gallery(model, Q[:1], X, top=4, by=by, ax=ax)
+    terms = np.exp(-0.1 * cdist(Q[:1], X, "sqeuclidean")[0])
+    terms *= model.dual_coef_ if by == "contribution" else 1
+    first = np.argsort(-abs(terms))[:4]
+    assert_array_equal(tiles(ax)[1:], X[first])
+    assert_allclose(list(map(float, words(ax.texts)[1:])), terms[first], rtol=5e-3)
+    with pytest.raises(ValueError, match="keeps no training rows"):
+        plot.gallery(mercer.KernelLogisticRegression(kernel="linear").fit(X, y), Q, X, ax=ax)
+
+
 def test_a_gallery_takes_colour_and_refuses_what_is_no_image(rng, ax):
     X = rng.integers(0, 256, (50, 18))
     X[0, :2] = 0, 255
@@ -142,7 +156,7 @@ def test_a_surface_takes_the_best_over_the_parameters_that_it_leaves_out(problem
 def test_a_surface_follows_the_scorer_that_chose_and_takes_kernel_objects(problem, ax):
     scoring = {"scoring": ["r2", "neg_mean_absolute_error"], "refit": "neg_mean_absolute_error"}
     search = GridSearchCV(mercer.KernelRidge(), {"kernel": [Linear(), RBF()]}, cv=2, **scoring)
-    plot.tuning_surface(search.fit(*problem[:2]), ax=ax)
+    plot.tuning_surface(make_pipeline(StandardScaler(), search).fit(*problem[:2]), ax=ax)
     assert max(ax.lines[0].get_ydata()) == search.best_score_
     assert words(ax.get_xticklabels()) == ["Linear()", "RBF()"]
 
@@ -164,3 +178,5 @@ def test_a_learning_curve_is_the_mean_over_the_folds(problem, ax):
     rows, *scores = learning_curve(model, X, y, **options)
     for line, folds in zip(ax.lines, scores, strict=True):
         assert_allclose(line.get_data(), [rows, folds.mean(axis=1)])
+    plot.learning_curve(mercer.KNeighborsRegressor(10), X, y, cv=2, ax=ax)
+    assert ax.get_xticks()[[0, -1]].tolist() == [15, 30]

@@ -63,21 +63,21 @@ def gallery(
     wide = 1 + max(map(len, numbers))
     ax = _style.axes(ax, max(wide, 4) + 0.7, 1.3 * max(len(queries), 1.5) + 0.7)
     scale = Normalize(min(queries.min(), images.min()), max(queries.max(), images.max()))
-    remaining = iter(images)
+    remaining, sign = iter(images), "+" * (measure == "contribution")
     for down, query in enumerate(queries):
         tiles = [(-0.3, query, "" if predictions is None else f"→ {brief(predictions[down], 12)}")]
         for across, (number, value) in enumerate(zip(numbers[down], values[down], strict=True)):
             label = "" if labels is None else f"{brief(labels[number], 12)}\n"
-            tiles.append((across + 1, next(remaining), f"{label}{value:.3g}"))
+            tiles.append((across + 1, next(remaining), f"{label}{value:{sign}.3g}"))
         for place, row, caption in tiles:
             # matplotlib applies no scale to an image in colour.
             pixels = (scale(row) if len(shape) == 3 else row).reshape(shape)
             _tile(ax, place, down, pixels, caption, cmap="gray_r", norm=scale)
     _frame(ax, -0.3, wide, len(queries))
-    kind = "weightiest" if measure == "contribution" else "nearest"
+    kind = "that weigh most" if measure == "contribution" else "nearest to them"
     captions = measure if labels is None else f"label and {measure}"
     side = "query" if predictions is None else "query → prediction"
-    return _style.describe(ax, f"Queries and their {kind} training rows", captions, side)
+    return _style.describe(ax, f"Queries, and the training rows {kind}", captions, side)
 
 
 def weights(model: Any, *, shape: Sequence[int] | None = None, ax: Axes | None = None) -> Axes:

@@ -27,14 +27,18 @@ class Unwrapped:
     def __init__(self, model: Any) -> None:
         check_is_fitted(model)
         self.steps: list[Any] = []
+        searches = []
         while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
             if isinstance(model, Pipeline):
                 self.steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
                 model = model[-1]
             else:
+                searches.append(model)
                 model = model.best_estimator_
         self.estimator = model
         self.name = type(model).__name__
+        #: The outermost search, or else the estimator, which may have tuned itself.
+        self.search = [*searches, model][0]
 
     def transform(self, X: MatrixLike) -> MatrixLike:
         """X as the estimator gets it."""

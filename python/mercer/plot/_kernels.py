@@ -7,6 +7,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import assert_all_finite, check_array
 
 from .._feature_maps import PolynomialFeatureMap
 from .._input import as_rows
@@ -43,11 +44,12 @@ def lift(
     if len(classes := np.unique(labels)) != 2:
         raise ValueError(f"lift needs two classes, but y has {len(classes)}")
     # This γ only sets the units in which the margin is measured.
-    gamma = 1 / np.mean(points**2)
+    gamma = 1 / (np.mean(points**2) or 1)
     conic = SVC(C=10, kernel="poly", degree=2, gamma=gamma, coef0=0).fit(points, labels)
     # The squares span the floor, so that the plane between two rings stands upright.
     lifted = PolynomialFeatureMap(degree=2, coef0=0).fit_transform(points)[:, [0, 2, 1]]
     normal = gamma**2 * conic.dual_coef_[0] @ lifted[conic.support_]
+    sheet = _sheet(normal, conic.intercept_[0], lifted)
 
     flat, space = _split(_style.axes(ax, 10.5, 4.5))
     decision_regions(conic, points, labels, ax=flat).set_aspect("equal")
@@ -55,7 +57,6 @@ def lift(
     for at, label in enumerate(classes):
         style = _style.class_style(at) | {"s": 16, "edgecolors": "white", "linewidths": 0.3}
         space.scatter(*lifted[labels == label].T, depthshade=False, **style)
-    sheet = _sheet(normal, conic.intercept_[0], lifted)
     space.plot_surface(*sheet, color="0.6", alpha=0.25, shade=False, edgecolor=INK, linewidth=0.6)
     # Seen nearly edge on, the plane plainly has a class on each side.
     space.view_init(elev=24, azim=np.degrees(np.arctan2(normal[1], normal[0])) % 180 - 100)
@@ -142,13 +143,16 @@ def _spaced(count: int) -> Indices:
 
 def _matrix(X: MatrixLike, rows: Indices, kernel: KernelLike, **parameters: Any) -> Floats:
     X = as_rows(X)
+    assert_all_finite(X, input_name="X")
     if kernel == "precomputed":
         if X.shape[0] != X.shape[1]:
             raise ValueError(f"a precomputed kernel must be square, not of shape {X.shape}")
         return take(X, rows)[:, rows].astype(X.dtype)
     sample = X[rows].astype(np.float64)
     if callable(kernel):
-        return dense(kernel(sample, sample))
+        return dense(
+            check_array(kernel(sample, sample), accept_sparse=True, input_name="the kernel")
+        )
     return pairwise_kernels(sample, metric=kernel, filter_params=True, **parameters)
 
 

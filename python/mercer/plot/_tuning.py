@@ -16,11 +16,13 @@ from sklearn.base import is_classifier
 from .. import kernels
 from .._types import Floats, Indices, MatrixLike, Seed
 from . import _style
-from ._inputs import Unwrapped
+from ._inputs import Unwrapped, length
 from ._style import BLUE, INK, ORANGE, PLAIN, SEQUENTIAL, brief
 
 #: The most features, and the most values of a parameter, that are named along an axis.
 _MOST_FEATURES, _MOST_TICKS = 30, 12
+#: About the fewest rows that a learning curve starts from, unless it is told to.
+_FEWEST_ROWS = 40
 
 
 def tuning_surface(
@@ -36,8 +38,7 @@ def tuning_surface(
     two, by default those with the most values; each cell is the best over any others. `score` picks
     one of several scorers.
     """
-    if not isinstance(search, Mapping) and not hasattr(search, "cv_results_"):
-        search = Unwrapped(search).estimator
+    search = search if isinstance(search, Mapping) else Unwrapped(search).search
     results = search if isinstance(search, Mapping) else getattr(search, "cv_results_", None)
     if results is None:
         raise TypeError(f"{type(search).__name__} has no cv_results_, so it searched nothing")
@@ -144,7 +145,7 @@ def learning_curve(
     X: MatrixLike,
     y: ArrayLike,
     *,
-    sizes: ArrayLike = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0),
+    sizes: ArrayLike | None = None,
     cv: Any = 5,
     scoring: Any = None,
     groups: ArrayLike | None = None,
@@ -153,9 +154,12 @@ def learning_curve(
 ) -> Axes:
     """Draw the training and held-out scores of copies of a model, fitted to ever more rows.
 
-    `sizes` are numbers of rows, or shares of a fold's training rows. The other arguments are those
-    of scikit-learn's `learning_curve`. Each band spans one standard deviation across the folds.
+    `sizes` are numbers of rows, or shares of a fold's training rows; by default there are five. The
+    other arguments are those of scikit-learn's `learning_curve`. Each band reaches one standard
+    deviation across the folds.
     """
+    if sizes is None:
+        sizes = np.geomspace(np.clip(_FEWEST_ROWS / length(X), 1 / 16, 1 / 2), 1, 5)
     options = {"cv": cv, "scoring": scoring, "groups": groups, "random_state": random_state}
     rows, *scores = model_selection.learning_curve(
         model, X, y, train_sizes=sizes, shuffle=True, error_score="raise", **options
