@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
-        if name in ("kernels", "plot"):
+        if name in ("dask", "kernels", "plot"):
             return import_module(f"mercer.{name}")
         if name == "__all__" or not name.startswith("_"):
             public = vars(import_module("mercer._public"))

@@ -16,12 +16,12 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from . import _note
 from ._callables import PairFunction
-from ._input import ROWS, ClassWeight, Data, as_columns, as_rows, is_ready
+from ._input import ROWS, ClassWeight, Data, as_columns, as_rows, check_labels, is_ready
+from ._mapped import is_large_map, slices
 from ._native import Model
 from ._resources import Resources
 from ._table import encode_table
@@ -163,7 +163,8 @@ class Estimator(Base):
     def _evaluate(
         self, method: Callable[[Model, Rows, Resources], NDArray[Any]], X: MatrixLike
     ) -> NDArray[Any]:
-        answers = self._batches(method, self._queries(X))
+        parts = slices(X) if is_large_map(X, self._resources) else [X]
+        answers = [each for part in parts for each in self._batches(method, self._queries(part))]
         return answers[0] if len(answers) == 1 else np.concatenate(answers)
 
     def _shaped(self, outputs: Floats) -> Floats:
@@ -208,7 +209,6 @@ class Classifier(ClassifierMixin, Estimator):
         return np.asarray(self.classes_).take(positions)
 
     def _classification_data(self, X: Rows, y: NDArray[Any]) -> Data:
-        # scikit-learn's check does not recognise numbers that are held as objects.
-        check_classification_targets(np.array(y.tolist()) if y.dtype == object else y)
+        check_labels(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         return Data(X).labelled(self.classes_, codes, self.class_weight)

@@ -32,10 +32,8 @@ class KernelEstimator(Explains):
         """Whether the core was given the kernel's values, and so keeps no rows."""
         return argument_for(self._model.kernel or "") == "precomputed"
 
-    def _kernel_problem(self, data: Data) -> tuple[str, Data, Resources]:
-        """The kernel, data and resources for the core, to which a callable is precomputed."""
-        resources = self._resources()
-        kernel = KernelChoice.of(
+    def _kernel_choice(self) -> KernelChoice:
+        return KernelChoice.of(
             self.kernel,
             getattr(self, "kernel_params", None),
             two_rows=self._two_rows,
@@ -43,6 +41,10 @@ class KernelEstimator(Explains):
             degree=self.degree,
             coef0=self.coef0,
         )
+
+    def _kernel_problem(self, data: Data) -> tuple[str, Data, Resources]:
+        """The kernel, data and resources for the core, to which a callable is precomputed."""
+        kernel, resources = self._kernel_choice(), self._resources()
         if kernel.function:
             matrix, resources = kernel.function.matrix(data.rows, data.rows, resources)
             self._callable = kernel.function, data.rows.copy()

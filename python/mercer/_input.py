@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
 
 from ._parameters import choice, number
 from ._types import Floats, MatrixLike, Rows
@@ -40,6 +41,22 @@ def as_columns(values: MatrixLike, name: str) -> Floats:
     return array.reshape(len(array), -1)
 
 
+def as_weights(sample_weight: ArrayLike, count: int) -> Floats:
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(count, sample_weight)
+    weights: Floats = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (count,):
+        raise ValueError(f"sample_weight must have shape ({count},), not {weights.shape}")
+    return weights
+
+
+def check_labels(y: NDArray[Any]) -> None:
+    # scikit-learn's check does not recognise numbers that are held as objects.
+    check_classification_targets(np.array(y.tolist()) if y.dtype == object else y)
+
+
 class Data(NamedTuple):
     """Training rows, with numbers to regress on or labels to classify, and weights."""
 
@@ -54,14 +71,7 @@ class Data(NamedTuple):
     def weighted(self, sample_weight: ArrayLike | None) -> "Data":
         if sample_weight is None:
             return self
-        count = self.rows.shape[0]
-        if isinstance(sample_weight, Real):
-            sample_weight = np.full(count, sample_weight)
-        weights = check_array(
-            sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-        )
-        if weights.shape != (count,):
-            raise ValueError(f"sample_weight must have shape ({count},), not {weights.shape}")
+        weights = as_weights(sample_weight, self.rows.shape[0])
         return self._replace(weights=weights if self.weights is None else weights * self.weights)
 
     def labelled(

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._base import Classifier
-from ._expansion import FullExpansion
 from ._input import ClassWeight, Data
 from ._kernel_argument import KernelLike
 from ._native import Model
 from ._parameters import choice, flag, integer, number, seed
+from ._parts import Parts
+from ._restricted import Restrictable
 from ._types import Floats, MatrixLike, Seed
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _IS_PRIMAL = {"auto": None, "newton-cg": False, "primal": True}
 
 
-class KernelLogisticRegression(Classifier, FullExpansion):
+class KernelLogisticRegression(Classifier, Restrictable):
     """Minimise C·Σ sᵢ·crossentropy + ½‖f‖² over f(x) = Σ aᵢk(x, xᵢ) + b, exactly.
 
     Two classes share one f, the log-odds of the second. More have one each, and their probabilities
@@ -40,6 +41,8 @@ class KernelLogisticRegression(Classifier, FullExpansion):
         Multiplies the row weights.
     fit_intercept : bool
         Whether f has the constant b, which is not penalised.
+    n_centers : int
+        Restricts f to at most this many of the rows, as in `KernelRidge`.
     solver : {"auto", "newton-cg", "primal"}
         "newton-cg" finds `dual_coef_`, and needs no n × n matrix. "primal" finds `coef_` alone and
         keeps no rows; it needs the linear kernel, for which "auto" takes it.
@@ -49,7 +52,7 @@ class KernelLogisticRegression(Classifier, FullExpansion):
     max_iter : int
         The most Newton steps. None is 200.
     random_state : int or RandomState
-        Seeds the preconditioner, which moves the result only within the tolerance.
+        Seeds the centres, and the preconditioner, which moves the result only within `tol`.
     device, n_jobs, memory_limit, verbose
         As in `KernelRidge`.
 
@@ -71,6 +74,7 @@ class KernelLogisticRegression(Classifier, FullExpansion):
         kernel_params: dict[str, Any] | None = None,
         class_weight: ClassWeight = None,
         fit_intercept: bool = True,
+        n_centers: int | None = None,
         solver: str = "auto",
         tol: float | None = None,
         max_iter: int | None = None,
@@ -84,6 +88,8 @@ class KernelLogisticRegression(Classifier, FullExpansion):
 
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X of shape (n, d) and labels y of shape (n,)."""
+        if parts := self._parts(X, y, sample_weight):
+            return self._fit(parts)
         return self._fit(self._classification_data(*self._validate(X, y)).weighted(sample_weight))
 
     def decision_function(self, X: MatrixLike) -> Floats:
@@ -118,13 +124,14 @@ class KernelLogisticRegression(Classifier, FullExpansion):
             raise AttributeError("the primal solver keeps only coef_; try solver='newton-cg'")
         return super()._for_every_row(values)
 
-    def _fit(self, data: Data) -> Self:
-        kernel, data, resources = self._kernel_problem(data)
+    def _fit(self, data: Data | Parts) -> Self:
+        kernel, data, resources = self._problem(data)
         tol, max_iter = self.tol, self.max_iter
         settings: _native.LogisticSettings = {
             "kernel": kernel,
             "c": number("C", self.C, 0),
             "intercept": flag("fit_intercept", self.fit_intercept),
+            "centers": self._centers(),
             "primal": _IS_PRIMAL[choice("solver", self.solver, _IS_PRIMAL)],
             "tolerance": None if tol is None else number("tol", tol, 0),
             "max_iterations": None if max_iter is None else integer("max_iter", max_iter, 1),

@@ -10,11 +10,12 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from . import _native
 from ._base import Classifier
-from ._expansion import FullExpansion
 from ._input import ClassWeight, Data
 from ._kernel_argument import KernelLike
 from ._native import Model
 from ._parameters import choice, flag, integer, number, numbers, seed
+from ._parts import Parts
+from ._restricted import Restrictable
 from ._types import Floats, MatrixLike, Seed
 
 if TYPE_CHECKING:
@@ -23,20 +24,20 @@ if TYPE_CHECKING:
 _SOLVERS = {"auto": "auto", "cholesky": "cholesky", "primal": "primal", "cg": "conjugate_gradient"}
 
 
-class _Ridge(FullExpansion):
+class _Ridge(Restrictable):
     @property
     def dual_coef_(self) -> Floats:
         """The coefficients a, of shape (n,) or (n, outputs)."""
         return self._shaped(self._for_every_row(self._model.coefficients))
 
-    def _fit(self, data: Data) -> Self:
-        kernel, data, resources = self._kernel_problem(data)
-        tol, max_iter, centers = self.tol, self.max_iter, self.n_centers
+    def _fit(self, data: Data | Parts) -> Self:
+        kernel, data, resources = self._problem(data)
+        tol, max_iter = self.tol, self.max_iter
         settings: _native.RidgeSettings = {
             "kernel": kernel,
             "alphas": numbers("alpha", self.alpha, 0),
             "intercept": flag("fit_intercept", self.fit_intercept),
-            "centers": None if centers is None else integer("n_centers", centers, 1),
+            "centers": self._centers(),
             "solver": json.dumps(_SOLVERS[choice("solver", self.solver, _SOLVERS)]),
             "tolerance": None if tol is None else number("tol", tol, 0),
             "max_iterations": None if max_iter is None else integer("max_iter", max_iter, 1),
@@ -50,7 +51,6 @@ class _Ridge(FullExpansion):
         return super()._parameters_of(model) | {
             "alpha": alphas[0] if len(alphas) == 1 else alphas,
             "fit_intercept": model.parameters["intercept"] == "true",
-            "n_centers": int(centers) if (centers := model.parameters.get("centers")) else None,
         }
 
 
@@ -71,7 +71,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, _Ridge):
         Whether f has the constant b, which is not penalised.
     n_centers : int
         Restricts f to at most this many of the rows (Nyström's method), so that time grows in
-        proportion to n. The other rows have zeros in `dual_coef_` and `X_fit_`.
+        proportion to n. The other rows have zeros in `dual_coef_` and `X_fit_`. A large NumPy
+        memory map is then read a batch at a time, and need not fit in memory.
     solver : {"auto", "cholesky", "cg", "primal"}
         All are exact. "auto" takes the fastest that fits in memory; "cg" needs no n × n matrix.
     tol : float
@@ -120,6 +121,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, _Ridge):
 
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X of shape (n, d) and y of shape (n,) or (n, targets)."""
+        if parts := self._parts(X, y, sample_weight):
+            return self._fit(parts)
         return self._fit(self._regression_data(X, y).weighted(sample_weight))
 
     def predict(self, X: MatrixLike) -> Floats:
@@ -174,6 +177,8 @@ class KernelRidgeClassifier(Classifier, _Ridge):
 
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X of shape (n, d) and labels y of shape (n,)."""
+        if parts := self._parts(X, y, sample_weight):
+            return self._fit(parts)
         return self._fit(self._classification_data(*self._validate(X, y)).weighted(sample_weight))
 
     def decision_function(self, X: MatrixLike) -> Floats:

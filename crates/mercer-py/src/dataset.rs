@@ -1,6 +1,6 @@
 //! Training data and tables, as the Python package hands them over.
 
-use mercer::{Classes, Column, Dataset, Labels, Target};
+use mercer::{Classes, Column, Dataset, Labels, Matrix, Target};
 use numpy::Ix2;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
@@ -21,6 +21,27 @@ pub struct Data<'py> {
 
 impl Data<'_> {
     pub fn dataset(&self) -> PyResult<Dataset<'_>> {
+        self.with_rows(self.rows.matrix()?)
+    }
+
+    /// The data as the part of a longer list that begins at row `first`, with its rows held by `hold`.
+    pub fn part<'a, 'b>(
+        &'a self,
+        first: usize,
+        hold: fn(Matrix<'a>) -> Matrix<'b>,
+    ) -> PyResult<Dataset<'b>> {
+        let part = self.rows.matrix().and_then(|rows| self.with_rows(hold(rows)));
+        part.map_err(|error| {
+            Python::attach(|py| {
+                PyErr::from_type(
+                    error.get_type(py),
+                    format!("in the rows from {first} on: {}", error.value(py)),
+                )
+            })
+        })
+    }
+
+    fn with_rows<'a>(&self, rows: Matrix<'a>) -> PyResult<Dataset<'a>> {
         let target: Option<Target> = match (&self.values, &self.labels) {
             (Some(values), _) => Some(values.to_array()?.into()),
             (None, Some((Json(classes), indices))) => {
@@ -29,7 +50,6 @@ impl Data<'_> {
             }
             (None, None) => None,
         };
-        let rows = self.rows.matrix()?;
         let mut dataset = match target {
             Some(target) => Dataset::new(rows, target),
             None => Dataset::unlabeled(rows),

@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use crate::dataset::Data;
 use crate::json::Json;
 use crate::model::Model;
+use crate::parts::{Source, fit_source};
 use crate::resources::Resources;
 
 #[derive(FromPyObject)]
@@ -25,8 +26,7 @@ pub struct RidgeSettings {
 
 #[pyfunction]
 pub fn fit_ridge(
-    py: Python,
-    data: Data,
+    rows: &Bound<PyAny>,
     resources: Resources,
     settings: RidgeSettings,
 ) -> PyResult<Model> {
@@ -38,8 +38,11 @@ pub fn fit_ridge(
     ridge = settings.centers.into_iter().fold(ridge, Ridge::centers);
     ridge = settings.tolerance.into_iter().fold(ridge, Ridge::tolerance);
     ridge = settings.max_iterations.into_iter().fold(ridge, Ridge::max_iterations);
-    let dataset = data.dataset()?;
-    resources.run(py, |context| ridge.fit(&dataset, context)).map(Model)
+    fit_source(rows, resources, |source, context| match source {
+        Source::Memory(data) => ridge.fit(data, context),
+        Source::Stream(rows) => ridge.fit_stream(rows, context),
+        Source::Cluster(rows) => ridge.fit_cluster(rows, context),
+    })
 }
 
 #[derive(FromPyObject)]
@@ -48,6 +51,7 @@ pub struct LogisticSettings {
     kernel: Json<Kernel>,
     c: f64,
     intercept: bool,
+    centers: Option<usize>,
     /// Whether to solve for the weights or for the coefficients, unless the kernel is to decide.
     primal: Option<bool>,
     tolerance: Option<f64>,
@@ -57,8 +61,7 @@ pub struct LogisticSettings {
 
 #[pyfunction]
 pub fn fit_logistic(
-    py: Python,
-    data: Data,
+    rows: &Bound<PyAny>,
     resources: Resources,
     settings: LogisticSettings,
 ) -> PyResult<Model> {
@@ -72,10 +75,14 @@ pub fn fit_logistic(
         .intercept(settings.intercept)
         .solver(solver)
         .seed(settings.seed);
+    logistic = settings.centers.into_iter().fold(logistic, Logistic::centers);
     logistic = settings.tolerance.into_iter().fold(logistic, Logistic::tolerance);
     logistic = settings.max_iterations.into_iter().fold(logistic, Logistic::max_iterations);
-    let dataset = data.dataset()?;
-    resources.run(py, |context| logistic.fit(&dataset, context)).map(Model)
+    fit_source(rows, resources, |source, context| match source {
+        Source::Memory(data) => logistic.fit(data, context),
+        Source::Stream(rows) => logistic.fit_stream(rows, context),
+        Source::Cluster(rows) => logistic.fit_cluster(rows, context),
+    })
 }
 
 #[derive(FromPyObject)]

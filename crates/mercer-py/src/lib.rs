@@ -12,6 +12,7 @@ mod fit;
 mod json;
 mod kernels;
 mod model;
+mod parts;
 mod resources;
 
 use pyo3::prelude::*;
@@ -28,6 +29,7 @@ mod _native {
         fit::{fit_logistic, fit_neighbors, fit_pca, fit_ridge, fit_svm},
         kernels::{check_kernel, kernel_matrix, kernel_product},
         model::Model,
+        parts::{answer, merge},
         resources::{default_memory_limit, parse_size},
     };
 

@@ -35,6 +35,9 @@ pub use data::{Column, ColumnKind, Encoder, Header, Preparation, Scale, Table};
 pub use engine::Neighborhoods;
 pub use error::{Error, Result};
 pub use kernel::{Gamma, Kernel, Smoothness};
+pub use model::Stream;
+#[doc(hidden)]
+pub use model::cluster;
 pub use model::{Estimator, HeldOut, Parameter, Trial, Tuning};
 pub use model::{
     Expansion, ExplicitMap, Logistic, LogisticSolver, MercerCheck, Metric, Model, Neighbors, Pca,

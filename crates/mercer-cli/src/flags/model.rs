@@ -20,7 +20,7 @@ pub struct ModelFlags {
     #[arg(long, value_parser = not_negative)]
     alpha: Option<f64>,
 
-    /// Ridge: approximate with at most this many rows as centres, for long data
+    /// Ridge, logistic: approximate with at most this many rows as centres, for long data
     #[arg(long, value_name = "M")]
     centers: Option<NonZero<usize>>,
 
@@ -153,7 +153,7 @@ impl ModelFlags {
         use ModelName::{Knn, Logistic, OneClass, Ridge, Svm};
         let flags: [(_, _, &[ModelName]); _] = [
             ("--alpha", self.alpha.is_some(), &[Ridge]),
-            ("--centers", self.centers.is_some(), &[Ridge]),
+            ("--centers", self.centers.is_some(), &[Ridge, Logistic]),
             ("-C", self.c.is_some(), &[Logistic, Svm]),
             ("--nu", self.nu.is_some(), &[Svm, OneClass]),
             ("--epsilon", self.epsilon.is_some(), &[Svm]),
@@ -270,6 +270,7 @@ impl ModelFlags {
             .intercept(!self.no_intercept)
             .solver(solver)
             .seed(self.seed);
+        let logistic = self.centers.map(NonZero::get).into_iter().fold(logistic, Logistic::centers);
         Ok(self.stopping(logistic, Logistic::tolerance, Logistic::max_iterations))
     }
 

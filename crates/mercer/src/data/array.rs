@@ -79,6 +79,17 @@ impl Array {
         Self::from_fn(rows.len(), self.columns, |row, column| self[rows[row]][column])
     }
 
+    /// The first rows.
+    pub(crate) fn head(&self, rows: usize) -> Self {
+        Self { rows, columns: self.columns, values: self.values[..rows * self.columns].to_vec() }
+    }
+
+    pub(crate) fn with_row(mut self, row: &[f64]) -> Self {
+        assert_eq!(row.len(), self.columns);
+        self.values.extend_from_slice(row);
+        Self { rows: self.rows + 1, ..self }
+    }
+
     /// The sum of the products of the entries.
     pub(crate) fn dot(&self, other: &Self) -> f64 {
         self.values.iter().zip(&other.values).map(|(a, b)| a * b).sum()

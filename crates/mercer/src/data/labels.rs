@@ -29,6 +29,18 @@ impl Classes {
         }
     }
 
+    /// The classes of both, in ascending order unless the two are the same.
+    pub(crate) fn union(&self, other: &Self) -> Result<Self> {
+        let labels = match (self, other) {
+            _ if self == other => return Ok(self.clone()),
+            (Self::Integers(a), Self::Integers(b)) => Labels::from_integers(&[&a[..], b].concat()),
+            (Self::Numbers(a), Self::Numbers(b)) => Labels::from_numbers(&[&a[..], b].concat())?,
+            (Self::Texts(a), Self::Texts(b)) => Labels::from_texts(&[&a[..], b].concat()),
+            _ => return Err(crate::Error::Invalid("the batches' labels differ in type".into())),
+        };
+        Ok(labels.classes)
+    }
+
     /// Each class's name as text.
     pub fn names(&self) -> Vec<String> {
         match self {

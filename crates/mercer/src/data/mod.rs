@@ -5,7 +5,9 @@ mod array;
 mod dataset;
 mod labels;
 mod matrix;
+mod moments;
 mod row;
+mod stack;
 mod table;
 mod values;
 
@@ -16,5 +18,6 @@ pub use matrix::Matrix;
 pub use table::{Column, ColumnKind, Encoder, Header, Preparation, Scale, Table};
 pub use values::Float;
 
+pub(crate) use moments::Moments;
 pub(crate) use row::Row;
 pub(crate) use values::{Precision, Slice, with_slice};

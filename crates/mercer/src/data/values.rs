@@ -52,7 +52,9 @@ seal!(f32, F32, Single);
 seal!(f64, F64, Double);
 
 /// Float32 or float64, ordered by accuracy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub enum Precision {
     Single,
     Double,

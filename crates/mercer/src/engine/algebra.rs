@@ -44,6 +44,9 @@ pub trait Algebra: Sync {
     /// A copy, in the same or another precision.
     fn convert<T: Real, U: Real>(&self, matrix: &Self::Mat<T>) -> Result<Self::Mat<U>>;
 
+    /// The first `size` rows and columns.
+    fn corner<T: Real, U: Real>(&self, matrix: &Self::Mat<T>, size: usize) -> Result<Self::Mat<U>>;
+
     fn select_rows<T: Real>(&self, matrix: &Self::Mat<T>, rows: &[usize]) -> Result<Self::Mat<T>>;
 
     /// Each row's squared norm.

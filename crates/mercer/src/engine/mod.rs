@@ -8,6 +8,7 @@
 mod algebra;
 mod budget;
 mod cpu;
+mod loss;
 mod normal;
 mod real;
 mod rows;
@@ -21,7 +22,8 @@ pub use search::Neighborhoods;
 pub(crate) use algebra::{Algebra, Op, Shaped};
 pub(crate) use budget::Budget;
 pub(crate) use cpu::Cpu;
-pub(crate) use normal::{Normal, RowLoss, SKETCH_RUN};
+pub(crate) use loss::{RowLoss, complement, logistic_slopes, softmax};
+pub(crate) use normal::{Normal, SKETCH_RUN, Summands, Sums};
 pub(crate) use real::Real;
 pub(crate) use rows::Rows;
 pub(crate) use search::{Distance, Reach, Search};

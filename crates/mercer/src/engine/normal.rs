@@ -1,14 +1,26 @@
 //! Sums over a long list of rows X against a short one, Z: all that Nyström solvers ask for.
 
-use std::ops::Range;
-
-use super::{Engine, Real, Rows};
+use super::{Engine, Real, RowLoss, Rows};
 use crate::error::Result;
 
-/// The g in Kᵀ·g(K·V + b). It is data, since a closure could not reach another device or machine.
-pub enum RowLoss<'a, M> {
-    /// s·(f − y), for a column of weights s. No weights mean 1, and no targets 0.
-    Square { weights: Option<&'a M>, targets: Option<&'a M> },
+/// Which rows of X a sum runs over, and what each is multiplied by.
+pub struct Summands<'a, M> {
+    /// Their positions, in ascending order, unless it is all of them.
+    pub among: Option<&'a [usize]>,
+    /// A column with a factor for each of those, unless all are 1.
+    pub factors: Option<&'a M>,
+}
+
+/// What [`Normal::apply_normal`] finds.
+pub struct Sums<M> {
+    /// Kᵀ·G.
+    pub product: M,
+    /// The column sums of G.
+    pub totals: Vec<f64>,
+    /// The cross-entropy, if that is the loss.
+    pub loss: f64,
+    /// A column for each row of the sum, if they were asked for.
+    pub probabilities: Option<M>,
 }
 
 pub trait Normal: Engine {
@@ -23,25 +35,26 @@ pub trait Normal: Engine {
         bytes: usize,
     ) -> Result<Self::Tall<'a, T>>;
 
-    /// Kᵀ·G and the column sums of G, where G = g(K·V + b), evaluating each tile once.
+    /// Kᵀ·G, where G = g(K·V + b), evaluating each tile once. What g holds is indexed by position in X.
     fn apply_normal<T: Real>(
         &self,
         k: &Self::Tall<'_, T>,
+        rows: Summands<Self::Mat<f64>>,
         v: &Self::Mat<f64>,
         b: &[f64],
         g: RowLoss<Self::Mat<f64>>,
-    ) -> Result<(Self::Mat<f64>, Vec<f64>)>;
+    ) -> Result<Sums<Self::Mat<f64>>>;
 
-    /// Deals the rows in turn into `buckets`, a multiple of [`SKETCH_RUN`], and sums those `wanted`:
-    /// a column Σ fᵢ·K(Z, xᵢ) for each, where f is the column `factors`. `wanted` starts and ends
-    /// at multiples too.
+    /// Deals the rows in turn into `buckets`, a multiple of [`SKETCH_RUN`], beginning with bucket
+    /// `first`. Each is a column Σ K(Z, xᵢ) over the `leading` rows of Z.
     fn sketch<T: Real>(
         &self,
         k: &Self::Tall<'_, T>,
-        factors: &Self::Mat<f64>,
+        rows: Summands<Self::Mat<f64>>,
+        leading: usize,
         buckets: usize,
-        wanted: Range<usize>,
-    ) -> Result<Self::Mat<T>>;
+        first: usize,
+    ) -> Result<Self::Mat<f64>>;
 }
 
 /// The buckets of a sketch that an engine fills together.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::definition::{Base, Leaf};
 use super::{Atom, Formula, Gamma, Kernel, Profile, Statistic, Tree};
-use crate::data::Matrix;
+use crate::data::{Matrix, Moments};
 use crate::error::{Error, Result, ensure};
 
 /// Deeper expressions could not be read back from a model file.
@@ -14,21 +14,48 @@ const MAX_DEGREE: u32 = 1000;
 impl Kernel {
     /// This kernel with every γ a number, taken from the rows where a rule asks for that.
     pub(crate) fn resolve(&self, rows: &Matrix, weights: Option<&[f64]>) -> Result<Self> {
+        self.resolve_with(rows.columns(), |leaf| leaf.moments(rows, weights))
+    }
+
+    /// What each rule for γ needs to know of these rows.
+    pub(crate) fn entries(&self, rows: &Matrix, weights: Option<&[f64]>) -> Result<Vec<Moments>> {
+        let weight = weights.map_or(rows.rows() as f64, |weights| weights.iter().sum());
+        let mut all = Vec::new();
+        self.resolve_with(rows.columns(), |leaf| {
+            let (mean, variance) = leaf.moments(rows, weights)?;
+            all.push(Moments { weight, mean, deviation: variance.sqrt() });
+            Ok((mean, variance))
+        })?;
+        Ok(all)
+    }
+
+    /// Like [`resolve`](Self::resolve), from the [`entries`](Self::entries) of all the rows.
+    pub(crate) fn resolve_by(&self, features: usize, entries: &[Moments]) -> Result<Self> {
+        let mut moments = entries.iter().map(|entry| (entry.mean, entry.deviation.powi(2)));
+        self.resolve_with(features, |_| Ok(moments.next().unwrap_or_default()))
+    }
+
+    fn resolve_with(
+        &self,
+        features: usize,
+        mut moments: impl FnMut(&Leaf) -> Result<(f64, f64)>,
+    ) -> Result<Self> {
         check_shape(&self.0)?;
-        let features = rows.columns() as f64;
         let resolve_leaf = &mut |leaf: &Leaf| {
             let mut resolved = leaf.clone();
             if let Some(gamma) = resolved.base.gamma_mut() {
                 *gamma = Gamma::Value(match *gamma {
                     Gamma::Value(value) => value,
-                    Gamma::Auto => 1.0 / features,
+                    Gamma::Auto => 1.0 / features as f64,
                     Gamma::Scale => {
-                        let factors = leaf.factors(rows.columns())?;
-                        let variance = variance(rows, weights, factors.as_deref());
+                        let (mean, variance) = moments(leaf)?;
                         if !variance.is_finite() {
                             return Err(Error::overflow());
                         }
-                        if variance.is_normal() { 1.0 / (features * variance) } else { 1.0 }
+                        // What is left of constant data is the mean's own rounding.
+                        let varies = variance.is_normal()
+                            && variance.sqrt() > 64.0 * f64::EPSILON * mean.abs();
+                        if varies { 1.0 / (features as f64 * variance) } else { 1.0 }
                     }
                 });
             }
@@ -135,6 +162,10 @@ impl Leaf {
         Ok(Atom { statistic, profile, factors: self.factors(features)? })
     }
 
+    fn moments(&self, rows: &Matrix, weights: Option<&[f64]>) -> Result<(f64, f64)> {
+        Ok(moments(rows, weights, self.factors(rows.columns())?.as_deref()))
+    }
+
     /// What each feature is multiplied by: the reciprocal of its length scales.
     fn factors(&self, features: usize) -> Result<Option<Arc<[f64]>>> {
         if self.length_scales.is_empty() {
@@ -159,8 +190,8 @@ impl Leaf {
     }
 }
 
-/// The weighted variance of all entries, in two passes so that a large offset costs no digits.
-fn variance(rows: &Matrix, weights: Option<&[f64]>, factors: Option<&[f64]>) -> f64 {
+/// The weighted mean and variance of all entries, in two passes so that an offset costs no digits.
+fn moments(rows: &Matrix, weights: Option<&[f64]>, factors: Option<&[f64]>) -> (f64, f64) {
     let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
     let present = || (0..rows.rows()).filter(|&row| weight(row) > 0.0);
     let entries = present().map(weight).sum::<f64>() * rows.columns() as f64;
@@ -174,7 +205,5 @@ fn variance(rows: &Matrix, weights: Option<&[f64]>, factors: Option<&[f64]>) -> 
         total
     };
     let mean = average(&|row| sum(row, |v| v, 0.0));
-    let variance = average(&|row| sum(row, |v| v * v, mean));
-    // What is left of constant data is the mean's own rounding.
-    if variance.sqrt() <= 64.0 * f64::EPSILON * mean.abs() { 0.0 } else { variance }
+    (mean, average(&|row| sum(row, |v| v * v, mean)))
 }

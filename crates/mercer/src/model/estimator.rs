@@ -165,7 +165,8 @@ impl Estimator {
 
     pub(crate) fn centers(&self) -> Option<usize> {
         match self {
-            Self::Ridge(ridge) => ridge.settings.centers,
+            Self::Ridge(ridge) => ridge.centers,
+            Self::Logistic(logistic) => logistic.centers,
             _ => None,
         }
     }

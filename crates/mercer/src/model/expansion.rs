@@ -185,6 +185,11 @@ impl Expansion {
         self.terms.primal.as_ref()
     }
 
+    /// Gives the support its numbers among all the training rows, where only a sample was at hand.
+    pub(super) fn renumber(&mut self, numbers: Vec<usize>) {
+        self.terms.support = numbers;
+    }
+
     pub(super) fn takes_any_width(&self) -> bool {
         self.rows.is_sparse() && !self.formula.is_precomputed()
     }

@@ -41,7 +41,10 @@ pub(super) enum Body {
 
 /// The number of classes, if a model with an output for each can be fitted to them.
 pub(super) fn require_classes(labels: &Labels) -> Result<usize> {
-    let (classes, rows) = (labels.classes().count(), labels.indices().len());
+    check_classes(labels.classes().count(), labels.indices().len())
+}
+
+pub(super) fn check_classes(classes: usize, rows: usize) -> Result<usize> {
     ensure!(
         classes >= 2,
         "a classifier needs at least two classes, but the labels have only one class"

@@ -1,18 +1,22 @@
 //! Kernel logistic regression.
 
 use super::expansion::{Expansion, Terms};
-use super::fitted::{Body, Model, require_classes};
+use super::fitted::{Body, Model, check_classes, require_classes};
 use super::method::{Method, one_each};
+use super::sharded::cluster::Cluster;
+use super::sharded::{Sharded, Source, Stream, Targets, require_centres};
 use super::training::Training;
 use crate::context::Context;
 use crate::data::{Array, Dataset, Target};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
-use crate::solver::check_stopping;
 use crate::solver::logistic::{self, Problem, Solution};
+use crate::solver::{check_stopping, nystroem};
 
 /// The score of a class that has no weight, whose probability it makes 0.
 const IMPOSSIBLE: f64 = -1e30;
+
+const NO_LABELS: &str = "logistic regression needs class labels";
 
 /// Minimises C·Σ sᵢ·crossentropy + ½‖f‖², exactly, for row weights s.
 ///
@@ -38,6 +42,7 @@ pub struct Logistic {
     pub(super) kernel: Kernel,
     pub(super) c: f64,
     intercept: bool,
+    pub(super) centers: Option<usize>,
     solver: LogisticSolver,
     tolerance: Option<f64>,
     max_iterations: Option<usize>,
@@ -64,6 +69,7 @@ impl Logistic {
             kernel,
             c: 1.0,
             intercept: true,
+            centers: None,
             solver: LogisticSolver::Auto,
             tolerance: None,
             max_iterations: None,
@@ -86,6 +92,13 @@ impl Logistic {
         Self { solver, ..self }
     }
 
+    /// Restricts f to at most this many of the rows (Nyström's method), so that time grows in
+    /// proportion to n. The objective is the same, and is minimised exactly over that smaller set.
+    /// It takes about 24m² bytes for m centres.
+    pub fn centers(self, centers: usize) -> Self {
+        Self { centers: Some(centers), ..self }
+    }
+
     /// The size that the gradient must fall to, in the inverse Hessian's metric and relative to the
     /// root of the objective. Without it that is 1e-4, which leaves the objective within a relative
     /// 1e-8 of its minimum, and fits of up to 1,024 rows go on toward machine precision.
@@ -98,7 +111,8 @@ impl Logistic {
         Self { max_iterations: Some(iterations), ..self }
     }
 
-    /// Seeds the preconditioner's pivots, which move the result only within the tolerance.
+    /// Seeds the choice of centres, and the preconditioner, which moves the result only within the
+    /// tolerance.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
@@ -115,18 +129,16 @@ impl Logistic {
         data: &Dataset,
         context: &Context,
     ) -> Result<Model> {
+        if self.centers.is_some() {
+            return self.fit_shards(Source::Memory(data), context);
+        }
         let labels = data
             .target
             .as_ref()
             .and_then(Target::labels)
-            .ok_or_else(|| Error::Invalid("logistic regression needs class labels".into()))?;
+            .ok_or_else(|| Error::Invalid(NO_LABELS.into()))?;
         let classes = require_classes(labels)?;
-        ensure!(
-            self.c.is_finite() && self.c > 0.0,
-            "C must be positive and finite, not {}",
-            self.c
-        );
-        check_stopping(self.tolerance, self.max_iterations)?;
+        self.check()?;
         let training = Training::new(&self.kernel, data, context)?;
         ensure!(
             !training.formula.is_indefinite(),
@@ -141,22 +153,13 @@ impl Logistic {
 
         let labels: Vec<usize> =
             training.numbers.iter().map(|&row| labels.indices()[row]).collect();
-        let mut present = labels.clone();
-        present.sort_unstable();
-        present.dedup();
-        ensure!(
-            present.len() >= 2,
-            "a classifier needs at least two classes, but only one class has any weight"
-        );
+        let present = Present::new(classes, labels.iter().copied())?;
         let problem = Problem {
             formula: &training.formula,
             rows: training.rows.clone(),
             range: training.range,
-            labels: labels
-                .iter()
-                .map(|label| present.partition_point(|class| class < label))
-                .collect(),
-            classes: present.len(),
+            labels: labels.iter().map(|&label| present.number(label)).collect(),
+            classes: present.list.len(),
             weights: (0..training.len()).map(|row| training.weight(row)).collect(),
             c: self.c,
             intercept: self.intercept,
@@ -164,45 +167,115 @@ impl Logistic {
             tolerance: self.tolerance,
             max_iterations: self.max_iterations,
             seed: self.seed,
-            start: last.filter(|_| present.len() == classes).and_then(Model::expansion).map(start),
+            start: last
+                .filter(|_| present.list.len() == classes)
+                .and_then(Model::expansion)
+                .map(start),
         };
         let (solution, report) = logistic::solve(&training.engine, &problem, training.budget)?;
 
-        // Which solved function each output is, and what share of it.
-        let source = |output: usize| match (classes, present.len()) {
-            (2, _) => Some((0, 1.0)),
-            (_, 2) => present.binary_search(&output).ok().map(|at| (0, at as f64 - 0.5)),
-            _ => present.binary_search(&output).ok().map(|at| (at, 1.0)),
-        };
-        let (outputs, found) = (one_each(classes), &solution.coefficients);
-        let entry = |row: usize, output: usize| {
-            source(output).map_or(0.0, |(at, share)| share * found[row][at])
-        };
-        let intercepts = (0..outputs)
-            .map(|output| {
-                source(output).map_or(IMPOSSIBLE, |(at, share)| share * solution.intercepts[at])
-            })
-            .collect();
+        let (found, intercepts) = present.outputs(&solution.coefficients, &solution.intercepts);
+        let outputs = intercepts.len();
         let terms = if problem.primal {
             let weights =
-                Array::from_fn(outputs, found.rows(), |output, feature| entry(feature, output));
+                Array::from_fn(outputs, found.rows(), |output, feature| found[feature][output]);
             Terms {
                 primal: Some(weights),
                 ..Terms::new(Vec::new(), Array::zeros(0, outputs), intercepts)
             }
         } else {
-            Terms::new(
-                (0..found.rows()).collect(),
-                Array::from_fn(found.rows(), outputs, entry),
-                intercepts,
-            )
+            Terms::new((0..found.rows()).collect(), found, intercepts)
         };
-        let method = Method::Logistic { c: self.c, intercept: self.intercept };
-        Ok(Model::new(
-            Body::Expansion(method, training.expansion(terms, &vec![1.0; outputs])?),
-            data,
-            report,
-        ))
+        let expansion = training.expansion(terms, &vec![1.0; outputs])?;
+        Ok(Model::new(Body::Expansion(self.method(), expansion), data, report))
+    }
+
+    /// Fits a model with [`centers`](Self::centers) to rows that need not fit in memory. It is the
+    /// model that [`fit`](Self::fit) would give, and takes a hundred passes or more.
+    pub fn fit_stream(&self, rows: &dyn Stream, context: &Context) -> Result<Model> {
+        self.fit_shards(Source::Stream(rows), context)
+    }
+
+    #[doc(hidden)]
+    pub fn fit_cluster(&self, rows: &dyn Cluster, context: &Context) -> Result<Model> {
+        self.fit_shards(Source::Cluster(rows), context)
+    }
+
+    fn fit_shards(&self, source: Source, context: &Context) -> Result<Model> {
+        self.check()?;
+        ensure!(self.solver != LogisticSolver::Primal, "the primal solver takes no centres");
+        let Self { intercept, tolerance, max_iterations, seed, .. } = *self;
+        let centres = require_centres(self.centers)?;
+        let settings = nystroem::Settings { centres, intercept, tolerance, max_iterations, seed };
+        let sharded = Sharded::open(source, &self.kernel, settings, context)?;
+        let Targets::Labels(classes, totals) = &sharded.survey.targets else {
+            return Err(Error::Invalid(NO_LABELS.into()));
+        };
+        let classes = check_classes(classes.count(), sharded.survey.rows)?;
+        let present = Present::new(classes, (0..classes).filter(|&class| totals[class] > 0.0))?;
+        let coding = sharded.survey.coding(Vec::new(), |class| totals[class] > 0.0);
+        let loss = (self.c * coding.mean_weight, one_each(present.list.len()));
+        let mut found = sharded.solve(coding, |engine, problem, shards, budget| {
+            nystroem::logistic(engine, problem, shards, loss, budget)
+        })?;
+        let Terms { coefficients, intercepts, .. } = &mut found.terms;
+        (*coefficients, *intercepts) = present.outputs(coefficients, intercepts);
+        sharded.model(found, self.method(), &vec![1.0; one_each(classes)])
+    }
+
+    fn check(&self) -> Result<()> {
+        ensure!(
+            self.c.is_finite() && self.c > 0.0,
+            "C must be positive and finite, not {}",
+            self.c
+        );
+        check_stopping(self.tolerance, self.max_iterations)
+    }
+
+    fn method(&self) -> Method {
+        Method::Logistic { c: self.c, intercept: self.intercept, centers: self.centers }
+    }
+}
+
+/// The classes that have weight, which are all that a solver knows of.
+struct Present {
+    classes: usize,
+    list: Vec<usize>,
+}
+
+impl Present {
+    fn new(classes: usize, labels: impl Iterator<Item = usize>) -> Result<Self> {
+        let list = Vec::from_iter(std::collections::BTreeSet::from_iter(labels));
+        ensure!(
+            list.len() >= 2,
+            "a classifier needs at least two classes, but only one class has any weight"
+        );
+        Ok(Self { classes, list })
+    }
+
+    fn number(&self, label: usize) -> usize {
+        self.list.partition_point(|&class| class < label)
+    }
+
+    /// The coefficients and intercepts of the model's outputs, from those of the solved functions.
+    fn outputs(&self, coefficients: &Array, intercepts: &[f64]) -> (Array, Vec<f64>) {
+        // Which solved function each output is, and what share of it.
+        let source = |output: usize| match (self.classes, self.list.len()) {
+            (2, _) => Some((0, 1.0)),
+            (_, 2) => self.list.binary_search(&output).ok().map(|at| (0, at as f64 - 0.5)),
+            _ => self.list.binary_search(&output).ok().map(|at| (at, 1.0)),
+        };
+        let sources = Vec::from_iter((0..one_each(self.classes)).map(source));
+        let entry = |row: usize, output: usize| {
+            sources[output].map_or(0.0, |(at, share)| share * coefficients[row][at])
+        };
+        let intercept = |source: &Option<(usize, f64)>| {
+            source.map_or(IMPOSSIBLE, |(at, share)| share * intercepts[at])
+        };
+        (
+            Array::from_fn(coefficients.rows(), sources.len(), entry),
+            sources.iter().map(intercept).collect(),
+        )
     }
 }
 

@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use super::expansion::Expansion;
 use super::pairs::Ballot;
 use super::svm::{Machines, Task};
-use crate::solver::logistic::softmax;
+use crate::engine::softmax;
 
 /// How an expansion was fitted, and so what its scores mean.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
 pub(super) enum Method {
     Ridge { alphas: Vec<f64>, intercept: bool, centers: Option<usize> },
-    Logistic { c: f64, intercept: bool },
+    Logistic { c: f64, intercept: bool, centers: Option<usize> },
     Svm(Machines),
     Pca { eigenvalues: Vec<f64> },
 }
@@ -38,8 +38,9 @@ impl Method {
                 ];
                 own.into_iter().chain(centers.map(|count| ("centers", count.to_string()))).collect()
             }
-            Self::Logistic { c, intercept } => {
-                vec![("C", number(c)), ("intercept", intercept.to_string())]
+            Self::Logistic { c, intercept, centers } => {
+                let own = [("C", number(c)), ("intercept", intercept.to_string())];
+                own.into_iter().chain(centers.map(|count| ("centers", count.to_string()))).collect()
             }
             Self::Svm(Machines { c, nu, epsilon, break_ties, .. }) => {
                 let known = [("C", c), ("nu", nu), ("epsilon", epsilon)]

@@ -22,6 +22,7 @@ mod pairwise;
 mod pca;
 mod permutation;
 mod ridge;
+mod sharded;
 mod svm;
 mod training;
 mod tuning;
@@ -37,6 +38,7 @@ pub use neighbor_index::Metric;
 pub use neighbors::{Neighbors, Weighting};
 pub use pca::Pca;
 pub use ridge::Ridge;
+pub use sharded::{Stream, cluster};
 pub use svm::Svm;
 pub use tuning::{HeldOut, Trial, Tuning};
 

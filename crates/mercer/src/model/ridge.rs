@@ -1,16 +1,18 @@
 //! Kernel ridge regression and classification.
 
 use super::expansion::Terms;
-use super::fitted::{Body, Model, require_classes};
+use super::fitted::{Body, Model, check_classes, require_classes};
 use super::method::{Method, one_each};
+use super::sharded::cluster::Cluster;
+use super::sharded::{Sharded, Source, Stream, Targets, require_centres};
 use super::training::Training;
 use crate::context::Context;
-use crate::data::{Array, Dataset, Target};
+use crate::data::{Array, Dataset, Moments, Target};
 
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
-use crate::solver::check_stopping;
 use crate::solver::ridge::{self, Problem, RidgeSolver, Settings};
+use crate::solver::{check_stopping, nystroem};
 
 /// Minimises Σ sᵢ(yᵢ − f(xᵢ))² + α‖f‖², exactly, for row weights s.
 ///
@@ -37,12 +39,19 @@ pub struct Ridge {
     pub(crate) alphas: Vec<f64>,
     pub(crate) intercept: bool,
     pub(crate) settings: Settings,
+    pub(crate) centers: Option<usize>,
 }
 
 impl Ridge {
     /// Ridge with this kernel, α = 1 and an intercept.
     pub fn new(kernel: Kernel) -> Self {
-        Self { kernel, alphas: vec![1.0], intercept: true, settings: Settings::default() }
+        Self {
+            kernel,
+            alphas: vec![1.0],
+            intercept: true,
+            centers: None,
+            settings: Settings::default(),
+        }
     }
 
     /// The strength of the penalty, for every target.
@@ -72,7 +81,7 @@ impl Ridge {
     /// proportion to n. The objective is the same, and is minimised exactly over that smaller set.
     /// It takes about 24m² bytes for m centres.
     pub fn centers(mut self, centers: usize) -> Self {
-        self.settings.centers = Some(centers);
+        self.centers = Some(centers);
         self
     }
 
@@ -98,6 +107,9 @@ impl Ridge {
 
     /// Fits a model to the data.
     pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
+        if self.centers.is_some() {
+            return self.fit_shards(Source::Memory(data), context);
+        }
         let target = data
             .target
             .as_ref()
@@ -137,18 +149,76 @@ impl Ridge {
         let (solution, report) =
             ridge::solve(&training.engine, &problem, &self.settings, training.budget.hold(bytes))?;
 
-        let ridge::Solution { coefficients, intercepts, primal, support } = solution;
-        let terms = Terms {
-            primal,
-            ..Terms::new(support.unwrap_or_else(|| (0..n).collect()), coefficients, intercepts)
-        };
+        let ridge::Solution { coefficients, intercepts, primal } = solution;
+        let terms = Terms { primal, ..Terms::new((0..n).collect(), coefficients, intercepts) };
         let expansion = training.expansion(terms, &problem.spreads())?;
-        let method = Method::Ridge {
+        Ok(Model::new(Body::Expansion(self.method(), expansion), data, report))
+    }
+
+    /// Fits a model with [`centers`](Self::centers) to rows that need not fit in memory. It is the
+    /// model that [`fit`](Self::fit) would give, and takes some tens of passes.
+    pub fn fit_stream(&self, rows: &dyn Stream, context: &Context) -> Result<Model> {
+        self.fit_shards(Source::Stream(rows), context)
+    }
+
+    #[doc(hidden)]
+    pub fn fit_cluster(&self, rows: &dyn Cluster, context: &Context) -> Result<Model> {
+        self.fit_shards(Source::Cluster(rows), context)
+    }
+
+    fn fit_shards(&self, source: Source, context: &Context) -> Result<Model> {
+        let Settings { solver, tolerance, max_iterations, seed } = self.settings;
+        ensure!(
+            matches!(solver, RidgeSolver::Auto | RidgeSolver::ConjugateGradient),
+            "centres are solved for by conjugate gradients only"
+        );
+        self.check(self.alphas.len())?;
+        let (centres, intercept) = (require_centres(self.centers)?, self.intercept);
+        let settings = nystroem::Settings { centres, intercept, tolerance, max_iterations, seed };
+        let sharded = Sharded::open(source, &self.kernel, settings, context)?;
+        let survey = &sharded.survey;
+        let moments = match &survey.targets {
+            Targets::Values(moments) => moments.clone(),
+            Targets::Labels(classes, totals) => {
+                let outputs = one_each(check_classes(classes.count(), survey.rows)?);
+                let signs = |own: &f64| {
+                    Moments::of([(1.0, *own), (-1.0, (survey.weight - own).max(0.0))].into_iter())
+                };
+                totals[totals.len() - outputs..].iter().map(signs).collect()
+            }
+        };
+        self.check(moments.len())?;
+        let unit = |&Moments { mean, deviation, .. }: &Moments| {
+            let (offset, spread) =
+                if intercept { (mean, deviation) } else { (0.0, mean.hypot(deviation)) };
+            (offset, if spread.is_normal() { spread } else { 1.0 })
+        };
+        let units = Vec::from_iter(moments.iter().map(unit));
+        let coding = survey.coding(units.clone(), |_| true);
+        let alphas = self.alphas.iter().cycle().take(units.len());
+        let alphas = Vec::from_iter(alphas.map(|alpha| alpha / coding.mean_weight));
+        let mut found = sharded.solve(coding, |engine, problem, shards, budget| {
+            nystroem::ridge(engine, problem, shards, &alphas, budget)
+        })?;
+        let Terms { coefficients, intercepts, .. } = &mut found.terms;
+        coefficients
+            .values_mut()
+            .iter_mut()
+            .zip(units.iter().cycle())
+            .for_each(|(a, unit)| *a *= unit.1);
+        intercepts.iter_mut().zip(&units).for_each(|(b, unit)| *b = *b * unit.1 + unit.0);
+        if !coefficients.is_finite() {
+            return Err(Error::overflow());
+        }
+        sharded.model(found, self.method(), &Vec::from_iter(units.iter().map(|unit| unit.1)))
+    }
+
+    fn method(&self) -> Method {
+        Method::Ridge {
             alphas: self.alphas.clone(),
             intercept: self.intercept,
-            centers: self.settings.centers,
-        };
-        Ok(Model::new(Body::Expansion(method, expansion), data, report))
+            centers: self.centers,
+        }
     }
 
     fn check(&self, outputs: usize) -> Result<()> {

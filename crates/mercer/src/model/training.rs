@@ -10,7 +10,7 @@ use crate::kernel::{Formula, Kernel};
 /// The rows that have weight, and a checked kernel on them.
 pub(super) struct Training<'a> {
     pub engine: Cpu,
-    kernel: Kernel,
+    pub kernel: Kernel,
     pub formula: Formula,
     /// The least precision whose range holds the kernel's values.
     pub range: Precision,

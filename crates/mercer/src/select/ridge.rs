@@ -68,7 +68,7 @@ pub(super) fn rank(ridge: &Ridge, cases: &Cases) -> Result<Option<usize>> {
     let formula = formula(ridge, cases)?;
     let features = FeatureMap::size_of(&formula, cases.data.rows.columns());
     let few = (2.0 * features < cases.len() as f64).then_some(features as usize);
-    let centers = ridge.settings.centers.filter(|&count| count < cases.len());
+    let centers = ridge.centers.filter(|&count| count < cases.len());
     Ok(few.into_iter().chain(centers).min().filter(|_| !formula.is_indefinite()))
 }
 

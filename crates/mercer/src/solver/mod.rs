@@ -7,7 +7,7 @@ mod direct;
 pub mod leave_out;
 pub mod logistic;
 mod minres;
-mod nystroem;
+pub mod nystroem;
 mod pivoted_cholesky;
 mod preconditioner;
 mod report;

@@ -15,6 +15,7 @@ mod peak_memory;
 mod resources;
 mod ridge;
 mod ridge_hard;
+mod stream;
 mod support;
 mod svm;
 

@@ -16,6 +16,28 @@ pub const STREAM: f64 = 12.0;
 /// The rows of A that one step of AᵀA sums in A's own precision.
 const GRAM_RUN: usize = 1024;
 
+impl Cpu {
+    /// A copy of the first rows and columns.
+    fn copy<T: Real, U: Real>(
+        &self,
+        matrix: &Dense<T>,
+        rows: usize,
+        columns: usize,
+    ) -> Result<Dense<U>> {
+        let mut out = Dense::zeros(rows, columns)?;
+        let (cost, width) = (2.0 * STREAM * out.values().len() as f64, (1 << 19) / rows.max(1) + 1);
+        let runs = out.values_mut().chunks_mut(width * rows.max(1)).enumerate();
+        self.workers.for_each(cost, runs, |(run, out)| {
+            for (to, j) in out.chunks_exact_mut(rows).zip(run * width..) {
+                to.iter_mut()
+                    .zip(matrix.column(j))
+                    .for_each(|(to, from)| *to = U::nearest(from.wide()));
+            }
+        })?;
+        Ok(out)
+    }
+}
+
 impl Algebra for Cpu {
     type Mat<T: Real> = Dense<T>;
 
@@ -49,11 +71,11 @@ impl Algebra for Cpu {
     }
 
     fn convert<T: Real, U: Real>(&self, matrix: &Dense<T>) -> Result<Dense<U>> {
-        let mut out = Dense::zeros(matrix.rows(), matrix.columns())?;
-        for (slot, value) in out.values_mut().iter_mut().zip(matrix.values()) {
-            *slot = U::nearest(value.wide());
-        }
-        Ok(out)
+        self.copy(matrix, matrix.rows(), matrix.columns())
+    }
+
+    fn corner<T: Real, U: Real>(&self, matrix: &Dense<T>, size: usize) -> Result<Dense<U>> {
+        self.copy(matrix, size, size)
     }
 
     fn select_rows<T: Real>(&self, matrix: &Dense<T>, rows: &[usize]) -> Result<Dense<T>> {

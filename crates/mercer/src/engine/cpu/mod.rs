@@ -13,6 +13,7 @@ mod normal;
 mod operator;
 mod prefetch;
 mod smo;
+mod tall;
 mod thin;
 mod tile;
 mod workers;

@@ -6,83 +6,133 @@ use std::ops::Range;
 use fearless_simd::dispatch;
 
 use super::Cpu;
-use super::algebra::precision_cost;
 use super::apply::{KEPT_BAND, Operand};
 use super::buffer::Buffer;
 use super::contract::{gather, scatter};
 use super::dense::Dense;
 use super::operator::Operator;
 use super::prefetch::Ahead;
-use super::tile::{Band, TILE};
-use crate::engine::{Normal, Real, RowLoss, Rows, Shaped};
+use super::tall::{Scratch, Strips, Tall};
+use super::tile::TILE;
+use super::workers::Team;
+use crate::engine::loss::{logistic_curvature, logistic_slopes, softmax};
+use crate::engine::{Normal, Real, RowLoss, Rows, Shaped, Summands, Sums};
 use crate::error::Result;
 
 /// The partial sums of a product. Their number depends on the shape alone, so their order is fixed.
 const MOST_PARTS: usize = 64;
 
-pub struct Tall<'a, T> {
-    k: Operator<'a, T>,
-    x: Rows<'a>,
-    /// The first strips. A strip is one band's values against every tile, tile after tile.
-    kept: Buffer<T>,
+/// One evaluation of Kᵀ·g(K·V + b).
+struct Pass<'p, T> {
+    cpu: &'p Cpu,
+    strips: Strips<'p, T>,
+    factors: Option<&'p Dense<f64>>,
+    operand: Operand<T>,
+    b: &'p [f64],
+    g: RowLoss<'p, Dense<f64>>,
+    /// The columns of G.
+    columns: usize,
 }
 
-/// One thread's room for a strip that is not kept.
-struct Scratch<T> {
-    band: Band<T>,
-    strip: Buffer<T>,
+/// The sums over one part of the rows.
+struct Part<'p> {
+    rows: Range<usize>,
+    /// By tile, then by column.
+    product: Vec<f64>,
+    totals: Vec<f64>,
+    loss: f64,
+    /// Each row's probabilities, or nothing if they are not recorded.
+    record: &'p mut [f64],
 }
 
-impl<T: Real> Tall<'_, T> {
-    fn height(&self) -> usize {
-        self.k.source.height()
-    }
-
-    fn strip_len(&self) -> usize {
-        self.k.source.tiles() * self.height() * TILE
-    }
-
-    fn strips(&self) -> usize {
-        self.x.len().div_ceil(self.height())
-    }
-
-    fn rows_of(&self, strip: usize) -> Range<usize> {
-        strip * self.height()..self.x.len().min((strip + 1) * self.height())
-    }
-
-    fn scratch(&self) -> Scratch<T> {
-        Scratch {
-            band: self.k.source.band(self.height()),
-            strip: Buffer::scratch(self.strip_len()),
-        }
-    }
-
-    fn compute(&self, strip: usize, band: &mut Band<T>, out: &mut [T]) {
-        self.k.source.load(band, &self.x, self.rows_of(strip));
-        for (tile, out) in out.chunks_exact_mut(self.height() * TILE).enumerate() {
-            self.k.source.evaluate_into(band, &self.x, tile, out);
-        }
-    }
-
-    /// A strip's values, as each tile's rows.
-    fn strip<'s>(
-        &'s self,
-        strip: usize,
-        scratch: &'s mut Scratch<T>,
-    ) -> impl Iterator<Item = &'s [[T; TILE]]> + Clone {
-        let values = match self.kept.get(strip * self.strip_len()..(strip + 1) * self.strip_len()) {
-            Some(kept) => kept,
-            None => {
-                self.compute(strip, &mut scratch.band, &mut scratch.strip);
-                &scratch.strip
+impl<T: Real> Pass<'_, T> {
+    fn sum(&self, team: &Team, scratch: &mut Scratch<T>, part: &mut Part) {
+        let (level, source) = (self.cpu.level, self.strips.source());
+        let mut aheads = Vec::new();
+        let mut partial = Buffer::<T>::scratch(part.product.len());
+        let mut slopes = vec![[T::default(); TILE]; self.columns];
+        let mut scores = vec![0.0; KEPT_BAND * self.b.len()];
+        let (mut row_slopes, mut p) = (vec![0.0; self.columns], vec![0.0; self.columns.max(2)]);
+        for start in part.rows.clone().step_by(self.strips.height) {
+            if team.is_cancelled() {
+                return;
             }
-        };
-        values.as_chunks().0.chunks_exact(self.height())
+            let (rows, tiles) = (self.strips.span(start), self.strips.read(start, scratch));
+            let tiles = tiles.enumerate().map(|(at, tile)| (at, tile, source.span(at).len()));
+            for top in (0..rows.len()).step_by(KEPT_BAND) {
+                let count = KEPT_BAND.min(rows.len() - top);
+                let scores = &mut scores[..count * self.b.len()];
+                scores.fill(0.0);
+                aheads.clear();
+                for (tile, values, width) in tiles.clone() {
+                    let next = self.strips.upcoming(start + top + count, tile);
+                    let mut ahead = Ahead::over(next, self.b.len() + self.columns);
+                    gather(
+                        level,
+                        &values[top..],
+                        width,
+                        self.operand.tile(tile),
+                        scores,
+                        &mut ahead,
+                    );
+                    aheads.push(ahead);
+                }
+                for (i, scores) in scores.chunks_exact_mut(self.b.len()).enumerate() {
+                    let row = start + top + i;
+                    let factor = self.factors.map_or(1.0, |factors| factors.values()[row]);
+                    part.loss += factor * self.row(row, scores, &mut p, &mut row_slopes);
+                    if !part.record.is_empty() {
+                        let at = (row - part.rows.start) * p.len();
+                        part.record[at..at + p.len()].copy_from_slice(&p);
+                    }
+                    for (column, slope) in row_slopes.iter().enumerate() {
+                        // The last term rounds away what would make subnormal products, which are slow.
+                        let small = T::nearest(T::TINY.wide().sqrt());
+                        slopes[column][i] = T::nearest(factor * slope) + small - small;
+                        part.totals[column] += slopes[column][i].wide();
+                    }
+                }
+                let partials = partial.as_chunks_mut().0.chunks_exact_mut(self.columns);
+                for ((tile, values, width), partial) in tiles.clone().zip(partials) {
+                    let ahead = &mut aheads[tile];
+                    scatter(level, &values[top..top + count], width, &slopes, 0, partial, ahead);
+                }
+            }
+            // Sums in `T` are kept as short as a tile's.
+            if rows.end % TILE == 0 || rows.end == part.rows.end {
+                let pairs = part.product.iter_mut().zip(partial.iter_mut());
+                pairs.for_each(|(sum, value)| *sum += std::mem::take(value).wide());
+            }
+        }
     }
 
-    fn cost(&self, columns: usize) -> f64 {
-        (self.x.len() * self.k.source.rows().len()) as f64
-            * (self.k.cost.entry + 2.0 * columns as f64 * precision_cost::<T>())
+    /// Writes one row of G, from that of K·V, and returns its loss.
+    fn row(&self, row: usize, scores: &mut [f64], p: &mut [f64], out: &mut [f64]) -> f64 {
+        let position = self.strips.position(row);
+        for (column, score) in scores.iter_mut().enumerate() {
+            *score = *score * self.operand.scale(column) + self.b[column];
+        }
+        match self.g {
+            RowLoss::Square { targets } => {
+                let target = |column| targets.map_or(0.0, |all| all.column(column)[position]);
+                (0..out.len()).for_each(|column| out[column] = scores[column] - target(column));
+            }
+            RowLoss::Logistic { labels, .. } => {
+                let label = labels.values()[position] as usize;
+                let loss = -softmax(scores, label, p);
+                logistic_slopes(p, label, out);
+                return loss;
+            }
+            RowLoss::Curvature { probabilities: Some(known) } => {
+                logistic_curvature(known.column(position), scores, out)
+            }
+            RowLoss::Curvature { probabilities: None } => {
+                let (point, f) = scores.split_at(out.len());
+                softmax(point, 0, p);
+                logistic_curvature(p, f, out);
+            }
+        }
+        0.0
     }
 }
 
@@ -95,135 +145,76 @@ impl Normal for Cpu {
         x: Rows<'a>,
         bytes: usize,
     ) -> Result<Tall<'a, T>> {
-        let tall = Tall { k, x, kept: Buffer::scratch(0) };
-        let room = if tall.k.cost.keepable_bytes > 0 {
-            bytes / (tall.strip_len() * size_of::<T>())
-        } else {
-            0
-        };
-        let mut kept = Buffer::zeroed(room.min(tall.strips()) * tall.strip_len())?;
-        self.workers.run(kept.len() as f64 * tall.k.cost.entry, |team| {
-            let strips = kept.chunks_exact_mut(tall.strip_len()).enumerate();
-            team.for_each(
-                strips,
-                || tall.k.source.band(tall.height()),
-                |band, (strip, out)| tall.compute(strip, band, out),
-            );
-        })?;
-        Ok(Tall { kept, ..tall })
+        Tall::new(self, k, x, bytes)
     }
 
     fn apply_normal<T: Real>(
         &self,
         k: &Tall<T>,
+        Summands { among, factors }: Summands<Dense<f64>>,
         v: &Dense<f64>,
         b: &[f64],
         g: RowLoss<Dense<f64>>,
-    ) -> Result<(Dense<f64>, Vec<f64>)> {
-        let (source, columns, operand) = (&k.k.source, v.columns(), Operand::<T>::new(v)?);
-        let RowLoss::Square { weights, targets } = g;
-        let slope = |row: usize, column: usize, sum: f64| {
-            let misfit = sum * operand.scale(column) + b[column]
-                - targets.map_or(0.0, |targets| targets.column(column)[row]);
-            misfit * weights.map_or(1.0, |weights| weights.values()[row])
+    ) -> Result<Sums<Dense<f64>>> {
+        let strips = k.strips(among, usize::MAX);
+        let fused = matches!(g, RowLoss::Curvature { probabilities: None });
+        let (count, columns) = (strips.rows(), if fused { b.len() / 2 } else { b.len() });
+        let mut probabilities = matches!(g, RowLoss::Logistic { record: true, .. })
+            .then(|| Dense::zeros(columns.max(2), count))
+            .transpose()?;
+        let step = count.div_ceil(MOST_PARTS).max(4 * TILE).next_multiple_of(TILE);
+        let mut records = (probabilities.iter_mut())
+            .flat_map(|all| all.values_mut().chunks_mut(step * columns.max(2)));
+        let part = |first: usize| Part {
+            rows: first..count.min(first + step),
+            product: vec![0.0; strips.tiles * columns * TILE],
+            totals: vec![0.0; columns],
+            loss: 0.0,
+            record: records.next().unwrap_or_default(),
         };
-        // Each part has its product, tile by tile, and then its column sums.
-        let length = source.tiles() * columns * TILE;
-        let parts = (k.x.len() / (8 * TILE)).clamp(1, MOST_PARTS);
-        let mut sums = vec![0.0; parts * (length + columns)];
-        self.workers.run(k.cost(columns), |team| {
-            let scratch = || {
-                (
-                    k.scratch(),
-                    Buffer::<T>::scratch(length),
-                    vec![[T::default(); TILE]; columns],
-                    vec![0.0; KEPT_BAND * columns],
-                )
-            };
-            team.for_each(
-                sums.chunks_exact_mut(length + columns).enumerate(),
-                scratch,
-                |(scratch, partial, slopes, scores), (part, sums)| {
-                    let ((product, totals), idle) =
-                        (sums.split_at_mut(length), &mut Ahead::over::<T>(&[], 1));
-                    let strips = k.strips() * part / parts..k.strips() * (part + 1) / parts;
-                    for strip in strips.clone().take_while(|_| !team.is_cancelled()) {
-                        let (rows, tiles) = (k.rows_of(strip), k.strip(strip, scratch).enumerate());
-                        for top in (0..rows.len()).step_by(KEPT_BAND) {
-                            let count = KEPT_BAND.min(rows.len() - top);
-                            let scores = &mut scores[..count * columns];
-                            scores.fill(0.0);
-                            for (tile, values) in tiles.clone() {
-                                gather(
-                                    self.level,
-                                    &values[top..],
-                                    source.span(tile).len(),
-                                    operand.tile(tile),
-                                    scores,
-                                    idle,
-                                );
-                            }
-                            for (at, &score) in scores.iter().enumerate() {
-                                let (i, column) = (at / columns, at % columns);
-                                slopes[column][i] =
-                                    T::nearest(slope(rows.start + top + i, column, score));
-                                totals[column] += slopes[column][i].wide();
-                            }
-                            for ((tile, values), partial) in tiles
-                                .clone()
-                                .zip(partial.as_chunks_mut().0.chunks_exact_mut(columns))
-                            {
-                                scatter(
-                                    self.level,
-                                    &values[top..top + count],
-                                    source.span(tile).len(),
-                                    slopes,
-                                    0,
-                                    partial,
-                                    idle,
-                                );
-                            }
-                        }
-                        // Sums in `T` are kept as short as a tile's.
-                        if rows.end % TILE == 0 || strip + 1 == strips.end {
-                            product
-                                .iter_mut()
-                                .zip(partial.iter_mut())
-                                .for_each(|(sum, value)| *sum += std::mem::take(value).wide());
-                        }
-                    }
-                },
-            );
+        let mut parts: Vec<Part> = (0..count).step_by(step).map(part).collect();
+        let pass = Pass { cpu: self, strips, factors, operand: Operand::new(v)?, b, g, columns };
+        self.workers.run(pass.strips.cost(b.len() + columns), |team| {
+            let scratch = || pass.strips.scratch();
+            team.for_each(parts.iter_mut(), scratch, |scratch, part| pass.sum(team, scratch, part));
         })?;
-        let total = |at: usize| sums.iter().skip(at).step_by(length + columns).sum();
+        let total = |entry: &dyn Fn(&Part) -> f64| parts.iter().map(entry).sum();
         let product = Dense::from_fn(v.rows(), columns, |i, j| {
-            total((i / TILE * columns + j) * TILE + i % TILE)
+            parts.iter().map(|part| part.product[(i / TILE * columns + j) * TILE + i % TILE]).sum()
         })?;
-        Ok((product, (length..length + columns).map(total).collect()))
+        let totals = (0..columns).map(|j| total(&|part| part.totals[j])).collect();
+        let loss = total(&|part| part.loss);
+        Ok(Sums { product, totals, loss, probabilities })
     }
 
     fn sketch<T: Real>(
         &self,
         k: &Tall<T>,
-        factors: &Dense<f64>,
+        Summands { among, factors }: Summands<Dense<f64>>,
+        leading: usize,
         buckets: usize,
-        wanted: Range<usize>,
-    ) -> Result<Dense<T>> {
-        let (length, height) = (k.k.source.rows().len(), k.height());
-        let mut out = Dense::<T>::zeros(length, wanted.len())?;
-        let runs = out.values_mut().chunks_exact_mut(height * length).enumerate();
-        self.workers.run(k.cost(1) * wanted.len() as f64 / buckets as f64, |team| {
-            team.for_each(runs, || k.scratch(), |scratch, (run, out)| {
-                for strip in (wanted.start / height + run..k.strips()).step_by(buckets / height).take_while(|_| !team.is_cancelled()) {
-                    for (tile, values) in k.strip(strip, scratch).enumerate() {
-                        for ((bucket, values), row) in out.chunks_exact_mut(length).zip(values).zip(k.rows_of(strip)) {
-                            let (sums, factor) = (&mut bucket[k.k.source.span(tile)], T::nearest(factors.values()[row]));
-                            dispatch!(self.level, _ => sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += factor * value));
-                        }
+        first: usize,
+    ) -> Result<Dense<f64>> {
+        let strips = k.strips(among, leading);
+        let mut out = Dense::zeros(leading, buckets)?;
+        let runs = out.values_mut().chunks_exact_mut(strips.height * leading).enumerate();
+        let fill = |team: &Team, scratch: &mut Scratch<T>, (run, out): (usize, &mut [f64])| {
+            let tops = (run * strips.height..strips.rows()).step_by(buckets);
+            for top in tops.take_while(|_| !team.is_cancelled()) {
+                for (tile, values) in strips.read(top, scratch).enumerate() {
+                    let rows = out.chunks_exact_mut(leading).zip(values).zip(strips.span(top));
+                    for ((bucket, values), row) in rows {
+                        let factor = factors.map_or(1.0, |factors| factors.values()[row]);
+                        let pairs = bucket[tile * TILE..].iter_mut().zip(values);
+                        dispatch!(self.level, _ => pairs.for_each(|(sum, value)| *sum += factor * value.wide()));
                     }
                 }
-            });
+            }
+        };
+        self.workers.run(strips.cost(4), |team| {
+            team.for_each(runs, || strips.scratch(), |scratch, run| fill(team, scratch, run));
         })?;
+        out.values_mut().rotate_right(first * leading);
         Ok(out)
     }
 }

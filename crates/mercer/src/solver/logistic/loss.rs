@@ -1,6 +1,7 @@
 //! The cross-entropy and its derivatives, row by row.
 
 use crate::data::Array;
+use crate::engine::{logistic_slopes, softmax};
 
 pub struct Loss<'a> {
     pub labels: &'a [usize],
@@ -19,26 +20,6 @@ pub struct Point {
     scales: Vec<f64>,
 }
 
-/// Writes each class's probability, and returns the logarithm of that of `class`. A lone score is
-/// the second class's, against 0 for the first.
-pub fn softmax(scores: &[f64], class: usize, p: &mut [f64]) -> f64 {
-    match scores {
-        [score] => p.copy_from_slice(&[0.0, *score]),
-        _ => p.copy_from_slice(scores),
-    }
-    let top = (0..p.len()).fold(0, |best, at| if p[at] > p[best] { at } else { best });
-    let (greatest, own) = (p[top], p[class]);
-    p.iter_mut().for_each(|value| *value = (*value - greatest).exp());
-    let rest = sum_except(p, top);
-    p.iter_mut().for_each(|value| *value /= 1.0 + rest);
-    own - greatest - rest.ln_1p()
-}
-
-/// 1 − p[class], with its digits when that is tiny.
-fn sum_except(p: &[f64], class: usize) -> f64 {
-    p[..class].iter().chain(&p[class + 1..]).sum()
-}
-
 impl Loss<'_> {
     /// The loss, times `c`, where row i's scores are what `scores` writes.
     pub fn at(&self, c: f64, functions: usize, scores: impl Fn(usize, &mut [f64])) -> Point {
@@ -49,9 +30,8 @@ impl Loss<'_> {
             let (p, w) = (&mut roots[i], c * weight);
             scores(i, &mut gradient[i]);
             value -= w * softmax(&gradient[i], label, p);
-            for (slope, class) in gradient[i].iter_mut().zip(self.classes - functions..) {
-                *slope = w * if class == label { -sum_except(p, class) } else { p[class] };
-            }
+            logistic_slopes(p, label, &mut gradient[i]);
+            gradient[i].iter_mut().for_each(|slope| *slope *= w);
             p.iter_mut().for_each(|p| *p = p.sqrt());
         }
         Point {
@@ -112,4 +92,15 @@ impl Point {
             (roots, scale) => (scale * roots[function], scale * roots[function] * roots[function]),
         }
     }
+}
+
+/// Adding one vector to every class changes no probability, and the optimum has none of it. Taking
+/// it out leaves the directions that the blocks describe well.
+pub fn centred(mut array: Array) -> Array {
+    let q = array.columns();
+    for row in array.values_mut().chunks_exact_mut(q).filter(|_| q > 1) {
+        let mean = row.iter().sum::<f64>() / q as f64;
+        row.iter_mut().for_each(|value| *value -= mean);
+    }
+    array
 }

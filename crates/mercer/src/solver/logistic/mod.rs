@@ -8,23 +8,21 @@
 mod dual;
 mod loss;
 mod newton;
+mod path;
 mod primal;
 
 use self::dual::DualSpace;
 use self::loss::Loss;
-pub use self::loss::softmax;
+pub(super) use self::loss::centred;
 use self::newton::{Function, Newton};
+use self::path::SMALL;
+pub(super) use self::path::{Limits, first_c};
 use self::primal::PrimalSpace;
 use super::FitReport;
 use crate::data::{Array, Precision};
 use crate::engine::{Budget, Engine, Rows};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::kernel::Formula;
-
-const MAX_ITERATIONS: usize = 200;
-/// Up to this many rows, tiles are float64, and steps go on to machine precision unless a
-/// tolerance is given.
-const SMALL: usize = 1024;
 
 pub struct Problem<'a> {
     pub formula: &'a Formula,
@@ -67,7 +65,8 @@ pub fn solve<E: Engine>(
     let diagonal = engine.diagonal(problem.formula, &problem.rows);
     let trace: f64 =
         diagonal.iter().zip(&problem.weights).map(|(entry, weight)| weight * entry.abs()).sum();
-    let tolerance = problem.tolerance.unwrap_or(1e-4);
+    let limits = Limits::new(n, problem.tolerance, problem.max_iterations);
+    let tolerance = limits.tolerance;
     let length = if problem.primal { problem.rows.features() } else { n };
     let budget = budget.hold(8.0 * 20.0 * (n + length) as f64 * (q + 1) as f64);
     let task = format!("logistic regression on {n} rows");
@@ -76,14 +75,13 @@ pub fn solve<E: Engine>(
         .spend(if problem.primal { 0.0 } else { dual::least_bytes(engine, problem) }, &task)?;
     let mut newton = Newton {
         loss: Loss { labels: &problem.labels, weights: &problem.weights, classes: problem.classes },
-        // At the start, the loss's curvature is at most a thousand times the penalty's.
-        c: problem.c / 10_f64.powf((problem.c * trace / 1e3).log10().clamp(0.0, 30.0).ceil()),
+        c: first_c(problem.c, trace),
         last_c: problem.c,
         function: Function::zero(length, n, q),
         tolerance,
-        aim: if problem.tolerance.is_none() && n <= SMALL { 1e-10 } else { tolerance },
+        aim: limits.aim,
         steps: 0,
-        most_steps: problem.max_iterations.unwrap_or(MAX_ITERATIONS),
+        most_steps: limits.steps,
         residual: 1.0,
     };
     if let Some(Solution { coefficients, intercepts }) = &problem.start {
@@ -117,21 +115,10 @@ pub fn solve<E: Engine>(
         let mean = intercepts.iter().sum::<f64>() / q as f64;
         intercepts.iter_mut().for_each(|intercept| *intercept -= mean);
     }
-    if !(coefficients.is_finite()
-        && intercepts.iter().all(|b| b.is_finite())
-        && newton.residual.is_finite())
-    {
-        return Err(Error::Numerical(
-            "the logistic model overflows; try scaling the features, or a smaller C".into(),
-        ));
-    }
-    let advice = match newton.steps >= newton.most_steps {
-        true => "allow more iterations, or try scaling the features",
-        false => "rounding stopped it; try scaling the features, or a smaller C",
-    };
+    let finite = coefficients.is_finite() && intercepts.iter().all(|b| b.is_finite());
     let report = FitReport::exact(if problem.primal { "primal" } else { "newton-cg" }, reason);
     Ok((
         Solution { coefficients, intercepts },
-        report.judged(newton.steps, newton.residual, tolerance, advice),
+        limits.judge(report, newton.steps, newton.residual, finite)?,
     ))
 }

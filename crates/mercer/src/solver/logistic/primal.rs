@@ -5,7 +5,7 @@
 //! own block of the Hessian, summed over a sample of rows, is the preconditioner.
 
 use super::Problem;
-use super::loss::Point;
+use super::loss::{Point, centred};
 use super::newton::{Function, Space};
 use crate::data::Array;
 use crate::engine::{Budget, Engine, Op};
@@ -132,17 +132,6 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
 /// Each entry times its unit.
 fn in_units(mut array: Array, units: &Array) -> Array {
     array.values_mut().iter_mut().zip(units.values()).for_each(|(value, unit)| *value *= unit);
-    array
-}
-
-/// Adding one vector to every class changes no probability, and the optimum has none of it. Taking
-/// it out leaves the directions that the blocks describe well.
-fn centred(mut array: Array) -> Array {
-    let q = array.columns();
-    for row in array.values_mut().chunks_exact_mut(q).filter(|_| q > 1) {
-        let mean = row.iter().sum::<f64>() / q as f64;
-        row.iter_mut().for_each(|value| *value -= mean);
-    }
     array
 }
 

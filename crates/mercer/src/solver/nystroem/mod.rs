@@ -1,10 +1,130 @@
 //! Nyström's restriction of f to m ≪ n centres: f = Σ aⱼk(zⱼ, ·) + b.
 //!
 //! With LLᵀ = K(Z, Z), the features ψ(x) = L⁻¹K(Z, x) turn that into a linear model with weights
-//! w = Lᵀa and the plain penalty ‖w‖². Solvers work on w, and meet the rows only as sums.
+//! w = Lᵀa and the plain penalty ‖w‖². Solvers work on w, and meet the rows only as the sums that
+//! they ask of [`Shards`], so they do not know whether those are in memory, on disk or on a cluster.
 
+mod blocks;
 mod centres;
+mod features;
+mod logistic;
+mod ridge;
+mod shard;
 mod shards;
 
-pub use centres::Centres;
-pub use shards::{InMemory, Request, Shards};
+pub use self::centres::CANDIDATES;
+pub use self::logistic::logistic;
+pub use self::ridge::ridge;
+pub use self::shard::{Part, Shard};
+pub use self::shards::{Reply, Request, Shards, Sum};
+
+use self::centres::Centres;
+use self::features::Features;
+use super::FitReport;
+use crate::data::{Array, Precision};
+use crate::engine::{Budget, Normal, Rows};
+use crate::error::{Error, Result};
+use crate::kernel::Formula;
+
+/// Up to this many centres, everything is float64.
+const ALWAYS_DOUBLE: usize = 512;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub centres: usize,
+    pub intercept: bool,
+    pub tolerance: Option<f64>,
+    pub max_iterations: Option<usize>,
+    pub seed: u64,
+}
+
+/// What a solver knows without asking the shards, whose weights average 1.
+pub struct Problem<'a> {
+    pub formula: &'a Formula,
+    /// The least precision whose range holds the kernel's values.
+    pub range: Precision,
+    /// A uniform sample of the rows, to choose the centres from, and its weights.
+    pub candidates: Rows<'a>,
+    pub weights: Option<Vec<f64>>,
+    /// How many rows there are.
+    pub rows: usize,
+    pub settings: Settings,
+}
+
+pub struct Solution {
+    /// The centres' positions among the candidates.
+    pub centres: Vec<usize>,
+    /// A column for each function: its a, and then its b.
+    pub functions: Array,
+    pub report: FitReport,
+}
+
+/// What one loss asks of the steps that all share.
+struct Plan<'a> {
+    name: &'a str,
+    /// The least weight of the penalty against the loss's curvature.
+    alpha: f64,
+    functions: usize,
+    /// The memory that the solver takes beside L and a sketch.
+    bytes: f64,
+}
+
+/// A solver: functions and their report, unless the tiles' precision proves too coarse for it.
+type Solve<'s, E> = &'s dyn Fn(&Features<E>) -> Result<Option<(Array, FitReport)>>;
+
+impl Problem<'_> {
+    fn count(&self) -> usize {
+        self.settings.centres.min(self.rows)
+    }
+
+    /// The mean of k(x, x).
+    fn typical(&self, engine: &impl Normal) -> f64 {
+        let weight = |row: usize| self.weights.as_ref().map_or(1.0, |weights| weights[row]);
+        let diagonal = engine.diagonal(self.formula, &self.candidates);
+        let sum: f64 = diagonal.iter().enumerate().map(|(row, k)| weight(row) * k.abs()).sum();
+        sum / (0..diagonal.len()).map(weight).sum::<f64>()
+    }
+
+    /// Chooses centres and solves: in float32 if that can work, and otherwise in float64.
+    fn solve<E: Normal>(
+        &self,
+        engine: &E,
+        shards: &mut dyn Shards<E>,
+        plan: Plan,
+        budget: Budget,
+        solve: Solve<E>,
+    ) -> Result<Solution> {
+        let (count, trace) = (self.count(), self.typical(engine) * self.rows as f64);
+        // The preconditioner's rounding is about this, and α must stand above it.
+        let single = self.range == Precision::Single
+            && count > ALWAYS_DOUBLE
+            && Precision::Single.roundoff() * trace < 30.0 * plan.alpha;
+        let operators = engine.cost::<f64>(self.formula, &self.candidates.spread(count)).bytes;
+        let solving = features::bytes(count, self.rows, plan.functions) + plan.bytes;
+        for precision in [Precision::Single, Precision::Double].into_iter().skip((!single).into()) {
+            let budget = budget.spend(
+                solving.max(centres::bytes(count, precision)) + 3.0 * operators as f64,
+                &format!("{} on {count} centres", plan.name),
+            )?;
+            let chosen = match precision {
+                // In float32, centres run out before those that float64 could still tell apart.
+                Precision::Single => Centres::choose::<f32>(engine, self)?
+                    .filter(|centres| centres.positions.len() == count),
+                Precision::Double => Centres::choose::<f64>(engine, self)?,
+            };
+            let Some(Centres { positions, lower }) = chosen else { continue };
+            shards.prepare(&positions, precision, budget.left() as usize)?;
+            let features = Features { engine, shards, lower, precision };
+            if let Some((functions, mut report)) = solve(&features)? {
+                report.reason = format!(
+                    "{} centres were asked for; {} independent centres, and float{} tiles",
+                    self.settings.centres,
+                    positions.len(),
+                    8 * precision.bytes()
+                );
+                return Ok(Solution { centres: positions, functions, report });
+            }
+        }
+        Err(Error::Numerical("the centres' kernel matrix is not positive semi-definite".into()))
+    }
+}

@@ -1,112 +1,71 @@
 //! The rows of a Nyström problem, as the sums that can be asked of them.
 
-use std::ops::Range;
-
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
+use serde::{Deserialize, Serialize};
 
 use crate::data::{Array, Precision};
-use crate::engine::{Normal, Real, RowLoss, Rows};
+use crate::engine::Algebra;
 use crate::error::Result;
-use crate::kernel::Formula;
 
-/// A sum over the rows, with all that it depends on. K is K(X, Z), and S the rows' weights.
-pub enum Request<'a, M> {
-    /// KᵀS(Ka + b − y) for some targets, or with none, KᵀS(Ka + b).
-    Square {
-        coefficients: &'a M,
-        intercepts: &'a [f64],
-        targets: Option<&'a [usize]>,
-        precision: Precision,
-    },
-    /// Some columns of KᵀΩ, where Ω deals the rows into `buckets` with random signs and the roots of
-    /// their weights. So (KᵀΩ)(KᵀΩ)ᵀ is KᵀSK on average, and every row has a part in it.
-    Sketch { buckets: usize, wanted: Range<usize>, seed: u64 },
+/// Rows, wherever they are.
+pub trait Shards<E: Algebra> {
+    /// Fixes the centres, as positions among the candidates, and the tiles' usual precision.
+    /// `spare` bytes may go to keeping K(X, Z).
+    fn prepare(&mut self, centres: &[usize], precision: Precision, spare: usize) -> Result<()>;
+
+    /// The sum over all the rows.
+    fn reduce(&self, request: &Request) -> Result<Reply<E>>;
 }
 
-/// Rows, wherever they are. Replies are sums over the rows, so those of separate shards add up.
-pub trait Shards<M> {
-    /// The sum with a row for each centre, and the same sum for a feature that is always 1.
-    fn reduce(&self, request: Request<M>) -> Result<(M, Vec<f64>)>;
+/// A sum over the rows, with all that it depends on, so that any shard can answer at any time.
+pub struct Request {
+    pub sum: Sum,
+    /// A column for each function f: its a, and then its b.
+    pub functions: Array,
 }
 
-/// Rows in memory, with tiles in `T` unless a request needs float64.
-pub struct InMemory<'a, E: Normal, T: Real> {
-    engine: &'a E,
-    usual: E::Tall<'a, T>,
-    exact: E::Tall<'a, f64>,
-    targets: &'a Array,
-    weights: Option<(&'a [f64], E::Mat<f64>)>,
+/// What each row adds, times its weight. The result has a row for each centre: K(Z, x)·gᵀ.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Sum {
+    /// g = f − y, with the target y that is listed for each function, or with none, 0.
+    Square { targets: Vec<Option<usize>>, precision: Precision },
+    /// g = p − y, the gradient of the cross-entropy.
+    Logistic { share: Share, precision: Precision },
+    /// g is the cross-entropy's Hessian at the first half of the functions, times the second half.
+    /// Rows may be sampled, each with a chance of at least `c` times its curvature.
+    Curvature { c: f64 },
+    /// g has one entry that is not 0, in a column that the rows take in turn: a random sign, over
+    /// the root of the weight. So the result times its transpose is KᵀSK on average. With a class,
+    /// S also holds that function's curvature, and rows may be sampled as above.
+    Sketch { share: Share, buckets: usize, leading: usize, class: Option<(usize, f64)>, seed: u64 },
 }
 
-impl<'a, E: Normal, T: Real> InMemory<'a, E, T> {
-    /// `bytes` may go to keeping K(X, Z).
-    pub fn new(
-        engine: &'a E,
-        formula: &Formula,
-        (x, z): (&Rows<'a>, &Rows<'a>),
-        targets: &'a Array,
-        weights: Option<&'a [f64]>,
-        bytes: usize,
-    ) -> Result<Self> {
-        Ok(Self {
-            engine,
-            usual: engine.stage("computing the kernel matrix", || {
-                engine.tall(engine.operator(formula, z.clone())?, x.clone(), bytes)
-            })?,
-            exact: engine.tall(engine.operator(formula, z.clone())?, x.clone(), 0)?,
-            targets,
-            weights: weights
-                .map(|weights| {
-                    engine.upload(&weights.to_vec().into()).map(|on_engine| (weights, on_engine))
-                })
-                .transpose()?,
-        })
-    }
+/// The rows whose position among all leaves this remainder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Share {
+    pub remainder: usize,
+    pub of: usize,
 }
 
-impl<E: Normal, T: Real> Shards<E::Mat<f64>> for InMemory<'_, E, T> {
-    fn reduce(&self, request: Request<E::Mat<f64>>) -> Result<(E::Mat<f64>, Vec<f64>)> {
-        let (engine, n) = (self.engine, self.targets.rows());
-        match request {
-            Request::Square { coefficients, intercepts, targets, precision } => {
-                let some = |columns: &[usize]| {
-                    engine.upload(&Array::from_fn(n, columns.len(), |i, j| {
-                        self.targets[i][columns[j]]
-                    }))
-                };
-                let targets = targets.map(some).transpose()?;
-                let loss = RowLoss::Square {
-                    weights: self.weights.as_ref().map(|(_, weights)| weights),
-                    targets: targets.as_ref(),
-                };
-                match precision > T::PRECISION {
-                    true => engine.apply_normal(&self.exact, coefficients, intercepts, loss),
-                    false => engine.apply_normal(&self.usual, coefficients, intercepts, loss),
-                }
-            }
-            Request::Sketch { buckets, wanted, seed } => {
-                let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
-                let root = |row: usize| {
-                    self.weights.as_ref().map_or(1.0, |(weights, _)| weights[row].sqrt())
-                };
-                let factors: Vec<f64> = (0..n)
-                    .map(|row| if random.random() { root(row) } else { -root(row) })
-                    .collect();
-                let ones = wanted
-                    .clone()
-                    .map(|bucket| factors.iter().skip(bucket).step_by(buckets).sum())
-                    .collect();
-                Ok((
-                    engine.convert(&engine.sketch(
-                        &self.usual,
-                        &engine.upload(&factors.into())?,
-                        buckets,
-                        wanted,
-                    )?)?,
-                    ones,
-                ))
-            }
-        }
+impl Share {
+    pub const ALL: Self = Self { remainder: 0, of: 1 };
+}
+
+/// Replies of separate shards add up.
+pub struct Reply<E: Algebra> {
+    pub sums: E::Mat<f64>,
+    /// The same sums for a feature that is always 1.
+    pub ones: Vec<f64>,
+    /// The cross-entropy, where its gradient was asked for.
+    pub loss: f64,
+    /// How many rows it took.
+    pub rows: usize,
+}
+
+impl<E: Algebra> Reply<E> {
+    pub fn add(&mut self, engine: &E, other: &Self) -> Result<()> {
+        self.ones.iter_mut().zip(&other.ones).for_each(|(sum, term)| *sum += term);
+        self.loss += other.loss;
+        self.rows += other.rows;
+        engine.combine(&mut self.sums, &other.sums, |_| (1.0, 1.0))
     }
 }

@@ -1,22 +1,21 @@
 //! Kernel ridge: minimise Σ sᵢ(yᵢ − f(xᵢ))² + α‖f‖² over f = Σ aᵢk(xᵢ, ·) + b.
 //!
 //! The minimum solves (K + αS⁻¹)a + b·1 = y with 1ᵀa = 0, or without b, (K + αS⁻¹)a = y. Three
-//! methods find it exactly, and [`solve`] picks the cheapest that fits in memory. Only when it is
-//! given a number of centres does it restrict f to those.
+//! methods find it exactly, and [`solve`] picks the cheapest that fits in memory.
 
 mod cholesky;
 mod iterative;
-mod nystroem;
+
 mod primal;
 mod problem;
 mod system;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::problem::{Problem, Solution};
+pub use self::problem::{Problem, Solution, groups};
 use super::FitReport;
 use crate::data::Precision;
-use crate::engine::{Budget, Engine, Normal};
+use crate::engine::{Budget, Engine};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::FeatureMap;
 
@@ -45,7 +44,7 @@ pub enum RidgeSolver {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
     pub solver: RidgeSolver,
-    pub centers: Option<usize>,
+
     pub tolerance: Option<f64>,
     pub max_iterations: Option<usize>,
     pub seed: u64,
@@ -53,13 +52,47 @@ pub struct Settings {
 
 /// When a method may stop.
 #[derive(Clone, Copy)]
-struct Limits {
+pub struct Limits {
     /// The relative residual that counts as converged.
-    tolerance: f64,
+    pub tolerance: f64,
     /// The residual that iterations try for.
-    aim: f64,
-    iterations: usize,
+    pub aim: f64,
+    pub iterations: usize,
     seed: u64,
+}
+
+impl Limits {
+    /// The limits for this many rows of this precision.
+    pub fn new(
+        (rows, precision): (usize, Precision),
+        asked: Option<f64>,
+        iterations: Option<usize>,
+        seed: u64,
+    ) -> Self {
+        let tolerance = asked.unwrap_or(if precision == Precision::Single { 1e-4 } else { 1e-6 });
+        let aim = if asked.is_none() && rows <= SMALL { 1e-13 } else { tolerance };
+        Self { tolerance, aim, iterations: iterations.unwrap_or(MAX_ITERATIONS), seed }
+    }
+
+    /// The report with the outcome in it, or an error if the solution is not finite.
+    pub fn judge(
+        &self,
+        report: FitReport,
+        iterations: usize,
+        residual: f64,
+        finite: bool,
+    ) -> Result<FitReport> {
+        let advice = match iterations >= self.iterations {
+            true => "allow more iterations, raise alpha, or scale the features",
+            false => "the system is singular or nearly so; raise alpha, or scale the features",
+        };
+        if !(finite && residual.is_finite()) {
+            return Err(Error::Numerical(format!(
+                "the ridge system has no finite solution; {advice}"
+            )));
+        }
+        Ok(report.judged(iterations, residual, self.tolerance, advice))
+    }
 }
 
 /// What a method found, in the problem's own units.
@@ -72,45 +105,24 @@ struct Outcome {
     residual: f64,
 }
 
-pub fn solve<E: Normal>(
+pub fn solve<E: Engine>(
     engine: &E,
     problem: &Problem,
     settings: &Settings,
     budget: Budget,
 ) -> Result<(Solution, FitReport)> {
-    let usual = if problem.rows.matrix.precision() == Precision::Single { 1e-4 } else { 1e-6 };
-    let tolerance = settings.tolerance.unwrap_or(usual);
-    let aim =
-        if settings.tolerance.is_none() && problem.len() <= SMALL { 1e-13 } else { tolerance };
-    let limits = Limits {
-        tolerance,
-        aim,
-        iterations: settings.max_iterations.unwrap_or(MAX_ITERATIONS),
-        seed: settings.seed,
-    };
+    let size = (problem.len(), problem.rows.matrix.precision());
+    let limits = Limits::new(size, settings.tolerance, settings.max_iterations, settings.seed);
     let asked = || "it was asked for".to_owned();
-    let (outcome, reason) = match (settings.solver, settings.centers) {
-        (solver, Some(count)) => {
-            ensure!(
-                matches!(solver, RidgeSolver::Auto | RidgeSolver::ConjugateGradient),
-                "centres are solved for by conjugate gradients only"
-            );
-            ensure!(count > 0, "there must be at least one centre");
-            (
-                nystroem::solve(engine, problem, count, limits, budget)?,
-                format!("{count} centres were asked for"),
-            )
-        }
-        (RidgeSolver::Auto, None) => {
+    let (outcome, reason) = match settings.solver {
+        RidgeSolver::Auto => {
             automatic(engine, problem, limits, settings.max_iterations.is_none(), budget)?
         }
-        (RidgeSolver::Cholesky, None) => {
-            (cholesky::solve(engine, problem, limits, budget)?, asked())
-        }
-        (RidgeSolver::ConjugateGradient, None) => {
+        RidgeSolver::Cholesky => (cholesky::solve(engine, problem, limits, budget)?, asked()),
+        RidgeSolver::ConjugateGradient => {
             (iterative::solve(engine, problem, limits, budget)?, asked())
         }
-        (RidgeSolver::Primal, None) => {
+        RidgeSolver::Primal => {
             ensure!(
                 FeatureMap::size_of(problem.formula, problem.rows.features()).is_finite(),
                 "the primal solver needs a kernel with a finite feature map: linear, cosine, or polynomial with coef0 ≥ 0"
@@ -118,16 +130,11 @@ pub fn solve<E: Normal>(
             (primal::solve(engine, problem, budget)?, asked())
         }
     };
-    let advice = match outcome.iterations >= limits.iterations {
-        true => "allow more iterations, raise alpha, or scale the features",
-        false => "the system is singular or nearly so; raise alpha, or scale the features",
-    };
     let solution = problem.restore(outcome.solution);
-    if !(solution.is_finite() && outcome.residual.is_finite()) {
-        return Err(Error::Numerical(format!("the ridge system has no finite solution; {advice}")));
-    }
     let report = FitReport::exact(outcome.method, reason + &outcome.remark);
-    Ok((solution, report.judged(outcome.iterations, outcome.residual, tolerance, advice)))
+    let report =
+        limits.judge(report, outcome.iterations, outcome.residual, solution.is_finite())?;
+    Ok((solution, report))
 }
 
 fn automatic<E: Engine>(

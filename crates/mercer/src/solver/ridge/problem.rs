@@ -26,8 +26,6 @@ pub struct Solution {
     pub intercepts: Vec<f64>,
     /// w, with one row for each target, if the primal method found it.
     pub primal: Option<Array>,
-    /// The positions of the rows that have coefficients, unless all do.
-    pub support: Option<Vec<usize>>,
 }
 
 impl<'a> Problem<'a> {
@@ -81,20 +79,8 @@ impl<'a> Problem<'a> {
         8.0 * count as f64 * self.len() as f64 * (self.alphas.len() + 1) as f64
     }
 
-    /// The targets in groups by ascending α, none more than `ratio` times its group's first.
     pub(super) fn groups(&self, ratio: f64) -> Vec<Vec<usize>> {
-        let mut order: Vec<usize> = (0..self.alphas.len()).collect();
-        order.sort_by(|&a, &b| self.alphas[a].total_cmp(&self.alphas[b]));
-        let mut groups: Vec<Vec<usize>> = Vec::new();
-        for target in order {
-            match groups.last_mut() {
-                Some(group) if self.alphas[target] <= ratio * self.alphas[group[0]] => {
-                    group.push(target)
-                }
-                _ => groups.push(vec![target]),
-            }
-        }
-        groups
+        groups(&self.alphas, ratio)
     }
 
     pub(super) fn blank(&self) -> Solution {
@@ -103,7 +89,6 @@ impl<'a> Problem<'a> {
             coefficients: Array::zeros(self.len(), targets),
             intercepts: vec![0.0; targets],
             primal: None,
-            support: None,
         }
     }
 
@@ -130,4 +115,18 @@ impl Solution {
             && self.intercepts.iter().all(|intercept| intercept.is_finite())
             && self.primal.as_ref().is_none_or(Array::is_finite)
     }
+}
+
+/// The targets in groups by ascending α, none more than `ratio` times its group's first.
+pub fn groups(alphas: &[f64], ratio: f64) -> Vec<Vec<usize>> {
+    let mut order: Vec<usize> = (0..alphas.len()).collect();
+    order.sort_by(|&a, &b| alphas[a].total_cmp(&alphas[b]));
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for target in order {
+        match groups.last_mut() {
+            Some(group) if alphas[target] <= ratio * alphas[group[0]] => group.push(target),
+            _ => groups.push(vec![target]),
+        }
+    }
+    groups
 }

@@ -1,0 +1,112 @@
+//! Rows that Python hands over a part at a time, or keeps on a cluster.
+
+use std::sync::OnceLock;
+
+use mercer::cluster::{self, Cluster};
+use mercer::{Context, Dataset, Error, Stream};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+
+use crate::dataset::Data;
+use crate::error::exception;
+use crate::model::Model;
+use crate::resources::Resources;
+
+/// The rows of a fit that may have centres.
+pub enum Source<'a> {
+    Memory(&'a Dataset<'a>),
+    Stream(&'a dyn Stream),
+    Cluster(&'a dyn Cluster),
+}
+
+/// Fits to a `Data`, or to the `Batches` or `Cluster` of `_parts.py`.
+pub fn fit_source(
+    rows: &Bound<PyAny>,
+    resources: Resources,
+    fit: impl FnOnce(Source, &Context) -> mercer::Result<mercer::Model> + Send,
+) -> PyResult<Model> {
+    let (py, streams) = (rows.py(), rows.hasattr("batches")?);
+    if !(streams || rows.hasattr("ask")?) {
+        let data: Data = rows.extract()?;
+        let dataset = data.dataset()?;
+        return resources.run(py, |context| fit(Source::Memory(&dataset), context)).map(Model);
+    }
+    let parts = Parts { object: rows.clone().unbind(), raised: OnceLock::new() };
+    let result = resources.run(py, |context| {
+        fit(if streams { Source::Stream(&parts) } else { Source::Cluster(&parts) }, context)
+    });
+    parts.raised.into_inner().map_or(result.map(Model), Err)
+}
+
+struct Parts {
+    object: Py<PyAny>,
+    /// An exception that is on its way through the core, as a cancellation.
+    raised: OnceLock<PyErr>,
+}
+
+impl Parts {
+    fn call<R>(&self, work: impl FnOnce(&Bound<PyAny>) -> PyResult<R>) -> mercer::Result<R> {
+        Python::attach(|py| work(self.object.bind(py))).map_err(|raised| {
+            self.raised.get_or_init(|| raised);
+            Error::Cancelled
+        })
+    }
+}
+
+impl Stream for Parts {
+    fn for_each_batch(
+        &self,
+        bytes: usize,
+        visit: &mut dyn FnMut(&Dataset) -> mercer::Result<()>,
+    ) -> mercer::Result<()> {
+        let batches =
+            self.call(|parts| Ok(parts.call_method1("batches", (bytes,))?.try_iter()?.unbind()))?;
+        let mut first = 0;
+        // Each batch is copied, so that the work on it needs no GIL.
+        let next = |py: Python, first: usize| {
+            let Some(batch) = batches.bind(py).clone().next().transpose()? else { return Ok(None) };
+            batch.extract::<Data>()?.part(first, mercer::Matrix::into_owned).map(Some)
+        };
+        while let Some(batch) = self.call(|parts| next(parts.py(), first))? {
+            first += batch.rows().rows();
+            visit(&batch)?;
+        }
+        Ok(())
+    }
+}
+
+impl Cluster for Parts {
+    fn rows(&self) -> usize {
+        self.call(|parts| parts.getattr("rows")?.extract()).unwrap_or_default()
+    }
+
+    fn share(&self, basis: Vec<u8>) -> mercer::Result<()> {
+        self.call(|parts| parts.call_method1("share", (basis,)).map(drop))
+    }
+
+    fn ask(&self, question: Vec<u8>) -> mercer::Result<Vec<u8>> {
+        self.call(|parts| {
+            Ok(parts.call_method1("ask", (question,))?.extract::<PyBackedBytes>()?.to_vec())
+        })
+    }
+}
+
+/// One part's answer. `before` counts the rows of earlier parts, and those of them that have weight.
+#[pyfunction]
+pub fn answer(
+    py: Python,
+    question: &[u8],
+    basis: &[u8],
+    data: Data,
+    before: (usize, usize),
+    resources: Resources,
+) -> PyResult<Vec<u8>> {
+    let part = data.part(before.0, |rows| rows)?;
+    resources.run(py, |context| cluster::answer(question, basis, &part, before, context))
+}
+
+/// The answer of several parts together.
+#[pyfunction]
+pub fn merge(py: Python, answers: Vec<PyBackedBytes>) -> PyResult<Vec<u8>> {
+    py.detach(|| cluster::merge(answers.iter().map(|answer| &answer[..]))).map_err(exception)
+}

@@ -1,0 +1,87 @@
+//! Where the rows are.
+
+use super::cluster::{self, Cluster};
+use super::question::{Answer, Basis, Place, Question};
+use crate::data::Dataset;
+use crate::engine::{Cpu, Engine};
+use crate::error::Result;
+
+pub const CHANGED: &str = "the rows changed while the model was being fitted";
+
+/// Training rows that are too many to hold, and are read again for each pass of a fit.
+///
+/// ```
+/// use mercer::{Context, Dataset, Kernel, Matrix, Result, Ridge, Stream};
+///
+/// struct Sine;
+///
+/// impl Stream for Sine {
+///     fn for_each_batch(
+///         &self,
+///         _bytes: usize,
+///         visit: &mut dyn FnMut(&Dataset<'_>) -> Result<()>,
+///     ) -> Result<()> {
+///         (0..5).try_for_each(|batch| {
+///             let x: Vec<f64> = (0..100).map(|i| f64::from(100 * batch + i) / 100.0).collect();
+///             let y: Vec<f64> = x.iter().map(|x| x.sin()).collect();
+///             visit(&Dataset::new(Matrix::dense(x, 100, 1)?, y)?)
+///         })
+///     }
+/// }
+///
+/// let context = Context::new();
+/// let model = Ridge::new(Kernel::rbf(0.5)).alpha(1e-6).centers(20).fit_stream(&Sine, &context)?;
+/// let predicted = model.scores(&Matrix::dense(vec![1.25], 1, 1)?, &context)?;
+/// assert!((predicted[0][0] - 1.25_f64.sin()).abs() < 1e-4);
+/// # Ok::<(), mercer::Error>(())
+/// ```
+pub trait Stream {
+    /// Gives `visit` the same rows in the same order each time, in batches whose features take
+    /// about `bytes`, and passes on its errors.
+    ///
+    /// Batches must agree in their columns and their [`Preparation`](crate::Preparation). Each may
+    /// have its own classes, which are matched by name. A batch with no targets stands for rows
+    /// that all have weight 0.
+    fn for_each_batch(
+        &self,
+        bytes: usize,
+        visit: &mut dyn FnMut(&Dataset<'_>) -> Result<()>,
+    ) -> Result<()>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Memory(&'a Dataset<'a>),
+    Stream(&'a dyn Stream),
+    Cluster(&'a dyn Cluster),
+}
+
+impl Source<'_> {
+    /// The answers of all the parts, merged in their order.
+    pub fn ask(&self, engine: &Cpu, question: &Question, batch: usize) -> Result<Answer> {
+        let stream = match *self {
+            Self::Memory(data) => return question.answer(engine, data, Place::default()),
+            Self::Stream(stream) => stream,
+            Self::Cluster(cluster) => return cluster::ask(cluster, engine, question),
+        };
+        let (mut all, mut place) = (Answer::Nothing, Place::default());
+        stream.for_each_batch(batch.max(1), &mut |data| {
+            if data.target.is_some() {
+                all.merge(engine, question.answer(engine, data, place)?)?;
+                place.position +=
+                    (0..data.rows.rows()).filter(|&row| data.weight(row) > 0.0).count();
+            }
+            place.number += data.rows.rows();
+            engine.check_in()
+        })?;
+        Ok(all.among(place.number))
+    }
+
+    /// Sends what the sums that follow have in common.
+    pub fn share(&self, basis: &Basis) -> Result<()> {
+        match *self {
+            Self::Cluster(cluster) => cluster::share(cluster, basis),
+            _ => Ok(()),
+        }
+    }
+}

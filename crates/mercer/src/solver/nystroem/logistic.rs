@@ -1,0 +1,309 @@
+//! Logistic regression on Nyström's features: minimise C·Σ sᵢ·crossentropy(Ψw + b) + ½‖w‖².
+//!
+//! Newton's method along a rising C, as for the exact model, but with nothing held for each row.
+//! Gradients use every row, so the optimum is the true one; the Hessian may use a sample. The
+//! unknowns have a column for each function: its w, and then its b.
+
+use std::cell::Cell;
+
+use super::blocks::{self, Blocks};
+use super::features::Features;
+use super::shards::{Reply, Share};
+use super::{Plan, Problem, Shards, Solution, Sum};
+use crate::data::{Array, Precision};
+use crate::engine::{Budget, Normal};
+use crate::error::Result;
+use crate::solver::FitReport;
+use crate::solver::cg::solve_coupled;
+use crate::solver::logistic::{Limits, centred, first_c};
+
+/// A problem on the way is left once its residual is below this.
+const ROUGH: f64 = 0.45;
+/// Rounding is measured on two shares of the rows, each one in this many.
+const CHECKED: usize = 32;
+
+fn env(name: &str, usual: f64) -> f64 {
+    std::env::var(name).map_or(usual, |v| v.parse().unwrap())
+}
+
+/// Fits to the shards' class numbers. Every class has a row.
+pub fn logistic<E: Normal>(
+    engine: &E,
+    problem: &Problem,
+    shards: &mut dyn Shards<E>,
+    (c, functions): (f64, usize),
+    budget: Budget,
+) -> Result<Solution> {
+    let (m, settings) = (problem.count(), problem.settings);
+    let held = functions * (blocks::most_leading(m, functions).pow(2) + 32 * m);
+    let bytes = 8.0 * held.saturating_sub(m * m) as f64;
+    let plan = Plan { name: "logistic regression", alpha: 4.0 / c, functions, bytes };
+    let limits = Limits::new(problem.rows, settings.tolerance, settings.max_iterations);
+    let cost = engine.cost::<f32>(problem.formula, &problem.candidates);
+    let entry = if cost.keepable_bytes > 0 { cost.kept_entry } else { cost.entry };
+    problem.solve(engine, shards, plan, budget, &|features| {
+        let newton = Newton {
+            features,
+            problem,
+            c: first_c(c, problem.typical(engine) * problem.rows as f64),
+            precision: features.precision,
+            entry: entry + 2.0 * functions as f64,
+            spent: Cell::new(0.0),
+        };
+        newton.run(Array::zeros(features.count() + 1, functions), c, limits)
+    })
+}
+
+struct Newton<'a, E: Normal> {
+    features: &'a Features<'a, E>,
+    problem: &'a Problem<'a>,
+    c: f64,
+    /// That of the gradients.
+    precision: Precision,
+    /// The multiply-adds that a pass spends on a kernel value, and what passes have cost since
+    /// the preconditioner was built.
+    entry: f64,
+    spent: Cell<f64>,
+}
+
+/// The loss around one value of the unknowns, before it is multiplied by C.
+struct Point {
+    unknowns: Array,
+    functions: Array,
+    loss: f64,
+    slopes: Array,
+}
+
+/// The w of some unknowns, with 0 for b.
+fn penalised(unknowns: &Array) -> Array {
+    unknowns.head(unknowns.rows() - 1).with_row(&vec![0.0; unknowns.columns()])
+}
+
+impl<'a, E: Normal> Newton<'a, E> {
+    fn run(
+        mut self,
+        start: Array,
+        last_c: f64,
+        limits: Limits,
+    ) -> Result<Option<(Array, FitReport)>> {
+        let (mut point, mut blocks) = (self.at(start)?, None);
+        // `ratio` is Newton's decrement over the preconditioned gradient's norm.
+        let (mut steps, mut residual, mut ratio) = (0, 1.0_f64, 1.0);
+        // The steps that gained little, and how far the point has gone since the blocks were built.
+        let (mut stalls, mut moved) = (0, 0.0);
+        let t0 = std::time::Instant::now();
+        while steps < limits.steps {
+            steps += 1;
+            if self.c >= 0.99 * last_c || steps == limits.steps {
+                self.c = last_c;
+            }
+            let (last, objective) = (self.c == last_c, self.objective(&point));
+            let t1 = t0.elapsed().as_secs_f64();
+            let Some(blocks) = self.renew(&mut blocks, &point, &mut moved)? else {
+                return Ok(None);
+            };
+            let t2 = t0.elapsed().as_secs_f64();
+            let gradient = self.gradient(&point);
+            let descent = blocks.forward(gradient.clone())?;
+            let norm = descent.dot(&descent).sqrt();
+            let expected = ratio * norm / objective.sqrt();
+            let accuracy = if last {
+                expected.sqrt().max(0.5 * limits.aim / expected).clamp(env("ACC", 0.1), 0.3)
+            } else {
+                0.3
+            };
+            let sp = self.spent.get();
+            let density =
+                if last && expected < 0.2 { env("DENSE", 3.0) } else { env("SPARSE", 0.7) }
+                    * 4_f64.powi(stalls);
+            let step = self.step(&point, blocks, &descent, (accuracy * norm, density))?;
+            let slope = gradient.dot(&step);
+            let before = std::mem::replace(&mut residual, (slope.abs() / objective).sqrt());
+            moved += residual;
+            stalls =
+                if last && residual > 0.6 * before && before < 0.1 { stalls + 1 } else { stalls };
+            ratio = if norm > 0.0 { slope.abs().sqrt() / norm } else { 1.0 };
+            if env("V", 0.0) > 0.0 {
+                eprintln!(
+                    "{t1:.2} {t2:.2} {:.2} C {} r {} res {residual:.1e} ratio {ratio:.2} acc {accuracy:.2} passes {:.1}",
+                    t0.elapsed().as_secs_f64(),
+                    self.c,
+                    blocks.leading,
+                    (self.spent.get() - sp)
+                        / self.entry
+                        / (self.problem.rows * self.features.count()) as f64
+                );
+            }
+
+            let decades = |ratio: f64| ratio.log10().max(0.0);
+            let left =
+                decades(last_c / self.c) + decades(if last { residual } else { 1.0 } / limits.aim);
+            self.features.engine.report("solving", steps as f64 / (steps as f64 + 2.0 * left))?;
+            // Near the optimum, only rounding keeps a step from gaining.
+            let floor = if stalls >= 3 { self.noise() } else { 0.0 };
+            let floored = residual > 0.6 * before && residual <= limits.tolerance.max(floor);
+            let finished = last && (residual <= limits.aim || floored);
+            let next = if finished { None } else { self.search(&point, &step, slope)? };
+            let stuck = next.is_none();
+            point = next.unwrap_or(point);
+            if !last && (residual <= env("ROUGH", ROUGH) || stuck) {
+                (self.c, residual) = (10.0 * self.c, 1.0);
+            } else if last && stuck {
+                if self.precision == Precision::Single && finished {
+                    let rounding = ratio * self.rounding(&point, blocks)? / objective.sqrt();
+                    if env("V", 0.0) > 0.0 {
+                        eprintln!("rounding {rounding:.1e}");
+                    }
+                    residual += rounding;
+                }
+                if self.precision == Precision::Double || (finished && residual <= limits.aim) {
+                    // The residual was measured before this step, which only lowers it.
+                    point.unknowns.add_scaled(f64::from(finished), &step);
+                    break;
+                }
+                (self.precision, residual, stalls) = (Precision::Double, 1.0, 0);
+                point = self
+                    .features
+                    .engine
+                    .stage("checking in float64", || self.at(point.unknowns))?;
+            }
+        }
+        let unfinished = residual > limits.tolerance && steps < limits.steps;
+        if unfinished && self.features.precision == Precision::Single {
+            return Ok(None);
+        }
+        let functions = self.functions(&point.unknowns)?;
+        let report = FitReport::exact("nystroem", String::new());
+        let report = limits.judge(report, steps, residual, functions.is_finite())?;
+        Ok(Some((functions, report)))
+    }
+
+    /// A residual that rounding alone might explain.
+    fn noise(&self) -> f64 {
+        10.0 * self.precision.roundoff().sqrt()
+    }
+
+    /// The a and b that unknowns stand for.
+    fn functions(&self, unknowns: &Array) -> Result<Array> {
+        let (engine, m) = (self.features.engine, self.features.count());
+        let a = self.features.coefficients(engine.upload(&unknowns.head(m))?)?;
+        Ok(engine.download(&a)?.with_row(&unknowns[m]))
+    }
+
+    /// A sum over the rows as a derivative in the unknowns, and the loss.
+    fn reduce(&self, sum: Sum, functions: Array) -> Result<(Array, f64)> {
+        let (features, m) = (self.features, self.features.count() as f64);
+        let Reply { sums, mut ones, loss, rows } = features.reduce(sum, functions)?;
+        self.spent.set(self.spent.get() + (rows as f64 + m) * m * self.entry);
+        if !self.problem.settings.intercept {
+            ones.fill(0.0);
+        }
+        Ok((centred(features.engine.download(&features.whiten(sums)?)?.with_row(&ones)), loss))
+    }
+
+    fn at(&self, unknowns: Array) -> Result<Point> {
+        let functions = self.functions(&unknowns)?;
+        let sum = Sum::Logistic { share: Share::ALL, precision: self.precision };
+        let (slopes, loss) = self.reduce(sum, functions.clone())?;
+        Ok(Point { unknowns, functions, loss, slopes })
+    }
+
+    fn objective(&self, point: &Point) -> f64 {
+        self.c * point.loss + penalised(&point.unknowns).dot(&point.unknowns) / 2.0
+    }
+
+    fn gradient(&self, point: &Point) -> Array {
+        let mut gradient = penalised(&point.unknowns);
+        gradient.add_scaled(self.c, &point.slopes);
+        gradient
+    }
+
+    /// The preconditioner, built anew once the passes since the last one have cost as much: so it
+    /// is small while steps are easy, and never takes more than half of the time.
+    fn renew<'b>(
+        &self,
+        blocks: &'b mut Option<Blocks<'a, E>>,
+        point: &Point,
+        moved: &mut f64,
+    ) -> Result<Option<&'b Blocks<'a, E>>> {
+        let (q, rows) = (point.unknowns.columns(), self.problem.rows);
+        let (most, present) = (
+            blocks::most_leading(self.features.count(), q),
+            blocks.as_ref().map_or(0, |b| b.leading),
+        );
+        let affordable = |&leading: &usize| {
+            blocks::cost(leading, q, rows) <= blocks::FREE + env("SHARE", 1.0) * self.spent.get()
+        };
+        let leading = (1..=most).take_while(affordable).count().max(1);
+        if leading > present * 3 / 2 || (leading >= present && *moved > env("MOVED", 0.3)) {
+            *moved = 0.0;
+            *blocks = None;
+            *blocks = Blocks::new(self.features, self.problem, &point.functions, self.c, leading)?;
+            self.spent.set(0.0);
+        }
+        Ok(blocks.as_ref())
+    }
+
+    /// Newton's step, by conjugate gradients on R⁻¹HR⁻ᵀ until the residual is within `goal`.
+    fn step(
+        &self,
+        point: &Point,
+        blocks: &Blocks<E>,
+        gradient: &Array,
+        (goal, density): (f64, f64),
+    ) -> Result<Array> {
+        let (q, at) = (gradient.columns(), &point.functions);
+        let apply = |u: Array| {
+            let direction = centred(blocks.backward(u)?);
+            let f = self.functions(&direction)?;
+            let both =
+                Array::from_fn(f.rows(), 2 * q, |i, j| if j < q { at[i][j] } else { f[i][j - q] });
+            let mut image = penalised(&direction);
+            image.add_scaled(self.c, &self.reduce(Sum::Curvature { c: self.c * density }, both)?.0);
+            blocks.forward(image)
+        };
+        let (mut u, _) = solve_coupled(self.features.engine, &apply, &Ok, gradient, goal)?;
+        u.values_mut().iter_mut().for_each(|value| *value = -*value);
+        Ok(centred(blocks.backward(u)?))
+    }
+
+    /// A lower point along the step, if there is one. Each trial is a pass, so it takes the first.
+    /// Slopes guide it, since near the optimum they keep digits that values have lost.
+    fn search(&self, from: &Point, step: &Array, first_slope: f64) -> Result<Option<Point>> {
+        let (start, mut length) = (self.objective(from), 1.0);
+        for _ in (0..12).take_while(|_| first_slope < 0.0) {
+            let mut unknowns = from.unknowns.clone();
+            unknowns.add_scaled(length, step);
+            let point = self.at(unknowns)?;
+            let slope = self.gradient(&point).dot(step);
+            let lowered = self.objective(&point) <= start * (1.0 + 1e-12 + self.noise().powi(2));
+            if slope <= 0.0 || (lowered && slope <= -0.6 * first_slope) {
+                return Ok(Some(point));
+            }
+            length *= (first_slope / (first_slope - slope)).clamp(0.2, 0.7);
+        }
+        Ok(None)
+    }
+
+    /// The preconditioned norm of what float32 tiles add to the gradient. What two shares of the
+    /// rows have in common grows with their number, and the rest with its root.
+    fn rounding(&self, point: &Point, blocks: &Blocks<E>) -> Result<f64> {
+        let of = CHECKED.min(self.problem.rows / 512).max(2);
+        let error = |remainder: usize| {
+            let slopes = |precision| {
+                let sum = Sum::Logistic { share: Share { remainder, of }, precision };
+                self.reduce(sum, point.functions.clone()).map(|(slopes, _)| slopes)
+            };
+            let mut error = slopes(Precision::Single)?;
+            error.add_scaled(-1.0, &slopes(Precision::Double)?);
+            blocks.forward(error)
+        };
+        let (mut first, second) = self
+            .features
+            .engine
+            .stage("checking in float64", || Ok((error(0)?, error(of / 2)?)))?;
+        let (common, of) = (first.dot(&second).abs(), of as f64);
+        first.add_scaled(-1.0, &second);
+        Ok(self.c * (of * of * common + of * first.dot(&first) / 2.0).sqrt())
+    }
+}

@@ -1,0 +1,270 @@
+//! Rows that are at hand, answering requests.
+
+use std::cell::{OnceCell, RefCell};
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use super::shards::{Reply, Request, Share, Sum};
+use crate::data::{Array, Precision};
+use crate::engine::{Normal, Real, RowLoss, Rows, Summands, Sums, complement};
+use crate::error::Result;
+use crate::kernel::Formula;
+
+/// A sample has about this many rows at least, since the intercept has no penalty to lean on.
+const LEAST_SAMPLE: f64 = 2048.0;
+
+/// Some of a problem's rows. All have weight.
+pub struct Part<'a> {
+    pub rows: Rows<'a>,
+    /// The least precision whose range holds the kernel's values.
+    pub range: Precision,
+    /// Numbers of about size 1, or a column of class numbers.
+    pub targets: Array,
+    pub weights: Option<Vec<f64>>,
+    /// The first row's position among all.
+    pub first: usize,
+}
+
+pub struct Shard<'a, E: Normal> {
+    engine: &'a E,
+    formula: Formula,
+    part: Part<'a>,
+    centres: Rows<'a>,
+    single: Option<E::Tall<'a, f32>>,
+    double: OnceCell<E::Tall<'a, f64>>,
+    /// Whether more requests will follow, so that what they share is worth remembering.
+    lasting: bool,
+    point: RefCell<Option<Point<E>>>,
+}
+
+/// The rows' probabilities under the functions that were last asked about.
+struct Point<E: Normal> {
+    functions: Array,
+    probabilities: E::Mat<f64>,
+    /// The same, on the host.
+    table: Array,
+    /// The last sample for the Hessian, with its C.
+    sample: Option<(f64, Vec<usize>, E::Mat<f64>)>,
+}
+
+impl<'a, E: Normal> Shard<'a, E> {
+    /// A shard for one request, or with `spare` bytes to keep K(X, Z) in, for many.
+    pub fn new(
+        engine: &'a E,
+        formula: &Formula,
+        part: Part<'a>,
+        centres: Rows<'a>,
+        precision: Precision,
+        spare: Option<usize>,
+    ) -> Result<Self> {
+        let (formula, (double, point)) = (formula.clone(), Default::default());
+        let lasting = spare.is_some();
+        let mut shard =
+            Self { engine, formula, part, centres, single: None, double, lasting, point };
+        match precision.max(shard.part.range) {
+            Precision::Single => shard.single = Some(shard.tall(spare.unwrap_or(0))?),
+            Precision::Double => shard.double = shard.tall(spare.unwrap_or(0))?.into(),
+        }
+        Ok(shard)
+    }
+
+    pub fn answer(&self, Request { sum, functions }: &Request) -> Result<Reply<E>> {
+        let (engine, n) = (self.engine, self.part.rows.len());
+        let (sums, rows) = match *sum {
+            Sum::Square { ref targets, precision } => {
+                let entry =
+                    |i: usize, j: usize| targets[j].map_or(0.0, |j| self.part.targets[i][j]);
+                let targets = (targets.iter().any(Option::is_some))
+                    .then(|| engine.upload(&Array::from_fn(n, targets.len(), entry)))
+                    .transpose()?;
+                let loss = RowLoss::Square { targets: targets.as_ref() };
+                (self.weighted(Share::ALL, functions, loss, precision)?, n)
+            }
+            Sum::Logistic { share, precision } => {
+                let record = self.lasting && share == Share::ALL;
+                let mut sums = self.logistic(share, functions, precision, record)?;
+                if let Some(probabilities) = sums.probabilities.take() {
+                    let (functions, table) = (functions.clone(), engine.download(&probabilities)?);
+                    self.point.replace(Some(Point {
+                        functions,
+                        probabilities,
+                        table,
+                        sample: None,
+                    }));
+                }
+                (sums, self.among(share).len())
+            }
+            Sum::Curvature { c } => self.curvature(functions, c)?,
+            Sum::Sketch { share, buckets, leading, class, seed } => {
+                let (among, squares) = match class {
+                    Some((class, c)) => self.curved(share, functions, class, c)?,
+                    None => self.among(share).map(|row| (row, self.weight(row))).unzip(),
+                };
+                return self.sketch(&among, squares, (buckets, leading), share, seed);
+            }
+        };
+        Ok(Reply { sums: sums.product, ones: sums.totals, loss: sums.loss, rows })
+    }
+
+    fn tall<T: Real>(&self, bytes: usize) -> Result<E::Tall<'a, T>> {
+        let k = self.engine.operator(&self.formula, self.centres.clone())?;
+        self.engine.tall(k, self.part.rows.clone(), bytes)
+    }
+
+    fn double(&self) -> Result<&E::Tall<'a, f64>> {
+        match self.double.get() {
+            Some(tall) => Ok(tall),
+            None => self.tall(0).map(|tall| self.double.get_or_init(|| tall)),
+        }
+    }
+
+    fn weight(&self, row: usize) -> f64 {
+        self.part.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    fn among(&self, Share { remainder, of }: Share) -> impl ExactSizeIterator<Item = usize> {
+        ((remainder + of - self.part.first % of) % of..self.part.rows.len()).step_by(of)
+    }
+
+    /// A number in [0, 1) that depends on the seed and the row's position among all.
+    fn uniform(&self, seed: u64, row: usize) -> f64 {
+        Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(40) ^ (self.part.first + row) as u64)
+            .random()
+    }
+
+    fn apply(
+        &self,
+        rows: Summands<E::Mat<f64>>,
+        functions: &Array,
+        loss: RowLoss<E::Mat<f64>>,
+        precision: Precision,
+    ) -> Result<Sums<E::Mat<f64>>> {
+        let (engine, m) = (self.engine, self.centres.len());
+        let (v, b) = (engine.upload(&functions.head(m))?, &functions[m]);
+        match self.single.as_ref().filter(|_| precision == Precision::Single) {
+            Some(k) => engine.apply_normal(k, rows, &v, b, loss),
+            None => engine.apply_normal(self.double()?, rows, &v, b, loss),
+        }
+    }
+
+    /// The sum over a share of the rows, by their weights.
+    fn weighted(
+        &self,
+        share: Share,
+        functions: &Array,
+        loss: RowLoss<E::Mat<f64>>,
+        precision: Precision,
+    ) -> Result<Sums<E::Mat<f64>>> {
+        let among = (share != Share::ALL).then(|| Vec::from_iter(self.among(share)));
+        let factors = self.part.weights.as_ref().map(|weights| {
+            self.engine.upload(&Vec::from_iter(self.among(share).map(|row| weights[row])).into())
+        });
+        let factors = factors.transpose()?;
+        let rows = Summands { among: among.as_deref(), factors: factors.as_ref() };
+        self.apply(rows, functions, loss, precision)
+    }
+
+    fn logistic(
+        &self,
+        share: Share,
+        functions: &Array,
+        precision: Precision,
+        record: bool,
+    ) -> Result<Sums<E::Mat<f64>>> {
+        let labels = &self.engine.upload(&self.part.targets)?;
+        self.weighted(share, functions, RowLoss::Logistic { labels, record }, precision)
+    }
+
+    /// Rows drawn with chances that follow their curvatures, and what each then stands for.
+    fn sample(&self, rows: &[usize], curvatures: &[f64], c: f64, least: f64) -> Vec<(usize, f64)> {
+        let listed = self.part.rows.select(rows.iter().copied());
+        let sizes = self.engine.diagonal(&self.formula, &listed);
+        let total: f64 = curvatures.iter().sum();
+        let chance = |at: usize| curvatures[at] * (c * sizes[at]).max(least / total);
+        if rows.len() as f64 <= least {
+            return (0..rows.len()).map(|at| (at, 1.0)).collect();
+        }
+        let drawn = (0..rows.len()).filter(|&at| self.uniform(0, rows[at]) < chance(at));
+        drawn.map(|at| (at, chance(at).recip().max(1.0))).collect()
+    }
+
+    fn curvature(&self, functions: &Array, c: f64) -> Result<(Sums<E::Mat<f64>>, usize)> {
+        let (n, q) = (self.part.rows.len(), functions.columns() / 2);
+        let half =
+            |first: usize| Array::from_fn(functions.rows(), q, |i, j| functions[i][first + j]);
+        let mut point = self.point.borrow_mut();
+        let Some(point) = point.as_mut().filter(|point| point.functions == half(0)) else {
+            let loss = RowLoss::Curvature { probabilities: None };
+            return Ok((self.weighted(Share::ALL, functions, loss, Precision::Single)?, n));
+        };
+        let (_, among, factors) = match point.sample.take().filter(|sample| sample.0 == c) {
+            Some(sample) => point.sample.insert(sample),
+            None => {
+                let (rows, table) = (Vec::from_iter(0..n), &point.table);
+                let trace = |row: usize| {
+                    let own = (0..table.rows()).map(|class| table[class][row]);
+                    let impurity = 1.0 - own.map(|p| p * p).sum::<f64>();
+                    self.weight(row) * impurity.max(0.0) / 2.0
+                };
+                let drawn = self.sample(&rows, &Vec::from_iter((0..n).map(trace)), c, LEAST_SAMPLE);
+                let (among, factors): (Vec<usize>, Vec<f64>) =
+                    drawn.into_iter().map(|(row, times)| (row, times * self.weight(row))).unzip();
+                point.sample.insert((c, among, self.engine.upload(&factors.into())?))
+            }
+        };
+        let rows = Summands { among: (among.len() < n).then_some(among), factors: Some(factors) };
+        let loss = RowLoss::Curvature { probabilities: Some(&point.probabilities) };
+        Ok((self.apply(rows, &half(q), loss, Precision::Single)?, among.len()))
+    }
+
+    /// A sample of a share of the rows, with weights that stand for one function's curvature.
+    fn curved(
+        &self,
+        share: Share,
+        functions: &Array,
+        class: usize,
+        c: f64,
+    ) -> Result<(Vec<usize>, Vec<f64>)> {
+        let (rows, point) = (Vec::from_iter(self.among(share)), self.point.borrow());
+        let known = point.as_ref().filter(|point| point.functions == *functions);
+        let table = match known {
+            Some(Point { table, .. }) => {
+                Array::from_fn(rows.len(), table.rows(), |i, j| table[j][rows[i]])
+            }
+            None => {
+                let found = self.logistic(share, functions, Precision::Single, true)?.probabilities;
+                let table = self.engine.download(&found.expect("they were asked for"))?;
+                Array::from_fn(rows.len(), table.rows(), |i, j| table[j][i])
+            }
+        };
+        let curvature =
+            |at: usize| self.weight(rows[at]) * table[at][class] * complement(&table[at], class);
+        let curvatures = Vec::from_iter((0..rows.len()).map(curvature));
+        // These rows are only summed, so more of them cost little.
+        let drawn = self.sample(&rows, &curvatures, 4.0 * c, LEAST_SAMPLE);
+        Ok(drawn.into_iter().map(|(at, times)| (rows[at], times * curvatures[at])).unzip())
+    }
+
+    fn sketch(
+        &self,
+        among: &[usize],
+        mut factors: Vec<f64>,
+        (buckets, leading): (usize, usize),
+        share: Share,
+        seed: u64,
+    ) -> Result<Reply<E>> {
+        let (engine, first) = (self.engine, self.part.first / share.of % buckets);
+        let mut ones = vec![0.0; buckets];
+        for (at, (factor, &row)) in factors.iter_mut().zip(among).enumerate() {
+            *factor = factor.sqrt().copysign(self.uniform(!seed, row) - 0.5);
+            ones[(first + at) % buckets] += *factor;
+        }
+        let rows = Summands { among: Some(among), factors: Some(&engine.upload(&factors.into())?) };
+        let sums = match &self.single {
+            Some(k) => engine.sketch(k, rows, leading, buckets, first)?,
+            None => engine.sketch(self.double()?, rows, leading, buckets, first)?,
+        };
+        Ok(Reply { sums, ones, loss: 0.0, rows: among.len() })
+    }
+}

@@ -1,0 +1,102 @@
+"""Chunks of training rows that stay on their Dask workers, and answer a solver's questions."""
+
+import warnings
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any
+
+import distributed
+import numpy as np
+from dask.delayed import delayed
+from distributed import Client, Future, wait
+
+from . import _native
+from ._input import Data
+from ._resources import Resources
+
+#: The answers that one task merges.
+_FAN_IN = 8
+#: The seconds between looks at whether the workers are still there.
+_PATIENCE = 1.0
+
+
+class Workers:
+    """A `Cluster` over delayed `Data`, or None for an empty chunk.
+
+    Chunks and the basis are results of tasks, never scattered, so that Dask can make them again
+    when their worker is lost.
+    """
+
+    def __init__(self, client: Client, chunks: list[Any], options: dict[str, Any]) -> None:
+        self._client, self._options = client, options
+        futures = client.compute(chunks)
+        counts = client.gather(client.map(_count, futures))
+        ends = list(accumulate(counts, lambda a, b: (a[0] + b[0], a[1] + b[1]), initial=(0, 0)))
+        self.rows: int = ends[-1][0]
+        self._chunks = [(futures[i], ends[i]) for i, (_, present) in enumerate(counts) if present]
+        self._basis: Future[bytes] | bytes = b""
+
+    def share(self, basis: bytes) -> None:
+        self._basis = self._send(basis)
+
+    def ask(self, question: bytes) -> bytes:
+        if not self._chunks:
+            return _native.merge([])
+        asked = self._send(question)
+        while (answer := self._attempt(asked)) is None:
+            pass
+        return answer
+
+    def _send(self, message: bytes) -> "Future[bytes]":
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            sent: Future[bytes] = self._client.compute(delayed(message, traverse=False))
+        return sent
+
+    def _attempt(self, question: "Future[bytes]") -> bytes | None:
+        """The merged answers, or None if a worker was lost first."""
+        client, chunks = self._client, [chunk for chunk, _ in self._chunks]
+        wait(chunks)
+        homes = client.who_has(chunks)
+        if not all(homes[chunk.key] for chunk in chunks):
+            # A chunk that cannot be made again raises its error here.
+            client.gather(client.map(_count, chunks, pure=False))
+            return None
+        # Left to itself, the scheduler would move rows to whichever worker is idle.
+        answers = [
+            client.submit(
+                _answer,
+                *(question, self._basis, chunk, before, self._options),
+                workers=homes[chunk.key],
+                pure=False,
+            )
+            for chunk, before in self._chunks
+        ]
+        while len(answers) > 1:
+            groups = [answers[at : at + _FAN_IN] for at in range(0, len(answers), _FAN_IN)]
+            answers = [client.submit(_merge, group, pure=False) for group in groups]
+        needed = {worker for workers in homes.values() for worker in workers}
+        while needed <= client.nthreads().keys():
+            with suppress(distributed.TimeoutError):
+                return bytes(answers[0].result(timeout=_PATIENCE))
+        return None
+
+
+def _count(data: Data | None) -> tuple[int, int]:
+    """A chunk's rows, and those of them that have weight."""
+    if data is None:
+        return 0, 0
+    rows = data.rows.shape[0]
+    if data.values is None and data.labels is None:
+        return rows, 0
+    return rows, rows if data.weights is None else int(np.count_nonzero(data.weights))
+
+
+def _answer(
+    question: bytes, basis: bytes, data: Data, before: tuple[int, int], options: dict[str, Any]
+) -> bytes:
+    return _native.answer(question, basis, data, before, Resources.of(**options))
+
+
+def _merge(answers: list[bytes]) -> bytes:
+    return _native.merge(answers)
