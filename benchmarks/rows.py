@@ -97,16 +97,23 @@ def mnist_ridge(library: str, split: Split) -> tuple[float, float | None]:
     return len(split.X) ** 3 / 3 / (2 * size**3 / seconds), None
 
 
-def flights_nystroem(library: str, split: Split) -> tuple[float, float | None]:
-    if library == "mercer":
-        settings = {"gamma": 0.5, "alpha": 0.03, "n_centers": 4000, "memory_limit": "750MB"}
-        return model("KernelRidgeClassifier", "both", **settings)(library, split)
-    from sklearn import kernel_approximation, linear_model, pipeline
+def with_centres(name: str, linear: str, penalty: dict[str, float], **settings: Any) -> Work:
+    """A model with 4,000 centres, against scikit-learn's `Nystroem` before a linear model."""
 
-    features = kernel_approximation.Nystroem(gamma=0.5, n_components=4000, random_state=0)
-    peer = pipeline.make_pipeline(features, linear_model.RidgeClassifier(alpha=0.03))
-    seconds, predicted = timed(lambda: peer.fit(split.X, split.y).predict(split.X_test))
-    return seconds, score(predicted, split.y_test)
+    def work(library: str, split: Split) -> tuple[float, float | None]:
+        if library == "mercer":
+            return model(name, "both", n_centers=4000, random_state=0, **penalty, **settings)(library, split)
+        from sklearn import kernel_approximation, linear_model, pipeline
+
+        gamma = settings["gamma"]
+        features = kernel_approximation.Nystroem(gamma=gamma, n_components=4000, random_state=0)
+        peer = pipeline.make_pipeline(features, getattr(linear_model, linear)(**penalty))
+        # Its default of 100 steps can stop logistic regression short of its own tolerance.
+        peer[-1].set_params(max_iter=1000)
+        seconds, predicted = timed(lambda: peer.fit(split.X, split.y).predict(split.X_test))
+        return seconds, score(predicted, split.y_test)
+
+    return work
 
 
 def near(value: float, within: float = 0.0005) -> tuple[float, float]:
@@ -117,6 +124,12 @@ KNN, RIDGE, SVC = "neighbors.KNeighborsClassifier", "kernel_ridge.KernelRidge", 
 BOTH, SKLEARN = ("intelex", "sklearn"), ("sklearn",)
 housing_ridge = model(RIDGE, "both", kernel="rbf", gamma=0.25, alpha=0.1)
 mnist_svc = partial(model, SVC, C=10, gamma=0.02)
+mnist_logistic = with_centres(
+    "KernelLogisticRegression", "LogisticRegression", {"C": 100}, gamma=0.02
+)
+flights_nystroem = with_centres(
+    "KernelRidgeClassifier", "RidgeClassifier", {"alpha": 0.03}, gamma=0.5, memory_limit="750MB"
+)
 
 
 def housing_ridge_32(library: str, split: Split) -> tuple[float, float | None]:
@@ -161,5 +174,6 @@ ROWS = {
         5,
     ),
     "sparse-svc": Row(data.wide, model(SVC, "fit", C=1, gamma=0.5), SKLEARN, None, 2),
+    "mnist-logistic": Row(data.mnist, mnist_logistic, SKLEARN, (0.982, 1), 3, 8),
     "flights-nystroem": Row(data.flights, flights_nystroem, SKLEARN, (0.753, 1), 8, 20, 1e9),
 }

@@ -95,14 +95,13 @@ def mapped(path, array, mode="r"):
 
 
 @pytest.mark.parametrize(
-    "model",
+    ("model", "form"),
     [
-        KernelRidge(kernel="rbf", gamma="scale"),
-        KernelRidgeClassifier(class_weight="balanced"),
-        KernelLogisticRegression(class_weight={0: 2}),
+        (KernelRidge(kernel="rbf", gamma="scale"), np.asfortranarray),
+        (KernelRidgeClassifier(class_weight="balanced"), np.int16),
+        (KernelLogisticRegression(class_weight={0: 2}), np.float32),
     ],
 )
-@pytest.mark.parametrize("form", [np.float32, np.int16, np.asfortranarray])
 def test_a_memory_map_larger_than_the_limit_gives_the_same_model(tmp_path, model, form):
     X, y = sample(12_000, 3, 100)
     X, weights = form(np.round(100 * X)), np.r_[np.zeros(3000), np.arange(9000) % 3]

@@ -30,7 +30,7 @@ pub fn softmax(scores: &[f64], class: usize, p: &mut [f64]) -> f64 {
 }
 
 /// 1 − p[class], with its digits when that is tiny.
-pub fn complement(p: &[f64], class: usize) -> f64 {
+fn complement(p: &[f64], class: usize) -> f64 {
     p[..class].iter().chain(&p[class + 1..]).sum()
 }
 

@@ -22,7 +22,7 @@ pub use search::Neighborhoods;
 pub(crate) use algebra::{Algebra, Op, Shaped};
 pub(crate) use budget::Budget;
 pub(crate) use cpu::Cpu;
-pub(crate) use loss::{RowLoss, complement, logistic_slopes, softmax};
+pub(crate) use loss::{RowLoss, logistic_slopes, softmax};
 pub(crate) use normal::{Normal, SKETCH_RUN, Summands, Sums};
 pub(crate) use real::Real;
 pub(crate) use rows::Rows;

@@ -73,7 +73,9 @@ pub fn solve_triangular<T: Real>(
 ) -> Result<()> {
     let (triangle, size) = (lower.view(), b.rows());
     let cost = (size * size) as f64 * (b.columns() as f64 + STREAM);
-    let width = (b.columns() / 8).clamp(32, 192);
+    // A few columns are still cut in two, as one core cannot read a large triangle fast enough.
+    let least = if size > 1024 { b.columns().div_ceil(2).clamp(2, 32) } else { 32 };
+    let width = (b.columns() / 8).clamp(least, 192);
     workers.for_each(cost, grid(b.view_mut(), size.max(1), width).into_iter(), |(_, _, block)| {
         match lower {
             Op::Plain(_) => solve_lower_triangular_in_place(triangle, block, Par::Seq),

@@ -156,7 +156,10 @@ impl Normal for Cpu {
         b: &[f64],
         g: RowLoss<Dense<f64>>,
     ) -> Result<Sums<Dense<f64>>> {
-        let strips = k.strips(among, usize::MAX);
+        // Conjugate gradients ask for the Hessian of the same rows many times over.
+        let repeated = among.filter(|_| matches!(g, RowLoss::Curvature { .. }));
+        let sample = repeated.map(|among| k.sample(self, among)).transpose()?.flatten();
+        let strips = k.strips(among, usize::MAX).gathered(sample.as_deref());
         let fused = matches!(g, RowLoss::Curvature { probabilities: None });
         let (count, columns) = (strips.rows(), if fused { b.len() / 2 } else { b.len() });
         let mut probabilities = matches!(g, RowLoss::Logistic { record: true, .. })

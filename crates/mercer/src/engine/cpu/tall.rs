@@ -1,13 +1,14 @@
 //! A tall K(X, Z), read a strip at a time. A strip is a few whole rows, tile after tile.
 
 use std::ops::Range;
+use std::sync::{Mutex, MutexGuard};
 
 use super::Cpu;
-use super::algebra::precision_cost;
-use super::apply::KEPT_BAND;
+use super::algebra::{STREAM, precision_cost};
 use super::buffer::Buffer;
 use super::operator::Operator;
 use super::tile::{Band, Source, TILE};
+use super::workers::lock;
 use crate::engine::{Real, Rows};
 use crate::error::Result;
 
@@ -16,6 +17,15 @@ pub struct Tall<'a, T> {
     x: Rows<'a>,
     /// The first strips.
     kept: Buffer<T>,
+    /// The values that there is room for beside those.
+    room: usize,
+    sample: Mutex<Sample<T>>,
+}
+
+/// The strips of some rows that are read again and again. Gathered once, they can be fetched ahead.
+pub struct Sample<T> {
+    among: Vec<usize>,
+    values: Buffer<T>,
 }
 
 /// The strips of some rows of X, against the first tiles of Z.
@@ -23,11 +33,13 @@ pub struct Strips<'s, T> {
     tall: &'s Tall<'s, T>,
     among: Option<&'s [usize]>,
     x: Rows<'s>,
+    /// Those of the strips that lie ready.
+    ready: &'s [T],
     pub tiles: usize,
     pub height: usize,
 }
 
-/// One thread's room for a strip that is not kept as it is.
+/// One thread's room for a strip that does not lie ready.
 pub struct Scratch<T> {
     band: Band<T>,
     strip: Buffer<T>,
@@ -35,41 +47,54 @@ pub struct Scratch<T> {
 
 impl<'a, T: Real> Tall<'a, T> {
     pub fn new(cpu: &Cpu, k: Operator<'a, T>, x: Rows<'a>, bytes: usize) -> Result<Self> {
-        let tall = Self { k, x, kept: Buffer::scratch(0) };
+        let room = if k.cost.keepable_bytes > 0 { bytes / size_of::<T>() } else { 0 };
+        let sample = Mutex::new(Sample { among: Vec::new(), values: Buffer::scratch(0) });
+        let tall = Self { k, x, kept: Buffer::scratch(0), room, sample };
         let all = tall.strips(None, usize::MAX);
-        let room = if tall.k.cost.keepable_bytes > 0 { bytes / size_of::<T>() } else { 0 };
-        let count = (room / all.area()).min(all.rows().div_ceil(all.height));
-        let mut kept = Buffer::zeroed(count * all.area())?;
-        cpu.workers.run(kept.len() as f64 * tall.k.cost.entry, |team| {
-            team.for_each(
-                kept.chunks_exact_mut(all.area()).enumerate(),
-                || tall.k.source.band(all.height),
-                |band, (strip, out)| all.compute(all.span(strip * all.height), band, out),
-            );
-        })?;
-        Ok(Self { kept, ..tall })
+        let mut kept = Buffer::zeroed(all.values().min(room / all.area() * all.area()))?;
+        all.write(cpu, tall.k.cost.entry, &mut kept)?;
+        Ok(Self { room: room - kept.len(), kept, ..tall })
     }
 
     /// The strips of the rows `among` X, against at least the `leading` rows of Z.
     pub fn strips<'s>(&'s self, among: Option<&'s [usize]>, leading: usize) -> Strips<'s, T> {
         let source = &self.k.source;
-        // Rows that are only copied need no tall band, and a short strip stays in cache.
-        let copied = among.is_some() && self.kept_rows() >= self.x.len();
+        let tiles = source.tiles().min(leading.div_ceil(TILE));
         Strips {
             tall: self,
             among,
             x: among.map_or_else(|| self.x.clone(), |rows| self.x.select(rows.iter().copied())),
-            tiles: source.tiles().min(leading.div_ceil(TILE)),
-            height: if copied { source.height().min(KEPT_BAND) } else { source.height() },
+            ready: if among.is_none() && tiles == source.tiles() { &self.kept } else { &[] },
+            tiles,
+            height: source.height(),
         }
     }
 
-    fn kept_rows(&self) -> usize {
-        self.kept.len() / (self.k.source.tiles() * TILE)
+    /// These rows' strips, gathered, if there is room.
+    pub fn sample(&self, cpu: &Cpu, among: &[usize]) -> Result<Option<MutexGuard<'_, Sample<T>>>> {
+        let (strips, mut sample) = (self.strips(Some(among), usize::MAX), lock(&self.sample));
+        if strips.values() > self.room.min(self.kept.len()) {
+            return Ok(None);
+        }
+        if sample.among != among {
+            // Pages cost nothing until they are touched, and are dear to touch for the first time.
+            if sample.values.is_empty() {
+                sample.values = Buffer::zeroed(self.room.min(self.kept.len()))?;
+            }
+            sample.among.clear();
+            strips.write(cpu, STREAM, &mut sample.values[..strips.values()])?;
+            sample.among.extend(among);
+        }
+        Ok(Some(sample))
     }
 }
 
-impl<T: Real> Strips<'_, T> {
+impl<'s, T: Real> Strips<'s, T> {
+    /// The same strips, read from their [`Tall::sample`].
+    pub fn gathered(self, sample: Option<&'s Sample<T>>) -> Self {
+        Self { ready: sample.map_or(self.ready, |sample| &sample.values), ..self }
+    }
+
     pub fn source(&self) -> &Source<'_, T> {
         &self.tall.k.source
     }
@@ -104,41 +129,57 @@ impl<T: Real> Strips<'_, T> {
         top: usize,
         scratch: &'r mut Scratch<T>,
     ) -> impl Iterator<Item = &'r [[T; TILE]]> + Clone {
-        let (rows, source) = (self.span(top), self.source());
-        let kept = self.tall.kept.as_chunks::<TILE>().0;
-        let values = if self.position(rows.end - 1) >= self.tall.kept_rows() {
-            self.compute(rows, &mut scratch.band, &mut scratch.strip);
-            scratch.strip.as_chunks().0
-        } else if let Some(among) = self.among {
-            let (stored, out) = (source.height(), scratch.strip.as_chunks_mut().0);
-            for (at, row) in among[rows].iter().enumerate() {
-                let first = row / stored * stored * source.tiles() + row % stored;
-                for tile in 0..self.tiles {
-                    out[tile * self.height + at] = kept[first + tile * stored];
-                }
+        let start = top / self.height * self.area();
+        let values = match self.ready.get(start..start + self.area()) {
+            Some(ready) => ready,
+            None => {
+                self.fill(top, &mut scratch.band, &mut scratch.strip);
+                &scratch.strip
             }
-            out
-        } else {
-            &kept[top * source.tiles()..]
         };
-        values.chunks_exact(self.height).take(self.tiles)
+        values.as_chunks().0.chunks_exact(self.height)
     }
 
-    /// The kept values of one tile from a row on, to be fetched before they are read in order.
+    /// One tile's values from a row on, if they lie ready, to be fetched before they are read.
     pub fn upcoming(&self, row: usize, tile: usize) -> &[T] {
-        let start =
-            row / self.height * self.area() + (tile * self.height + row % self.height) * TILE;
-        self.tall.kept.get(start..).filter(|_| self.among.is_none()).unwrap_or_default()
+        let within = (tile * self.height + row % self.height) * TILE;
+        self.ready.get(row / self.height * self.area() + within..).unwrap_or_default()
     }
 
     fn area(&self) -> usize {
         self.tiles * self.height * TILE
     }
 
-    fn compute(&self, rows: Range<usize>, band: &mut Band<T>, out: &mut [T]) {
-        self.source().load(band, &self.x, rows);
-        for (tile, out) in out.chunks_exact_mut(self.height * TILE).enumerate() {
-            self.source().evaluate_into(band, &self.x, tile, out);
+    fn values(&self) -> usize {
+        self.rows().div_ceil(self.height) * self.area()
+    }
+
+    /// Writes as many of the strips as `out` holds, at about `cost` for each value.
+    fn write(&self, cpu: &Cpu, cost: f64, out: &mut [T]) -> Result<()> {
+        cpu.workers.run(out.len() as f64 * cost, |team| {
+            team.for_each(
+                out.chunks_exact_mut(self.area()).enumerate(),
+                || self.source().band(self.height),
+                |band, (strip, out)| self.fill(strip * self.height, band, out),
+            );
+        })
+    }
+
+    /// Writes a strip, from the kept rows if they include its own.
+    fn fill(&self, top: usize, band: &mut Band<T>, out: &mut [T]) {
+        let (rows, source, height) = (self.span(top), self.source(), self.height);
+        let kept = self.tall.kept.as_chunks::<TILE>().0;
+        if self.position(rows.end - 1) < kept.len() / source.tiles() {
+            for (tile, out) in out.as_chunks_mut().0.chunks_exact_mut(height).enumerate() {
+                for (out, row) in out.iter_mut().zip(rows.clone().map(|row| self.position(row))) {
+                    *out = kept[(row / height * source.tiles() + tile) * height + row % height];
+                }
+            }
+        } else {
+            source.load(band, &self.x, rows);
+            for (tile, out) in out.chunks_exact_mut(height * TILE).enumerate() {
+                source.evaluate_into(band, &self.x, tile, out);
+            }
         }
     }
 }

@@ -16,7 +16,7 @@ use self::loss::Loss;
 pub(super) use self::loss::centred;
 use self::newton::{Function, Newton};
 use self::path::SMALL;
-pub(super) use self::path::{Limits, first_c};
+pub(super) use self::path::{Limits, first_c, progress};
 use self::primal::PrimalSpace;
 use super::FitReport;
 use crate::data::{Array, Precision};

@@ -1,6 +1,7 @@
 //! Newton's method along the path of C, in either space.
 
 use super::loss::{Loss, Point};
+use super::path::progress;
 use crate::data::Array;
 use crate::engine::Engine;
 use crate::error::Result;
@@ -113,10 +114,8 @@ impl Newton<'_> {
                 .zip(&step.intercepts)
                 .for_each(|(b, change)| *b += length * change);
 
-            let decades = |ratio: f64| ratio.log10().max(0.0);
-            let left = decades(self.last_c / self.c)
-                + decades(if last { self.residual } else { 1.0 } / self.aim);
-            engine.report("solving", self.steps as f64 / (self.steps as f64 + 2.0 * left))?;
+            let fall = if last { self.residual } else { 1.0 } / self.aim;
+            engine.report("solving", progress(self.steps, self.last_c / self.c, fall))?;
             if !last {
                 if self.residual <= ROUGH || length == 0.0 {
                     (self.c, self.residual) = (10.0 * self.c, 1.0);

@@ -21,6 +21,13 @@ pub fn first_c(c: f64, trace: f64) -> f64 {
     c / 10_f64.powf((c * trace / 1e3).log10().clamp(0.0, 30.0).ceil())
 }
 
+/// The share of the work that is done, given the factors by which C has yet to rise and the
+/// residual to fall. Each tenfold takes about two steps.
+pub fn progress(steps: usize, rise: f64, fall: f64) -> f64 {
+    let decades = rise.log10().max(0.0) + fall.log10().max(0.0);
+    steps as f64 / (steps as f64 + 2.0 * decades)
+}
+
 impl Limits {
     pub fn new(rows: usize, asked: Option<f64>, steps: Option<usize>) -> Self {
         let tolerance = asked.unwrap_or(1e-4);

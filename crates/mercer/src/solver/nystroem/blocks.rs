@@ -27,9 +27,16 @@ struct Block<E: Normal> {
     units: Vec<f64>,
 }
 
+/// The buckets of a block's sketch. Among many classes, only a share of the rows matters to each.
+fn length(leading: usize, functions: usize, rows: usize) -> usize {
+    buckets(leading, rows.div_ceil(functions)).max(rows.min(2 * leading))
+}
+
 /// The multiply-adds that blocks of this many leading features take.
 pub fn cost(leading: usize, functions: usize, rows: usize) -> f64 {
-    functions as f64 * (leading as f64).powi(2) * (buckets(leading, rows) + leading) as f64
+    functions as f64
+        * (leading as f64).powi(2)
+        * (length(leading, functions, rows) + leading) as f64
 }
 
 /// The most leading features that memory is set aside for.
@@ -48,17 +55,11 @@ impl<'a, E: Normal> Blocks<'a, E> {
         leading: usize,
     ) -> Result<Option<Self>> {
         let (engine, q, settings) = (features.engine, functions.columns(), problem.settings);
-        let (buckets, seed) = (buckets(leading, problem.rows / q.min(4)), settings.seed);
+        let (buckets, seed) = (length(leading, q, problem.rows), settings.seed);
         let mut blocks = Vec::new();
         for class in 0..q {
             let curvature = Some((functions, class, c));
-            let sketch = Sketch {
-                leading,
-                buckets: buckets.max(problem.rows.min(1024)),
-                mean: None,
-                curvature,
-                seed,
-            };
+            let sketch = Sketch { leading, buckets, mean: None, curvature, seed };
             let Moments { mut gram, diagonal, sums, total } = features.moments(&sketch)?;
             let (rounding, _) = features.rounding(&gram)?;
             let inverse = if settings.intercept { total.max(1e-12 / c).recip() } else { 0.0 };

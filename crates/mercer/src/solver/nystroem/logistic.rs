@@ -11,11 +11,11 @@ use super::features::Features;
 use super::shards::{Reply, Share};
 use super::{Plan, Problem, Shards, Solution, Sum};
 use crate::data::{Array, Precision};
-use crate::engine::{Budget, Normal};
+use crate::engine::{Budget, Normal, Op};
 use crate::error::Result;
 use crate::solver::FitReport;
 use crate::solver::cg::solve_coupled;
-use crate::solver::logistic::{Limits, centred, first_c};
+use crate::solver::logistic::{Limits, centred, first_c, progress};
 
 /// A problem on the way is left once its residual is below this.
 const ROUGH: f64 = 0.45;
@@ -36,7 +36,7 @@ pub fn logistic<E: Normal>(
 ) -> Result<Solution> {
     let (m, settings) = (problem.count(), problem.settings);
     let held = functions * (blocks::most_leading(m, functions).pow(2) + 32 * m);
-    let bytes = 8.0 * held.saturating_sub(m * m) as f64;
+    let bytes = 8.0 * held.saturating_sub(m * m / 2) as f64;
     let plan = Plan { name: "logistic regression", alpha: 4.0 / c, functions, bytes };
     let limits = Limits::new(problem.rows, settings.tolerance, settings.max_iterations);
     let cost = engine.cost::<f32>(problem.formula, &problem.candidates);
@@ -49,6 +49,11 @@ pub fn logistic<E: Normal>(
             precision: features.precision,
             entry: entry + 2.0 * functions as f64,
             spent: Cell::new(0.0),
+            moved: 0.0,
+            stalls: 0,
+            narrow: (features.precision == Precision::Single)
+                .then(|| engine.convert(&features.lower))
+                .transpose()?,
         };
         newton.run(Array::zeros(features.count() + 1, functions), c, limits)
     })
@@ -64,6 +69,12 @@ struct Newton<'a, E: Normal> {
     /// the preconditioner was built.
     entry: f64,
     spent: Cell<f64>,
+    /// About how far the point has gone since then.
+    moved: f64,
+    /// The steps near the optimum that gained little.
+    stalls: i32,
+    /// L in float32, which is enough for the Hessian where the tiles are.
+    narrow: Option<E::Mat<f32>>,
 }
 
 /// The loss around one value of the unknowns, before it is multiplied by C.
@@ -86,46 +97,58 @@ impl<'a, E: Normal> Newton<'a, E> {
         last_c: f64,
         limits: Limits,
     ) -> Result<Option<(Array, FitReport)>> {
-        let (mut point, mut blocks) = (self.at(start)?, None);
-        // `ratio` is Newton's decrement over the preconditioned gradient's norm.
-        let (mut steps, mut residual, mut ratio) = (0, 1.0_f64, 1.0);
-        // The steps that gained little, and how far the point has gone since the blocks were built.
-        let (mut stalls, mut moved) = (0, 0.0);
+        let (engine, mut point) = (self.features.engine, self.at(start)?);
+        let (mut blocks, mut steps, mut residual) = (None, 0, 1.0_f64);
+        // Newton's decrement over the preconditioned gradient's norm, as the last step found it.
+        let mut ratio = 1.0_f64;
+        // What float32 tiles add to the residual, once that has been measured.
+        let mut rounding = None;
         let t0 = std::time::Instant::now();
         while steps < limits.steps {
             steps += 1;
             if self.c >= 0.99 * last_c || steps == limits.steps {
                 self.c = last_c;
             }
-            let (last, objective) = (self.c == last_c, self.objective(&point));
             let t1 = t0.elapsed().as_secs_f64();
-            let Some(blocks) = self.renew(&mut blocks, &point, &mut moved)? else {
-                return Ok(None);
-            };
+            let Some(blocks) = self.renew(&mut blocks, &point)? else { return Ok(None) };
             let t2 = t0.elapsed().as_secs_f64();
+            let (last, unit) = (self.c == last_c, self.objective(&point).sqrt());
             let gradient = self.gradient(&point);
-            let descent = blocks.forward(gradient.clone())?;
-            let norm = descent.dot(&descent).sqrt();
-            let expected = ratio * norm / objective.sqrt();
+            let scaled = blocks.forward(gradient.clone())?;
+            let norm = scaled.dot(&scaled).sqrt();
+            let (near, expected) = (last && residual < 0.1, ratio * norm / unit);
+            let rounded = self.precision == Precision::Single;
+            if rounded && rounding.is_none() && last && expected < limits.aim.max(self.noise()) {
+                rounding = Some(2.0 * ratio * self.rounding(&point, blocks)? / unit);
+            }
+            let slack = rounding.filter(|_| rounded).unwrap_or(0.0);
+            if slack > 0.8 * limits.aim && expected < 10.0 * slack {
+                (self.precision, self.stalls, residual) = (Precision::Double, 0, 1.0);
+                point = engine.stage("checking in float64", || self.at(point.unknowns))?;
+                continue;
+            }
+            // So close to the last point, the ratio cannot have changed by this much.
+            let bound = (1.5 * expected).hypot(slack);
+            if near && bound <= limits.aim {
+                residual = bound;
+                break;
+            }
+
             let accuracy = if last {
-                expected.sqrt().max(0.5 * limits.aim / expected).clamp(env("ACC", 0.1), 0.3)
+                expected.sqrt().max(0.25 * limits.aim / expected).clamp(env("ACC", 0.1), 0.3)
             } else {
                 0.3
             };
             let sp = self.spent.get();
-            let density =
-                if last && expected < 0.2 { env("DENSE", 3.0) } else { env("SPARSE", 0.7) }
-                    * 4_f64.powi(stalls);
-            let step = self.step(&point, blocks, &descent, (accuracy * norm, density))?;
+            let step =
+                self.step(&point, blocks, &scaled, accuracy * norm, last && expected < 0.2)?;
             let slope = gradient.dot(&step);
-            let before = std::mem::replace(&mut residual, (slope.abs() / objective).sqrt());
-            moved += residual;
-            stalls =
-                if last && residual > 0.6 * before && before < 0.1 { stalls + 1 } else { stalls };
+            let before = std::mem::replace(&mut residual, (slope.abs().sqrt() / unit).hypot(slack));
             ratio = if norm > 0.0 { slope.abs().sqrt() / norm } else { 1.0 };
+            self.moved += residual;
             if env("V", 0.0) > 0.0 {
                 eprintln!(
-                    "{t1:.2} {t2:.2} {:.2} C {} r {} res {residual:.1e} ratio {ratio:.2} acc {accuracy:.2} passes {:.1}",
+                    "{t1:.2} {t2:.2} {:.2} C {} r {} res {residual:.1e} ratio {ratio:.2} acc {accuracy:.2} slack {slack:.1e} passes {:.1}",
                     t0.elapsed().as_secs_f64(),
                     self.c,
                     blocks.leading,
@@ -134,45 +157,36 @@ impl<'a, E: Normal> Newton<'a, E> {
                         / (self.problem.rows * self.features.count()) as f64
                 );
             }
+            engine.report(
+                "solving",
+                progress(steps, last_c / self.c, if last { residual } else { 1.0 } / limits.aim),
+            )?;
 
-            let decades = |ratio: f64| ratio.log10().max(0.0);
-            let left =
-                decades(last_c / self.c) + decades(if last { residual } else { 1.0 } / limits.aim);
-            self.features.engine.report("solving", steps as f64 / (steps as f64 + 2.0 * left))?;
-            // Near the optimum, only rounding keeps a step from gaining.
-            let floor = if stalls >= 3 { self.noise() } else { 0.0 };
-            let floored = residual > 0.6 * before && residual <= limits.tolerance.max(floor);
-            let finished = last && (residual <= limits.aim || floored);
-            let next = if finished { None } else { self.search(&point, &step, slope)? };
-            let stuck = next.is_none();
-            point = next.unwrap_or(point);
-            if !last && (residual <= env("ROUGH", ROUGH) || stuck) {
-                (self.c, residual) = (10.0 * self.c, 1.0);
-            } else if last && stuck {
-                if self.precision == Precision::Single && finished {
-                    let rounding = ratio * self.rounding(&point, blocks)? / objective.sqrt();
-                    if env("V", 0.0) > 0.0 {
-                        eprintln!("rounding {rounding:.1e}");
+            let stalled = near && residual > 0.6 * before;
+            self.stalls += i32::from(stalled);
+            let floor = if self.stalls >= 3 { self.noise() } else { 0.0 };
+            if (last && residual <= limits.aim)
+                || (stalled && residual <= limits.tolerance.max(floor))
+            {
+                // The residual was measured before this step, which only lowers it.
+                point.unknowns.add_scaled(1.0, &step);
+                break;
+            }
+            match self.search(&point, &step, slope)? {
+                None if last => break,
+                next => {
+                    if !last && (residual <= ROUGH || next.is_none()) {
+                        (self.c, residual) = (10.0 * self.c, 1.0);
                     }
-                    residual += rounding;
+                    point = next.unwrap_or(point);
                 }
-                if self.precision == Precision::Double || (finished && residual <= limits.aim) {
-                    // The residual was measured before this step, which only lowers it.
-                    point.unknowns.add_scaled(f64::from(finished), &step);
-                    break;
-                }
-                (self.precision, residual, stalls) = (Precision::Double, 1.0, 0);
-                point = self
-                    .features
-                    .engine
-                    .stage("checking in float64", || self.at(point.unknowns))?;
             }
         }
         let unfinished = residual > limits.tolerance && steps < limits.steps;
         if unfinished && self.features.precision == Precision::Single {
             return Ok(None);
         }
-        let functions = self.functions(&point.unknowns)?;
+        let functions = self.functions(&point.unknowns, Precision::Double)?;
         let report = FitReport::exact("nystroem", String::new());
         let report = limits.judge(report, steps, residual, functions.is_finite())?;
         Ok(Some((functions, report)))
@@ -183,26 +197,43 @@ impl<'a, E: Normal> Newton<'a, E> {
         10.0 * self.precision.roundoff().sqrt()
     }
 
+    /// L⁻¹V or L⁻ᵀV, in at least this precision.
+    fn divide(&self, v: E::Mat<f64>, transposed: bool, precision: Precision) -> Result<Array> {
+        let (features, engine) = (self.features, self.features.engine);
+        let Some(lower) = self.narrow.as_ref().filter(|_| precision == Precision::Single) else {
+            let solved = if transposed { features.coefficients(v) } else { features.whiten(v) };
+            return engine.download(&solved?);
+        };
+        let (lower, mut v) = (
+            if transposed { Op::Transposed(lower) } else { Op::Plain(lower) },
+            engine.convert(&v)?,
+        );
+        engine.solve_triangular(lower, &mut v)?;
+        engine.download(&v)
+    }
+
     /// The a and b that unknowns stand for.
-    fn functions(&self, unknowns: &Array) -> Result<Array> {
-        let (engine, m) = (self.features.engine, self.features.count());
-        let a = self.features.coefficients(engine.upload(&unknowns.head(m))?)?;
-        Ok(engine.download(&a)?.with_row(&unknowns[m]))
+    fn functions(&self, unknowns: &Array, precision: Precision) -> Result<Array> {
+        let m = self.features.count();
+        let w = self.features.engine.upload(&unknowns.head(m))?;
+        Ok(self.divide(w, true, precision)?.with_row(&unknowns[m]))
     }
 
     /// A sum over the rows as a derivative in the unknowns, and the loss.
     fn reduce(&self, sum: Sum, functions: Array) -> Result<(Array, f64)> {
-        let (features, m) = (self.features, self.features.count() as f64);
-        let Reply { sums, mut ones, loss, rows } = features.reduce(sum, functions)?;
+        let precision =
+            if let Sum::Curvature { .. } = sum { Precision::Single } else { Precision::Double };
+        let Reply { sums, mut ones, loss, rows } = self.features.reduce(sum, functions)?;
+        let m = self.features.count() as f64;
         self.spent.set(self.spent.get() + (rows as f64 + m) * m * self.entry);
         if !self.problem.settings.intercept {
             ones.fill(0.0);
         }
-        Ok((centred(features.engine.download(&features.whiten(sums)?)?.with_row(&ones)), loss))
+        Ok((centred(self.divide(sums, false, precision)?.with_row(&ones)), loss))
     }
 
     fn at(&self, unknowns: Array) -> Result<Point> {
-        let functions = self.functions(&unknowns)?;
+        let functions = self.functions(&unknowns, Precision::Double)?;
         let sum = Sum::Logistic { share: Share::ALL, precision: self.precision };
         let (slopes, loss) = self.reduce(sum, functions.clone())?;
         Ok(Point { unknowns, functions, loss, slopes })
@@ -221,10 +252,9 @@ impl<'a, E: Normal> Newton<'a, E> {
     /// The preconditioner, built anew once the passes since the last one have cost as much: so it
     /// is small while steps are easy, and never takes more than half of the time.
     fn renew<'b>(
-        &self,
+        &mut self,
         blocks: &'b mut Option<Blocks<'a, E>>,
         point: &Point,
-        moved: &mut f64,
     ) -> Result<Option<&'b Blocks<'a, E>>> {
         let (q, rows) = (point.unknowns.columns(), self.problem.rows);
         let (most, present) = (
@@ -235,8 +265,8 @@ impl<'a, E: Normal> Newton<'a, E> {
             blocks::cost(leading, q, rows) <= blocks::FREE + env("SHARE", 1.0) * self.spent.get()
         };
         let leading = (1..=most).take_while(affordable).count().max(1);
-        if leading > present * 3 / 2 || (leading >= present && *moved > env("MOVED", 0.3)) {
-            *moved = 0.0;
+        if leading > present * 3 / 2 || (leading == most && self.moved > 0.3) {
+            self.moved = 0.0;
             *blocks = None;
             *blocks = Blocks::new(self.features, self.problem, &point.functions, self.c, leading)?;
             self.spent.set(0.0);
@@ -250,12 +280,17 @@ impl<'a, E: Normal> Newton<'a, E> {
         point: &Point,
         blocks: &Blocks<E>,
         gradient: &Array,
-        (goal, density): (f64, f64),
+        goal: f64,
+        near: bool,
     ) -> Result<Array> {
         let (q, at) = (gradient.columns(), &point.functions);
+        // A sampled row is out by at most 1/density times the penalty's curvature. That sets how much
+        // a step can gain, which matters only near the optimum.
+        let density =
+            if near { env("DENSE", 3.0) } else { env("SPARSE", 0.5) } * 4_f64.powi(self.stalls);
         let apply = |u: Array| {
             let direction = centred(blocks.backward(u)?);
-            let f = self.functions(&direction)?;
+            let f = self.functions(&direction, Precision::Single)?;
             let both =
                 Array::from_fn(f.rows(), 2 * q, |i, j| if j < q { at[i][j] } else { f[i][j - q] });
             let mut image = penalised(&direction);

@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::shards::{Reply, Request, Share, Sum};
 use crate::data::{Array, Precision};
-use crate::engine::{Normal, Real, RowLoss, Rows, Summands, Sums, complement};
+use crate::engine::{Normal, Real, RowLoss, Rows, Summands, Sums};
 use crate::error::Result;
 use crate::kernel::Formula;
 
@@ -176,13 +176,14 @@ impl<'a, E: Normal> Shard<'a, E> {
         self.weighted(share, functions, RowLoss::Logistic { labels, record }, precision)
     }
 
-    /// Rows drawn with chances that follow their curvatures, and what each then stands for.
-    fn sample(&self, rows: &[usize], curvatures: &[f64], c: f64, least: f64) -> Vec<(usize, f64)> {
+    /// Positions in `rows`, drawn with chances that follow their curvatures, and the rows that each
+    /// then stands for.
+    fn sample(&self, rows: &[usize], curvatures: &[f64], c: f64) -> Vec<(usize, f64)> {
         let listed = self.part.rows.select(rows.iter().copied());
         let sizes = self.engine.diagonal(&self.formula, &listed);
         let total: f64 = curvatures.iter().sum();
-        let chance = |at: usize| curvatures[at] * (c * sizes[at]).max(least / total);
-        if rows.len() as f64 <= least {
+        let chance = |at: usize| curvatures[at] * (c * sizes[at]).max(LEAST_SAMPLE / total);
+        if rows.len() as f64 <= LEAST_SAMPLE {
             return (0..rows.len()).map(|at| (at, 1.0)).collect();
         }
         let drawn = (0..rows.len()).filter(|&at| self.uniform(0, rows[at]) < chance(at));
@@ -207,7 +208,7 @@ impl<'a, E: Normal> Shard<'a, E> {
                     let impurity = 1.0 - own.map(|p| p * p).sum::<f64>();
                     self.weight(row) * impurity.max(0.0) / 2.0
                 };
-                let drawn = self.sample(&rows, &Vec::from_iter((0..n).map(trace)), c, LEAST_SAMPLE);
+                let drawn = self.sample(&rows, &Vec::from_iter((0..n).map(trace)), c);
                 let (among, factors): (Vec<usize>, Vec<f64>) =
                     drawn.into_iter().map(|(row, times)| (row, times * self.weight(row))).unzip();
                 point.sample.insert((c, among, self.engine.upload(&factors.into())?))
@@ -228,21 +229,19 @@ impl<'a, E: Normal> Shard<'a, E> {
     ) -> Result<(Vec<usize>, Vec<f64>)> {
         let (rows, point) = (Vec::from_iter(self.among(share)), self.point.borrow());
         let known = point.as_ref().filter(|point| point.functions == *functions);
-        let table = match known {
-            Some(Point { table, .. }) => {
-                Array::from_fn(rows.len(), table.rows(), |i, j| table[j][rows[i]])
-            }
+        let p: Vec<f64> = match known {
+            Some(Point { table, .. }) => rows.iter().map(|&row| table[class][row]).collect(),
             None => {
                 let found = self.logistic(share, functions, Precision::Single, true)?.probabilities;
-                let table = self.engine.download(&found.expect("they were asked for"))?;
-                Array::from_fn(rows.len(), table.rows(), |i, j| table[j][i])
+                let own =
+                    self.engine.select_rows(&found.expect("they were asked for"), &[class])?;
+                self.engine.download(&own)?.into_vec()
             }
         };
-        let curvature =
-            |at: usize| self.weight(rows[at]) * table[at][class] * complement(&table[at], class);
-        let curvatures = Vec::from_iter((0..rows.len()).map(curvature));
+        let curvature = |(&row, p): (&usize, f64)| self.weight(row) * p * (1.0 - p);
+        let curvatures = Vec::from_iter(rows.iter().zip(p).map(curvature));
         // These rows are only summed, so more of them cost little.
-        let drawn = self.sample(&rows, &curvatures, 4.0 * c, LEAST_SAMPLE);
+        let drawn = self.sample(&rows, &curvatures, 4.0 * c);
         Ok(drawn.into_iter().map(|(at, times)| (rows[at], times * curvatures[at])).unzip())
     }
 
