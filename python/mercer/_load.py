@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from . import _note
+from ._approximation import Nystroem, RBFSampler
 from ._base import Estimator
 from ._logistic import KernelLogisticRegression
 from ._native import Model
@@ -23,6 +24,8 @@ _ESTIMATORS: dict[str, list[type[Estimator]]] = {
     "one-class": [OneClassSVM],
     "knn": [KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors],
     "pca": [KernelPCA],
+    "nystroem": [Nystroem],
+    "fourier": [RBFSampler],
 }
 
 

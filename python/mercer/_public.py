@@ -1,6 +1,7 @@
 """Every public name."""
 
 from . import kernels
+from ._approximation import Nystroem, RBFSampler
 from ._base import FitReport
 from ._check import MercerCheck, check_mercer
 from ._explain import Explanation
@@ -31,8 +32,10 @@ __all__ = [
     "NearestNeighbors",
     "NuSVC",
     "NuSVR",
+    "Nystroem",
     "OneClassSVM",
     "PolynomialFeatureMap",
+    "RBFSampler",
     "check_mercer",
     "kernel_matmul",
     "kernels",

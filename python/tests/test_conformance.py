@@ -24,6 +24,7 @@ VARIANTS = [
     mercer.SVC(probability=True, break_ties=True),
     mercer.NuSVC(class_weight="balanced"),
     mercer.SVR(kernel="linear"),
+    mercer.Nystroem("precomputed", n_components=5),
     mercer.KernelLogisticRegression(kernel="linear"),
 ]
 
@@ -43,6 +44,10 @@ def expected_failures(estimator):
     elif getattr(estimator, "probability", False):
         checks, reason = repetition, "copies of a row fall into different folds"
     return dict.fromkeys(checks, reason)
+
+
+# Most checks have fewer rows than Nystroem's default number of centres.
+pytestmark = pytest.mark.filterwarnings("ignore:n_components > n_samples")
 
 
 # Some checks fit random labels, which leave NuSVC no margin.

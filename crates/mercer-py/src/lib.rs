@@ -4,6 +4,7 @@
 //! `python/mercer`, where `_native.pyi` declares all that is exported here. Kernels, metrics and
 //! reports cross as JSON, in the form that the model file fixes.
 
+mod approximation;
 mod arrays;
 mod dataset;
 mod error;
@@ -25,6 +26,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        approximation::{fit_fourier, fit_nystroem},
         explicit_map::ExplicitMap,
         fit::{fit_logistic, fit_neighbors, fit_pca, fit_ridge, fit_svm},
         kernels::{check_kernel, kernel_matrix, kernel_product},

@@ -64,6 +64,16 @@ impl Model {
         self.evaluate(py, mercer::Model::scores, &rows, resources)
     }
 
+    fn transform<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        resources: Resources,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let rows = rows.matrix()?;
+        from_matrix(py, resources.run(py, |context| self.0.transform(&rows, context))?)
+    }
+
     fn class_scores<'py>(
         &self,
         py: Python<'py>,

@@ -44,6 +44,7 @@ pub use model::{
     Ridge, Svm, Weighting,
 };
 pub use model::{ExplainOptions, Explanation};
+pub use model::{FourierFeatures, Nystroem};
 pub use select::{Folds, Score, Tuner};
 pub use solver::FitReport;
 pub use solver::ridge::RidgeSolver;

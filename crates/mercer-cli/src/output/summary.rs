@@ -42,7 +42,7 @@ impl<'a> Summary<'a> {
             model: model.kind(),
             task: match (model.kind(), model.classes()) {
                 ("one-class", _) => "find outliers",
-                ("pca", _) => "transform",
+                _ if model.is_transformer() => "transform",
                 (_, Some(_)) => "classify",
                 (_, None) => "regress",
             },

@@ -106,6 +106,9 @@ impl Model {
     ) -> Result<Vec<Explanation>> {
         let mut explanations = match &self.body {
             Body::Neighbors(voters) => self.by_voters(voters, rows, options, context),
+            Body::Expansion(Method::Fourier { .. }, _) => {
+                Err(Error::Invalid("random features owe nothing to the training rows".into()))
+            }
             Body::Expansion(method, expansion) => {
                 self.by_terms(method, expansion, &self.prepare(rows)?, options, context)
             }

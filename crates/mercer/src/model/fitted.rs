@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use super::approximation::cosines;
 use super::expansion::Expansion;
 use super::known::Known;
 use super::method::{Method, first_greatest, one_each};
@@ -63,7 +64,7 @@ impl Model {
             _ => None,
         };
         if let Body::Expansion(method, expansion) = &mut body
-            && !matches!(method, Method::Pca { .. })
+            && !method.transforms()
         {
             expansion.known = Known::of(data.target.as_ref(), expansion.support());
         }
@@ -110,6 +111,9 @@ impl Model {
     pub fn scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
         let rows = self.prepare(rows)?;
         match &self.body {
+            Body::Expansion(Method::Fourier { .. }, angles) => {
+                angles.evaluate(&rows, context).map(cosines)
+            }
             Body::Expansion(_, expansion) => expansion.evaluate(&rows, context),
             Body::Neighbors(voters) => {
                 voters.average(&rows, self.classes.as_ref().map_or(0, Classes::count), context)
@@ -244,7 +248,8 @@ impl Model {
         }
     }
 
-    /// The kind of model, which is `"ridge"`, `"logistic"`, `"svm"`, `"one-class"`, `"knn"` or `"pca"`.
+    /// The kind of model, which is `"ridge"`, `"logistic"`, `"svm"`, `"one-class"`, `"knn"`, or for a
+    /// transformer `"pca"`, `"nystroem"` or `"fourier"`.
     pub fn kind(&self) -> &'static str {
         match &self.body {
             Body::Expansion(method, _) => method.kind(),
@@ -255,6 +260,8 @@ impl Model {
     /// The parameters that define the model, as names and text for people.
     pub fn parameters(&self) -> Vec<(&'static str, String)> {
         match &self.body {
+            // Its expansion is only the linear part.
+            Body::Expansion(method @ Method::Fourier { .. }, _) => method.parameters(),
             Body::Expansion(method, expansion) => {
                 [vec![("kernel", expansion.kernel().to_string())], method.parameters()].concat()
             }

@@ -15,6 +15,8 @@ pub(super) enum Method {
     Logistic { c: f64, intercept: bool, centers: Option<usize> },
     Svm(Machines),
     Pca { eigenvalues: Vec<f64> },
+    Nystroem,
+    Fourier { gamma: f64 },
 }
 
 impl Method {
@@ -25,7 +27,13 @@ impl Method {
             Self::Svm(Machines { task: Task::OneClass, .. }) => "one-class",
             Self::Svm(_) => "svm",
             Self::Pca { .. } => "pca",
+            Self::Nystroem => "nystroem",
+            Self::Fourier { .. } => "fourier",
         }
+    }
+
+    pub fn transforms(&self) -> bool {
+        matches!(self, Self::Pca { .. } | Self::Nystroem | Self::Fourier { .. })
     }
 
     pub fn parameters(&self) -> Vec<(&'static str, String)> {
@@ -49,6 +57,8 @@ impl Method {
                 known.chain(break_ties.then(|| ("break_ties", "true".into()))).collect()
             }
             Self::Pca { eigenvalues } => vec![("components", eigenvalues.len().to_string())],
+            Self::Nystroem => Vec::new(),
+            Self::Fourier { gamma } => vec![("gamma", number(gamma))],
         }
     }
 
@@ -70,7 +80,7 @@ impl Method {
             (Self::Ridge { .. } | Self::Logistic { .. }, Some(classes)) => {
                 classes >= 2 && outputs == one_each(classes)
             }
-            (Self::Ridge { .. }, None) => true,
+            (Self::Ridge { .. } | Self::Nystroem | Self::Fourier { .. }, None) => true,
             (Self::Pca { eigenvalues }, None) => outputs == eigenvalues.len(),
             _ => false,
         }
@@ -102,7 +112,7 @@ impl Method {
         match self {
             Self::Logistic { .. } => true,
             Self::Svm(machines) => !machines.calibrations.is_empty(),
-            Self::Ridge { .. } | Self::Pca { .. } => false,
+            Self::Ridge { .. } | Self::Pca { .. } | Self::Nystroem | Self::Fourier { .. } => false,
         }
     }
 

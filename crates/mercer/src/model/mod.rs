@@ -2,6 +2,7 @@
 //!
 //! Each kind of model has a type of checked parameters whose `fit` gives a [`Model`].
 
+mod approximation;
 mod check;
 mod deviation;
 mod estimator;
@@ -27,6 +28,7 @@ mod svm;
 mod training;
 mod tuning;
 
+pub use approximation::{FourierFeatures, Nystroem};
 pub use check::MercerCheck;
 pub use estimator::{Estimator, Parameter};
 pub use expansion::Expansion;

@@ -5,6 +5,7 @@ mod algebra;
 mod apply;
 mod buffer;
 mod contract;
+mod cosines;
 mod dense;
 mod factor;
 mod linear;
