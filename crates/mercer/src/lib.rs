@@ -31,7 +31,7 @@ mod solver;
 
 pub use context::{Context, Observer, Progress};
 pub use data::{Array, Classes, Dataset, Float, Labels, Matrix, Target};
-pub use data::{Column, ColumnKind, Encoder, Header, Preparation, Scale, Table};
+pub use data::{Census, Column, ColumnKind, Encoder, Header, Preparation, Scale, Table};
 pub use engine::Neighborhoods;
 pub use error::{Error, Result};
 pub use kernel::{Gamma, Kernel, Smoothness};

@@ -15,7 +15,7 @@ pub use array::Array;
 pub use dataset::{Dataset, Target};
 pub use labels::{Classes, Labels};
 pub use matrix::Matrix;
-pub use table::{Column, ColumnKind, Encoder, Header, Preparation, Scale, Table};
+pub use table::{Census, Column, ColumnKind, Encoder, Header, Preparation, Scale, Table};
 pub use values::Float;
 
 pub(crate) use moments::Moments;

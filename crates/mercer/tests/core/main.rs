@@ -1,5 +1,6 @@
 //! The library through its public interface, against a naive float64 oracle.
 
+mod census;
 mod explain;
 mod inputs;
 mod kernel_trick;

@@ -28,67 +28,84 @@ pub enum Feature {
 
 impl Feature {
     /// Learns the encoding. What `warn` hears continues a sentence that names the column.
-    pub fn fit(
-        column: &Column,
-        weight: impl Fn(usize) -> f64,
-        mut warn: impl FnMut(String),
-    ) -> Self {
-        let fitted = match &column.0 {
+    pub fn fit(column: &Column, weight: impl Fn(usize) -> f64, warn: impl FnMut(String)) -> Self {
+        match &column.0 {
             Cells::Numbers(values) => {
                 let weighted = values.iter().enumerate().map(|(row, &value)| (value, weight(row)));
-                Self::fit_number(weighted.collect(), &mut warn)
+                Self::of_numbers(weighted.collect(), None, warn)
             }
             Cells::Texts { distinct, codes } => {
-                let (mut totals, mut rows) = (vec![0.0; distinct.len()], 0);
-                for (row, code) in codes.iter().enumerate().filter(|&(row, _)| weight(row) > 0.0) {
-                    let Some(code) = *code else { continue };
-                    totals[code as usize] += weight(row);
-                    rows += 1;
-                }
-                let seen = distinct.iter().zip(totals).filter(|&(_, total)| total > 0.0);
-                Self::fit_categories(seen.collect(), rows, &mut warn)
+                let (seen, rows) = Self::weigh_texts(distinct, codes, weight);
+                Self::of_texts(seen, 0, rows, warn)
             }
-        };
-        fitted.unwrap_or_else(|| {
-            warn("is empty, so it is left out".into());
-            Self::Unused
-        })
+        }
     }
 
-    fn fit_number(sample: Sample, mut warn: impl FnMut(String)) -> Option<Self> {
-        let rows = sample.len();
-        let levels = sample.levels();
-        let (low, high) = (levels.first()?.value, levels.last()?.value);
-        let whole = |level: &Level| level.value.fract() == 0.0;
+    /// If the sample is not the whole column, `whole` is that column's length and range.
+    pub fn of_numbers(
+        sample: Sample,
+        whole: Option<(usize, (f64, f64))>,
+        mut warn: impl FnMut(String),
+    ) -> Self {
+        let (sampled, levels) = (sample.len(), sample.levels());
+        let Some(median) = levels.iter().find(|level| level.through >= 0.5) else {
+            return Self::empty(warn);
+        };
+        let ends = (levels[0].value, levels[levels.len() - 1].value);
+        let (rows, (low, high)) = whole.unwrap_or((sampled, ends));
+        let is_whole = |level: &Level| level.value.fract() == 0.0;
         // Serial numbers stay dense after a split. Measurements that dense would repeat.
-        let serial = levels.len() == rows && high - low < 2.0 * rows as f64;
-        if rows >= MIN_ROWS_OF_ID && serial && levels.iter().all(whole) {
+        let serial = levels.len() == sampled && high - low < 2.0 * rows as f64;
+        if rows >= MIN_ROWS_OF_ID && serial && levels.iter().all(is_whole) {
             warn("numbers the rows, as an id does; leave it out unless that order matters".into());
         }
-        let median = levels.iter().find(|level| level.through >= 0.5)?.value;
-        Some(Self::Number { median, low, high })
+        Self::Number { median: median.value, low, high }
     }
 
-    fn fit_categories(
+    /// The texts that have weight, each with its total, and the number of rows that they are in.
+    pub fn weigh_texts<'a>(
+        distinct: &'a [String],
+        codes: &[Option<u32>],
+        weight: impl Fn(usize) -> f64,
+    ) -> (Vec<(&'a String, f64)>, usize) {
+        let (mut totals, mut rows) = (vec![0.0; distinct.len()], 0);
+        for (row, code) in codes.iter().enumerate().filter(|&(row, _)| weight(row) > 0.0) {
+            let Some(code) = *code else { continue };
+            totals[code as usize] += weight(row);
+            rows += 1;
+        }
+        (distinct.iter().zip(totals).filter(|&(_, total)| total > 0.0).collect(), rows)
+    }
+
+    /// There may have been as many as `forgotten` rare texts beside those `seen`.
+    pub fn of_texts(
         mut seen: Vec<(&String, f64)>,
+        forgotten: usize,
         rows: usize,
         mut warn: impl FnMut(String),
-    ) -> Option<Self> {
-        let count = seen.len();
+    ) -> Self {
+        let count = seen.len() + forgotten;
+        let has = format!("has {}{count}", if forgotten > 0 { "up to " } else { "" });
+        if count == 0 {
+            return Self::empty(warn);
+        }
         if rows >= MIN_ROWS_OF_ID && count * 10 > rows * 9 {
-            warn(format!(
-                "has {count} distinct texts in {rows} rows, as an id does; it is left out"
-            ));
-            return Some(Self::Unused);
+            warn(format!("{has} distinct texts in {rows} rows, as an id does; it is left out"));
+            return Self::Unused;
         }
         if count > MAX_CATEGORIES {
-            warn(format!("has {count} categories; only the {MAX_CATEGORIES} commonest are used"));
+            warn(format!("{has} categories; only the {MAX_CATEGORIES} commonest are used"));
             seen.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
             seen.truncate(MAX_CATEGORIES);
         }
         let mut categories: Vec<String> = seen.into_iter().map(|(text, _)| text.clone()).collect();
         categories.sort();
-        (count > 0).then_some(Self::Categories(categories))
+        Self::Categories(categories)
+    }
+
+    fn empty(mut warn: impl FnMut(String)) -> Self {
+        warn("is empty, so it is left out".into());
+        Self::Unused
     }
 
     /// The number of matrix columns that it fills.
@@ -174,6 +191,10 @@ pub struct Tally {
 }
 
 impl Tally {
+    pub fn of_gaps(gaps: usize) -> Self {
+        Self { gaps, ..Self::default() }
+    }
+
     fn surprise(&mut self, cell: impl FnOnce() -> String) {
         self.surprises += 1;
         self.example.get_or_insert_with(cell);

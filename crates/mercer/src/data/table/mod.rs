@@ -1,7 +1,9 @@
 //! Tables of numbers and text, and the fitted preparation that turns them into rows of features.
 //! Imports the rest of `data`, and `error`.
 
+mod census;
 mod column;
+mod count;
 mod encoder;
 mod feature;
 mod header;
@@ -12,6 +14,7 @@ mod stretch;
 #[cfg(test)]
 mod tests;
 
+pub use census::Census;
 pub use column::{Column, Table};
 pub use encoder::Encoder;
 pub use header::Header;

@@ -154,6 +154,15 @@ impl Preparation {
         Self { header: None, features: Vec::new(), columns, scaling, stretch: None }
     }
 
+    pub(super) fn new(
+        header: Option<Header>,
+        features: Vec<Feature>,
+        columns: usize,
+        scaling: Scaling,
+    ) -> Self {
+        Self { header, features, scaling, ..Self::plain(columns) }
+    }
+
     /// The names of the training table's columns, if it had a header.
     pub fn names(&self) -> Option<&[String]> {
         self.header.as_ref().map(Header::names)
@@ -227,7 +236,12 @@ impl Preparation {
     ///
     /// Sparse rows stay sparse, at any width, unless the training rows were dense and centred.
     pub(crate) fn scale<'a>(&self, rows: &Matrix<'a>) -> Result<Matrix<'a>> {
-        let rows = self.scaling.apply(rows.clone(), self.columns)?;
+        self.apply(rows.clone())
+    }
+
+    /// The same, in place if nothing else holds their values.
+    pub(super) fn apply<'a>(&self, rows: Matrix<'a>) -> Result<Matrix<'a>> {
+        let rows = self.scaling.apply(rows, self.columns)?;
         match &self.stretch {
             Some((stretch, _)) => stretch.apply(rows),
             None => Ok(rows),
@@ -253,7 +267,7 @@ impl Preparation {
     }
 
     /// The width of the encoded training rows.
-    pub(crate) fn output_columns(&self) -> usize {
+    pub fn output_columns(&self) -> usize {
         self.columns
     }
 

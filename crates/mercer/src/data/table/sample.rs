@@ -24,7 +24,7 @@ impl Sample {
         self.0.len()
     }
 
-    fn weight(&self) -> f64 {
+    pub fn weight(&self) -> f64 {
         self.0.iter().map(|&(_, weight)| weight).sum()
     }
 

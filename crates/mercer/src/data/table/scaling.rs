@@ -77,6 +77,16 @@ impl Scaling {
         Self { method, maps: maps.collect() }
     }
 
+    /// Fits `method` to a sample of each of these columns, which come in ascending order.
+    pub fn of_samples(method: Scale, samples: Vec<(usize, Sample)>) -> Self {
+        let fit = |(column, sample)| match method {
+            Scale::None | Scale::Bytes => None,
+            Scale::Standard => Some((column as u32, Map::standard(sample))),
+            Scale::Quantile => Some((column as u32, Map::quantile(sample))),
+        };
+        Self { method, maps: samples.into_iter().filter_map(fit).collect() }
+    }
+
     /// Scales the rows, in place if nothing else holds their values.
     pub fn apply<'a>(&self, rows: Matrix<'a>, columns: usize) -> Result<Matrix<'a>> {
         match (self.method, rows.precision()) {
