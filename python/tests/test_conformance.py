@@ -52,6 +52,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:n_components > n_samples")
 
 # Some checks fit random labels, which leave NuSVC no margin.
 @pytest.mark.filterwarnings("ignore:some classes overlap")
+# One subtracts a constant from a precomputed kernel.
+@pytest.mark.filterwarnings("ignore:the kernel is indefinite")
 @estimator_checks.parametrize_with_checks(
     DEFAULTS + VARIANTS, expected_failed_checks=expected_failures
 )
