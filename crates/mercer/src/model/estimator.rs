@@ -3,10 +3,10 @@
 use std::fmt;
 
 use super::fitted::require_classes;
-use super::{Logistic, Metric, Model, Neighbors, Ridge, Svm, Weighting};
+use super::{Logistic, Metric, Model, Neighbors, Ridge, Stream, Svm, Weighting};
 use crate::context::Context;
 use crate::data::{Dataset, Target};
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 
 /// A model's parameters, ready to fit.
@@ -67,6 +67,15 @@ impl Estimator {
             Self::Logistic(logistic) => logistic.fit(data, context),
             Self::Svm(svm) => svm.fit(data, context),
             Self::Neighbors(neighbors) => neighbors.fit(data, context),
+        }
+    }
+
+    /// Fits a ridge or logistic model with centres to rows that need not fit in memory.
+    pub fn fit_stream(&self, rows: &dyn Stream, context: &Context) -> Result<Model> {
+        match self {
+            Self::Ridge(ridge) => ridge.fit_stream(rows, context),
+            Self::Logistic(logistic) => logistic.fit_stream(rows, context),
+            _ => Err(Error::Invalid("only ridge and logistic regression can fit a stream".into())),
         }
     }
 

@@ -7,11 +7,9 @@
 pub mod cluster;
 mod drawn;
 mod question;
+mod sample;
 mod source;
 mod survey;
-
-use rand::SeedableRng;
-use rand::rngs::Xoshiro256PlusPlus;
 
 pub use self::source::Stream;
 
@@ -80,10 +78,9 @@ impl<'a> Sharded<'a> {
             }
         };
 
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(settings.seed);
-        let count = survey.present.min(settings.centres.saturating_mul(CANDIDATES));
-        let mut positions = rand::seq::index::sample(&mut random, survey.present, count).into_vec();
-        positions.sort_unstable();
+        let wanted = settings.centres.saturating_mul(CANDIDATES);
+        let positions = sample::positions(survey.present, wanted, settings.seed);
+        let count = positions.len();
 
         let (features, beside) = (survey.bytes as f64 / survey.rows as f64, survey.row_overhead());
         let held = budget.hold(3.0 * count as f64 * (features + beside));
