@@ -46,6 +46,15 @@ fn the_model_decides_the_type_of_a_column() {
 }
 
 #[test]
+fn categories_that_look_the_same_are_one() {
+    let rows =
+        "view,y\nsea side,1.5\nsea\u{a0}side,1.5\ncaf\u{e9},2.5\ncafe\u{301},2.5\nSea side,3.5\n";
+    let folder = Folder::with([("t.csv", rows)]);
+    assert_eq!(folder.json(&format!("train t.csv --target y {NEAREST}"))["features"], 3);
+    assert_close(&folder.numbers("predict m t.csv"), &[1.5, 1.5, 2.5, 2.5, 3.5]);
+}
+
+#[test]
 fn surprises_draw_a_warning_and_keep_their_rows() {
     let folder = trained_on_flats();
     folder.write("next.csv", "area,view\n9000,moor\n60,moor\n");

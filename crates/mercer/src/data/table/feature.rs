@@ -1,11 +1,11 @@
 //! How one column of a table becomes columns of a matrix.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
 use super::column::{Cells, Column};
-use super::header::fold;
+use super::header::{fold, tidy};
 use super::sample::{Level, Sample};
 use crate::error::{Result, ensure};
 
@@ -79,26 +79,34 @@ impl Feature {
 
     /// There may have been as many as `forgotten` rare texts beside those `seen`.
     pub fn of_texts(
-        mut seen: Vec<(&String, f64)>,
+        seen: Vec<(&String, f64)>,
         forgotten: usize,
         rows: usize,
         mut warn: impl FnMut(String),
     ) -> Self {
         let count = seen.len() + forgotten;
-        let has = format!("has {}{count}", if forgotten > 0 { "up to " } else { "" });
+        let has = |known: usize| match forgotten {
+            0 => format!("has {known}"),
+            _ => format!("has up to {}", known + forgotten),
+        };
         if count == 0 {
             return Self::empty(warn);
         }
         if rows >= MIN_ROWS_OF_ID && count * 10 > rows * 9 {
+            let has = has(seen.len());
             warn(format!("{has} distinct texts in {rows} rows, as an id does; it is left out"));
             return Self::Unused;
         }
-        if count > MAX_CATEGORIES {
+        let mut totals: BTreeMap<String, f64> = BTreeMap::new();
+        seen.into_iter().for_each(|(text, total)| *totals.entry(tidy(text)).or_default() += total);
+        let mut totals = Vec::from_iter(totals);
+        if totals.len() > MAX_CATEGORIES {
+            let has = has(totals.len());
             warn(format!("{has} categories; only the {MAX_CATEGORIES} commonest are used"));
-            seen.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(b.0)));
-            seen.truncate(MAX_CATEGORIES);
+            totals.sort_by(|a, b| b.1.total_cmp(&a.1));
+            totals.truncate(MAX_CATEGORIES);
         }
-        let mut categories: Vec<String> = seen.into_iter().map(|(text, _)| text.clone()).collect();
+        let mut categories: Vec<String> = totals.into_iter().map(|(text, _)| text).collect();
         categories.sort();
         Self::Categories(categories)
     }
@@ -174,11 +182,14 @@ impl Feature {
     }
 }
 
-/// Each text's category: the one spelled the same, or else one that differs in case or padding.
+/// Each text's category: the one that looks the same, or else one that differs in case.
 fn match_texts(categories: &[String], texts: &[String]) -> Vec<Option<usize>> {
     let exact: HashMap<_, _> = categories.iter().zip(0..).collect();
     let folded: HashMap<_, _> = categories.iter().map(|text| fold(text)).zip(0..).collect();
-    texts.iter().map(|text| exact.get(text).or_else(|| folded.get(&fold(text))).copied()).collect()
+    texts
+        .iter()
+        .map(|text| exact.get(&tidy(text)).or_else(|| folded.get(&fold(text))).copied())
+        .collect()
 }
 
 /// The cells of one column that deserve a warning.

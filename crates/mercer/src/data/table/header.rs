@@ -75,7 +75,13 @@ impl From<Header> for Vec<String> {
     }
 }
 
-/// The text in lower case, with no padding, single spaces between words, and composed accents.
+/// The text with no padding, single plain spaces between words, and composed accents. What that
+/// changes cannot be seen.
+pub(super) fn tidy(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").nfc().collect()
+}
+
+/// The same, in lower case.
 pub(super) fn fold(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().nfc().collect()
+    tidy(&text.to_lowercase())
 }
