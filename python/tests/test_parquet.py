@@ -144,6 +144,17 @@ def test_nested_and_binary_columns_are_refused_by_name_unless_ignored(run):
     assert 'column "tags" holds' in run("predict m t.parquet --keep tags", 1)[1]
 
 
+def test_no_damaged_byte_ends_in_a_panic(run, capfd):
+    columns = {"a": [1, None, 3] * 3, "y": np.arange(9) / 2}
+    pq.write_table(pa.table(columns), "t.parquet", compression="none", store_schema=False)
+    run("train t.parquet --target y -o m --model knn --neighbors 1")
+    sound = Path("t.parquet").read_bytes()
+    for at in range(5, len(sound)):
+        Path("t.parquet").write_bytes(sound[:at] + b"\x01" + sound[at + 1 :])
+        assert _native.command(["mercer", "predict", "m", "t.parquet"]) in (0, 1)
+    assert "panicked" not in capfd.readouterr().err
+
+
 def test_bad_values_and_damage_are_named(run):
     pq.write_table(pa.table({"x": [0, 1, np.inf], "y": [0.5, 1.5, 2]}), "t.parquet")
     train = "train t.parquet --target y -o m"

@@ -4,10 +4,12 @@
 mod column;
 mod values;
 
+use std::cell::Cell;
 use std::fs::File;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::Once;
 
 use mercer::Header;
 use parquet::basic::Type as Physical;
@@ -163,7 +165,21 @@ fn pandas_index(metadata: &ParquetMetaData) -> Vec<String> {
 
 /// Turns the library's errors into ours, and its panics too, which some damage causes.
 fn guarded<T>(read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, Fault> {
-    let cause = match catch_unwind(AssertUnwindSafe(read)) {
+    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    // Only these panics go unprinted.
+    HOOK.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !IS_GUARDED.get() {
+                usual(info);
+            }
+        }));
+    });
+    IS_GUARDED.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(read));
+    IS_GUARDED.set(false);
+    let cause = match outcome {
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(ParquetError::General(cause) | ParquetError::EOF(cause))) => cause,
         Ok(Err(error)) => error.to_string(),

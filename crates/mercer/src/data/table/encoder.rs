@@ -5,6 +5,9 @@ use super::{Preparation, Table};
 use crate::data::Matrix;
 use crate::error::{Result, ensure};
 
+/// The entries that are filled column by column at a go, few enough to stay in cache.
+const BAND: usize = 1 << 14;
+
 /// Does what [`Preparation::encode`] does for a table that comes in batches, with one set of
 /// warnings for all of them.
 #[derive(Debug)]
@@ -32,15 +35,26 @@ impl<'a> Encoder<'a> {
             features.len(),
             table.columns.len()
         );
-        let (mut values, mut start) = (vec![0.0; table.rows() * width], 0);
+        let (mut used, mut start) = (Vec::new(), 0);
         for (own, feature) in features.iter().enumerate().filter(|(_, f)| f.width() > 0) {
             let position =
                 headers.map_or(Ok(own), |(names, header)| header.position(&names[own]))?;
-            let (name, tally) = &mut self.tallies[own];
-            *name = table.describe(position);
-            let set = |row, column, value| values[row * width + start + column] = value;
-            feature.encode(&table.columns[position], name, tally, set)?;
+            self.tallies[own].0 = table.describe(position);
+            used.push((own, &table.columns[position], start));
             start += feature.width();
+        }
+        let (mut values, height) = (vec![0.0; table.rows() * width], (BAND / width).max(64));
+        for top in (0..table.rows()).step_by(height) {
+            for &(own, column, start) in &used {
+                let (name, tally) = &mut self.tallies[own];
+                let set = |row, column, value| values[row * width + start + column] = value;
+                features[own].encode(
+                    (column, name),
+                    top..table.rows().min(top + height),
+                    tally,
+                    set,
+                )?;
+            }
         }
         Matrix::dense(values, table.rows(), width)
     }

@@ -1,6 +1,7 @@
 //! How one column of a table becomes columns of a matrix.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -126,10 +127,11 @@ impl Feature {
     }
 
     /// Calls `set(row, column, value)` for the entries that may not be 0, and counts what is amiss.
+    /// Numbers are done a `band` of rows at a time, and other columns whole with the first band.
     pub fn encode(
         &self,
-        column: &Column,
-        name: &str,
+        (column, name): (&Column, &str),
+        band: Range<usize>,
         tally: &mut Tally,
         mut set: impl FnMut(usize, usize, f64),
     ) -> Result<()> {
@@ -137,7 +139,7 @@ impl Feature {
             (Self::Unused, _) => {}
             (&Self::Number { median, low, high }, Cells::Numbers(values)) => {
                 let expected = low - (high - low)..=high + (high - low);
-                for (row, &value) in values.iter().enumerate() {
+                for (row, &value) in band.clone().zip(&values[band]) {
                     if value.is_nan() {
                         tally.gaps += 1;
                     } else if !expected.contains(&value) {
@@ -146,6 +148,7 @@ impl Feature {
                     set(row, 0, if value.is_nan() { median } else { value });
                 }
             }
+            _ if band.start > 0 => {}
             // A column of nothing but gaps has no type of its own.
             (&Self::Number { median, .. }, Cells::Texts { distinct, codes }) => {
                 ensure!(
