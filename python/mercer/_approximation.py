@@ -45,9 +45,9 @@ class _Approximation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
     def _random(self) -> np.random.RandomState:
         """scikit-learn's generator, so that a seed gives the same draws here as there."""
-        given = self.random_state
-        is_generator = isinstance(given, np.random.RandomState)
-        return given if is_generator else np.random.RandomState(seed(given))
+        if isinstance(self.random_state, np.random.RandomState):
+            return self.random_state
+        return np.random.RandomState(seed(self.random_state))
 
 
 class Nystroem(_Approximation, KernelEstimator):
