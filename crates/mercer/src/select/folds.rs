@@ -18,7 +18,7 @@ pub(super) const USUAL: usize = 5;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Folds {
-    /// Leave-one-out where it has a closed form and there are no groups, and otherwise five folds.
+    /// Leave-one-out where its closed form is quick and there are no groups; otherwise five folds.
     #[default]
     Auto,
     /// This many folds of shuffled rows, which share out each class evenly. There are fewer if the

@@ -41,7 +41,7 @@ impl Run<'_> {
             true => cases.clone(),
             false => cases.select(&folds::sample(cases, size, self.seed))?,
         };
-        let splits = self.folds.splits(&sample, is_ridge, self.seed);
+        let splits = self.folds.splits(&sample, is_ridge && sample.len() <= 2 * size, self.seed);
         let name = self.scorer.map_or_else(|| self.score.to_string(), |_| "custom".into());
         let (mut space, mut tuning) = (self.space.clone(), Tuning::new(name));
         if space.path.parameter == Parameter::Neighbors {

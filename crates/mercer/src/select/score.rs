@@ -2,12 +2,15 @@
 
 use std::fmt;
 
+use serde::Deserialize;
+
 use crate::data::{Array, Labels, Matrix, Target};
 use crate::error::{Error, Result, ensure};
 use crate::{Context, Model};
 
 /// A measure of predictions. Rows count by their weights, and several targets are averaged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Score {
     /// The share of rows that get their class.
@@ -19,6 +22,7 @@ pub enum Score {
     /// The area under the ROC curve; for many classes, the mean of each against the rest.
     RocAuc,
     /// The mean F1 of the classes that occur or are predicted.
+    #[serde(rename = "f1")]
     MacroF1,
     /// 1 − the mean squared error over the target's variance.
     R2,

@@ -99,7 +99,7 @@ impl<'a> Search<'a> {
         let mut next = Some((points, search.window(start.step)));
         while let Some((points, steps)) = next {
             search.attempt(points, steps)?;
-            next = search.along_path().or_else(|| search.across());
+            next = search.along_path().or_else(|| search.across()).or_else(|| search.narrower());
         }
         Ok(search)
     }
@@ -206,6 +206,22 @@ impl<'a> Search<'a> {
             .flat_map(|&stride| axes().map(move |(index, axis)| (stride, index, axis)))
             .map(|(stride, index, axis)| neighbours(stride, index, axis));
         Some((moves.find(|points| !points.is_empty())?, self.window(*step)))
+    }
+
+    /// A narrower kernel than any tried, while the two ends do nearly as well as the best. Every
+    /// kernel that is too wide to see a fine pattern scores alike, so there is no slope to follow.
+    fn narrower(&self) -> Option<(Vec<Vec<usize>>, Range<usize>)> {
+        let is_open = |axis: &&Axis| axis.parameter == Parameter::Gamma && axis.start.is_some();
+        let (axis, stride) = (self.space.axes.first().filter(is_open)?, self.reach.strides[0]);
+        let gammas = || self.tried.iter().map(|tried| tried.place.point[0]);
+        let (bottom, top) = (gammas().min()?, gammas().max()?);
+        let is_near = |gamma: usize, slack: f64| {
+            let mut there = self.tried.iter().filter(|tried| tried.place.point[0] == gamma);
+            there.any(|tried| tried.verdict.rank.1 > slack * self.best().verdict.rank.1)
+        };
+        let start = self.space.start();
+        (stride > 1 && top + stride < axis.values.len() && is_near(bottom, 1.05) && is_near(top, 1.3))
+            .then(|| (vec![moved(&start.point, 0, top + stride)], self.window(start.step)))
     }
 }
 

@@ -128,7 +128,7 @@ impl Tuner {
         let (cases, numbers) = (Cases::new(data, self.estimator.is_precomputed())?, data.present());
         let is_ridge = matches!(self.estimator, Estimator::Ridge(_));
         let score = self.score.unwrap_or(match (&self.estimator, cases.target().labels()) {
-            (Estimator::Logistic(_), _) => Score::LogLoss,
+            (Estimator::Logistic(_), _) if self.scorer.is_none() => Score::LogLoss,
             (_, Some(_)) => Score::Accuracy,
             (_, None) => Score::R2,
         });

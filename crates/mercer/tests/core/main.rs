@@ -2,6 +2,7 @@
 
 mod census;
 mod explain;
+mod held_out;
 mod inputs;
 mod kernel_trick;
 mod kernels;
@@ -19,6 +20,7 @@ mod ridge_hard;
 mod stream;
 mod support;
 mod svm;
+mod tuning;
 
 use mercer as library;
 use mercer::{Context, Matrix, Model, RidgeSolver};
