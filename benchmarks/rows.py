@@ -116,6 +116,20 @@ def with_centres(name: str, linear: str, penalty: dict[str, float], **settings: 
     return work
 
 
+def housing_tune(library: str, split: Split) -> tuple[float, float]:
+    """A grid search with its refit. The answer is its α, or 0 if its γ is not 0.15."""
+    alphas, gammas = np.logspace(-3, 1, 10), [0.05, 0.15, 0.5]
+    if library == "mercer":
+        settings = {"alphas": alphas, "gammas": gammas, "fit_intercept": False}
+        search = estimator(library, "KernelRidgeCV", cv=5, **settings)
+    else:
+        grid = {"param_grid": {"alpha": alphas, "gamma": gammas}, "cv": 5}
+        ridge = estimator(library, RIDGE, kernel="rbf")
+        search = estimator(library, "model_selection.GridSearchCV", estimator=ridge, **grid)
+    seconds, best = timed(lambda: search.fit(split.X, split.y.astype(np.float32)).best_params_)
+    return seconds, best["alpha"] if best["gamma"] == 0.15 else 0.0
+
+
 def near(value: float, within: float = 0.0005) -> tuple[float, float]:
     return value - within, value + within
 
@@ -175,5 +189,8 @@ ROWS = {
     ),
     "sparse-svc": Row(data.wide, model(SVC, "fit", C=1, gamma=0.5), SKLEARN, None, 2),
     "mnist-logistic": Row(data.mnist, mnist_logistic, SKLEARN, (0.982, 1), 3, 8),
+    "housing-tune": Row(
+        lambda folder: data.housing(folder).head(4000), housing_tune, SKLEARN, near(0.0215), 6, 20
+    ),
     "flights-nystroem": Row(data.flights, flights_nystroem, SKLEARN, (0.753, 1), 8, 20, 1e9),
 }

@@ -32,12 +32,15 @@ class KernelEstimator(Explains):
         """Whether the core was given the kernel's values, and so keeps no rows."""
         return argument_for(self._model.kernel or "") == "precomputed"
 
+    def _gamma(self) -> float | str | None:
+        return self.gamma
+
     def _kernel_choice(self) -> KernelChoice:
         return KernelChoice.of(
             self.kernel,
             getattr(self, "kernel_params", None),
             two_rows=self._two_rows,
-            gamma=self.gamma,
+            gamma=self._gamma(),
             degree=self.degree,
             coef0=self.coef0,
         )

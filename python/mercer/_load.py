@@ -12,13 +12,14 @@ from ._native import Model
 from ._neighbors import NearestNeighbors
 from ._pca import KernelPCA
 from ._ridge import KernelRidge, KernelRidgeClassifier
+from ._ridge_cv import KernelRidgeCV
 from ._svc import SVC, NuSVC
 from ._svm import SVR, NuSVR, OneClassSVM
 from ._voting import KNeighborsClassifier, KNeighborsRegressor
 
 #: For each kind of model, its estimators. The first that accepts a model opens it.
 _ESTIMATORS: dict[str, list[type[Estimator]]] = {
-    "ridge": [KernelRidgeClassifier, KernelRidge],
+    "ridge": [KernelRidgeClassifier, KernelRidge, KernelRidgeCV],
     "logistic": [KernelLogisticRegression],
     "svm": [SVC, NuSVC, SVR, NuSVR],
     "one-class": [OneClassSVM],

@@ -1,4 +1,5 @@
 import os
+from collections.abc import Callable
 from typing import TypedDict, final, type_check_only
 
 from ._input import Data
@@ -25,6 +26,7 @@ __all__ = [
     "kernel_product",
     "merge",
     "parse_size",
+    "tune_ridge",
 ]
 
 VERSION: str
@@ -39,6 +41,18 @@ class RidgeSettings(TypedDict):
     tolerance: float | None
     max_iterations: int | None
     seed: int
+
+@type_check_only
+class GridSettings(TypedDict):
+    alphas: list[float] | None
+    gammas: list[float] | None
+    search_gamma: bool
+    per_target: bool
+    splits: list[tuple[Indices, Indices]] | None
+    leave_one_out: bool
+    groups: Indices | None
+    score: str
+    scorer: Callable[[Indices, int | None, Floats], float] | None
 
 @type_check_only
 class LogisticSettings(TypedDict):
@@ -98,6 +112,8 @@ class Model:
     def class_scores(self, rows: Rows, resources: Resources) -> Floats: ...
     def probabilities(self, rows: Rows, resources: Resources) -> Floats: ...
     def log_probabilities(self, rows: Rows, resources: Resources) -> Floats: ...
+    def deviations(self, rows: Rows, resources: Resources) -> Floats: ...
+    def interval_radii(self, level: float) -> list[float]: ...
     def classify(self, rows: Rows, resources: Resources) -> Indices: ...
     def nearest(self, rows: Rows, resources: Resources, count: int) -> Found: ...
     def within(self, rows: Rows, resources: Resources, radius: float) -> Found: ...
@@ -119,6 +135,8 @@ class Model:
     def classes(self) -> str | None: ...
     @property
     def report(self) -> str: ...
+    @property
+    def tuning(self) -> str | None: ...
     @property
     def features(self) -> int: ...
     @property
@@ -154,6 +172,9 @@ class Model:
 
 def fit_ridge(rows: Data | Parts, resources: Resources, settings: RidgeSettings) -> Model: ...
 def fit_logistic(rows: Data | Parts, resources: Resources, settings: LogisticSettings) -> Model: ...
+def tune_ridge(
+    data: Data, resources: Resources, settings: RidgeSettings, grid: GridSettings
+) -> Model: ...
 def fit_svm(data: Data, resources: Resources, settings: SvmSettings) -> Model: ...
 def fit_neighbors(data: Data, resources: Resources, settings: NeighborSettings) -> Model: ...
 def fit_pca(data: Data, resources: Resources, settings: PcaSettings) -> Model: ...

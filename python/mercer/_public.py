@@ -12,6 +12,7 @@ from ._neighbors import NearestNeighbors
 from ._pairwise import kernel_matmul, pairwise_kernels
 from ._pca import KernelPCA
 from ._ridge import KernelRidge, KernelRidgeClassifier
+from ._ridge_cv import KernelRidgeCV
 from ._svc import SVC, NuSVC
 from ._svm import SVR, NuSVR, OneClassSVM
 from ._voting import KNeighborsClassifier, KNeighborsRegressor
@@ -27,6 +28,7 @@ __all__ = [
     "KernelLogisticRegression",
     "KernelPCA",
     "KernelRidge",
+    "KernelRidgeCV",
     "KernelRidgeClassifier",
     "MercerCheck",
     "NearestNeighbors",

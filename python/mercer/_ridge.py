@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
@@ -11,6 +11,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from . import _native
 from ._base import Classifier
 from ._input import ClassWeight, Data
+from ._intervals import Intervals
 from ._kernel_argument import KernelLike
 from ._native import Model
 from ._parameters import choice, flag, integer, number, numbers, seed
@@ -32,10 +33,14 @@ class _Ridge(Restrictable):
 
     def _fit(self, data: Data | Parts) -> Self:
         kernel, data, resources = self._problem(data)
+        settings = self._settings(kernel, numbers("alpha", self.alpha, 0))
+        return self._adopt(_native.fit_ridge(data, resources, settings))
+
+    def _settings(self, kernel: str, alphas: list[float]) -> _native.RidgeSettings:
         tol, max_iter = self.tol, self.max_iter
-        settings: _native.RidgeSettings = {
+        return {
             "kernel": kernel,
-            "alphas": numbers("alpha", self.alpha, 0),
+            "alphas": alphas,
             "intercept": flag("fit_intercept", self.fit_intercept),
             "centers": self._centers(),
             "solver": json.dumps(_SOLVERS[choice("solver", self.solver, _SOLVERS)]),
@@ -43,7 +48,6 @@ class _Ridge(Restrictable):
             "max_iterations": None if max_iter is None else integer("max_iter", max_iter, 1),
             "seed": seed(self.random_state),
         }
-        return self._adopt(_native.fit_ridge(data, resources, settings))
 
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
@@ -54,7 +58,35 @@ class _Ridge(Restrictable):
         }
 
 
-class KernelRidge(MultiOutputMixin, RegressorMixin, _Ridge):
+class RidgeRegressor(MultiOutputMixin, RegressorMixin, Intervals, _Ridge):
+    @overload
+    def predict(self, X: MatrixLike, return_std: Literal[False] = False) -> Floats: ...
+    @overload
+    def predict(self, X: MatrixLike, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
+    def predict(self, X: MatrixLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
+        """f at each row of X, of shape (n,) or (n, targets) as y was.
+
+        With `return_std`, also its standard deviation under the Gaussian process with this kernel
+        and noise of variance α. Each call solves the model's system again, so batch the rows.
+        """
+        predicted = self._shaped(self._evaluate(Model.scores, X))
+        if not return_std:
+            return predicted
+        return predicted, self._shaped(self._evaluate(Model.deviations, X))
+
+    @property
+    def intercept_(self) -> float | Floats:
+        """The constant b: a number, or one for each target."""
+        intercept: float | Floats = self._shaped(self._model.intercepts[None])[0]
+        return intercept
+
+    @property
+    def coef_(self) -> Floats:
+        """With the linear kernel, the w in f(x) = ⟨w, x⟩ + b, of shape (d,) or (targets, d)."""
+        return self._shaped(self._model.linear_weights.T).T
+
+
+class KernelRidge(RidgeRegressor):
     """Minimise Σ sᵢ(yᵢ − f(xᵢ))² + α‖f‖² over f(x) = Σ aᵢk(x, xᵢ) + b, exactly.
 
     Parameters
@@ -124,21 +156,6 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, _Ridge):
         if parts := self._parts(X, y, sample_weight):
             return self._fit(parts)
         return self._fit(self._regression_data(X, y).weighted(sample_weight))
-
-    def predict(self, X: MatrixLike) -> Floats:
-        """f at each row of X, of shape (n,) or (n, targets) as y was."""
-        return self._shaped(self._evaluate(Model.scores, X))
-
-    @property
-    def intercept_(self) -> float | Floats:
-        """The constant b: a number, or one for each target."""
-        intercept: float | Floats = self._shaped(self._model.intercepts[None])[0]
-        return intercept
-
-    @property
-    def coef_(self) -> Floats:
-        """With the linear kernel, the w in f(x) = ⟨w, x⟩ + b, of shape (d,) or (targets, d)."""
-        return self._shaped(self._model.linear_weights.T).T
 
 
 class KernelRidgeClassifier(Classifier, _Ridge):

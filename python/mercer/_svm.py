@@ -12,6 +12,7 @@ from sklearn.base import OutlierMixin, RegressorMixin
 from . import _native
 from ._expansion import KernelEstimator
 from ._input import Data
+from ._intervals import Intervals
 from ._kernel_argument import KernelLike
 from ._native import Model
 from ._parameters import integer, number, seed
@@ -103,7 +104,7 @@ class Machine(KernelEstimator):
         return super()._parameters_of(model) | numbers
 
 
-class _Regressor(RegressorMixin, Machine):
+class _Regressor(RegressorMixin, Intervals, Machine):
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X of shape (n, d) and y of shape (n,)."""
         data = self._regression_data(X, y, multi_output=False)

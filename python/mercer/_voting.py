@@ -15,6 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from ._base import Classifier
 from ._explain import Explains
 from ._input import ClassWeight, Data
+from ._intervals import Intervals
 from ._kernel_argument import KernelLike
 from ._native import Model
 from ._neighbors import NeighborSearch
@@ -107,7 +108,7 @@ class _Voters(MultiOutputMixin, NeighborSearch, Explains):
         return super()._restore(model, attributes)
 
 
-class KNeighborsRegressor(RegressorMixin, _Voters):
+class KNeighborsRegressor(RegressorMixin, Intervals, _Voters):
     """The mean target of the k nearest training rows.
 
     `weights` is "uniform", "distance" for 1/d, "kernel" for k(x, z), or a function from the (n, k)

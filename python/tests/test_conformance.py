@@ -77,7 +77,7 @@ def test_a_search_in_worker_processes_equals_one_in_this_process(estimator, prob
     X, y, _ = problem
     last = [Ridge()] if hasattr(estimator, "transform") else []
     pipeline = make_pipeline(StandardScaler(), clone(estimator), *last)
-    name = "n_neighbors" if hasattr(estimator, "n_neighbors") else "gamma"
+    name = next(name for name in ("n_neighbors", "gammas", "gamma") if hasattr(estimator, name))
     grid = {f"{pipeline.steps[1][0]}__{name}": [1, 2]}
     scoring = None if is_classifier(pipeline) or is_regressor(pipeline) else closeness
     here, there = (

@@ -21,7 +21,20 @@ pub struct RidgeSettings {
     solver: Json<RidgeSolver>,
     tolerance: Option<f64>,
     max_iterations: Option<usize>,
-    seed: u64,
+    pub seed: u64,
+}
+
+impl RidgeSettings {
+    pub fn ridge(&self) -> Ridge {
+        let mut ridge = Ridge::new(self.kernel.0.clone())
+            .alphas(&self.alphas)
+            .intercept(self.intercept)
+            .solver(self.solver.0)
+            .seed(self.seed);
+        ridge = self.centers.into_iter().fold(ridge, Ridge::centers);
+        ridge = self.tolerance.into_iter().fold(ridge, Ridge::tolerance);
+        self.max_iterations.into_iter().fold(ridge, Ridge::max_iterations)
+    }
 }
 
 #[pyfunction]
@@ -30,14 +43,7 @@ pub fn fit_ridge(
     resources: Resources,
     settings: RidgeSettings,
 ) -> PyResult<Model> {
-    let mut ridge = Ridge::new(settings.kernel.0)
-        .alphas(&settings.alphas)
-        .intercept(settings.intercept)
-        .solver(settings.solver.0)
-        .seed(settings.seed);
-    ridge = settings.centers.into_iter().fold(ridge, Ridge::centers);
-    ridge = settings.tolerance.into_iter().fold(ridge, Ridge::tolerance);
-    ridge = settings.max_iterations.into_iter().fold(ridge, Ridge::max_iterations);
+    let ridge = settings.ridge();
     fit_source(rows, resources, |source, context| match source {
         Source::Memory(data) => ridge.fit(data, context),
         Source::Stream(rows) => ridge.fit_stream(rows, context),

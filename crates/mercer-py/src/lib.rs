@@ -15,6 +15,7 @@ mod kernels;
 mod model;
 mod parts;
 mod resources;
+mod tuning;
 
 use pyo3::prelude::*;
 
@@ -33,6 +34,7 @@ mod _native {
         model::Model,
         parts::{answer, merge},
         resources::{default_memory_limit, parse_size},
+        tuning::tune_ridge,
     };
 
     #[pymodule_export]

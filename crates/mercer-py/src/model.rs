@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use mercer::{
     Array, Classes, Context, Expansion, ExplainOptions, Explanation, FitReport, Header, Kernel,
-    Matrix, Neighborhoods, Preparation, Table, Target,
+    Matrix, Neighborhoods, Preparation, Table, Target, Tuning,
 };
 use numpy::{IntoPyArray, PyArray1, PyArray2, ToPyArray};
 use pyo3::exceptions::{PyAttributeError, PyValueError};
@@ -101,6 +101,19 @@ impl Model {
         self.evaluate(py, mercer::Model::log_probabilities, &rows, resources)
     }
 
+    fn deviations<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        resources: Resources,
+    ) -> PyResult<Outputs<'py>> {
+        self.evaluate(py, mercer::Model::deviations, &rows, resources)
+    }
+
+    fn interval_radii(&self, level: f64) -> PyResult<Vec<f64>> {
+        self.0.interval_radii(level).map_err(exception)
+    }
+
     /// Each row's position among the classes.
     fn classify<'py>(
         &self,
@@ -192,6 +205,11 @@ impl Model {
     #[getter]
     fn report(&self) -> Json<&FitReport> {
         Json(self.0.report())
+    }
+
+    #[getter]
+    fn tuning(&self) -> Option<Json<&Tuning>> {
+        self.0.tuning().map(Json)
     }
 
     #[getter]

@@ -7,7 +7,7 @@ use clap::Args;
 use mercer::{Context, Model};
 
 use crate::failure::{About, Result, refuse};
-use crate::flags::{ReadingFlags, ResourceFlags};
+use crate::flags::{ReadingFlags, ResourceFlags, level};
 use crate::input::Batch;
 use crate::output::{Meter, Predictions, PredictionsWriter};
 use crate::output::{check_writable, unwritten, warn, write_to};
@@ -27,6 +27,10 @@ pub struct Predict {
     /// Add a column with each class's probability
     #[arg(long)]
     probabilities: bool,
+
+    /// Add the bounds that hold the truth for this share of rows, such as 0.9
+    #[arg(long, value_name = "LEVEL", value_parser = level)]
+    interval: Option<f64>,
 
     /// Columns of DATA to copy to the output, such as an id
     #[arg(long, value_name = "COLUMN", num_args = 1..)]
@@ -52,11 +56,20 @@ impl Predict {
             let subject = format_args!("this {} model, which gives none", model.kind());
             refuse(&[("--probabilities", self.probabilities)], subject)?;
         }
+        if model.classes().is_some() {
+            refuse(&[("--interval", self.interval.is_some())], "a classifier")?;
+        }
+        self.radii(&model)?;
         write_to(self.output.as_deref(), |out| {
             let mut writer = PredictionsWriter::new(out, self.json);
             self.stream(&model, &mut writer).map_err(io::Error::other)?;
             writer.finish()
         })
+    }
+
+    /// How far each target's interval reaches, if intervals were asked for.
+    fn radii(&self, model: &Model) -> Result<Vec<f64>> {
+        self.interval.map_or(Ok(Vec::new()), |level| model.interval_radii(level)).about(&self.model)
     }
 
     fn stream(&self, model: &Model, writer: &mut PredictionsWriter) -> Result<()> {
@@ -93,6 +106,9 @@ impl Predict {
         if let (Some(probabilities), Some(classes)) = (&probabilities, model.classes()) {
             let names = classes.names().into_iter().map(|class| format!("probability_{class}"));
             table.add_numbers(names, probabilities);
+        }
+        if let Some(values) = predicted.values() {
+            table.add_bounds(values, &self.radii(model)?);
         }
         for (name, cells) in kept {
             table.add(name, move |row| cells[row].as_str().into());

@@ -36,7 +36,8 @@ pub struct Train {
 
 impl Train {
     pub fn run(self) -> Result<()> {
-        let estimator = self.model.estimator()?;
+        // Wrong usage is refused before any reading.
+        self.model.estimator()?;
         let inputs = [Some(self.data.as_path()), self.columns.labels.as_deref()];
         check_writable(&self.output, inputs.into_iter().flatten())?;
 
@@ -52,9 +53,9 @@ impl Train {
         if let Some((task, reason)) = &task {
             self.model.check_task(*task, reason)?;
         }
+        let plan = self.model.plan(&self.columns, task.as_ref().map(|(task, _)| *task))?;
         let start = Instant::now();
-        let mut model =
-            watched(&self.resources.context(), |context| estimator.fit(&dataset, context))?;
+        let mut model = watched(&self.resources.context(), |context| plan.fit(&dataset, context))?;
         let seconds = start.elapsed().as_secs_f64();
         drop(dataset);
         origin.store_in(&mut model);

@@ -31,6 +31,10 @@ pub struct ColumnFlags {
     #[arg(long, value_name = "COLUMN")]
     pub weights: Option<String>,
 
+    /// A column, such as a patient's id, whose rows are never parted between folds
+    #[arg(long, value_name = "COLUMN")]
+    pub group: Option<String>,
+
     /// Reweight the classes
     #[arg(long, value_name = "HOW")]
     pub class_weight: Option<ClassWeight>,

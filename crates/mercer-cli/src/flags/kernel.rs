@@ -13,7 +13,7 @@ pub struct KernelFlags {
     #[arg(long)]
     kernel: Option<KernelName>,
 
-    /// The kernel's scale: a number, "scale" or "auto" [default: scale]
+    /// The kernel's scale: a number, "scale" or "auto" [default: tuned, or scale]
     #[arg(long, value_parser = gamma)]
     gamma: Option<Gamma>,
 
@@ -63,6 +63,13 @@ impl KernelFlags {
             self.kernel,
             Some(KernelName::Chi2 | KernelName::Tanimoto | KernelName::Precomputed)
         )
+    }
+
+    /// Whether the kernel has a γ, which was left out.
+    pub fn lacks_gamma(&self) -> bool {
+        use KernelName::{Cosine, Linear, Precomputed, Tanimoto};
+        self.gamma.is_none()
+            && !matches!(self.kernel, Some(Linear | Cosine | Tanimoto | Precomputed))
     }
 
     pub fn is_precomputed(&self) -> bool {

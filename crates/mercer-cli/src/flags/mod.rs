@@ -5,12 +5,14 @@ mod kernel;
 mod model;
 mod reading;
 mod resources;
+mod tuning;
 
 pub use columns::{ColumnFlags, ScaleName, Task};
 pub use kernel::KernelFlags;
 pub use model::{Goal, ModelFlags};
 pub use reading::ReadingFlags;
 pub use resources::ResourceFlags;
+pub use tuning::TuningFlags;
 
 /// How the command line spells a choice.
 fn spelling(choice: &impl clap::ValueEnum) -> String {
@@ -27,6 +29,10 @@ fn positive(text: &str) -> Result<f64, &'static str> {
 
 fn share(text: &str) -> Result<f64, &'static str> {
     positive(text).ok().filter(|&value| value <= 1.0).ok_or("it must be above 0 and at most 1")
+}
+
+pub fn level(text: &str) -> Result<f64, &'static str> {
+    positive(text).ok().filter(|&value| value < 1.0).ok_or("it must lie between 0 and 1")
 }
 
 fn not_negative(text: &str) -> Result<f64, &'static str> {

@@ -3,10 +3,10 @@
 use std::num::NonZero;
 
 use clap::{Args, ValueEnum};
-use mercer::{Context, Dataset, Logistic, LogisticSolver, Metric, Model, Neighbors};
-use mercer::{Ridge, RidgeSolver, Svm, Weighting};
+use mercer::{Context, Dataset, Estimator, Logistic, LogisticSolver, Metric, Model, Neighbors};
+use mercer::{Parameter, Ridge, RidgeSolver, Score, Svm, Tuner, Weighting};
 
-use super::{ColumnFlags, KernelFlags, Task, not_negative, positive, share, spelling};
+use super::{ColumnFlags, KernelFlags, Task, TuningFlags, not_negative, positive, share, spelling};
 use crate::failure::{Failure, Result, refuse};
 
 #[derive(Debug, Args)]
@@ -16,7 +16,7 @@ pub struct ModelFlags {
     #[arg(long, default_value = "ridge")]
     model: ModelName,
 
-    /// Ridge: the strength of the penalty [default: 1]
+    /// Ridge: the strength of the penalty [default: tuned]
     #[arg(long, value_parser = not_negative)]
     alpha: Option<f64>,
 
@@ -24,7 +24,7 @@ pub struct ModelFlags {
     #[arg(long, value_name = "M")]
     centers: Option<NonZero<usize>>,
 
-    /// SVM, logistic: the cost of errors [default: 1]
+    /// SVM, logistic: the cost of errors [default: tuned]
     #[arg(short = 'C', value_parser = positive)]
     c: Option<f64>,
 
@@ -32,7 +32,7 @@ pub struct ModelFlags {
     #[arg(long, value_parser = share)]
     nu: Option<f64>,
 
-    /// SVM regression: the error that costs nothing [default: 0.1]
+    /// SVM regression: the error that costs nothing [default: tuned with -C, or 0.1]
     #[arg(long, value_parser = not_negative)]
     epsilon: Option<f64>,
 
@@ -60,7 +60,7 @@ pub struct ModelFlags {
     #[arg(long, value_name = "N")]
     max_iter: Option<NonZero<usize>>,
 
-    /// k-NN: how many neighbours vote [default: 5]
+    /// k-NN: how many neighbours vote [default: tuned]
     #[arg(long, value_name = "K")]
     neighbors: Option<NonZero<usize>>,
 
@@ -78,6 +78,8 @@ pub struct ModelFlags {
 
     #[command(flatten)]
     pub kernel: KernelFlags,
+    #[command(flatten)]
+    tuning: TuningFlags,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -129,28 +131,50 @@ pub enum Goal {
     Describe,
 }
 
-/// A model's parameters, ready to fit.
-pub enum Estimator {
-    Ridge(Ridge),
-    Logistic(Logistic),
-    Svm(Svm),
-    Neighbors(Neighbors),
+/// How the model comes about.
+pub enum Plan {
+    Fixed(Estimator),
+    Tuned(Box<Tuner>),
 }
 
-impl Estimator {
+impl Plan {
     pub fn fit(&self, dataset: &Dataset<'_>, context: &Context) -> mercer::Result<Model> {
         match self {
-            Self::Ridge(ridge) => ridge.fit(dataset, context),
-            Self::Logistic(logistic) => logistic.fit(dataset, context),
-            Self::Svm(svm) => svm.fit(dataset, context),
-            Self::Neighbors(neighbors) => neighbors.fit(dataset, context),
+            Self::Fixed(estimator) => estimator.fit(dataset, context),
+            Self::Tuned(tuner) => tuner.fit(dataset, context),
         }
     }
 }
 
 impl ModelFlags {
+    /// Tunes the parameters that were left out. With none, a tuning flag still asks for a score.
+    pub fn plan(&self, columns: &ColumnFlags, task: Option<Task>) -> Result<Plan> {
+        let (estimator, is) = (self.estimator()?, |model| self.model == model);
+        let has_c = is(ModelName::Logistic)
+            || is(ModelName::Svm) && (self.nu.is_none() || task == Some(Task::Regress));
+        let has_kernel = !is(ModelName::Knn) || self.weighting == Some(WeightingName::Kernel);
+        let left_out = [
+            (Parameter::Gamma, has_kernel && self.kernel.lacks_gamma()),
+            (Parameter::Alpha, is(ModelName::Ridge) && self.alpha.is_none()),
+            (Parameter::C, has_c && self.c.is_none()),
+            // A given C is in units that the usual ε goes with.
+            (Parameter::Epsilon, has_c && self.c.is_none() && self.epsilon.is_none()),
+            (Parameter::Neighbors, is(ModelName::Knn) && self.neighbors.is_none()),
+        ];
+        let free =
+            Vec::from_iter(left_out.into_iter().filter_map(|(name, out)| out.then_some(name)));
+        let asked = columns.group.is_some() || self.tuning.given().iter().any(|(_, given)| *given);
+        if task.is_none() || (free.is_empty() && !asked) {
+            return Ok(Plan::Fixed(estimator));
+        }
+        let tuner = Tuner::new(estimator).folds(self.tuning.folds()).seed(self.seed);
+        let tuner = self.tuning.score().into_iter().fold(tuner, Tuner::score);
+        Ok(Plan::Tuned(Box::new(free.into_iter().fold(tuner, Tuner::search))))
+    }
+
     pub fn estimator(&self) -> Result<Estimator> {
         use ModelName::{Knn, Logistic, OneClass, Ridge, Svm};
+        let probable: &[_] = if self.probabilities { &[Svm] } else { &[Logistic, Knn] };
         let flags: [(_, _, &[ModelName]); _] = [
             ("--alpha", self.alpha.is_some(), &[Ridge]),
             ("--centers", self.centers.is_some(), &[Ridge, Logistic]),
@@ -166,6 +190,7 @@ impl ModelFlags {
             ("--neighbors", self.neighbors.is_some(), &[Knn]),
             ("--metric", self.metric.is_some(), &[Knn]),
             ("--weighting", self.weighting.is_some(), &[Knn]),
+            ("--score log-loss", self.tuning.score() == Some(Score::LogLoss), probable),
         ];
         let foreign =
             flags.map(|(flag, given, models)| (flag, given && !models.contains(&self.model)));
@@ -189,6 +214,9 @@ impl ModelFlags {
                     ("--task", columns.task.is_some()),
                     ("--labels", columns.labels.is_some()),
                     ("--class-weight", columns.class_weight.is_some()),
+                    ("--group", columns.group.is_some()),
+                    self.tuning.given()[0],
+                    self.tuning.given()[1],
                 ],
             ),
             _ => (Goal::Predict, &[]),
@@ -198,19 +226,22 @@ impl ModelFlags {
 
     /// Refuses the flags that mean nothing for the task that the data turned out to have.
     pub fn check_task(&self, task: Task, reason: &str) -> Result<()> {
-        match task {
-            Task::Classify => refuse(
-                &[
+        let (name, foreign) = match task {
+            Task::Classify => (
+                "classification",
+                [
                     ("--epsilon", self.epsilon.is_some()),
                     ("-C with --nu", self.c.is_some() && self.nu.is_some()),
                 ],
-                format_args!("classification ({reason})"),
             ),
-            Task::Regress => refuse(
-                &[("--probabilities", self.probabilities), ("--break-ties", self.break_ties)],
-                format_args!("regression ({reason})"),
+            Task::Regress => (
+                "regression",
+                [("--probabilities", self.probabilities), ("--break-ties", self.break_ties)],
             ),
-        }
+        };
+        let subject = format!("{name} ({reason})");
+        refuse(&foreign, &subject)?;
+        self.tuning.check_task(task, &subject)
     }
 
     fn subject(&self) -> String {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mercer::{Column, Dataset, Header, Matrix, Scale, Table, Target};
+use mercer::{Column, Dataset, Header, Labels, Matrix, Scale, Table, Target};
 use mercer_io::{Contents, Data, KernelRows, Options, Sheet};
 
 use super::{Origin, Warn, positions, read_labels, relay, relay_assumptions, target};
@@ -39,7 +39,10 @@ impl Training {
         warn: Warn<'_>,
     ) -> Result<Self> {
         let named = flags.target.iter().chain(&flags.ignore).chain(&flags.categorical);
-        let names = named.chain(&flags.weights).filter(|name| !mercer_io::is_number(name));
+        let names = named
+            .chain(&flags.weights)
+            .chain(&flags.group)
+            .filter(|name| !mercer_io::is_number(name));
         options.names = names.cloned().collect();
         options.kernel_rows = kernel.is_precomputed().then_some(KernelRows::Training);
         let data = mercer_io::read(path, &options)?;
@@ -82,6 +85,7 @@ impl Reader<'_> {
             ("--ignore", !flags.ignore.is_empty()),
             ("--categorical", !flags.categorical.is_empty()),
             ("--weights", flags.weights.is_some()),
+            ("--group", flags.group.is_some()),
         ];
         refuse(&column_flags, format_args!("{}, which is not a table", path.display()))?;
         if self.goal == Goal::Describe {
@@ -121,6 +125,7 @@ impl Reader<'_> {
         let ignored = positions(&header, &flags.ignore, path)?;
         let categorical = positions(&header, &flags.categorical, path)?;
         let weight = positions(&header, flags.weights.as_slice(), path)?.pop();
+        let group = positions(&header, flags.group.as_slice(), path)?.pop();
 
         let target = match &flags.labels {
             _ if self.goal == Goal::Describe => None,
@@ -144,9 +149,11 @@ impl Reader<'_> {
         };
         let (target, task) = target.unzip();
         let weights = weight.map(|column| weights(&sheet, column)).transpose()?;
+        let groups = group.map(|column| groups(&sheet, column)).transpose()?;
 
-        let is_feature =
-            |j: &usize| !targets.contains(j) && !ignored.contains(j) && weight != Some(*j);
+        let is_feature = |j: &usize| {
+            !targets.contains(j) && !ignored.contains(j) && ![weight, group].contains(&Some(*j))
+        };
         let (index, features): (Vec<usize>, Vec<usize>) = (0..sheet.columns())
             .filter(is_feature)
             .partition(|j| sheet.is_index(*j) && !categorical.contains(j));
@@ -167,9 +174,12 @@ impl Reader<'_> {
         drop(sheet);
 
         let table = Table::new(Some(Header::new(names(&features))), columns).about(path)?;
-        let (dataset, warnings) =
+        let (mut dataset, warnings) =
             Dataset::from_table(&table, target, weights.as_deref()).about(path)?;
         relay(warnings, self.warn);
+        if let Some(groups) = groups {
+            dataset = dataset.grouped(groups.indices())?;
+        }
         Ok(Training { dataset, origin, task })
     }
 
@@ -213,6 +223,13 @@ impl Reader<'_> {
             return Err(Failure::about(path, cause));
         }
         Ok((target, (Task::Classify, reason)))
+    }
+}
+
+fn groups(sheet: &Sheet, column: usize) -> Result<Labels> {
+    match sheet.texts(column).position(|name| name.is_none()) {
+        Some(row) => Err(sheet.error(row, column, "the group is missing").into()),
+        None => target::text_labels(sheet, column),
     }
 }
 

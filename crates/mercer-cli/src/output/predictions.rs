@@ -43,6 +43,16 @@ impl<'a> Predictions<'a> {
         }
     }
 
+    /// Adds `lower` and `upper` for each target that has a radius.
+    pub fn add_bounds(&mut self, values: &'a Array, radii: &[f64]) {
+        for (target, &radius) in radii.iter().enumerate() {
+            let suffix = if target == 0 { String::new() } else { format!("_{}", target + 1) };
+            for (name, step) in [("lower", -radius), ("upper", radius)] {
+                self.add(format!("{name}{suffix}"), move |row| (values[row][target] + step).into());
+            }
+        }
+    }
+
     pub fn add(&mut self, name: String, cell: impl Fn(usize) -> Value + 'a) {
         self.columns.push((name, Box::new(cell)));
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use mercer::{Array, Header, Labels, Target};
+use mercer::{Array, Classes, Header, Labels, Score, Target};
 use serde::Serialize;
 
 use super::{Object, field};
@@ -33,6 +33,8 @@ struct Classification {
     accuracy: f64,
     /// The mean recall of the classes that occur.
     balanced_accuracy: f64,
+    /// The mean F1 of the classes that occur or are predicted.
+    f1: f64,
     /// The mean of −ln p(true class), for a model with probabilities.
     #[serde(skip_serializing_if = "Option::is_none")]
     log_loss: Option<f64>,
@@ -81,18 +83,7 @@ impl Scores {
             (Target::Labels(predicted), Target::Labels(truth)) => {
                 Comparison::Classification(Classification::new(predicted, logs, truth, warn)?)
             }
-            (Target::Values(predicted), Target::Values(truth))
-                if predicted.columns() == truth.columns() =>
-            {
-                Comparison::Regression(Regression::new(predicted, truth))
-            }
-            _ => {
-                let count = |target: &Target| target.values().map_or(1, Array::columns);
-                let (predicted, given) = (count(predicted), count(truth));
-                return Err(Failure::Other(format!(
-                    "the model predicts {predicted} targets, not {given}"
-                )));
-            }
+            _ => Comparison::Regression(Regression::new(predicted, truth)?),
         });
         Ok(())
     }
@@ -139,16 +130,16 @@ impl Classification {
             (total > 0).then(|| row[class] as f64 / total as f64)
         };
         let recalls: Vec<_> = confusion.iter().enumerate().map(recall).collect();
-        let correct: usize = confusion.iter().enumerate().map(|(class, row)| row[class]).sum();
-        // A probability of 0 counts as float64's ε, as in scikit-learn, so that the mean is finite.
-        let loss = |logs: &Array, row: usize| {
-            let log = logs[row].get(positions[truth.indices()[row]]).unwrap_or(&f64::NEG_INFINITY);
-            -log.max(f64::EPSILON.ln())
-        };
+        let numbered = |indices| Labels::new(Classes::Texts(classes.clone()), indices);
+        let truth =
+            numbered(truth.indices().iter().map(|&class| positions[class]).collect())?.into();
+        let predicted = numbered(predicted.indices().to_vec())?.into();
+        let measure = |score: Score| score.measure(&truth, &predicted, logs, None);
         Ok(Self {
-            log_loss: logs.map(|logs| mean((0..rows).map(|row| loss(logs, row)))),
-            accuracy: correct as f64 / rows as f64,
-            balanced_accuracy: mean(recalls.iter().flatten().copied()),
+            log_loss: logs.map_or(Ok(None), |_| measure(Score::LogLoss))?,
+            accuracy: measure(Score::Accuracy)?.unwrap_or(f64::NAN),
+            balanced_accuracy: measure(Score::BalancedAccuracy)?.unwrap_or(f64::NAN),
+            f1: measure(Score::MacroF1)?.unwrap_or(f64::NAN),
             recall: Object(classes.iter().cloned().zip(recalls).collect()),
             classes,
             confusion,
@@ -157,38 +148,28 @@ impl Classification {
 }
 
 impl Regression {
-    fn new(predicted: &Array, truth: &Array) -> Self {
-        let rows = truth.rows();
-        let errors = |column: usize| {
-            let actual = || (0..rows).map(|row| truth[row][column]);
-            let misses = || (0..rows).map(|row| predicted[row][column] - truth[row][column]);
-            let centre = mean(actual());
-            let variance = mean(actual().map(|value| (value - centre).powi(2)));
-            let square = mean(misses().map(|miss| miss * miss));
-            let varies = actual().any(|value| value != truth[0][column]);
-            Errors {
-                rmse: square.sqrt(),
-                r2: varies.then(|| 1.0 - square / variance),
-                mae: mean(misses().map(f64::abs)),
+    fn new(predicted: &Target, truth: &Target) -> Result<Self> {
+        let (overall, mut per_target) = (Errors::new(predicted, truth)?, Vec::new());
+        if let (Some(predicted), Some(truth)) = (predicted.values(), truth.values()) {
+            for j in (0..truth.columns()).filter(|_| truth.columns() > 1) {
+                let column =
+                    |all: &Array| Vec::from_iter((0..all.rows()).map(|i| all[i][j])).into();
+                per_target.push(Errors::new(&column(predicted), &column(truth))?);
             }
-        };
-        let each: Vec<Errors> = (0..truth.columns()).map(errors).collect();
-        if let [overall] = each[..] {
-            return Self { overall, per_target: Vec::new() };
         }
-        let r2: Option<Vec<f64>> = each.iter().map(|errors| errors.r2).collect();
-        let overall = Errors {
-            rmse: mean(each.iter().map(|errors| errors.rmse)),
-            r2: r2.map(|r2| mean(r2.into_iter())),
-            mae: mean(each.iter().map(|errors| errors.mae)),
-        };
-        Self { overall, per_target: each }
+        Ok(Self { overall, per_target })
     }
 }
 
-fn mean(values: impl Iterator<Item = f64>) -> f64 {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    sum / count
+impl Errors {
+    fn new(predicted: &Target, truth: &Target) -> Result<Self> {
+        let measure = |score: Score| score.measure(truth, predicted, None, None);
+        Ok(Self {
+            rmse: measure(Score::Rmse)?.unwrap_or(f64::INFINITY),
+            r2: measure(Score::R2)?,
+            mae: measure(Score::Mae)?.unwrap_or(f64::INFINITY),
+        })
+    }
 }
 
 impl Display for Scores {
@@ -210,12 +191,23 @@ fn percent(share: f64) -> String {
     format!("{:.2} %", 100.0 * share)
 }
 
+/// A value of the score with this name, for people.
+pub(super) fn score(name: &str, value: f64) -> String {
+    match name {
+        "accuracy" | "balanced_accuracy" => percent(value),
+        // Six significant digits, whatever the target's unit.
+        "rmse" | "mse" | "mae" => format!("{:?}", format!("{value:.5e}").parse().unwrap_or(value)),
+        _ => format!("{value:.4}"),
+    }
+}
+
 impl Display for Classification {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         field(f, "accuracy", percent(self.accuracy))?;
         field(f, "balanced accuracy", percent(self.balanced_accuracy))?;
+        field(f, "macro f1", score("f1", self.f1))?;
         if let Some(loss) = self.log_loss {
-            field(f, "log loss", format_args!("{loss:.4}"))?;
+            field(f, "log loss", score("log_loss", loss))?;
         }
 
         let shown = if self.classes.len() > MAX_PRINTED_CLASSES { 0 } else { self.classes.len() };
@@ -252,14 +244,9 @@ impl Display for Regression {
 
 impl Display for Errors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Six significant digits, whatever the target's unit.
-        let rounded = |value: f64| format!("{value:.5e}").parse().unwrap_or(value);
-        field(f, "rmse", format_args!("{:?}", rounded(self.rmse)))?;
-        field(
-            f,
-            "r2",
-            self.r2.map_or("none: the target is constant".into(), |r2| format!("{r2:.4}")),
-        )?;
-        field(f, "mae", format_args!("{:?}", rounded(self.mae)))
+        field(f, "rmse", score("rmse", self.rmse))?;
+        let constant = || "none: the target is constant".into();
+        field(f, "r2", self.r2.map_or_else(constant, |r2| score("r2", r2)))?;
+        field(f, "mae", score("mae", self.mae))
     }
 }

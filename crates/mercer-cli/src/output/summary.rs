@@ -2,10 +2,11 @@
 
 use std::fmt::{self, Display};
 
-use mercer::{FitReport, Model, Preparation, Scale};
+use mercer::{FitReport, Model, Preparation, Scale, Tuning};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::scores::score;
 use super::{Object, field, list, yes_or_no};
 use crate::input::Origin;
 
@@ -29,6 +30,8 @@ pub struct Summary<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     eigenvalues: &'a [f64],
     fit: &'a FitReport,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tuning: Option<&'a Tuning>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<f64>,
 }
@@ -58,6 +61,7 @@ impl<'a> Summary<'a> {
             support_vectors_by_class: machine.map_or(&[], |machine| machine.class_sizes()),
             eigenvalues: model.eigenvalues().unwrap_or_default(),
             fit: model.report(),
+            tuning: model.tuning(),
             seconds: None,
         }
     }
@@ -99,6 +103,32 @@ impl Display for Summary<'_> {
         if fit.residual.is_some() || !fit.converged {
             field(f, "converged", yes_or_no(fit.converged))?;
         }
+        self.tuning.map_or(Ok(()), |tuning| describe(tuning, f))?;
         self.seconds.map_or(Ok(()), |seconds| field(f, "fit time", format_args!("{seconds:.2} s")))
     }
+}
+
+/// What was chosen and how, and the honest error.
+fn describe(tuning: &Tuning, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let chosen = tuning.chosen.iter().map(|(name, value)| format!("{name} = {value}"));
+    list(f, "tuned", &Vec::from_iter(chosen))?;
+    for (index, reason) in tuning.reasons.iter().enumerate() {
+        field(f, if index == 0 { "  how" } else { "" }, reason)?;
+    }
+    let (name, shown) = (tuning.score.replace('_', " "), |value| score(&tuning.score, value));
+    if let Some(best) = tuning.best_score {
+        field(f, "cross-validated", format_args!("{name} {}", shown(best)))?;
+    }
+    let Some(held_out) = &tuning.held_out else { return Ok(()) };
+    let value = held_out.score.map_or("not defined".into(), shown);
+    let spread = held_out.spread.map(|spread| format!(" ± {}", shown(spread))).unwrap_or_default();
+    let rows = held_out.rows;
+    field(
+        f,
+        "held out",
+        format_args!("{name} {value}{spread}, on {rows} rows unseen by the tuning"),
+    )?;
+    held_out.baseline.map_or(Ok(()), |baseline| {
+        field(f, "baseline", format_args!("{name} {}, from a constant prediction", shown(baseline)))
+    })
 }

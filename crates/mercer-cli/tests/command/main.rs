@@ -6,6 +6,7 @@ mod libsvm;
 mod machines;
 mod models;
 mod tables;
+mod tuning;
 mod usage;
 
 use std::fs;

@@ -141,6 +141,9 @@ fn refitted(validation: Validation, ridge: &Ridge, alphas: &[f64]) -> Result<Vec
     let outputs = validation.cases.outputs();
     let columns = outputs * alphas.len();
     let ridge = ridge.clone().alphas(&Vec::from_iter((0..columns).map(|j| alphas[j / outputs])));
+    // A score has no use for the machine precision that a small fit would go on to.
+    let tolerance = ridge.settings.tolerance_for(validation.cases.data.rows.precision());
+    let ridge = ridge.tolerance(tolerance);
     validation.refit(|train, queries, context| {
         let targets = train.ridge_targets();
         let copies = Array::from_fn(train.len(), columns, |i, j| targets[i][j % outputs]);

@@ -220,8 +220,11 @@ impl<'a> Search<'a> {
             there.any(|tried| tried.verdict.rank.1 > slack * self.best().verdict.rank.1)
         };
         let start = self.space.start();
-        (stride > 1 && top + stride < axis.values.len() && is_near(bottom, 1.05) && is_near(top, 1.3))
-            .then(|| (vec![moved(&start.point, 0, top + stride)], self.window(start.step)))
+        (stride > 1
+            && top + stride < axis.values.len()
+            && is_near(bottom, 1.05)
+            && is_near(top, 1.3))
+        .then(|| (vec![moved(&start.point, 0, top + stride)], self.window(start.step)))
     }
 }
 

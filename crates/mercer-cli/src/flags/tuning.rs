@@ -1,0 +1,76 @@
+//! How the parameters that were left out are chosen.
+
+use clap::{Args, ValueEnum};
+use mercer::{Folds, Score};
+
+use super::{Task, spelling};
+use crate::failure::{Result, refuse};
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Tuning")]
+pub struct TuningFlags {
+    /// The folds of cross-validation, or "loo" for one a row [default: loo for ridge, else 5]
+    #[arg(long, value_name = "N", value_parser = folds)]
+    cv: Option<Folds>,
+
+    /// What to tune for [default: r2, accuracy, or for logistic log-loss]
+    #[arg(long)]
+    score: Option<ScoreName>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum ScoreName {
+    Accuracy,
+    #[value(alias = "balanced_accuracy")]
+    BalancedAccuracy,
+    #[value(alias = "log_loss")]
+    LogLoss,
+    #[value(alias = "roc_auc", alias = "auc")]
+    RocAuc,
+    #[value(alias = "f1_macro")]
+    F1,
+    R2,
+    Rmse,
+    Mse,
+    Mae,
+}
+
+impl TuningFlags {
+    /// Each flag, and whether it was given.
+    pub fn given(&self) -> [(&'static str, bool); 2] {
+        [("--cv", self.cv.is_some()), ("--score", self.score.is_some())]
+    }
+
+    pub fn folds(&self) -> Folds {
+        self.cv.clone().unwrap_or_default()
+    }
+
+    pub fn score(&self) -> Option<Score> {
+        self.score.map(|name| match name {
+            ScoreName::Accuracy => Score::Accuracy,
+            ScoreName::BalancedAccuracy => Score::BalancedAccuracy,
+            ScoreName::LogLoss => Score::LogLoss,
+            ScoreName::RocAuc => Score::RocAuc,
+            ScoreName::F1 => Score::MacroF1,
+            ScoreName::R2 => Score::R2,
+            ScoreName::Rmse => Score::Rmse,
+            ScoreName::Mse => Score::Mse,
+            ScoreName::Mae => Score::Mae,
+        })
+    }
+
+    /// Refuses a score for the other task.
+    pub fn check_task(&self, task: Task, subject: &str) -> Result<()> {
+        let Some((name, score)) = self.score.zip(self.score()) else { return Ok(()) };
+        let is_foreign = score.is_for_classes() != (task == Task::Classify);
+        refuse(&[(&format!("--score {}", spelling(&name)), is_foreign)], subject)
+    }
+}
+
+fn folds(text: &str) -> Result<Folds, &'static str> {
+    match text.parse() {
+        Ok(count @ 2..) => Ok(Folds::Count(count)),
+        _ if text == "loo" => Ok(Folds::LeaveOneOut),
+        _ => Err("it must be loo, or a whole number from 2 up"),
+    }
+}
