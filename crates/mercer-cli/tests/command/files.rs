@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{Folder, assert_close};
 
-const RIDGE: &str = "-o m --task regress --no-intercept --gamma 0.5";
+const RIDGE: &str = "-o m --task regress --no-intercept --gamma 0.5 --alpha 1";
 
 #[test]
 fn missing_columns_are_zero_and_unseen_ones_add_distance() {

@@ -53,19 +53,19 @@ fn svm_predict_agrees_in_both_directions() {
     for (ours, theirs, [train, test]) in [
         ("linear", "-t 0", files(1)),
         ("polynomial --gamma 0.3", "-t 1 -g 0.3 -r 1", files(1)),
-        ("rbf", "-t 2", files(1)),
-        ("rbf", "-t 2", files(0)),
+        ("rbf --gamma auto", "-t 2", files(1)),
+        ("rbf --gamma auto", "-t 2", files(0)),
         ("sigmoid --gamma 0.1 --coef0 -0.2", "-t 3 -g 0.1 -r -0.2", files(1)),
         ("precomputed", "-t 4", [&train, &test].map(|rows| text(&gram(rows), 0))),
     ] {
         folder.write("train", train);
         folder.write("test", test);
         let problems = [
-            "svm",
+            "svm -C 1",
             "svm --nu 0.5",
             "one-class",
-            "svm --task regress",
-            "svm --task regress --nu 0.5",
+            "svm --task regress -C 1",
+            "svm --task regress --nu 0.5 -C 1",
         ];
         for (problem, number) in problems.into_iter().zip(0..) {
             println!("{problem}, {ours}");

@@ -36,7 +36,7 @@ fn each_kernel_has_its_formula() {
         ("chi2 --gamma 1", f64::exp(-4.0 / 3.0), 1.0),
         ("tanimoto", 0.5, 1.0),
     ] {
-        folder.run(&format!("train x -o m --task regress --no-intercept --kernel {flags}"));
+        folder.run(&format!("train x -o m --task regress --no-intercept --alpha 1 --kernel {flags}"));
         println!("{flags}");
         assert_close(&folder.numbers("predict m z"), &[cross / (own + 1.0)]);
     }
@@ -62,8 +62,8 @@ fn a_weight_equals_repeated_rows() {
         ("weighted.csv", "x,w,y\n0,1,0.5\n1,2,2\n4,1,3\n99,0,7\n"),
         ("repeated.csv", "x,y\n0,0.5\n1,2\n1,2\n4,3\n"),
     ]);
-    folder.run("train weighted.csv --target y --weights w -o a");
-    folder.run("train repeated.csv --target y -o b");
+    folder.run("train weighted.csv --target y --weights w -o a --alpha 1 --gamma scale");
+    folder.run("train repeated.csv --target y -o b --alpha 1 --gamma scale");
     assert_close(
         &folder.numbers("predict a repeated.csv"),
         &folder.numbers("predict b repeated.csv"),
@@ -127,7 +127,7 @@ fn inspect_repeats_what_train_reported() {
 fn centres_restrict_the_model() {
     // Rows so far apart do not affect each other, so only centres are fitted, to 2 / (1 + α).
     let folder = Folder::with([("x", "2 1:100\n2 1:200\n2 1:300\n")]);
-    folder.run("train x -o m --task regress --no-intercept --gamma 1 --centers 2");
+    folder.run("train x -o m --task regress --no-intercept --gamma 1 --alpha 1 --centers 2");
     let mut predicted = folder.numbers("predict m x");
     predicted.sort_by(f64::total_cmp);
     assert_close(&predicted, &[0.0, 1.0, 1.0]);
