@@ -20,7 +20,8 @@ fn an_svm_classifies_or_regresses_by_the_task() {
     assert!(folder.run("inspect m").stdout.contains("0: 1, 4: 1"));
     assert_eq!(folder.numbers("predict m q"), [4.0]);
     // The flattest line within ε of both rows has a slope of 2 − ε, unless C caps it at 2C.
-    for (flags, slope) in [("-C 100 --epsilon 0.5", 1.5), ("-C 0.25", 0.5), ("--nu 0.2 -C 1", 0.4)] {
+    for (flags, slope) in [("-C 100 --epsilon 0.5", 1.5), ("-C 0.25", 0.5), ("--nu 0.2 -C 1", 0.4)]
+    {
         folder.run(&format!("train two -o m --model svm --kernel linear --task regress {flags}"));
         assert_close(&folder.numbers("predict m q"), &[2.0 + 0.5 * slope]);
     }

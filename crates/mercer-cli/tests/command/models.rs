@@ -36,7 +36,8 @@ fn each_kernel_has_its_formula() {
         ("chi2 --gamma 1", f64::exp(-4.0 / 3.0), 1.0),
         ("tanimoto", 0.5, 1.0),
     ] {
-        folder.run(&format!("train x -o m --task regress --no-intercept --alpha 1 --kernel {flags}"));
+        folder
+            .run(&format!("train x -o m --task regress --no-intercept --alpha 1 --kernel {flags}"));
         println!("{flags}");
         assert_close(&folder.numbers("predict m z"), &[cross / (own + 1.0)]);
     }

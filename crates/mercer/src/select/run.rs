@@ -17,6 +17,8 @@ use crate::model::{Estimator, Parameter, Residuals, Tuning};
 
 /// The second sample is up to this many times the first.
 const GROWTH: usize = 8;
+/// However little memory there is, a shorter sample would say nothing.
+const LEAST_SAMPLE: usize = 200;
 
 pub(super) struct Run<'a> {
     pub space: Space,
@@ -111,9 +113,9 @@ impl Run<'_> {
         let formula = estimator.kernel().map(|kernel| kernel.formula(cases.data.rows.columns()));
         let is_linear = formula.transpose()?.is_some_and(|formula| formula.linear().is_some());
         let room = Budget::new(self.context).left() / 2.0;
-        Ok(match estimator {
+        let size = match estimator {
             Estimator::Ridge(ridge) => {
-                let square = ((room / 48.0).sqrt() as usize).clamp(200, 1600);
+                let square = ((room / 48.0).sqrt() as usize).min(1600);
                 let thin = |rank: usize| (4e9 / rank.pow(2) as f64).min(room / 48.0 / rank as f64);
                 let thin = ridge::rank(ridge, cases)?.map_or(0.0, |rank| thin(rank.max(1)));
                 square.max((thin as usize).min(50_000))
@@ -122,7 +124,10 @@ impl Run<'_> {
             Estimator::Logistic(_) => 1000,
             Estimator::Svm(_) => 2000,
             Estimator::Neighbors(_) => 20_000,
-        })
+        };
+        // Every value on the path has its predictions held at once.
+        let row_bytes = 16 * (cases.outputs() + 1) * self.space.path.values.len();
+        Ok(size.min(room as usize / row_bytes).max(LEAST_SAMPLE))
     }
 
     /// Moves `place` to the best that a search from it finds, and adds that search to the record.
