@@ -71,7 +71,7 @@ def test_each_target_can_have_its_own_alpha(problem, rng, scoring):
     Y = (X @ np.arange(5.0))[:, None] + rng.normal(size=(60, 3)) * [0.01, 5, 100]
     settings = {"alphas": np.logspace(-3, 4, 8), "alpha_per_target": True, "scoring": scoring}
     ours = mercer.KernelRidgeCV(kernel="linear", **settings).fit(X, Y)
-    peers = [RidgeCV(**settings).fit(X, y) for y in Y.T]
+    peers = [RidgeCV(settings["alphas"], scoring=scoring).fit(X, y) for y in Y.T]
     assert_array_equal(ours.alpha_, [peer.alpha_ for peer in peers])
     assert len(set(ours.alpha_)) > 1
     assert ours.gamma_ is None

@@ -79,7 +79,7 @@ fn ridge_in_closed_form_equals_refitting() {
 fn check_path<E: Into<Estimator>>(
     at: impl Fn(f64) -> E,
     (parameter, values): (Parameter, &[f64]),
-    (x, target): (&Grid, &dyn Fn(&[usize]) -> Target),
+    (x, target): (&Grid, impl Fn(&[usize]) -> Target),
     tolerance: f64,
 ) {
     let weights: Vec<f64> = (0..x.len()).map(|row| [1.0, 2.5, 0.5][row / 2 % 3]).collect();
