@@ -22,8 +22,8 @@ fn only_what_is_left_out_is_tuned() {
         ("ridge --alpha 0.1", "gamma"),
         ("ridge --gamma scale", "alpha"),
         ("ridge --gamma 1 --alpha 0.1 --cv 3", ""),
-        ("svm --gamma 1", "C epsilon"),
-        ("svm -C 100", "gamma"),
+        ("svm --gamma 1 --cv 2", "C epsilon"),
+        ("svm -C 100 --cv 2", "gamma"),
         ("knn", "neighbors"),
     ] {
         let tuning = &folder.json(&format!("{train} {flags}"))["tuning"];

@@ -11,6 +11,8 @@ use crate::error::{Error, Result};
 use crate::kernel::{FeatureMap, Formula};
 use crate::model::{Estimator, Ridge};
 use crate::solver::leave_out::{self, Factorisation};
+use crate::solver::refits;
+use crate::solver::ridge::Limits;
 
 /// Multiply-adds that take too little time to be worth saving.
 const NEGLIGIBLE: f64 = 2e10;
@@ -27,7 +29,7 @@ pub(super) fn predict(
     path_bytes: f64,
     mut take: impl FnMut(usize, Path) -> Result<()>,
 ) -> Result<()> {
-    let Validation { cases, context, budget, .. } = validation;
+    let Validation { context, budget, .. } = validation;
     let ridge = |candidate: &Estimator| match candidate {
         Estimator::Ridge(ridge) => Some(ridge.clone()),
         _ => None,
@@ -39,21 +41,11 @@ pub(super) fn predict(
         });
     };
     let lanes = lanes_for(budget, bytes(validation, &ridges[0], method)? + path_bytes);
-    let (targets, tests) = (cases.ridge_targets(), tests(validation));
     for (first, some) in (0..).step_by(lanes).zip(ridges.chunks(lanes)) {
         let solve = |ridge: &Ridge, context: &Context| {
-            let formula = formula(ridge, cases)?;
-            formula.admit_training(&cases.data.rows)?;
-            let problem = leave_out::Problem {
-                formula: &formula,
-                rows: Rows::all(&cases.data.rows),
-                targets: &targets,
-                weights: cases.data.weights.as_deref(),
-                intercept: ridge.intercept,
-                tests: &tests,
-                seed: ridge.settings.seed,
-            };
-            leave_out::predict(&Cpu::new(context), &problem, method, alphas)
+            with_problem(validation, ridge, |problem| {
+                leave_out::predict(&Cpu::new(context), problem, method, alphas)
+            })
         };
         let paths = in_lanes(context, budget, (some.len(), lanes), |index, context| {
             unless_overflowing(solve(&some[index], context))
@@ -75,6 +67,24 @@ pub(super) fn rank(ridge: &Ridge, cases: &Cases) -> Result<Option<usize>> {
 fn formula(ridge: &Ridge, cases: &Cases) -> Result<Formula> {
     let Dataset { rows, weights, .. } = &cases.data;
     ridge.kernel.resolve(rows, weights.as_deref())?.formula(rows.columns())
+}
+
+fn with_problem<R>(
+    validation: Validation,
+    ridge: &Ridge,
+    solve: impl FnOnce(&leave_out::Problem) -> Result<R>,
+) -> Result<R> {
+    let (cases, formula) = (validation.cases, formula(ridge, validation.cases)?);
+    formula.admit_training(&cases.data.rows)?;
+    solve(&leave_out::Problem {
+        formula: &formula,
+        rows: Rows::all(&cases.data.rows),
+        targets: &cases.ridge_targets(),
+        weights: cases.data.weights.as_deref(),
+        intercept: ridge.intercept,
+        tests: &tests(validation),
+        seed: ridge.settings.seed,
+    })
 }
 
 fn tests<'a>(validation: Validation<'a>) -> Vec<&'a [usize]> {
@@ -135,15 +145,39 @@ fn factorisation(
     Ok(best.filter(|&method| cost(method) <= refits))
 }
 
+/// By iterating on all the folds together where that can be done, and otherwise on each by itself.
+fn refitted(validation: Validation, ridge: &Ridge, alphas: &[f64]) -> Result<Vec<Array>> {
+    let Validation { cases, splits, context, budget, .. } = validation;
+    // A score has no use for the machine precision that a small fit would go on to.
+    let size = (cases.len(), cases.data.rows.precision());
+    let tolerance = Limits::new(size, ridge.settings.tolerance, None, 0).tolerance;
+    let mut found = vec![None; alphas.len()];
+    let alike = splits.len() > 2 && splits.iter().all(|split| split.only.is_none());
+    if alike && rank(ridge, cases)?.is_none() {
+        found = with_problem(validation, ridge, |problem| {
+            let engine = Cpu::new(context);
+            let fits = 2.0 * refits::least_bytes(&engine, problem, alphas.len()) <= budget.left();
+            match fits && !problem.formula.is_indefinite() {
+                true => refits::predict(&engine, problem, alphas, tolerance, budget),
+                false => Ok(found),
+            }
+        })?;
+    }
+    let missing = alphas.iter().zip(&found).filter(|(_, found)| found.is_none());
+    let missing: Vec<f64> = missing.map(|(&alpha, _)| alpha).collect();
+    let mut rest = match missing.is_empty() {
+        true => Vec::new().into_iter(),
+        false => one_by_one(validation, &ridge.clone().tolerance(tolerance), &missing)?.into_iter(),
+    };
+    Ok(found.into_iter().filter_map(|found| found.or_else(|| rest.next())).collect())
+}
+
 /// One fit to each split has a copy of the targets for each α, so they share its passes over the
 /// kernel and its preconditioner.
-fn refitted(validation: Validation, ridge: &Ridge, alphas: &[f64]) -> Result<Vec<Array>> {
+fn one_by_one(validation: Validation, ridge: &Ridge, alphas: &[f64]) -> Result<Vec<Array>> {
     let outputs = validation.cases.outputs();
     let columns = outputs * alphas.len();
     let ridge = ridge.clone().alphas(&Vec::from_iter((0..columns).map(|j| alphas[j / outputs])));
-    // A score has no use for the machine precision that a small fit would go on to.
-    let tolerance = ridge.settings.tolerance_for(validation.cases.data.rows.precision());
-    let ridge = ridge.tolerance(tolerance);
     validation.refit(|train, queries, context| {
         let targets = train.ridge_targets();
         let copies = Array::from_fn(train.len(), columns, |i, j| targets[i][j % outputs]);

@@ -30,6 +30,12 @@ pub struct Problem<'a> {
     pub seed: u64,
 }
 
+impl Problem<'_> {
+    pub(super) fn weight(&self, row: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[row])
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Factorisation {
     /// The eigenvectors of the kernel matrix, once.
@@ -128,12 +134,8 @@ impl<E: Engine> Solver<'_, E> {
         let (engine, Problem { formula, rows, .. }) = (self.engine, self.problem);
         let mut matrix = engine.block(&engine.operator::<f64>(formula, rows.clone())?, rows)?;
         let diagonal = engine.diagonal(formula, rows).into_iter().enumerate();
-        let trace: f64 = diagonal.map(|(row, entry)| self.weight(row) * entry.abs()).sum();
+        let trace: f64 = diagonal.map(|(row, entry)| self.problem.weight(row) * entry.abs()).sum();
         self.weighing.transform(&mut matrix, trace / rows.len() as f64).map(|()| matrix)
-    }
-
-    fn weight(&self, row: usize) -> f64 {
-        self.problem.weights.map_or(1.0, |weights| weights[row])
     }
 
     fn by_eigenvectors(&self, alphas: &[f64]) -> Result<Vec<Array>> {
@@ -174,9 +176,9 @@ impl<E: Engine> Solver<'_, E> {
         drop(features);
 
         // The intercept is one more feature, which α does not shrink.
-        let total: f64 = (0..n).map(|row| self.weight(row)).sum();
+        let total: f64 = (0..n).map(|row| self.problem.weight(row)).sum();
         let share = f64::from(problem.intercept) / total;
-        let constant = Array::from_fn(n, 1, |row, _| (share * self.weight(row)).sqrt());
+        let constant = Array::from_fn(n, 1, |row, _| (share * self.problem.weight(row)).sqrt());
         let mut vectors = engine.reserve(n, rank + 1)?;
         engine.append(&mut vectors, &rotated)?;
         engine.append(&mut vectors, &engine.upload(&constant)?)?;
@@ -215,7 +217,7 @@ impl<E: Engine> Solver<'_, E> {
                 for (at, &row) in rows.iter().enumerate() {
                     let known = problem.targets[row].iter().zip(&misses[at]);
                     for (slot, (target, miss)) in predicted[first + at].iter_mut().zip(known) {
-                        *slot = target - miss / self.weight(row).sqrt();
+                        *slot = target - miss / self.problem.weight(row).sqrt();
                     }
                 }
             }

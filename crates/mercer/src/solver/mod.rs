@@ -10,6 +10,7 @@ mod minres;
 pub mod nystroem;
 mod pivoted_cholesky;
 mod preconditioner;
+pub mod refits;
 mod report;
 pub mod ridge;
 pub mod spectrum;

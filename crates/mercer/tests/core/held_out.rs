@@ -75,6 +75,29 @@ fn ridge_in_closed_form_equals_refitting() {
     }
 }
 
+#[test]
+fn folds_that_are_iterated_together_equal_the_closed_form() {
+    let mut random = Random(4);
+    let x = random.normals(400, 3);
+    let (y, weights) = (random.targets(&x, 2), Vec::from_iter((0..400).map(|_| random.uniform())));
+    let data = Form::Dense64.dataset(&x, &y).weighted(&weights).unwrap();
+    for intercept in [false, true] {
+        let tuner = Tuner::new(Ridge::new(Kernel::rbf(0.3)).intercept(intercept).tolerance(1e-9));
+        let tuner =
+            tuner.among(Parameter::Alpha, &[3.0, 0.01, 0.02]).folds(Folds::Given(splits(400, 3)));
+        // The smaller limit has no room for a factorisation.
+        let [factorised, iterated] = [1e9, 2.6e6].map(|limit| {
+            let context = context().memory_limit(limit as u64);
+            let trials = tuner.choose(&data, &context).unwrap().1.trials;
+            Grid::from_iter(
+                trials.into_iter().map(|trial| trial.by_split.into_iter().flatten().collect()),
+            )
+        });
+        assert_ne!(iterated, factorised);
+        assert_close(&iterated, &factorised, 1e-8, "each fold's R²");
+    }
+}
+
 /// Checks a path against models that are fitted to each split from nothing.
 fn check_path<E: Into<Estimator>>(
     at: impl Fn(f64) -> E,
