@@ -172,6 +172,20 @@ impl Estimator {
         Ok(self.clone().with_kernel(kernel.resolve(&data.rows, data.weights.as_deref())?))
     }
 
+    /// The same, solved only as closely as comparing scores needs, unless a tolerance was set.
+    pub(crate) fn rough(self) -> Self {
+        match self {
+            Self::Ridge(ridge) if ridge.settings.tolerance.is_none() => {
+                ridge.tolerance(1e-3).into()
+            }
+            Self::Logistic(logistic) if logistic.tolerance.is_none() => {
+                logistic.tolerance(2e-2).into()
+            }
+            Self::Svm(svm) => svm.rough().into(),
+            other => other,
+        }
+    }
+
     pub(crate) fn centers(&self) -> Option<usize> {
         match self {
             Self::Ridge(ridge) => ridge.centers,

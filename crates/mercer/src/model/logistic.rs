@@ -44,7 +44,7 @@ pub struct Logistic {
     intercept: bool,
     pub(super) centers: Option<usize>,
     solver: LogisticSolver,
-    tolerance: Option<f64>,
+    pub(super) tolerance: Option<f64>,
     max_iterations: Option<usize>,
     seed: u64,
 }

@@ -58,7 +58,7 @@ pub(super) fn fit(
         segments: segments.clone(),
         tasks: contests.iter().map(|&(a, b)| vec![a, b]).collect(),
         magnitude: scale * (0..training.len()).map(|row| training.weight(row)).fold(0.0, f64::max),
-        tolerance: settings.tolerance,
+        tolerance: settings.gap(),
         max_iterations: settings.max_iterations,
     };
     // Two classes have their score the other way round, positive for the second.

@@ -43,7 +43,9 @@ pub struct Svm {
     epsilon: f64,
     pub(super) probabilities: bool,
     break_ties: bool,
-    pub(super) tolerance: f64,
+    tolerance: Option<f64>,
+    /// The typical size of a target, for the tolerance if that is not set.
+    unit: f64,
     pub(super) max_iterations: Option<usize>,
     pub(super) seed: u64,
 }
@@ -115,7 +117,8 @@ impl Svm {
             epsilon: 0.1,
             probabilities: false,
             break_ties: false,
-            tolerance: 1e-3,
+            tolerance: None,
+            unit: 1.0,
             max_iterations: None,
             seed: 0,
         }
@@ -150,7 +153,7 @@ impl Svm {
 
     /// The KKT gap to reach: 1e-3 unless set. Fits of up to 256 rows go on toward machine precision.
     pub fn tolerance(self, tolerance: f64) -> Self {
-        Self { tolerance, ..self }
+        Self { tolerance: Some(tolerance), ..self }
     }
 
     /// The most SMO steps for each problem. Without it, a fit stops only when it converges or stalls.
@@ -229,6 +232,21 @@ impl Svm {
         })
     }
 
+    /// Takes the usual tolerance to be relative to targets of this size.
+    pub(crate) fn in_units_of(self, unit: f64) -> Self {
+        Self { unit: if unit.is_normal() { unit } else { 1.0 }, ..self }
+    }
+
+    /// The KKT gap to reach.
+    pub(super) fn gap(&self) -> f64 {
+        self.tolerance.unwrap_or(1e-3 * self.unit)
+    }
+
+    /// The same with a wider gap, unless one was set.
+    pub(super) fn rough(self) -> Self {
+        Self { unit: 20.0 * self.unit, ..self }
+    }
+
     fn check(&self, task: Task) -> Result<()> {
         ensure!(
             self.c.is_finite() && self.c > 0.0,
@@ -247,7 +265,7 @@ impl Svm {
             !self.probabilities || task == Task::Classify,
             "only a classifier has probabilities"
         );
-        check_stopping(Some(self.tolerance), self.max_iterations)
+        check_stopping(self.tolerance, self.max_iterations)
     }
 
     /// Regression on the `targets`, or without them the one-class machine.
@@ -274,7 +292,7 @@ impl Svm {
             segments: std::iter::once(0..n).collect(),
             tasks: vec![vec![0]],
             magnitude: limits.iter().chain(&centred).fold(0.0, |top, value| top.max(value.abs())),
-            tolerance: self.tolerance,
+            tolerance: self.gap(),
             max_iterations: self.max_iterations,
         };
         let (mut solved, report) =

@@ -1,6 +1,6 @@
 //! The values that a parameter may take in a search.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use super::cases::Cases;
 use super::score::{Weights, mean};
@@ -16,9 +16,15 @@ pub(super) struct Axis {
     pub values: Vec<f64>,
     /// Where the search starts. A list has no such place, since all of it is tried.
     pub start: Option<usize>,
+    /// The positions that the search may move to.
+    pub allowed: Range<usize>,
 }
 
 impl Axis {
+    pub fn new(parameter: Parameter, values: Vec<f64>, start: Option<usize>) -> Self {
+        Self { parameter, allowed: 0..values.len(), values, start }
+    }
+
     pub fn listed(parameter: Parameter, values: &[f64]) -> Result<Self> {
         ensure!(!values.is_empty(), "there are no values of {parameter} to choose among");
         for &value in values {
@@ -32,7 +38,7 @@ impl Axis {
                 "{parameter} must be finite and {rule}, not {value}"
             );
         }
-        Ok(Self { parameter, values: values.to_vec(), start: None })
+        Ok(Self::new(parameter, values.to_vec(), None))
     }
 
     /// Values in the units of these cases, over all the range where a model could change.
@@ -46,7 +52,7 @@ impl Axis {
             let unit = if (1e-250..1e250).contains(&unit) { unit } else { 1.0 };
             let start = Some(steps.start().unsigned_abs() as usize);
             let values = steps.map(|step| rounded(unit * ratio.powi(step))).collect();
-            Self { parameter, values, start }
+            Self::new(parameter, values, start)
         };
         // A penalty is large or small against a row's weight times its own kernel value.
         let strength = || -> Result<f64> {
@@ -69,7 +75,7 @@ impl Axis {
             Parameter::Epsilon => ladder(0.1 * spread(cases), 0.5, -2..=6),
             Parameter::Neighbors => {
                 let counts = [257, 129, 91, 65, 45, 33, 23, 15, 11, 7, 5, 3, 1].map(f64::from);
-                Self { parameter, values: counts.to_vec(), start: Some(9) }
+                Self::new(parameter, counts.to_vec(), Some(9))
             }
         })
     }
@@ -80,6 +86,7 @@ impl Axis {
         let over = self.values.partition_point(|&value| value > limit).min(self.values.len() - 1);
         self.values.drain(..over);
         *start = start.saturating_sub(over);
+        self.allowed = 0..self.values.len();
     }
 }
 
@@ -89,7 +96,7 @@ fn rounded(value: f64) -> f64 {
 }
 
 /// The first target's standard deviation, or 1 for classes.
-fn spread(cases: &Cases) -> f64 {
+pub(super) fn spread(cases: &Cases) -> f64 {
     let Some(values) = cases.target().values() else { return 1.0 };
     let weights = Weights { each: cases.data.weights.as_deref(), rows: cases.len() };
     let centre = weights.mean(|row| values[row][0]);

@@ -16,7 +16,7 @@ use crate::error::{Result, ensure};
 use crate::model::{Estimator, Parameter, Residuals, Tuning};
 
 /// The second sample is up to this many times the first.
-const GROWTH: usize = 8;
+const GROWTH: usize = 6;
 /// However little memory there is, a shorter sample would say nothing.
 const LEAST_SAMPLE: usize = 200;
 
@@ -43,7 +43,8 @@ impl Run<'_> {
             true => cases.clone(),
             false => cases.select(&folds::sample(cases, size, self.seed))?,
         };
-        let splits = self.folds.splits(&sample, is_ridge && sample.len() <= 2 * size, self.seed);
+        let splits =
+            self.folds.splits(&sample, is_ridge && 2 * sample.len() <= 5 * size, self.seed);
         let name = self.scorer.map_or_else(|| self.score.to_string(), |_| "custom".into());
         let (mut space, mut tuning) = (self.space.clone(), Tuning::new(name));
         if space.path.parameter == Parameter::Neighbors {
@@ -68,16 +69,24 @@ impl Run<'_> {
             _ => 2,
         };
         let reach = Reach { strides: &[2, 1], steps, per_target: self.per_target };
-        self.search(&space, (&sample, &splits), reach, &mut place, &mut tuning)?;
+        let mut rough = space.clone();
+        if !self.whole {
+            rough.estimator = rough.estimator.rough();
+        }
+        self.search(&rough, (&sample, &splits), reach, &mut place, &mut tuning)?;
         let is_open = space.axes.iter().chain([&space.path]).any(|axis| axis.start.is_some());
         if !self.whole && n >= 3 * size && is_open {
             let longer = cases.select(&folds::sample(cases, GROWTH * size, self.seed))?;
             let mut splits = Folds::Count(USUAL).splits(&longer, false, self.seed);
-            // Enough of the folds to judge by more rows than the first search did.
-            splits.truncate((3 * size * USUAL).div_ceil(2 * longer.len()));
+            // Enough of the folds to judge by as many rows as the first search did.
+            splits.truncate((size * USUAL).div_ceil(longer.len()));
+            for (axis, &at) in rough.axes.iter_mut().zip(&place.point) {
+                let end = if axis.parameter == Parameter::Gamma { axis.values.len() } else { at };
+                axis.allowed = at..end;
+            }
             if !splits.is_empty() {
                 let reach = Reach { strides: &[1], steps: 1, ..reach };
-                self.search(&space, (&longer, &splits), reach, &mut place, &mut tuning)?;
+                self.search(&rough, (&longer, &splits), reach, &mut place, &mut tuning)?;
             }
         }
 
@@ -115,7 +124,7 @@ impl Run<'_> {
         let room = Budget::new(self.context).left() / 2.0;
         let size = match estimator {
             Estimator::Ridge(ridge) => {
-                let square = ((room / 48.0).sqrt() as usize).min(1600);
+                let square = ((room / 48.0).sqrt() as usize).min(1200);
                 let thin = |rank: usize| (4e9 / rank.pow(2) as f64).min(room / 48.0 / rank as f64);
                 let thin = ridge::rank(ridge, cases)?.map_or(0.0, |rank| thin(rank.max(1)));
                 square.max((thin as usize).min(50_000))

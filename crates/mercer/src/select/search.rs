@@ -230,8 +230,11 @@ impl<'a> Search<'a> {
 
 /// The positions on an axis that lie one stride from this one.
 fn around(from: usize, stride: usize, axis: &Axis) -> impl Iterator<Item = usize> + use<> {
-    let above = Some(from + stride).filter(|&to| to < axis.values.len());
-    from.checked_sub(stride).into_iter().chain(above)
+    let allowed = axis.allowed.clone();
+    from.checked_sub(stride)
+        .into_iter()
+        .chain([from + stride])
+        .filter(move |to| allowed.contains(to))
 }
 
 fn moved(point: &[usize], axis: usize, to: usize) -> Vec<usize> {

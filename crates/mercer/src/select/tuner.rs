@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Score;
-use super::axis::Axis;
+use super::axis::{Axis, spread};
 use super::cases::Cases;
 use super::folds::{self, Folds};
 use super::honest::{Assessed, assess};
@@ -174,8 +174,15 @@ impl Tuner {
 
     fn space(&self, cases: &Cases, context: &Context) -> Result<Space> {
         let (estimator, engine) = (self.estimator.resolved(&cases.data)?, Cpu::new(context));
+        let estimator = match estimator {
+            // C is about to be put in the target's units, which the KKT gap is in too.
+            Estimator::Svm(svm) if self.free.get(&Parameter::C) == Some(&None) => {
+                svm.in_units_of(spread(cases)).into()
+            }
+            other => other,
+        };
         let (main, value) = estimator.main_parameter();
-        let mut path = Axis { parameter: main, values: vec![value], start: None };
+        let mut path = Axis::new(main, vec![value], None);
         let mut axes = Vec::new();
         for (&parameter, listed) in &self.free {
             let axis = match (listed, estimator.has(parameter, cases.target())) {

@@ -85,7 +85,7 @@ fn long_data_is_sampled_and_its_intervals_cover() {
     let (tight, data) = (context().memory_limit(9_000_000), Form::Dense64.dataset(&x, &y));
     let model = everything(ridge().centers(100)).fit(&data, &tight).unwrap();
     let trials = &model.tuning().unwrap().trials;
-    assert!(trials[0].rows < 1000 && trials[trials.len() - 1].rows == 4000, "{trials:?}");
+    assert!(trials[0].rows < 1000 && trials[trials.len() - 1].rows > 2000, "{trials:?}");
 
     let model = Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
     let predicted = scores(&model, &Form::Dense64.matrix(&new));

@@ -58,8 +58,9 @@ pub fn solve<E: Smo, X: Send + Sync>(
         * family.magnitude.max(1.0)
         * largest.max(1.0)
         * (family.longest() as f64).sqrt();
-    let single =
-        family.range == Precision::Single && family.rows.len() > ALWAYS_DOUBLE && error < 0.3;
+    let single = family.range == Precision::Single
+        && family.rows.len() > ALWAYS_DOUBLE
+        && error < f64::max(0.3, 300.0 * family.tolerance);
 
     let mut open: Vec<usize> = (0..family.tasks.len()).collect();
     let mut results = Vec::new();
