@@ -35,12 +35,14 @@ fn the_search_widens_until_the_model_fits() {
     let ((x, y), (new, truth)) = (ripples(&mut random, 320), ripples(&mut random, 2000));
     let (data, new) = (Form::Dense64.dataset(&x, &y), Form::Dense64.matrix(&new));
     let svm = Svm::new(Kernel::rbf(Gamma::Scale));
-    for tuner in [everything(ridge()), everything(svm), everything(Neighbors::new(50))] {
+    // So few rows call for one neighbour, whose own noise makes its error at least √2 × 100.
+    let knn = (everything(Neighbors::new(50)), 180.0);
+    for (tuner, bound) in [(everything(ridge()), 150.0), (everything(svm), 150.0), knn] {
         let model = tuner.score(Score::Rmse).fit(&data, &context()).unwrap();
         let predicted = model.predict(&new, &context()).unwrap();
         let error = Score::Rmse.measure(&array(&truth).into(), &predicted, None, None).unwrap();
         let HeldOut { rows, score, spread, baseline, .. } = held_out(&model);
-        assert!(error.unwrap() < 150.0, "{model:?}: {error:?}");
+        assert!(error.unwrap() < bound, "{model:?}: {error:?}");
         assert!((score.unwrap() - error.unwrap()).abs() < 3.0 * spread.unwrap(), "{model:?}");
         assert!(*rows == 64 && (600.0..850.0).contains(&baseline.unwrap()));
     }
