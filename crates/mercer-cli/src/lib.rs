@@ -1,13 +1,14 @@
 //! Mercer's command line, as a library so that the Python package can ship it too.
 //!
-//! Imports run one way: `commands`, `output`, `input`, `flags`, `failure`. The numerics are all in
-//! `mercer`, and the file formats in `mercer-io`.
+//! Imports run one way: `commands`, `report`, `output`, `input`, `flags`, `failure`. The numerics are
+//! all in `mercer`, and the file formats in `mercer-io`.
 
 mod commands;
 mod failure;
 mod flags;
 mod input;
 mod output;
+mod report;
 
 use std::ffi::OsString;
 

@@ -1,11 +1,14 @@
-//! One file for each subcommand: its arguments, and its steps. Imports `flags`, `input` and
-//! `output`.
+//! One file for each subcommand: its arguments, and its steps. Imports `flags`, `input`,
+//! `output` and `report`.
 
 mod check_kernel;
+mod completions;
 mod evaluate;
+mod explain;
 mod inspect;
 mod libsvm;
 mod predict;
+mod report;
 mod train;
 
 use clap::Subcommand;
@@ -20,6 +23,10 @@ pub enum Command {
     Predict(predict::Predict),
     /// Score a model against the true answers
     Evaluate(evaluate::Evaluate),
+    /// List the training rows behind one prediction
+    Explain(explain::Explain),
+    /// Score a model, and write an HTML page on where it errs and why
+    Report(report::Report),
     /// Describe a saved model
     Inspect(inspect::Inspect),
     /// Test Mercer's condition for a kernel on a data file
@@ -28,6 +35,8 @@ pub enum Command {
     ImportLibsvm(libsvm::Import),
     /// Write a support vector machine as a model for LIBSVM's svm-predict
     ExportLibsvm(libsvm::Export),
+    /// Print the script with which a shell completes these commands
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -36,10 +45,13 @@ impl Command {
             Self::Train(command) => command.run(),
             Self::Predict(command) => command.run(),
             Self::Evaluate(command) => command.run(),
+            Self::Explain(command) => command.run(),
+            Self::Report(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::CheckKernel(command) => command.run(),
             Self::ImportLibsvm(command) => command.run(),
             Self::ExportLibsvm(command) => command.run(),
+            Self::Completions(command) => command.run(),
         }
     }
 }

@@ -4,12 +4,14 @@
 
 mod batches;
 mod imported;
+mod numbering;
 mod origin;
 mod queries;
 mod target;
 mod training;
 
 pub use batches::Batch;
+pub use numbering::Numbering;
 pub use origin::Origin;
 pub use queries::Queries;
 pub use training::Training;

@@ -5,6 +5,8 @@ use mercer_io::Sheet;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::Numbering;
+
 /// It is kept in the model's metadata. A model saved from Python or Rust has none of it.
 #[derive(Debug, Default)]
 pub struct Origin {
@@ -16,6 +18,8 @@ pub struct Origin {
     pub headerless: bool,
     /// Whether a LIBSVM file's indices started at 0.
     pub zero_based: Option<bool>,
+    /// Where the training rows were in the file.
+    pub numbering: Numbering,
 }
 
 impl Origin {
@@ -30,6 +34,7 @@ impl Origin {
                 .unwrap_or_else(|| features(model).to_vec()),
             headerless: fact(model, "headerless"),
             zero_based: fact(model, "zero_based"),
+            numbering: fact(model, "left_out"),
         }
     }
 
@@ -61,6 +66,7 @@ impl Origin {
             ("columns", json!(self.columns)),
             ("headerless", json!(self.headerless)),
             ("zero_based", json!(self.zero_based)),
+            ("left_out", json!(self.numbering)),
         ];
         model.metadata_mut().extend(facts.map(|(key, value)| (key.to_owned(), value.to_string())));
     }

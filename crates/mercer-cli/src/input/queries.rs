@@ -6,7 +6,8 @@ use mercer::{Classes, Column, ColumnKind, Encoder, Header, Kernel, Matrix, Model
 use mercer::{Preparation, Table, Target};
 use mercer_io::{Data, KernelRows, Options, Sheet};
 
-use super::{Origin, Warn, imported, positions, read_labels, relay, relay_assumptions, target};
+use super::{Numbering, Origin, Warn, imported, target};
+use super::{positions, read_labels, relay, relay_assumptions};
 use crate::failure::{About, Failure, Result, refuse};
 
 /// A data file, opened for one model.
@@ -18,6 +19,7 @@ pub struct Queries<'a> {
     data: Data,
     /// A table's columns that the command reads for itself: targets, and those that it copies out.
     claimed: Vec<usize>,
+    pub numbering: Numbering,
 }
 
 impl<'a> Queries<'a> {
@@ -74,7 +76,8 @@ impl<'a> Queries<'a> {
             let doubt = "the first row is read as a header, though the training file had none";
             warn(format!("{}: {doubt}; if it is data, give --header no", path.display()));
         }
-        Self { path, model, origin, options, data, claimed: Vec::new() }
+        let (claimed, numbering) = Default::default();
+        Self { path, model, origin, options, data, claimed, numbering }
     }
 
     /// The named columns of a table, each with its cells as they are written.
@@ -124,7 +127,7 @@ impl<'a> Queries<'a> {
             return ask("--target COLUMN or --labels FILE, as the model does not name its target");
         };
         self.claimed.extend(&columns);
-        target::drop_unlabeled(sheet, &columns, warn)?;
+        self.numbering = target::drop_unlabeled(sheet, &columns, warn)?;
         truth(model, sheet, &columns)
     }
 

@@ -3,7 +3,7 @@
 use mercer::{Array, Labels, Target};
 use mercer_io::{Contents, Sheet};
 
-use super::Warn;
+use super::{Numbering, Warn};
 use crate::failure::{Failure, Result};
 use crate::flags::Task;
 
@@ -95,7 +95,8 @@ pub fn text_labels(sheet: &Sheet, column: usize) -> Result<Labels> {
 }
 
 /// Removes a table's rows that have a gap in a target, as nothing can be learned or scored there.
-pub fn drop_unlabeled(sheet: &mut Sheet, columns: &[usize], warn: Warn<'_>) -> Result<()> {
+pub fn drop_unlabeled(sheet: &mut Sheet, columns: &[usize], warn: Warn<'_>) -> Result<Numbering> {
+    let mut kept = vec![true; sheet.rows()];
     for &column in columns {
         sheet.check(column)?;
         let keep: Vec<bool> = match sheet.contents(column) {
@@ -112,6 +113,7 @@ pub fn drop_unlabeled(sheet: &mut Sheet, columns: &[usize], warn: Warn<'_>) -> R
         let cause = format!("the target is missing; such rows are left out ({count} in all)");
         warn(sheet.error(first, column, cause).to_string());
         sheet.retain(&keep);
+        kept.iter_mut().filter(|kept| **kept).zip(keep).for_each(|(kept, keep)| *kept = keep);
     }
-    Ok(())
+    Ok(Numbering::of(&kept))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use mercer::{Column, Dataset, Header, Labels, Matrix, Scale, Table, Target};
 use mercer_io::{Contents, Data, KernelRows, Options, Sheet};
 
-use super::{Origin, Warn, positions, read_labels, relay, relay_assumptions, target};
+use super::{Numbering, Origin, Warn, positions, read_labels, relay, relay_assumptions, target};
 use crate::failure::{About, Failure, Result, refuse};
 use crate::flags::{ColumnFlags, Goal, KernelFlags, ScaleName, Task};
 
@@ -127,6 +127,7 @@ impl Reader<'_> {
         let weight = positions(&header, flags.weights.as_slice(), path)?.pop();
         let group = positions(&header, flags.group.as_slice(), path)?.pop();
 
+        let mut numbering = Numbering::default();
         let target = match &flags.labels {
             _ if self.goal == Goal::Describe => None,
             Some(file) => {
@@ -138,7 +139,7 @@ impl Reader<'_> {
                 return Err(Failure::Usage(format!("{} is a table, so {advice}", path.display())));
             }
             None => {
-                target::drop_unlabeled(&mut sheet, &targets, self.warn)?;
+                numbering = target::drop_unlabeled(&mut sheet, &targets, self.warn)?;
                 let is_categorical = targets.iter().any(|column| categorical.contains(column));
                 Some(self.target(
                     &sheet,
@@ -170,6 +171,7 @@ impl Reader<'_> {
             columns: header.names().to_vec(),
             headerless: !sheet.has_header(),
             zero_based: None,
+            numbering,
         };
         drop(sheet);
 

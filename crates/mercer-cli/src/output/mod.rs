@@ -1,18 +1,24 @@
 //! Results for standard output or a file, and progress and warnings for standard error.
 //! Imports `input` and `failure`.
 
+mod account;
 mod destination;
+mod legend;
 mod predictions;
 mod progress;
 mod scores;
 mod summary;
+mod trial;
 mod verdict;
 
+pub use account::Account;
 pub use destination::{check_writable, unwritten, write_to};
+pub use legend::{Column, Legend, entry, significant};
 pub use predictions::{Predictions, PredictionsWriter};
 pub use progress::{Meter, watched};
 pub use scores::Scores;
 pub use summary::Summary;
+pub use trial::Trial;
 pub use verdict::Verdict;
 
 use std::fmt::{self, Display};
@@ -24,6 +30,7 @@ use crate::failure::Result;
 
 /// A longer list is cut short for people.
 const MAX_LISTED: usize = 12;
+const NAME_WIDTH: usize = 18;
 
 /// Prints a result for people, or as JSON.
 pub fn print(result: &(impl Display + Serialize), json: bool) -> Result<()> {
@@ -48,7 +55,17 @@ pub fn warn(message: String) {
 
 /// One line of a result for people, with the values of all such lines aligned.
 fn field(f: &mut fmt::Formatter<'_>, name: &str, value: impl Display) -> fmt::Result {
-    writeln!(f, "{name:<18} {value}")
+    writeln!(f, "{name:<NAME_WIDTH$} {value}")
+}
+
+/// The names and values in a result that is made of such lines.
+pub fn fields(result: &impl Display) -> Vec<(String, String)> {
+    let parts = |line: &str| {
+        let space = line.char_indices().skip(NAME_WIDTH).find(|(_, letter)| *letter == ' ');
+        let (name, value) = line.split_at(space.map_or(line.len(), |(at, _)| at));
+        (name.trim().into(), value.trim().into())
+    };
+    result.to_string().lines().filter(|line| !line.is_empty()).map(parts).collect()
 }
 
 fn list(f: &mut fmt::Formatter<'_>, name: &str, items: &[String]) -> fmt::Result {

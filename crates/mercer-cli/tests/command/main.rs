@@ -1,10 +1,12 @@
 //! The `mercer` binary, run as a user runs it.
 
 mod batches;
+mod explain;
 mod files;
 mod libsvm;
 mod machines;
 mod models;
+mod report;
 mod tables;
 mod tuning;
 mod usage;

@@ -1,0 +1,117 @@
+//! `mercer explain`
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use mercer::{ExplainOptions, Header, Model};
+
+use crate::failure::{About, Failure, Result, refuse};
+use crate::flags::{ReadingFlags, ResourceFlags};
+use crate::input::Queries;
+use crate::output::{Account, Legend, print, warn, watched};
+
+#[derive(Debug, Args)]
+pub struct Explain {
+    /// A saved model
+    model: PathBuf,
+
+    /// The file with the row to predict, with or without the target
+    data: PathBuf,
+
+    /// Which row of DATA. The first after any header is 1
+    #[arg(long, value_name = "N", value_parser = counted_from_one)]
+    row: usize,
+
+    /// How many training rows to list
+    #[arg(long, value_name = "N|all", default_value = "10", value_parser = count_or_all)]
+    top: usize,
+
+    /// Which training rows come first
+    #[arg(long, value_name = "WHAT", default_value = "contribution")]
+    by: Order,
+
+    /// The class whose score to explain, or two for an svm [default: the predicted one]
+    #[arg(long, value_name = "CLASS", num_args = 1..=2, allow_negative_numbers = true)]
+    class: Vec<String>,
+
+    /// Which of several targets or components to explain [default: 1]
+    #[arg(long, value_name = "N", value_parser = counted_from_one)]
+    output: Option<usize>,
+
+    /// Print the explanation as JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    reading: ReadingFlags,
+    #[command(flatten)]
+    resources: ResourceFlags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Order {
+    /// Those that weigh most in the prediction
+    Contribution,
+    /// The nearest
+    Similarity,
+}
+
+impl Explain {
+    pub fn run(self) -> Result<()> {
+        let model = Model::load(&self.model)?;
+        let options = ExplainOptions::top(self.top).nearest(self.by == Order::Similarity);
+        let options = self.score(&model)?.map_or(options, |score| options.score(score));
+        let queries = Queries::read(&self.data, &model, &[], self.reading.options(), &mut warn)?;
+        let rows = queries.into_rows(&mut warn)?;
+        if self.row > rows.rows() {
+            let cause = format!("there is no row {}, as it has {}", self.row, rows.rows());
+            return Err(Failure::about(&self.data, cause));
+        }
+        let query = rows.select(&[self.row - 1]);
+        let explanations =
+            watched(&self.resources.context(), |context| model.explain(&query, options, context))
+                .about(&self.data)?;
+        print(&Account::new(&Legend::of(&model), self.row, &explanations[0]), self.json)
+    }
+
+    /// The column of the model's scores that the flags ask for.
+    fn score(&self, model: &Model) -> Result<Option<usize>> {
+        let Some(classes) = model.classes() else {
+            refuse(&[("--class", !self.class.is_empty())], "a model with no classes")?;
+            let outputs = Legend::of(model).outputs;
+            if self.output > Some(outputs) {
+                return Err(Failure::Usage(format!("--output may be at most {outputs}")));
+            }
+            return Ok(self.output.map(|output| output - 1));
+        };
+        refuse(&[("--output", self.output.is_some())], "a classifier; give --class")?;
+        let (names, count) = (Header::new(classes.names()), classes.count());
+        let position = |name: &String| {
+            let unknown = |_| Failure::Usage(format!("the model has no class {name:?}"));
+            names.position(name).map_err(unknown)
+        };
+        let mut asked = self.class.iter().map(position).collect::<Result<Vec<_>>>()?;
+        asked.sort_unstable();
+        let wrong = |advice: &str| Err(Failure::Usage(format!("--class needs {advice}")));
+        match (&asked[..], model.kind()) {
+            ([], _) => Ok(None),
+            (&[class], "knn") => Ok(Some(class)),
+            (_, kind) if count == 2 && kind != "knn" => Ok(Some(0)),
+            (&[i, j], "svm") if i < j => Ok(Some(i * (2 * count - i - 1) / 2 + j - i - 1)),
+            (_, "svm") => wrong("two different classes, as an svm has a score for each pair"),
+            (&[class], _) => Ok(Some(class)),
+            _ => wrong("one class, as this model has a score for each"),
+        }
+    }
+}
+
+fn counted_from_one(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|&number| number > 0).ok_or("it must be a whole number, from 1")
+}
+
+fn count_or_all(text: &str) -> Result<usize, &'static str> {
+    if text == "all" {
+        return Ok(usize::MAX);
+    }
+    text.parse().map_err(|_| "it must be a whole number, or all")
+}

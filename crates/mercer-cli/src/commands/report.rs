@@ -1,0 +1,59 @@
+//! `mercer report`
+
+use std::path::{Path, PathBuf};
+
+use askama::Template;
+use clap::Args;
+use mercer::Model;
+
+use super::evaluate::Evaluate;
+use crate::failure::{About, Failure, Result};
+use crate::output::{check_writable, print, warn, watched, write_to};
+use crate::report::{Page, Shape};
+
+#[derive(Debug, Args)]
+pub struct Report {
+    /// Where to write the page
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+
+    /// Show rows as pictures of this size, such as 8x8 or 32x32x3 [default: square, for IDX bytes]
+    #[arg(long, value_name = "HxW")]
+    image: Option<Shape>,
+
+    /// Seeds the shuffling that finds the features' importance
+    #[arg(long, value_name = "S", default_value_t = 0)]
+    seed: u64,
+
+    #[command(flatten)]
+    evaluate: Evaluate,
+}
+
+impl Report {
+    pub fn run(self) -> Result<()> {
+        let Evaluate { model: path, data, labels, json, resources, .. } = &self.evaluate;
+        check_writable(&self.output, [path, data].into_iter().chain(labels).map(AsRef::as_ref))?;
+        let model = Model::load(path)?;
+        if let Some(wanted) = self.image.map(Shape::features).filter(|&n| n != model.features()) {
+            let has = model.features();
+            return Err(Failure::Usage(format!(
+                "--image needs {wanted} features, but the model has {has}"
+            )));
+        }
+        let mut warnings = model.report().warnings.clone();
+        let trial = self.evaluate.trial(&model, &mut |warning| {
+            warnings.push(warning.clone());
+            warn(warning);
+        })?;
+
+        let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
+        let title = format!("{} on {}", name(path), name(data));
+        let image = self.image.or_else(|| Shape::of(&model));
+        let page = watched(&resources.context(), |context| {
+            Page::new(title, warnings, &trial, image, self.seed, context)
+        })
+        .about(data)?;
+        write_to(Some(&self.output), |out| page.write_into(out))?;
+        print(&trial.scores, *json)
+    }
+}

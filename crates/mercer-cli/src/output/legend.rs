@@ -1,0 +1,130 @@
+//! A model's features, classes and training rows, by the names that its user has for them.
+
+use std::ops::Range;
+
+use mercer::{ColumnKind, Matrix, Model};
+
+use crate::input::{Numbering, Origin};
+
+pub struct Legend<'a> {
+    pub classes: Vec<String>,
+    /// How many numbers a model with no classes predicts.
+    pub outputs: usize,
+    /// The columns that a table's features come from. A matrix has none.
+    pub columns: Vec<Column<'a>>,
+    pub training: Numbering,
+    targets: Vec<String>,
+    /// The number that the user's files give to the first feature.
+    first: usize,
+}
+
+/// One column of the user's data.
+#[derive(Clone)]
+pub struct Column<'a> {
+    pub name: String,
+    /// Its place among the columns that the model was given.
+    pub position: usize,
+    pub features: Range<usize>,
+    categories: &'a [String],
+}
+
+impl<'a> Legend<'a> {
+    pub fn of(model: &'a Model) -> Self {
+        let (origin, mut columns, mut end) = (Origin::of(model), Vec::new(), 0);
+        if let Some(preparation) = model.preparation() {
+            let each = preparation.kinds().into_iter().zip(preparation.categories()).enumerate();
+            for (at, (_, categories)) in each.filter(|(_, (kind, _))| *kind != ColumnKind::Unused) {
+                let name = match preparation.names() {
+                    Some(names) if !origin.headerless => names[at].clone(),
+                    Some(names) => format!("column {}", names[at]),
+                    None => format!("column {}", at + 1),
+                };
+                let features = end..end + categories.len().max(1);
+                end = features.end;
+                columns.push(Column { name, position: at, features, categories });
+            }
+        }
+        let targets = || Some(model.stored_targets()?.values()?.columns());
+        Self {
+            classes: model.classes().map(|classes| classes.names()).unwrap_or_default(),
+            outputs: model.expansion().map(|f| f.intercepts().len()).or_else(targets).unwrap_or(1),
+            columns,
+            training: origin.numbering,
+            targets: if origin.headerless { Vec::new() } else { origin.targets },
+            first: usize::from(origin.zero_based != Some(true)),
+        }
+    }
+
+    /// The column that a feature comes from.
+    pub fn column(&self, feature: usize) -> Column<'a> {
+        let own = self.columns.iter().find(|column| column.features.contains(&feature));
+        own.cloned().unwrap_or_else(|| self.run(feature..feature + 1))
+    }
+
+    /// Adjacent features of a matrix, taken as one column.
+    pub fn run(&self, features: Range<usize>) -> Column<'a> {
+        let name = match (features.start + self.first, features.len()) {
+            (only, 1) => format!("feature {only}"),
+            (start, count) => format!("features {start}–{}", start + count - 1),
+        };
+        Column { name, position: features.start, features, categories: &[] }
+    }
+
+    pub fn feature(&self, feature: usize) -> String {
+        let Column { name, features, categories, .. } = self.column(feature);
+        match categories.get(feature - features.start) {
+            Some(category) => format!("{name} = {category}"),
+            None => name,
+        }
+    }
+
+    pub fn target(&self, output: usize) -> String {
+        match self.targets.get(output) {
+            Some(name) => name.clone(),
+            None if self.outputs == 1 => "target".into(),
+            None => format!("target {}", output + 1),
+        }
+    }
+}
+
+impl Column<'_> {
+    /// Adjacent columns, taken as one.
+    pub fn joined(columns: &[Self]) -> Self {
+        let [first, .., last] = columns else { return columns[0].clone() };
+        let name = format!("{} to {}", first.name, last.name);
+        Self { name, features: first.features.start..last.features.end, categories: &[], ..*first }
+    }
+
+    /// The cell of a row that is encoded but not scaled.
+    pub fn cell(&self, rows: &Matrix, row: usize) -> String {
+        if self.categories.is_empty() {
+            // Undoing a scaling leaves noise in the last digits, and float32 has only seven.
+            let value = entry(rows, row, self.features.start);
+            return significant(value, 6);
+        }
+        let found = self.features.clone().position(|feature| entry(rows, row, feature) > 0.5);
+        found.map_or("–".into(), |category| self.categories[category].clone())
+    }
+}
+
+pub fn entry(rows: &Matrix, row: usize, feature: usize) -> f64 {
+    let place = match rows.pattern() {
+        None => (feature < rows.columns()).then(|| row * rows.columns() + feature),
+        Some((offsets, indices)) => {
+            let own = &indices[offsets[row]..offsets[row + 1]];
+            own.binary_search(&(feature as u32)).ok().map(|at| offsets[row] + at)
+        }
+    };
+    let single = |at: usize| rows.values::<f32>().map(|values| f64::from(values[at]));
+    place.and_then(|at| single(at).or_else(|| Some(rows.values::<f64>()?[at]))).unwrap_or(0.0)
+}
+
+/// A number to this many significant digits, or to its units if it has more.
+pub fn significant(value: f64, digits: usize) -> String {
+    let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value) + 0.0;
+    match rounded.abs() {
+        size if size >= 1e15 || size < 1e-4 && size > 0.0 => format!("{rounded:e}"),
+        size if size >= 10_f64.powi(digits as i32) => format!("{value:.0}"),
+        _ => rounded.to_string(),
+    }
+}

@@ -1,0 +1,149 @@
+//! A small chart with labelled axes, which `templates/chart.html` draws as SVG.
+//!
+//! The page's style sheet gives the colours and type, and scales it to any screen.
+
+use std::ops::Range;
+
+use askama::Template;
+
+use crate::output::significant;
+
+/// The most points that a scatter shows.
+const MAX_DOTS: usize = 1500;
+
+#[derive(Template)]
+#[template(path = "chart.html")]
+pub struct Chart {
+    title: String,
+    caption: String,
+    x: Axis,
+    y: Axis,
+    dots: Vec<Point>,
+    /// Joined points, each with a radius.
+    marks: Vec<(Point, f64)>,
+    /// Opposite corners.
+    bars: Vec<(Point, Point)>,
+    /// The ends of a dashed line.
+    guide: Option<(Point, Point)>,
+}
+
+type Point = (f64, f64);
+
+pub struct Axis {
+    label: String,
+    values: Range<f64>,
+    /// Where those lie in the picture.
+    places: Range<f64>,
+}
+
+impl Axis {
+    /// An axis that holds all these values.
+    pub fn new(label: impl Into<String>, values: impl IntoIterator<Item = f64>) -> Self {
+        let (low, high) = extent(values);
+        let margin = 0.04 * (high - low);
+        Self { label: label.into(), values: low - margin..high + margin, places: 0.0..1.0 }
+    }
+
+    fn place(&self, value: f64) -> f64 {
+        let share = (value - self.values.start) / (self.values.end - self.values.start);
+        (10.0 * (self.places.start + share * (self.places.end - self.places.start))).round() / 10.0
+    }
+
+    /// Up to six round values, each with its place and its text.
+    fn ticks(&self) -> Vec<(f64, String)> {
+        let Range { start, end } = self.values;
+        let least = (end - start) / 5.9;
+        let power = 10_f64.powf(least.log10().floor());
+        let steps = [1.0, 2.0, 5.0, 10.0].map(|factor| factor * power);
+        let step = steps.into_iter().find(|&step| step >= least).unwrap_or(least);
+        let (unit, suffix) = match step {
+            1e12.. => (1.0, ""),
+            1e9.. => (1e9, "G"),
+            1e6.. => (1e6, "M"),
+            1e4.. => (1e3, "k"),
+            _ => (1.0, ""),
+        };
+        let text = |value: f64| match value {
+            0.0 => "0".into(),
+            _ => significant(value / unit, 9).replace('-', "−") + suffix,
+        };
+        let values = (0..6).map(|count| ((start / step).ceil() + f64::from(count)) * step);
+        values.filter(|&value| value <= end).map(|value| (self.place(value), text(value))).collect()
+    }
+
+    /// The label, cut to the length of the axis.
+    fn short_label(&self) -> String {
+        const MOST: usize = 36;
+        match self.label.char_indices().nth(MOST) {
+            Some((end, _)) => format!("{}…", &self.label[..end]),
+            None => self.label.clone(),
+        }
+    }
+}
+
+/// The least and greatest value, moved apart if they are all but equal.
+pub fn extent(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
+    let wider = |(low, high): Point, value: f64| (low.min(value), high.max(value));
+    let (low, high) = values.into_iter().fold((f64::MAX, f64::MIN), wider);
+    let size = low.abs().max(high.abs());
+    match high - low {
+        length if length > 1e-7 * size => (low, high),
+        _ if size == 0.0 || low > high => (-1.0, 1.0),
+        _ => (low - 0.1 * size, high + 0.1 * size),
+    }
+}
+
+impl Chart {
+    pub fn new(title: impl Into<String>, caption: impl Into<String>, x: Axis, y: Axis) -> Self {
+        let y = Axis { places: 252.0..8.0, ..y };
+        let widest = y.ticks().iter().map(|(_, text)| text.chars().count()).max().unwrap_or(0);
+        let x = Axis { places: 32.0 + 7.5 * widest.max(3) as f64..384.0, ..x };
+        let (title, caption) = (title.into(), caption.into());
+        Self { title, caption, x, y, dots: vec![], marks: vec![], bars: vec![], guide: None }
+    }
+
+    /// How many of the values fall in each of some equal bins.
+    pub fn histogram(title: &str, caption: &str, label: String, values: &[f64]) -> Self {
+        let bins = (values.len() as f64).sqrt().clamp(5.0, 40.0) as usize;
+        let (low, high) = extent(values.iter().copied());
+        let (width, mut counts) = ((high - low) / bins as f64, vec![0.0; bins]);
+        for value in values {
+            counts[(((value - low) / width) as usize).min(bins - 1)] += 1.0;
+        }
+        let y = Axis::new("Rows", counts.iter().copied().chain([0.0, 5.0]));
+        let mut chart = Self::new(title, caption, Axis::new(label, [low, high, 0.0]), y);
+        for (bin, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0.0) {
+            let left = low + bin as f64 * width;
+            chart.bars.push((chart.place((left, count)), chart.place((left + width, 0.0))));
+        }
+        let Range { start, end } = chart.y.values;
+        chart.guide((0.0, start), (0.0, end))
+    }
+
+    /// Scatters the points, or an even sample of them.
+    pub fn dots(mut self, points: &[Point]) -> Self {
+        let count = points.len().min(MAX_DOTS);
+        self.dots = (0..count).map(|at| self.place(points[at * points.len() / count])).collect();
+        if count < points.len() {
+            self.caption += &format!(" The dots are {count} of the {} rows.", points.len());
+        }
+        self
+    }
+
+    /// Joins the points. Each has a share of the rows, which its area shows.
+    pub fn marks(mut self, points: impl IntoIterator<Item = (Point, f64)>) -> Self {
+        let radius = |share: f64| (25.0 + 60.0 * share.sqrt()).round() / 10.0;
+        self.marks =
+            points.into_iter().map(|(at, share)| (self.place(at), radius(share))).collect();
+        self
+    }
+
+    pub fn guide(mut self, from: Point, to: Point) -> Self {
+        self.guide = Some((self.place(from), self.place(to)));
+        self
+    }
+
+    fn place(&self, (x, y): Point) -> Point {
+        (self.x.place(x), self.y.place(y))
+    }
+}

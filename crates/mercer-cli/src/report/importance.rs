@@ -1,0 +1,113 @@
+//! Which columns, or which parts of a picture, a model leans on.
+
+use mercer::{Context, Kernel};
+
+use super::{Shape, Trial};
+use crate::failure::Result;
+use crate::output::{Column, significant};
+
+/// A wider matrix is shuffled in runs of features, since each costs a prediction.
+const MAX_GROUPS: usize = 200;
+const MAX_BARS: usize = 20;
+
+pub struct Importance {
+    pub caption: String,
+    /// The first feature of each column, from the most important down.
+    pub ranking: Vec<usize>,
+    /// The first few columns' names and values, and their lengths from 0 to 100.
+    pub bars: Vec<(String, String, f64)>,
+    /// For pictures, each patch's x and y, value, and shade from 0 to 100.
+    pub patches: Vec<(usize, usize, String, f64)>,
+    pub greatest: String,
+}
+
+impl Importance {
+    /// There is none where the rows are kernel values or distances, and not features.
+    pub fn of(
+        trial: &Trial,
+        image: Option<Shape>,
+        seed: u64,
+        context: &Context,
+    ) -> Result<Option<Self>> {
+        let Trial { model, legend, rows, .. } = trial;
+        let no_rows = model.stored_rows().is_some_and(|rows| rows.rows() == 0);
+        if no_rows || model.kernel() == Some(&Kernel::precomputed()) {
+            return Ok(None);
+        }
+        let columns = columns(trial);
+        let (groups, across) = match image {
+            Some(shape) => shape.patches(),
+            None => (columns.iter().map(|column| column.features.clone().collect()).collect(), 0),
+        };
+        let shuffled = format!(
+            "How far {} when one {} is shuffled among a sample of the rows, as a root mean square.",
+            match (model.kind(), legend.classes.len()) {
+                ("pca", _) => "the components move",
+                (_, 0) => "the prediction moves",
+                _ => "the classes' scores move",
+            },
+            if image.is_some() { "patch of the picture" } else { "column" },
+        );
+        let learned = model.feature_importances().filter(|_| image.is_none());
+        let (values, mut caption) = match learned {
+            None => (model.permutation_importances(rows, &groups, seed, context)?, shuffled),
+            Some(shares) => {
+                let caption = "Each column's share of the distance that the model learned.";
+                (grouped(trial, &columns, &shares), caption.into())
+            }
+        };
+
+        let greatest = values.iter().copied().fold(0.0, f64::max);
+        let share = |at: usize| (1e3 * values[at] / greatest.max(f64::MIN_POSITIVE)).round() / 10.0;
+        let text = |at: usize| significant(values[at], 3);
+        let (mut order, mut patches) = (Vec::from_iter(0..values.len()), Vec::new());
+        if image.is_some() {
+            patches
+                .extend(order.drain(..).map(|at| (at % across, at / across, text(at), share(at))));
+        }
+        order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
+        if order.len() > MAX_BARS {
+            caption += &format!(" These are the first {MAX_BARS} of {}.", order.len());
+        }
+        let bar = |&at: &usize| (columns[at].name.clone(), text(at), share(at));
+        Ok(Some(Self {
+            caption,
+            ranking: order.iter().map(|&at| columns[at].features.start).collect(),
+            bars: order.iter().take(MAX_BARS).map(bar).collect(),
+            patches,
+            greatest: significant(greatest, 3),
+        }))
+    }
+
+    /// How many patches there are across and down.
+    pub fn grid(&self) -> (usize, usize) {
+        self.patches.last().map_or((0, 0), |(x, y, ..)| (x + 1, y + 1))
+    }
+}
+
+/// The sums of the input's shares in each of these columns.
+fn grouped(trial: &Trial, columns: &[Column], shares: &[(String, f64)]) -> Vec<f64> {
+    let first_features = match &trial.legend.columns[..] {
+        [] => Vec::from_iter((0..shares.len()).map(|feature| (feature, feature))),
+        own => own.iter().map(|column| (column.position, column.features.start)).collect(),
+    };
+    let mut sums = vec![0.0; columns.len()];
+    for (position, feature) in first_features {
+        let group = columns.partition_point(|column| column.features.start <= feature) - 1;
+        sums[group] += shares[position].1;
+    }
+    sums
+}
+
+fn columns<'a>(trial: &Trial<'a>) -> Vec<Column<'a>> {
+    let (legend, width) = (&trial.legend, trial.model.features().min(trial.rows.columns()));
+    if !legend.columns.is_empty() {
+        return legend
+            .columns
+            .chunks(legend.columns.len().div_ceil(MAX_GROUPS))
+            .map(Column::joined)
+            .collect();
+    }
+    let step = width.div_ceil(MAX_GROUPS);
+    (0..width).step_by(step).map(|start| legend.run(start..width.min(start + step))).collect()
+}

@@ -1,0 +1,148 @@
+//! The page that `mercer report` writes. Imports `output` and `failure`.
+//!
+//! These files decide what is shown. All markup is in `templates/`, where every value is escaped.
+
+mod cases;
+mod chart;
+mod classification;
+mod image;
+mod importance;
+mod regression;
+
+pub use image::Shape;
+
+use askama::Template;
+use mercer::{Array, Context, Model, Target};
+use serde_json::Value;
+
+use self::cases::{Cases, Pick};
+use self::chart::{Axis, Chart};
+use self::classification::Confusion;
+use self::importance::Importance;
+use crate::failure::Result;
+use crate::output::{Summary, Trial, fields, significant};
+
+#[derive(Default, Template)]
+#[template(path = "report.html")]
+pub struct Page {
+    title: String,
+    kind: &'static str,
+    warnings: Vec<String>,
+    /// Each score's name and value.
+    scores: Vec<(&'static str, String)>,
+    confusion: Option<Confusion>,
+    /// Headings, each with its charts.
+    sections: Vec<(String, Vec<Chart>)>,
+    cases: Option<Cases>,
+    importance: Option<Importance>,
+    fit: Vec<(String, String)>,
+}
+
+impl Page {
+    pub fn new(
+        title: String,
+        warnings: Vec<String>,
+        trial: &Trial,
+        image: Option<Shape>,
+        seed: u64,
+        context: &Context,
+    ) -> Result<Self> {
+        let Trial { model, rows, .. } = trial;
+        // The JSON of `evaluate` is the one definition of the scores.
+        let scores = serde_json::json!(trial.scores);
+        let mut page = Self {
+            title,
+            kind: model.kind(),
+            warnings,
+            scores: headline(&scores),
+            confusion: Confusion::of(&scores),
+            importance: Importance::of(trial, image, seed, context)?,
+            fit: fields(&Summary::new(model)),
+            ..Self::default()
+        };
+        let mut picks = match (&trial.predicted, &trial.truth) {
+            (Target::Labels(predicted), Some(Target::Labels(truth))) => {
+                classification::add(&mut page, trial, predicted, truth, context)?
+            }
+            (Target::Values(predicted), Some(Target::Values(truth))) => {
+                regression::add(&mut page, trial, predicted, truth)
+            }
+            (Target::Values(components), _) => {
+                page.sections.push(("Components".into(), components_of(model, components)));
+                return Ok(page);
+            }
+            _ => Vec::new(),
+        };
+        if model.kind() == "one-class" {
+            let values = model.scores(rows, context)?.into_vec();
+            let caption = "Rows to the left of the dashed line are outliers.";
+            let chart = Chart::histogram("Scores", caption, "Score".into(), &values);
+            page.sections.push(("Outliers".into(), vec![chart]));
+            if trial.truth.is_none() {
+                let pick = |(row, value): (_, &f64)| Pick { row, badness: -value, score: None };
+                picks = values.iter().enumerate().map(pick).collect();
+            }
+        }
+        let ranking = page.importance.as_ref().map_or(&[][..], |found| &found.ranking);
+        page.cases = Some(Cases::new(trial, picks, image, ranking, context)?);
+        Ok(page)
+    }
+}
+
+fn headline(scores: &Value) -> Vec<(&'static str, String)> {
+    type Format = fn(f64) -> String;
+    let (plain, fixed): (Format, Format) = (|x| significant(x, 4), |x| format!("{x:.4}"));
+    let known: [(_, _, Format); 8] = [
+        ("accuracy", "Accuracy", |share| percent(share, 2)),
+        ("balanced_accuracy", "Balanced accuracy", |share| percent(share, 2)),
+        ("log_loss", "Log loss", fixed),
+        ("r2", "R²", fixed),
+        ("rmse", "Root-mean-square error", plain),
+        ("mae", "Mean absolute error", plain),
+        ("outliers", "Outliers", plain),
+        ("rows", "Rows", plain),
+    ];
+    let shown = |(key, name, format): (_, _, Format)| Some((name, format(scores[key].as_f64()?)));
+    known.into_iter().filter_map(shown).collect()
+}
+
+fn percent(share: f64, decimals: usize) -> String {
+    format!("{:.decimals$}\u{a0}%", 100.0 * share)
+}
+
+/// A pca model's spectrum, and the rows along its first components.
+fn components_of(model: &Model, components: &Array) -> Vec<Chart> {
+    let values = model.eigenvalues().unwrap_or_default();
+    let spectrum = (1..=40).zip(values).map(|(rank, &value)| ((f64::from(rank), value), 0.0));
+    let x = Axis::new("Component", [0.0, values.len().clamp(5, 40) as f64]);
+    let y = Axis::new("Eigenvalue", values.iter().copied().chain([0.0]));
+    let caption =
+        "How much of the training rows' variance lies along each of the first components.";
+    let along = |j: usize| Vec::from_iter((0..components.rows()).map(|row| components[row][j]));
+    let axis = |j: usize| Axis::new(format!("Component {}", j + 1), along(j));
+    let (title, about) = ("The rows", "Where they lie in the kernel's feature space.");
+    let rows = match components.columns() {
+        1 => Chart::histogram(title, about, "Component 1".into(), &along(0)),
+        _ => Chart::new(title, about, axis(0), axis(1))
+            .dots(&Vec::from_iter(along(0).into_iter().zip(along(1)))),
+    };
+    vec![Chart::new("Spectrum", caption, x, y).marks(spectrum), rows]
+}
+
+/// The mean point of each tenth of the points along x, and its share of them. Equal x stay together.
+fn deciles(mut points: Vec<(f64, f64)>) -> Vec<((f64, f64), f64)> {
+    points.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let cuts = Vec::from_iter((1..10).map(|tenth| points[tenth * points.len() / 10].0));
+    means(&points, |x| cuts.partition_point(|&cut| cut <= x))
+}
+
+/// The mean point of each bin that has any, and its share of the points.
+fn means(points: &[(f64, f64)], bin: impl Fn(f64) -> usize) -> Vec<((f64, f64), f64)> {
+    let mut sums = [(0.0, 0.0, 0.0); 10];
+    for &(x, y) in points {
+        let sum = &mut sums[bin(x).min(9)];
+        *sum = (sum.0 + x, sum.1 + y, sum.2 + 1.0);
+    }
+    let mean = |(x, y, count)| ((x / count, y / count), count / points.len() as f64);
+    sums.into_iter().filter(|sum| sum.2 > 0.0).map(mean).collect()
+}
