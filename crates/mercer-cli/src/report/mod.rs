@@ -11,8 +11,10 @@ mod regression;
 
 pub use image::Shape;
 
+use std::collections::BTreeSet;
+
 use askama::Template;
-use mercer::{Array, Context, Model, Target};
+use mercer::{Array, Context, Model, Target, Tuning};
 use serde_json::Value;
 
 use self::cases::{Cases, Pick};
@@ -36,6 +38,8 @@ pub struct Page {
     cases: Option<Cases>,
     importance: Option<Importance>,
     fit: Vec<(String, String)>,
+    /// The names of the columns, and then a line for each setting that tuning tried.
+    settings: Vec<Vec<String>>,
 }
 
 impl Page {
@@ -58,6 +62,7 @@ impl Page {
             confusion: Confusion::of(&scores),
             importance: Importance::of(trial, image, seed, context)?,
             fit: fields(&Summary::new(model)),
+            settings: model.tuning().map(settings).unwrap_or_default(),
             ..Self::default()
         };
         let mut picks = match (&trial.predicted, &trial.truth) {
@@ -92,9 +97,10 @@ impl Page {
 fn headline(scores: &Value) -> Vec<(&'static str, String)> {
     type Format = fn(f64) -> String;
     let (plain, fixed): (Format, Format) = (|x| significant(x, 4), |x| format!("{x:.4}"));
-    let known: [(_, _, Format); 8] = [
+    let known: [(_, _, Format); 9] = [
         ("accuracy", "Accuracy", |share| percent(share, 2)),
         ("balanced_accuracy", "Balanced accuracy", |share| percent(share, 2)),
+        ("f1", "Macro F1", fixed),
         ("log_loss", "Log loss", fixed),
         ("r2", "R²", fixed),
         ("rmse", "Root-mean-square error", plain),
@@ -104,6 +110,19 @@ fn headline(scores: &Value) -> Vec<(&'static str, String)> {
     ];
     let shown = |(key, name, format): (_, _, Format)| Some((name, format(scores[key].as_f64()?)));
     known.into_iter().filter_map(shown).collect()
+}
+
+fn settings(tuning: &Tuning) -> Vec<Vec<String>> {
+    const MOST: usize = 300;
+    let names = BTreeSet::from_iter(tuning.trials.iter().flat_map(|trial| trial.parameters.keys()));
+    let number = |value: Option<&f64>| value.map_or("–".into(), |&value| significant(value, 5));
+    let heads = names.iter().map(|name| name.to_string());
+    let mut lines = vec![heads.chain(["rows".into(), tuning.score.replace('_', " ")]).collect()];
+    for trial in &tuning.trials[tuning.trials.len().saturating_sub(MOST)..] {
+        let cells = names.iter().map(|&name| number(trial.parameters.get(name)));
+        lines.push(cells.chain([trial.rows.to_string(), number(trial.score.as_ref())]).collect());
+    }
+    lines
 }
 
 fn percent(share: f64, decimals: usize) -> String {
