@@ -59,8 +59,9 @@ enum Order {
 impl Explain {
     pub fn run(self) -> Result<()> {
         let model = Model::load(&self.model)?;
+        let legend = Legend::of(&model);
         let options = ExplainOptions::top(self.top).nearest(self.by == Order::Similarity);
-        let options = self.score(&model)?.map_or(options, |score| options.score(score));
+        let options = self.score(&model, &legend)?.map_or(options, |score| options.score(score));
         let queries = Queries::read(&self.data, &model, &[], self.reading.options(), &mut warn)?;
         let rows = queries.into_rows(&mut warn)?;
         if self.row > rows.rows() {
@@ -71,14 +72,14 @@ impl Explain {
         let explanations =
             watched(&self.resources.context(), |context| model.explain(&query, options, context))
                 .about(&self.data)?;
-        print(&Account::new(&Legend::of(&model), self.row, &explanations[0]), self.json)
+        print(&Account::new(&legend, self.row, &explanations[0]), self.json)
     }
 
     /// The column of the model's scores that the flags ask for.
-    fn score(&self, model: &Model) -> Result<Option<usize>> {
+    fn score(&self, model: &Model, legend: &Legend) -> Result<Option<usize>> {
         let Some(classes) = model.classes() else {
             refuse(&[("--class", !self.class.is_empty())], "a model with no classes")?;
-            let outputs = Legend::of(model).outputs;
+            let outputs = legend.outputs;
             if self.output > Some(outputs) {
                 return Err(Failure::Usage(format!("--output may be at most {outputs}")));
             }
@@ -90,14 +91,13 @@ impl Explain {
             let unknown = |_| Failure::Usage(format!("the model has no class {name:?}"));
             names.position(name).map_err(unknown)
         };
-        let mut asked = self.class.iter().map(position).collect::<Result<Vec<_>>>()?;
-        asked.sort_unstable();
+        let asked = self.class.iter().map(position).collect::<Result<Vec<_>>>()?;
         let wrong = |advice: &str| Err(Failure::Usage(format!("--class needs {advice}")));
         match (&asked[..], model.kind()) {
             ([], _) => Ok(None),
             (&[class], "knn") => Ok(Some(class)),
             (_, kind) if count == 2 && kind != "knn" => Ok(Some(0)),
-            (&[i, j], "svm") if i < j => Ok(Some(i * (2 * count - i - 1) / 2 + j - i - 1)),
+            (&[i, j], "svm") if i != j => Ok(Some(legend.contest(i, j))),
             (_, "svm") => wrong("two different classes, as an svm has a score for each pair"),
             (&[class], _) => Ok(Some(class)),
             _ => wrong("one class, as this model has a score for each"),

@@ -78,6 +78,12 @@ impl<'a> Legend<'a> {
         }
     }
 
+    /// For an svm, the column of its scores in which two different classes meet.
+    pub fn contest(&self, a: usize, b: usize) -> usize {
+        let (i, j) = (a.min(b), a.max(b));
+        i * (2 * self.classes.len() - i - 1) / 2 + j - i - 1
+    }
+
     pub fn target(&self, output: usize) -> String {
         match self.targets.get(output) {
             Some(name) => name.clone(),

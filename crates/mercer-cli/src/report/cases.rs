@@ -126,10 +126,12 @@ impl Case {
             if let Some(near) = &near {
                 let names = table.remove(0);
                 for (at, line) in table.drain(..).enumerate() {
-                    let named = names.iter().zip(line).map(|(name, cell)| match name.as_str() {
-                        "label" | "target" => cell,
-                        _ => format!("{name} {cell}"),
-                    });
+                    let named =
+                        names.iter().zip(line).filter_map(|(name, cell)| match name.as_str() {
+                            "label" | "target" => Some(cell),
+                            "share" | "contribution" => None,
+                            _ => Some(format!("{name} {cell}")),
+                        });
                     pictures.push((shape.draw(near, at), named.collect()));
                 }
             }

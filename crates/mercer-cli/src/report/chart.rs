@@ -116,8 +116,13 @@ impl Chart {
             let left = low + bin as f64 * width;
             chart.bars.push((chart.place((left, count)), chart.place((left + width, 0.0))));
         }
-        let Range { start, end } = chart.y.values;
-        chart.guide((0.0, start), (0.0, end))
+        chart
+    }
+
+    /// Draws the dashed line up from x = 0.
+    pub fn parted_at_zero(self) -> Self {
+        let Range { start, end } = self.y.values;
+        self.guide((0.0, start), (0.0, end))
     }
 
     /// Scatters the points, or an even sample of them.

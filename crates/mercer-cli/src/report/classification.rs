@@ -1,8 +1,8 @@
 //! A classifier's confusion matrix, calibration and most confident mistakes.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 
-use mercer::{Context, Header, Labels};
+use mercer::{Array, Context, Header, Labels};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -84,8 +84,12 @@ pub fn add(
 ) -> Result<Vec<Pick>> {
     let known = Header::new(&trial.legend.classes);
     let own = Vec::from_iter(truth.classes().names().iter().map(|name| known.position(name).ok()));
-    let margins = trial.logs.is_none().then(|| trial.model.class_scores(&trial.rows, context));
-    let margins = margins.transpose()?;
+    let is_paired = trial.model.kind() == "svm" && trial.legend.classes.len() > 2;
+    let margins = match &trial.logs {
+        Some(_) => None,
+        None if is_paired => Some(contests(trial, predicted, context)?),
+        None => Some(trial.model.class_scores(&trial.rows, context)?),
+    };
     let Some(scores) = trial.logs.as_ref().or(margins.as_ref()) else { return Ok(Vec::new()) };
 
     let (mut points, mut picks) = (Vec::new(), Vec::new());
@@ -114,7 +118,12 @@ pub fn add(
         if !is_right {
             // A class that training never saw says little about the model, so it comes last.
             let badness = own[actual].map_or(f64::MIN, |actual| score(guess) - score(actual));
-            picks.push(Pick { row, badness, score: None });
+            let contest = |actual| trial.legend.contest(guess, actual);
+            picks.push(Pick {
+                row,
+                badness,
+                score: own[actual].filter(|_| is_paired).map(contest),
+            });
         }
     }
     let right = Axis::new("Share predicted correctly", [0.0, 1.0]);
@@ -142,4 +151,23 @@ pub fn add(
     };
     page.sections.push(("Calibration".into(), charts));
     Ok(picks)
+}
+
+/// Each class's score in its contest with the predicted one. Votes would hide how close that was.
+fn contests(trial: &Trial, predicted: &Labels, context: &Context) -> Result<Array> {
+    const SCORES_AT_A_TIME: usize = 1 << 22;
+    let (rows, classes) = (trial.rows.rows(), trial.legend.classes.len());
+    let mut all = Vec::with_capacity(rows * classes);
+    for batch in Vec::from_iter(0..rows).chunks(SCORES_AT_A_TIME.div_ceil(classes * classes)) {
+        let scores = trial.model.scores(&trial.rows.select(batch), context)?;
+        for (at, &row) in batch.iter().enumerate() {
+            let guess = predicted.indices()[row];
+            all.extend((0..classes).map(|class| match class.cmp(&guess) {
+                Ordering::Equal => 0.0,
+                Ordering::Less => scores[at][trial.legend.contest(class, guess)],
+                Ordering::Greater => -scores[at][trial.legend.contest(class, guess)],
+            }));
+        }
+    }
+    Ok(Array::new(all, rows, classes)?)
 }

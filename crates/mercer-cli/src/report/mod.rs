@@ -81,7 +81,8 @@ impl Page {
         if model.kind() == "one-class" {
             let values = model.scores(rows, context)?.into_vec();
             let caption = "Rows to the left of the dashed line are outliers.";
-            let chart = Chart::histogram("Scores", caption, "Score".into(), &values);
+            let chart =
+                Chart::histogram("Scores", caption, "Score".into(), &values).parted_at_zero();
             page.sections.push(("Outliers".into(), vec![chart]));
             if trial.truth.is_none() {
                 let pick = |(row, value): (_, &f64)| Pick { row, badness: -value, score: None };

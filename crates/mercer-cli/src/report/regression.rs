@@ -55,6 +55,6 @@ fn charts(name: &str, points: Vec<(f64, f64)>) -> Vec<Chart> {
     vec![
         calibration.dots(&points).marks(deciles(points)).guide((low, low), (high, high)),
         residuals.dots(&misses).guide((low, 0.0), (high, 0.0)),
-        Chart::histogram("Spread of the residuals", caption, label.into(), &sizes),
+        Chart::histogram("Spread of the residuals", caption, label.into(), &sizes).parted_at_zero(),
     ]
 }

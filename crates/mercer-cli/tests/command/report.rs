@@ -69,6 +69,7 @@ fn every_kind_of_classifier_gets_its_mistakes_and_its_important_column() {
         let (_, text) = report(&folder, "m q.csv");
         let confusion = "|c|1|·|12|·|92.3\u{a0}%|unseen|1|·|·|·|0.0\u{a0}%|";
         assert_shows(&text, &[confusion, calibration, "from 1.|row|37|true|c|predicted|a|"]);
+        assert_eq!(text.contains("score for a against c"), model.starts_with("svm"));
         assert_shows(&text, &["Accuracy|94.74", "root mean square.|signal|"]);
     }
 }
