@@ -87,18 +87,21 @@ def regression_curve(
     y: ArrayLike,
     *,
     feature: Feature | None = None,
+    level: float | None = None,
     resolution: int = 300,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a regressor's prediction along one feature, over the rows of X and their targets y.
 
-    Support vectors among those rows are ringed, and `SVR` shows its ε-tube. If X has several
-    columns, `feature` names or numbers the one to draw; the others stay at their median or
-    commonest value.
+    Support vectors among those rows are ringed, and `SVR` shows its ε-tube. A `level` such as 0.9
+    adds a tuned model's `predict_interval`. If X has several columns, `feature` names or numbers
+    the one to draw; the others stay at their median or commonest value.
     """
     inner, columns = Unwrapped(model), Columns(X, None if feature is None else [feature], 1)
     if not is_regressor(model):
         raise TypeError(f"{inner.name} is not a regressor; try decision_regions")
+    if level is not None and not hasattr(inner.estimator, "predict_interval"):
+        raise TypeError(f"{inner.name} has no prediction intervals; leave out level")
     points = np.column_stack([columns.values, targets(y, len(columns.values))]).astype(np.float64)
     xs = columns.span(0, integer("resolution", resolution, 2))
     curve = _one_output(columns.evaluate(model.predict, xs[:, None]), 1)
@@ -111,6 +114,15 @@ def regression_curve(
     if hasattr(inner.estimator, "support_") and (half := getattr(inner.estimator, "epsilon", 0)):
         tube = ax.fill_between(xs, curve - half, curve + half, color=ORANGE, alpha=0.25, lw=0)
         entries.append((tube, "ε-tube"))
+    if level is not None:
+        lower, upper = columns.evaluate(
+            lambda rows: np.column_stack(
+                inner.estimator.predict_interval(inner.transform(rows), level)
+            ),
+            xs[:, None],
+        ).T
+        band = ax.fill_between(xs, lower, upper, color=INK, alpha=0.12, lw=0)
+        entries.append((band, f"{100 * level:g} % interval"))
     if (support := _support(inner, X)) is not None:
         entries += _rings(ax, points[support], len(points))
     ax.set_xlim(xs[0], xs[-1])

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
-from matplotlib.ticker import NullLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, NullLocator, StrMethodFormatter
 from numpy.typing import ArrayLike
 from sklearn import model_selection
 from sklearn.base import is_classifier
@@ -110,34 +110,35 @@ def length_scales(
 ) -> Axes:
     """Draw each feature's length scale, shortest first: the shorter, the more the feature counts.
 
-    `model` learned its `length_scales_`, or is a kernel object with a `length_scale` for each
-    feature, or has such a kernel. Of more than 30 features, the 30 shortest are drawn.
+    `model` learned its `length_scales_`, which are then drawn with its `feature_importances_`. Or
+    it is, or has, a kernel object with a `length_scale` for each feature. Of more than 30 features,
+    the 30 shortest are drawn.
     """
     inner = None if isinstance(model, kernels.Kernel) else Unwrapped(model)
     source = inner.estimator if inner else model
-    scales = getattr(source, "length_scales_", None)
-    if scales is None:
-        scales = _own_scales(getattr(source, "kernel", source) if inner else source)
-    scales = np.asarray(scales, np.float64)
-    if feature_names is None:
-        feature_names = inner.feature_names() if inner else None
-    names = (
-        [f"feature {at}" for at in range(len(scales))]
-        if feature_names is None
-        else list(feature_names)
-    )
+    scales = _scales(source)
+    if feature_names is None and inner:
+        feature_names = inner.feature_names()
+    numbered = (f"feature {at}" for at in range(len(scales)))
+    names = list(numbered if feature_names is None else feature_names)
     if len(names) != len(scales):
         raise ValueError(f"there are {len(scales)} length scales, but {len(names)} feature names")
-    shown = scales.argsort(kind="stable")[:_MOST_FEATURES]
-    ax = _style.axes(ax, 6, 1.5 + 0.22 * len(shown))
+    # A column that the model left out has an infinite scale.
+    shown = scales.argsort(kind="stable")[: min(np.isfinite(scales).sum(), _MOST_FEATURES)]
+    ax = _style.axes(ax, 7, 1.5 + 0.22 * len(shown))
     ax.plot(scales[shown], range(len(shown)), "o", color=BLUE)
     ax.set_yticks(range(len(shown)), [brief(names[at]) for at in shown], **PLAIN)
     ax.set(xscale="log", ylim=(len(shown) - 0.5, -0.5), axisbelow=True)
+    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+    if scales[shown[-1]] < 100 * scales[shown[0]]:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.grid(axis="y", color="0.9")
+    if (shares := getattr(source, "feature_importances_", None)) is not None:
+        right = ax.secondary_yaxis("right", ylabel="importance")
+        right.set_yticks(range(len(shown)), [f"{share:.1%}" for share in shares[shown]])
     part = f": the shortest {len(shown)} of {len(scales):,}" * (len(shown) < len(scales))
-    return _style.describe(
-        ax, f"Length scales{part}", "length scale (shorter counts for more)", "feature"
-    )
+    measure = "length scale (shorter counts for more)"
+    return _style.describe(ax, f"Length scales{part}", measure, "feature")
 
 
 def learning_curve(
@@ -205,12 +206,16 @@ class _Ladder:
         axis.set_ticks(steps, names, **PLAIN, **slant)
 
 
-def _own_scales(kernel: Any) -> Floats:
-    """The length scales of a kernel object, or of the one part of it that has them."""
+def _scales(source: Any) -> Floats:
+    """The length scales that were learned, or those of the one part of a kernel that has them."""
+    if (learned := getattr(source, "length_scales_", None)) is not None:
+        return np.asarray(learned, np.float64)
+    kernel = source if isinstance(source, kernels.Kernel) else getattr(source, "kernel", None)
     own = kernel.get_params() if isinstance(kernel, kernels.Kernel) else {}
-    found = [
-        value for name, value in own.items() if name.endswith("length_scale") and np.ndim(value)
-    ]
+    found = [value for key, value in own.items() if key.endswith("length_scale") and np.ndim(value)]
     if len(found) != 1:
-        raise ValueError(f"{kernel!r} needs one length_scale for each feature, in one of its parts")
+        raise ValueError(
+            f"this {type(source).__name__} learned no length scales, and has no single kernel with "
+            "one length_scale for each feature"
+        )
     return np.asarray(found[0], np.float64)
