@@ -26,6 +26,11 @@ class Result(NamedTuple):
     peak_bytes: int
 
 
+def peak_bytes() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak * (1 if sys.platform == "darwin" else 1024)
+
+
 def measure(name: str, library: str, folder: Path) -> Result:
     row = ROWS[name]
     split = row.load(folder)
@@ -34,9 +39,8 @@ def measure(name: str, library: str, folder: Path) -> Result:
         elapsed, run = timed(lambda: row.work(library, split))
         spent += elapsed
         runs.append(run)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     seconds, answer = min(runs, key=lambda run: run[0])
-    return Result(seconds, answer, peak * (1 if sys.platform == "darwin" else 1024))
+    return Result(seconds, answer, peak_bytes())
 
 
 def in_new_process(name: str, library: str, folder: Path) -> Result:

@@ -6,6 +6,7 @@ from typing import Any
 
 from . import _note
 from ._approximation import Nystroem, RBFSampler
+from ._auto import AutoKernelClassifier, AutoKernelRegressor
 from ._base import Estimator
 from ._logistic import KernelLogisticRegression
 from ._native import Model
@@ -19,7 +20,13 @@ from ._voting import KNeighborsClassifier, KNeighborsRegressor
 
 #: For each kind of model, its estimators. The first that accepts a model opens it.
 _ESTIMATORS: dict[str, list[type[Estimator]]] = {
-    "ridge": [KernelRidgeClassifier, KernelRidge, KernelRidgeCV],
+    "ridge": [
+        AutoKernelClassifier,
+        AutoKernelRegressor,
+        KernelRidgeClassifier,
+        KernelRidge,
+        KernelRidgeCV,
+    ],
     "logistic": [KernelLogisticRegression],
     "svm": [SVC, NuSVC, SVR, NuSVR],
     "one-class": [OneClassSVM],

@@ -5,6 +5,7 @@ from typing import TypedDict, final, type_check_only
 from ._input import Data
 from ._parts import Parts
 from ._resources import Resources
+from ._table import Frame
 from ._types import Floats, Found, Indices, Rows
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "check_kernel",
     "command",
     "default_memory_limit",
+    "fit_auto",
     "fit_fourier",
     "fit_logistic",
     "fit_neighbors",
@@ -53,6 +55,16 @@ class GridSettings(TypedDict):
     groups: Indices | None
     score: str
     scorer: Callable[[Indices, int | None, Floats], float] | None
+
+@type_check_only
+class AutoSettings(TypedDict):
+    centers: int | None
+    folds: int | None
+    splits: list[tuple[Indices, Indices]] | None
+    groups: Indices | None
+    score: str
+    scorer: Callable[[Indices, int | None, Floats], float] | None
+    seed: int
 
 @type_check_only
 class LogisticSettings(TypedDict):
@@ -120,9 +132,7 @@ class Model:
     def explain(
         self, rows: Rows, resources: Resources, top: int | None, score: int | None, nearest: bool
     ) -> str: ...
-    def encode(
-        self, names: list[str] | None, columns: list[Floats | list[str | None]]
-    ) -> tuple[Rows, list[str]]: ...
+    def encode(self, frame: Frame) -> tuple[Rows, list[str]]: ...
     @property
     def kind(self) -> str: ...
     @property
@@ -137,6 +147,12 @@ class Model:
     def report(self) -> str: ...
     @property
     def tuning(self) -> str | None: ...
+    @property
+    def is_automatic(self) -> bool: ...
+    @property
+    def length_scales(self) -> list[float] | None: ...
+    @property
+    def feature_importances(self) -> list[float] | None: ...
     @property
     def features(self) -> int: ...
     @property
@@ -175,6 +191,9 @@ def fit_logistic(rows: Data | Parts, resources: Resources, settings: LogisticSet
 def tune_ridge(
     data: Data, resources: Resources, settings: RidgeSettings, grid: GridSettings
 ) -> Model: ...
+def fit_auto(
+    data: Data, resources: Resources, settings: AutoSettings
+) -> tuple[Model, list[str]]: ...
 def fit_svm(data: Data, resources: Resources, settings: SvmSettings) -> Model: ...
 def fit_neighbors(data: Data, resources: Resources, settings: NeighborSettings) -> Model: ...
 def fit_pca(data: Data, resources: Resources, settings: PcaSettings) -> Model: ...

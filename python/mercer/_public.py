@@ -2,6 +2,7 @@
 
 from . import kernels
 from ._approximation import Nystroem, RBFSampler
+from ._auto import AutoKernelClassifier, AutoKernelRegressor
 from ._base import FitReport
 from ._check import MercerCheck, check_mercer
 from ._explain import Explanation
@@ -20,6 +21,8 @@ from ._voting import KNeighborsClassifier, KNeighborsRegressor
 __all__ = [
     "SVC",
     "SVR",
+    "AutoKernelClassifier",
+    "AutoKernelRegressor",
     "Explanation",
     "FitReport",
     "GaussianFeatureMap",

@@ -1,34 +1,63 @@
-"""Queries for a model that was trained on a table, with its categories and gaps."""
+"""Tables, with their categories and gaps, for training and as queries."""
 
 import warnings
+from collections.abc import Iterable
+from decimal import Decimal
+from numbers import Real
+from typing import NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
 
-from ._input import as_columns
 from ._native import Model
 from ._types import Floats, MatrixLike, Rows
 
 
+class Frame(NamedTuple):
+    """Columns of numbers with NaN for a gap, or of text with None."""
+
+    names: list[str] | None
+    cells: list[Floats | list[str | None]]
+    shape: tuple[int, int]
+
+    @classmethod
+    def of(cls, X: MatrixLike) -> "Frame":
+        if not is_frame(X):
+            X = X.toarray() if sparse.issparse(X) else X
+            array = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
+            return cls(None, list(array.T), array.shape)
+        frame = nw.from_native(X, eager_only=True)
+        is_named = all(isinstance(name, str) for name in frame.columns)
+        cells = [_cells(frame.get_column(name)) for name in frame.columns]
+        return cls(frame.columns if is_named else None, cells, frame.shape)
+
+
+def is_frame(X: MatrixLike) -> bool:
+    return isinstance(nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame)
+
+
 def encode_table(model: Model, X: MatrixLike) -> Rows:
     """A frame's columns are found by name, and an array's are matched by position."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    names = None
-    columns: list[Floats | list[str | None]]
-    if isinstance(frame, nw.DataFrame):
-        columns = [_cells(frame.get_column(name)) for name in frame.columns]
-        if all(isinstance(name, str) for name in frame.columns):
-            names = frame.columns
-    else:
-        columns = list(as_columns(X, "X").T)
-    rows, remarks = model.encode(names, columns)
-    for remark in remarks:
-        warnings.warn(remark, UserWarning, stacklevel=5)
+    rows, remarks = model.encode(Frame.of(X))
+    relay(remarks, stacklevel=5)
     return rows
+
+
+def relay(remarks: Iterable[str], stacklevel: int) -> None:
+    for remark in remarks:
+        warnings.warn(remark, UserWarning, stacklevel=stacklevel + 1)
 
 
 def _cells(series: nw.Series[MatrixLike]) -> Floats | list[str | None]:
     if series.dtype.is_numeric():
         return np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
     gaps = series.is_null().to_list()
-    return [None if gap else str(cell) for cell, gap in zip(series.to_list(), gaps, strict=True)]
+    cells = [None if gap else cell for cell, gap in zip(series.to_list(), gaps, strict=True)]
+    # pandas holds a database's decimals, and numbers beside None, as objects.
+    kinds = set(map(type, cells)) - {type(None)}
+    is_numeric = all(issubclass(kind, Real | Decimal) and kind is not bool for kind in kinds)
+    if series.dtype == nw.Object and is_numeric:
+        return np.array(cells, np.float64)
+    return [None if cell is None else str(cell) for cell in cells]

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.model_selection import GridSearchCV, ShuffleSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
@@ -15,7 +15,11 @@ from mercer.kernels import RBF, Linear
 
 PUBLIC = [getattr(mercer, name) for name in mercer.__all__]
 DEFAULTS = [kind() for kind in PUBLIC if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
+# These match a frame's columns by name, and have nothing to search. One split keeps them quick.
+AUTOMATIC = (mercer.AutoKernelClassifier, mercer.AutoKernelRegressor)
+DEFAULTS = [estimator for estimator in DEFAULTS if not isinstance(estimator, AUTOMATIC)]
 VARIANTS = [
+    *(kind(cv=ShuffleSplit(1, test_size=0.3, random_state=0)) for kind in AUTOMATIC),
     mercer.KernelRidge(kernel=RBF("scale") + 2 * Linear(), fit_intercept=True, solver="cg"),
     mercer.KernelRidge(kernel="precomputed"),
     mercer.KNeighborsRegressor(metric="kernel", weights="distance"),
@@ -32,7 +36,9 @@ VARIANTS = [
 def expected_failures(estimator):
     repetition = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
     checks, reason = [], ""
-    if getattr(estimator, "metric", None) == "precomputed":
+    if isinstance(estimator, AUTOMATIC):
+        checks, reason = repetition, "a row is left out whole, but its copies one at a time"
+    elif getattr(estimator, "metric", None) == "precomputed":
         checks = ["check_classifiers_one_label_sample_weights"]
         reason = "precomputed distances take no row of weight 0"
     elif is_classifier(estimator) and estimator.kernel == "precomputed":

@@ -1,7 +1,8 @@
 //! Training data and tables, as the Python package hands them over.
 
-use mercer::{Classes, Column, Dataset, Labels, Matrix, Target};
+use mercer::{Classes, Column, Dataset, Header, Labels, Matrix, Table, Target};
 use numpy::Ix2;
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
@@ -12,16 +13,22 @@ use crate::json::Json;
 /// Rows with their targets or labels, if they have any, and their weights.
 #[derive(FromPyObject)]
 pub struct Data<'py> {
-    rows: Rows<'py>,
+    rows: Input<'py>,
     values: Option<Packed<'py, f64, Ix2>>,
     labels: Option<(Json<Classes>, Packed<'py, usize>)>,
     weights: Option<Packed<'py, f64>>,
     balanced: bool,
 }
 
+#[derive(FromPyObject)]
+enum Input<'py> {
+    Table(Frame<'py>),
+    Matrix(Rows<'py>),
+}
+
 impl Data<'_> {
     pub fn dataset(&self) -> PyResult<Dataset<'_>> {
-        self.with_rows(self.rows.matrix()?)
+        self.with_rows(self.matrix()?)
     }
 
     /// The data as the part of a longer list that begins at row `first`, with its rows held by `hold`.
@@ -30,7 +37,7 @@ impl Data<'_> {
         first: usize,
         hold: fn(Matrix<'a>) -> Matrix<'b>,
     ) -> PyResult<Dataset<'b>> {
-        let part = self.rows.matrix().and_then(|rows| self.with_rows(hold(rows)));
+        let part = self.matrix().and_then(|rows| self.with_rows(hold(rows)));
         part.map_err(|error| {
             Python::attach(|py| {
                 PyErr::from_type(
@@ -41,16 +48,35 @@ impl Data<'_> {
         })
     }
 
-    fn with_rows<'a>(&self, rows: Matrix<'a>) -> PyResult<Dataset<'a>> {
-        let target: Option<Target> = match (&self.values, &self.labels) {
+    /// The data, which may be a table, and what the user should hear of its encoding.
+    pub fn dataset_and_warnings(&self) -> PyResult<(Dataset<'_>, Vec<String>)> {
+        let Input::Table(frame) = &self.rows else { return Ok((self.dataset()?, Vec::new())) };
+        let weights = self.weights.as_ref().map(Packed::values).transpose()?;
+        let (dataset, warnings) =
+            Dataset::from_table(&frame.table()?, self.target()?, weights).map_err(exception)?;
+        Ok((self.balance(dataset).map_err(exception)?, warnings))
+    }
+
+    fn matrix(&self) -> PyResult<Matrix<'_>> {
+        match &self.rows {
+            Input::Matrix(rows) => rows.matrix(),
+            Input::Table(_) => Err(PyTypeError::new_err("this model takes no table")),
+        }
+    }
+
+    fn target(&self) -> PyResult<Option<Target>> {
+        Ok(match (&self.values, &self.labels) {
             (Some(values), _) => Some(values.to_array()?.into()),
             (None, Some((Json(classes), indices))) => {
                 let labels = Labels::new(classes.clone(), indices.values()?.to_vec());
                 Some(labels.map_err(exception)?.into())
             }
             (None, None) => None,
-        };
-        let mut dataset = match target {
+        })
+    }
+
+    fn with_rows<'a>(&self, rows: Matrix<'a>) -> PyResult<Dataset<'a>> {
+        let mut dataset = match self.target()? {
             Some(target) => Dataset::new(rows, target),
             None => Dataset::unlabeled(rows),
         };
@@ -58,22 +84,37 @@ impl Data<'_> {
             let weights = weights.values()?;
             dataset = dataset.and_then(|dataset| dataset.weighted(weights));
         }
-        if self.balanced {
-            dataset = dataset.and_then(Dataset::balanced);
-        }
-        dataset.map_err(exception)
+        dataset.and_then(|dataset| self.balance(dataset)).map_err(exception)
+    }
+
+    fn balance<'a>(&self, dataset: Dataset<'a>) -> mercer::Result<Dataset<'a>> {
+        if self.balanced { dataset.balanced() } else { Ok(dataset) }
+    }
+}
+
+/// A data frame's columns, and their names if it has any.
+#[derive(FromPyObject)]
+pub struct Frame<'py> {
+    names: Option<Vec<String>>,
+    cells: Vec<Cells<'py>>,
+}
+
+impl Frame<'_> {
+    pub fn table(&self) -> PyResult<Table> {
+        let columns = self.cells.iter().map(Cells::column).collect::<PyResult<_>>()?;
+        Table::new(self.names.clone().map(Header::new), columns).map_err(exception)
     }
 }
 
 /// One column of a data frame.
 #[derive(FromPyObject)]
-pub enum Cells<'py> {
+enum Cells<'py> {
     Numbers(Packed<'py, f64>),
     Texts(Vec<Option<PyBackedStr>>),
 }
 
 impl Cells<'_> {
-    pub fn column(&self) -> PyResult<Column> {
+    fn column(&self) -> PyResult<Column> {
         Ok(match self {
             Self::Numbers(values) => Column::numbers(values.values()?.to_vec()),
             Self::Texts(texts) => Column::texts(texts.iter().map(Option::as_deref)),

@@ -34,7 +34,7 @@ mod _native {
         model::Model,
         parts::{answer, merge},
         resources::{default_memory_limit, parse_size},
-        tuning::tune_ridge,
+        tuning::{fit_auto, tune_ridge},
     };
 
     #[pymodule_export]

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use mercer::{
-    Array, Classes, Context, Expansion, ExplainOptions, Explanation, FitReport, Header, Kernel,
-    Matrix, Neighborhoods, Preparation, Table, Target, Tuning,
+    Array, Classes, Context, Expansion, ExplainOptions, Explanation, FitReport, Kernel, Matrix,
+    Neighborhoods, Preparation, Target, Tuning,
 };
 use numpy::{IntoPyArray, PyArray1, PyArray2, ToPyArray};
 use pyo3::exceptions::{PyAttributeError, PyValueError};
@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 
 use crate::arrays::{Rows, from_array, from_matrix, from_numbers};
-use crate::dataset::Cells;
+use crate::dataset::Frame;
 use crate::error::exception;
 use crate::json::Json;
 use crate::resources::Resources;
@@ -167,13 +167,11 @@ impl Model {
     fn encode<'py>(
         &self,
         py: Python<'py>,
-        names: Option<Vec<String>>,
-        columns: Vec<Cells>,
+        frame: Frame,
     ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
         let preparation = self.0.preparation().ok_or_else(|| self.lacks("table preparation"))?;
-        let columns = columns.iter().map(Cells::column).collect::<PyResult<_>>()?;
-        let encode = || preparation.encode(&Table::new(names.map(Header::new), columns)?);
-        let (rows, warnings) = py.detach(encode).map_err(exception)?;
+        let table = frame.table()?;
+        let (rows, warnings) = py.detach(|| preparation.encode(&table)).map_err(exception)?;
         Ok((from_matrix(py, rows)?, warnings))
     }
 
@@ -210,6 +208,22 @@ impl Model {
     #[getter]
     fn tuning(&self) -> Option<Json<&Tuning>> {
         self.0.tuning().map(Json)
+    }
+
+    /// Whether the automatic model chose it.
+    #[getter]
+    fn is_automatic(&self) -> bool {
+        self.0.tuning().is_some_and(|tuning| !tuning.choices.is_empty())
+    }
+
+    #[getter]
+    fn length_scales(&self) -> Option<Vec<f64>> {
+        self.0.preparation()?.length_scales()
+    }
+
+    #[getter]
+    fn feature_importances(&self) -> Option<Vec<f64>> {
+        Some(self.0.feature_importances()?.into_iter().map(|(_, share)| share).collect())
     }
 
     #[getter]

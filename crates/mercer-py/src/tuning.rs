@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use mercer::{Array, Error, Folds, Parameter, Score, Tuner};
+use mercer::{Array, Auto, Dataset, Error, Folds, Parameter, Score, Tuner};
 use pyo3::prelude::*;
 
 use crate::arrays::{Packed, from_array, from_numbers};
@@ -22,7 +22,7 @@ pub struct GridSettings<'py> {
     search_gamma: bool,
     per_target: bool,
     /// Without them, it is leave-one-out if that is asked for, and otherwise the core's choice.
-    splits: Option<Vec<(Packed<'py, usize>, Packed<'py, usize>)>>,
+    splits: Option<Splits<'py>>,
     leave_one_out: bool,
     groups: Option<Packed<'py, usize>>,
     score: Json<Score>,
@@ -30,14 +30,72 @@ pub struct GridSettings<'py> {
     scorer: Option<Py<PyAny>>,
 }
 
-impl GridSettings<'_> {
-    fn folds(&self) -> PyResult<Folds> {
-        let Some(splits) = &self.splits else {
-            return Ok(if self.leave_one_out { Folds::LeaveOneOut } else { Folds::Auto });
-        };
-        let pairs = splits.iter().map(|(a, b)| Ok((a.values()?.to_vec(), b.values()?.to_vec())));
-        pairs.collect::<PyResult<_>>().map(Folds::Given)
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct AutoSettings<'py> {
+    centers: Option<usize>,
+    /// A number of folds, or the splits, unless the core is to choose them.
+    folds: Option<usize>,
+    splits: Option<Splits<'py>>,
+    groups: Option<Packed<'py, usize>>,
+    score: Json<Score>,
+    scorer: Option<Py<PyAny>>,
+    seed: u64,
+}
+
+type Splits<'py> = Vec<(Packed<'py, usize>, Packed<'py, usize>)>;
+
+fn given_or(splits: Option<Splits>, otherwise: Folds) -> PyResult<Folds> {
+    let Some(splits) = splits else { return Ok(otherwise) };
+    let pairs = splits.iter().map(|(a, b)| Ok((a.values()?.to_vec(), b.values()?.to_vec())));
+    pairs.collect::<PyResult<_>>().map(Folds::Given)
+}
+
+fn grouped<'a>(dataset: Dataset<'a>, groups: Option<Packed<usize>>) -> PyResult<Dataset<'a>> {
+    let Some(groups) = groups else { return Ok(dataset) };
+    dataset.grouped(groups.values()?).map_err(exception)
+}
+
+/// What a Python scorer raises. It cancels the work, and is raised again afterwards.
+#[derive(Clone, Default)]
+struct Raised(Arc<Mutex<Option<PyErr>>>);
+
+impl Raised {
+    fn watch(
+        &self,
+        scorer: Py<PyAny>,
+    ) -> impl Fn(&[usize], Option<usize>, &Array) -> mercer::Result<f64> + use<> {
+        let raised = self.clone();
+        move |rows, target, predicted| {
+            call(&scorer, rows, target, predicted).map_err(|error| {
+                *raised.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+                Error::Cancelled
+            })
+        }
     }
+
+    fn or(self, model: PyResult<mercer::Model>) -> PyResult<Model> {
+        let raised = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        raised.map_or(model, Err).map(Model)
+    }
+}
+
+/// The model, and what the user should hear of a table's encoding.
+#[pyfunction]
+pub fn fit_auto(
+    py: Python,
+    data: Data,
+    resources: Resources,
+    settings: AutoSettings,
+) -> PyResult<(Model, Vec<String>)> {
+    let folds = given_or(settings.splits, settings.folds.map_or(Folds::Auto, Folds::Count))?;
+    let raised = Raised::default();
+    let mut auto = Auto::new().folds(folds).score(settings.score.0).seed(settings.seed);
+    auto = settings.centers.into_iter().fold(auto, Auto::centers);
+    auto = settings.scorer.map(|scorer| raised.watch(scorer)).into_iter().fold(auto, Auto::scorer);
+    let (dataset, warnings) = data.dataset_and_warnings()?;
+    let dataset = grouped(dataset, settings.groups)?;
+    Ok((raised.or(resources.run(py, |context| auto.fit(&dataset, context)))?, warnings))
 }
 
 #[pyfunction]
@@ -48,9 +106,12 @@ pub fn tune_ridge(
     settings: RidgeSettings,
     grid: GridSettings,
 ) -> PyResult<Model> {
+    let unlisted = if grid.leave_one_out { Folds::LeaveOneOut } else { Folds::Auto };
     let tuner = Tuner::new(settings.ridge()).seed(settings.seed).all_rows(true);
-    let mut tuner =
-        tuner.folds(grid.folds()?).score(grid.score.0).alpha_per_target(grid.per_target);
+    let mut tuner = tuner
+        .folds(given_or(grid.splits, unlisted)?)
+        .score(grid.score.0)
+        .alpha_per_target(grid.per_target);
     for (parameter, values, open) in [
         (Parameter::Alpha, &grid.alphas, true),
         (Parameter::Gamma, &grid.gammas, grid.search_gamma),
@@ -61,24 +122,10 @@ pub fn tune_ridge(
             None => tuner,
         };
     }
-    // What the scorer raises cancels the work, and is raised again from here.
-    let raised = Arc::new(Mutex::new(None));
-    if let Some(scorer) = grid.scorer {
-        let raised = Arc::clone(&raised);
-        tuner = tuner.scorer(move |rows, target, predicted| {
-            call(&scorer, rows, target, predicted).map_err(|error| {
-                *raised.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
-                Error::Cancelled
-            })
-        });
-    }
-    let mut dataset = data.dataset()?;
-    if let Some(groups) = &grid.groups {
-        dataset = dataset.grouped(groups.values()?).map_err(exception)?;
-    }
-    let model = resources.run(py, |context| tuner.fit(&dataset, context));
-    let raised = raised.lock().unwrap_or_else(PoisonError::into_inner).take();
-    raised.map_or(model, Err).map(Model)
+    let raised = Raised::default();
+    tuner = grid.scorer.map(|scorer| raised.watch(scorer)).into_iter().fold(tuner, Tuner::scorer);
+    let dataset = grouped(data.dataset()?, grid.groups)?;
+    raised.or(resources.run(py, |context| tuner.fit(&dataset, context)))
 }
 
 fn call(

@@ -45,6 +45,6 @@ pub use model::{
 };
 pub use model::{ExplainOptions, Explanation};
 pub use model::{FourierFeatures, Nystroem};
-pub use select::{Folds, Score, Tuner};
+pub use select::{Auto, Folds, Score, Tuner};
 pub use solver::FitReport;
 pub use solver::ridge::RidgeSolver;

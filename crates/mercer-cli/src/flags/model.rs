@@ -3,18 +3,21 @@
 use std::num::NonZero;
 
 use clap::{Args, ValueEnum};
+use mercer::{Auto, Scale};
 use mercer::{Context, Dataset, Estimator, Logistic, LogisticSolver, Metric, Model, Neighbors};
 use mercer::{Parameter, Ridge, RidgeSolver, Score, Svm, Tuner, Weighting};
 
-use super::{ColumnFlags, KernelFlags, Task, TuningFlags, not_negative, positive, share, spelling};
+use super::{
+    ColumnFlags, KernelFlags, ScaleName, Task, TuningFlags, not_negative, positive, share, spelling,
+};
 use crate::failure::{Failure, Result, refuse};
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Model")]
 pub struct ModelFlags {
-    /// The kind of model
-    #[arg(long, default_value = "ridge")]
-    model: ModelName,
+    /// The kind of model [default: automatic, or ridge if a flag of ridge or its kernel is given]
+    #[arg(long)]
+    model: Option<ModelName>,
 
     /// Ridge: the strength of the penalty [default: tuned]
     #[arg(long, value_parser = not_negative)]
@@ -129,12 +132,15 @@ pub enum Goal {
     Classify,
     /// The rows alone.
     Describe,
+    /// As `Predict`, by a model that chooses its own scaling.
+    Choose,
 }
 
 /// How the model comes about.
 pub enum Plan {
     Fixed(Estimator),
     Tuned(Box<Tuner>),
+    Automatic(Auto),
 }
 
 impl Plan {
@@ -142,14 +148,41 @@ impl Plan {
         match self {
             Self::Fixed(estimator) => estimator.fit(dataset, context),
             Self::Tuned(tuner) => tuner.fit(dataset, context),
+            Self::Automatic(auto) => auto.fit(dataset, context),
         }
     }
 }
 
 impl ModelFlags {
+    fn name(&self) -> ModelName {
+        self.model.unwrap_or(ModelName::Ridge)
+    }
+
+    /// Whether nothing was said of the model, its kernel or its solver.
+    fn is_automatic(&self) -> bool {
+        let own = [
+            self.model.is_some(),
+            self.alpha.is_some(),
+            self.solver.is_some(),
+            self.no_intercept,
+            self.tol.is_some(),
+            self.max_iter.is_some(),
+        ];
+        !own.contains(&true) && self.kernel.given().iter().all(|(_, given)| !given)
+    }
+
     /// Tunes the parameters that were left out. With none, a tuning flag still asks for a score.
     pub fn plan(&self, columns: &ColumnFlags, task: Option<Task>) -> Result<Plan> {
-        let (estimator, is) = (self.estimator()?, |model| self.model == model);
+        if self.is_automatic() {
+            let mut auto = Auto::new().folds(self.tuning.folds()).seed(self.seed);
+            // Any other scale has been applied to the rows.
+            if matches!(columns.scale, ScaleName::None) {
+                auto = auto.scale(Scale::None);
+            }
+            auto = self.centers.map(NonZero::get).into_iter().fold(auto, Auto::centers);
+            return Ok(Plan::Automatic(self.tuning.score().into_iter().fold(auto, Auto::score)));
+        }
+        let (estimator, is) = (self.estimator()?, |model| self.name() == model);
         let has_c = is(ModelName::Logistic)
             || is(ModelName::Svm) && (self.nu.is_none() || task == Some(Task::Regress));
         let has_kernel = !is(ModelName::Knn) || self.weighting == Some(WeightingName::Kernel);
@@ -190,12 +223,16 @@ impl ModelFlags {
             ("--neighbors", self.neighbors.is_some(), &[Knn]),
             ("--metric", self.metric.is_some(), &[Knn]),
             ("--weighting", self.weighting.is_some(), &[Knn]),
-            ("--score log-loss", self.tuning.score() == Some(Score::LogLoss), probable),
+            (
+                "--score log-loss",
+                self.tuning.score() == Some(Score::LogLoss) && !self.is_automatic(),
+                probable,
+            ),
         ];
         let foreign =
-            flags.map(|(flag, given, models)| (flag, given && !models.contains(&self.model)));
+            flags.map(|(flag, given, models)| (flag, given && !models.contains(&self.name())));
         refuse(&foreign, self.subject())?;
-        match self.model {
+        match self.name() {
             Ridge => self.ridge().map(Estimator::Ridge),
             Logistic => self.logistic().map(Estimator::Logistic),
             Svm | OneClass => self.svm().map(Estimator::Svm),
@@ -204,7 +241,7 @@ impl ModelFlags {
     }
 
     pub fn goal(&self, columns: &ColumnFlags) -> Result<Goal> {
-        let (goal, foreign): (_, &[_]) = match self.model {
+        let (goal, foreign): (_, &[_]) = match self.name() {
             ModelName::Logistic => {
                 (Goal::Classify, &[("--task regress", columns.task == Some(Task::Regress))])
             }
@@ -219,6 +256,7 @@ impl ModelFlags {
                     self.tuning.given()[1],
                 ],
             ),
+            _ if self.is_automatic() => (Goal::Choose, &[]),
             _ => (Goal::Predict, &[]),
         };
         refuse(foreign, self.subject()).map(|()| goal)
@@ -245,7 +283,10 @@ impl ModelFlags {
     }
 
     fn subject(&self) -> String {
-        format!("--model {}", spelling(&self.model))
+        match self.is_automatic() {
+            true => "the automatic model".into(),
+            false => format!("--model {}", spelling(&self.name())),
+        }
     }
 
     fn foreign_solver(&self, solver: SolverName) -> Failure {

@@ -52,7 +52,9 @@ impl Training {
         let max_classes = if matches!(data, Data::Dense { pixels: true, .. }) { 256 } else { 30 };
         let mut reader = Reader { path, flags, goal, options, max_classes, warn };
         let (mut training, automatic) = match data {
-            Data::Sheet(sheet) if kernel.needs_raw_values() => (reader.table(sheet)?, Scale::None),
+            Data::Sheet(sheet) if kernel.needs_raw_values() || goal == Goal::Choose => {
+                (reader.table(sheet)?, Scale::None)
+            }
             Data::Sheet(sheet) => (reader.table(sheet)?, Scale::Standard),
             Data::Dense { rows, pixels } => {
                 (reader.matrix(rows, None)?, if pixels { Scale::Bytes } else { Scale::None })

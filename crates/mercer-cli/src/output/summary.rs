@@ -33,6 +33,8 @@ pub struct Summary<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     tuning: Option<&'a Tuning>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    importances: Option<Object<String, f64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<f64>,
 }
 
@@ -62,6 +64,7 @@ impl<'a> Summary<'a> {
             eigenvalues: model.eigenvalues().unwrap_or_default(),
             fit: model.report(),
             tuning: model.tuning(),
+            importances: model.feature_importances().map(Object),
             seconds: None,
         }
     }
@@ -104,6 +107,10 @@ impl Display for Summary<'_> {
             field(f, "converged", yes_or_no(fit.converged))?;
         }
         self.tuning.map_or(Ok(()), |tuning| describe(tuning, f))?;
+        let mut shares = Vec::from_iter(self.importances.iter().flat_map(|shares| &shares.0));
+        shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let shares = shares.iter().map(|(name, share)| format!("{name} {:.1} %", 100.0 * share));
+        list(f, "importance", &Vec::from_iter(shares))?;
         self.seconds.map_or(Ok(()), |seconds| field(f, "fit time", format_args!("{seconds:.2} s")))
     }
 }

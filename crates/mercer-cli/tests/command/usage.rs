@@ -11,7 +11,7 @@ fn wrong_usage_names_the_flag() {
     let folder = Folder::with([("t.csv", TABLE), ("sparse", "1 1:1\n")]);
     for (flags, message) in [
         ("--model knn --alpha 1", "--alpha does not apply to --model knn"),
-        ("--neighbors 3", "--neighbors does not apply to --model ridge"),
+        ("--neighbors 3", "--neighbors does not apply to the automatic model"),
         ("--model knn --gamma 1", "--gamma does not apply to --model knn without"),
         ("--degree 2", "--degree does not apply to --kernel rbf"),
         ("--class-weight balanced", "--class-weight does not apply to regression"),

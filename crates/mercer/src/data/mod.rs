@@ -20,4 +20,5 @@ pub use values::Float;
 
 pub(crate) use moments::Moments;
 pub(crate) use row::Row;
+pub(crate) use table::{Scaling, Stretch};
 pub(crate) use values::{Precision, Slice, with_slice};

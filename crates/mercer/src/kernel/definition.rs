@@ -54,7 +54,7 @@ pub enum Smoothness {
 }
 
 impl Smoothness {
-    pub(super) fn nu(self) -> f64 {
+    pub(crate) fn nu(self) -> f64 {
         match self {
             Self::Half => 0.5,
             Self::ThreeHalves => 1.5,

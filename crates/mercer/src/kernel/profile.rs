@@ -50,6 +50,14 @@ impl Profile {
         }
     }
 
+    /// The derivative of a radial value's logarithm. At Matérn ½'s cusp it is taken as 0.
+    pub fn log_slope(self, statistic: f64) -> f64 {
+        let Self::Matern { rate, smoothness } = self else { return -self.gain() };
+        let (r, (a, b)) = (rate * statistic.sqrt(), smoothness.polynomial());
+        let fall = (1.0 - a + r * (a - 2.0 * b + b * r)) / (1.0 + r * (a + b * r));
+        if r > 1e-100 { -rate * rate * fall / (2.0 * r) } else { 0.0 }
+    }
+
     /// Whether the statistic is a distance, and the value falls from 1 as it grows.
     pub fn is_radial(self) -> bool {
         matches!(self, Self::Decay { .. } | Self::Matern { .. })

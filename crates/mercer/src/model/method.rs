@@ -3,20 +3,38 @@
 use serde::{Deserialize, Serialize};
 
 use super::expansion::Expansion;
+use super::fitted::{Body, Model};
 use super::pairs::Ballot;
 use super::svm::{Machines, Task};
 use crate::engine::softmax;
+use crate::solver::calibration::crown;
+use crate::solver::link::Link;
 
 /// How an expansion was fitted, and so what its scores mean.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
 pub(super) enum Method {
-    Ridge { alphas: Vec<f64>, intercept: bool, centers: Option<usize> },
-    Logistic { c: f64, intercept: bool, centers: Option<usize> },
+    Ridge {
+        alphas: Vec<f64>,
+        intercept: bool,
+        centers: Option<usize>,
+        /// What makes a classifier's scores probabilities, if it has any.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        link: Option<Link>,
+    },
+    Logistic {
+        c: f64,
+        intercept: bool,
+        centers: Option<usize>,
+    },
     Svm(Machines),
-    Pca { eigenvalues: Vec<f64> },
+    Pca {
+        eigenvalues: Vec<f64>,
+    },
     Nystroem,
-    Fourier { gamma: f64 },
+    Fourier {
+        gamma: f64,
+    },
 }
 
 impl Method {
@@ -39,7 +57,7 @@ impl Method {
     pub fn parameters(&self) -> Vec<(&'static str, String)> {
         let number = |value: &f64| format!("{value:?}");
         match self {
-            Self::Ridge { alphas, intercept, centers } => {
+            Self::Ridge { alphas, intercept, centers, .. } => {
                 let own = [
                     ("alpha", Vec::from_iter(alphas.iter().map(number)).join(", ")),
                     ("intercept", intercept.to_string()),
@@ -72,6 +90,9 @@ impl Method {
                 paired == classes && classes >= 2 && (calibrations.is_empty() || calibrated)
             }
             _ if paired > 0 => false,
+            (Self::Ridge { link: Some(link), .. }, _) if classes.is_none() || !link.is_valid() => {
+                false
+            }
             (Self::Svm(Machines { task, calibrations, .. }), classes) => {
                 outputs == 1
                     && calibrations.is_empty()
@@ -112,7 +133,8 @@ impl Method {
         match self {
             Self::Logistic { .. } => true,
             Self::Svm(machines) => !machines.calibrations.is_empty(),
-            Self::Ridge { .. } | Self::Pca { .. } | Self::Nystroem | Self::Fourier { .. } => false,
+            Self::Ridge { link, .. } => link.is_some(),
+            Self::Pca { .. } | Self::Nystroem | Self::Fourier { .. } => false,
         }
     }
 
@@ -124,6 +146,11 @@ impl Method {
                 machines.break_ties,
                 out,
             ),
+            Self::Ridge { link: Some(link), .. } => {
+                softmax(&link.apply(scores), 0, out);
+                // The link keeps the scores' order, but rounding may level it.
+                crown(self.winner(scores, out.len()), out);
+            }
             _ => drop(softmax(scores, 0, out)),
         }
     }
@@ -138,6 +165,16 @@ impl Method {
         let (greatest, scores) =
             (softmax(scores, top, out), if scores.len() == 1 { &pair[..] } else { scores });
         out.iter_mut().zip(scores).for_each(|(log, score)| *log = greatest + (score - scores[top]));
+    }
+}
+
+impl Model {
+    /// A ridge classifier that gives probabilities through this link.
+    pub(crate) fn with_link(mut self, fitted: Link) -> Self {
+        if let Body::Expansion(Method::Ridge { link, .. }, _) = &mut self.body {
+            *link = Some(fitted);
+        }
+        self
     }
 }
 

@@ -218,6 +218,7 @@ impl Ridge {
             alphas: self.alphas.clone(),
             intercept: self.intercept,
             centers: self.centers,
+            link: None,
         }
     }
 

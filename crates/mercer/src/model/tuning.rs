@@ -21,6 +21,9 @@ pub struct Tuning {
     pub score: String,
     /// The parameters that were chosen.
     pub chosen: BTreeMap<String, f64>,
+    /// The choices that are not numbers, such as the automatic model's kernel.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub choices: BTreeMap<String, String>,
     /// Each target's α, if they were chosen apart.
     pub target_alphas: Vec<f64>,
     /// How they were chosen, in phrases for people.
@@ -56,6 +59,9 @@ pub struct HeldOut {
 pub struct Trial {
     /// The parameters' values.
     pub parameters: BTreeMap<String, f64>,
+    /// The choices that are not numbers.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub choices: BTreeMap<String, String>,
     /// The rows that were split into folds.
     pub rows: usize,
     /// Its score.
@@ -70,6 +76,7 @@ impl Tuning {
         Self {
             score,
             chosen: BTreeMap::new(),
+            choices: BTreeMap::new(),
             target_alphas: Vec::new(),
             reasons: Vec::new(),
             best_score: None,

@@ -11,6 +11,8 @@ pub(super) struct Cases<'a> {
     pub data: Dataset<'a>,
     /// Whether column j stands for row j, as in a precomputed kernel.
     pub square: bool,
+    /// Each row's number in the input.
+    pub numbers: Vec<usize>,
 }
 
 impl<'a> Cases<'a> {
@@ -24,7 +26,8 @@ impl<'a> Cases<'a> {
             !square || rows == columns,
             "a precomputed matrix must be square, not {rows} × {columns}"
         );
-        Self { data: Dataset { preparation: None, ..data.clone() }, square }.select(&data.present())
+        let all = Dataset { preparation: None, ..data.clone() };
+        Self { data: all, square, numbers: (0..rows).collect() }.select(&data.present())
     }
 
     pub fn len(&self) -> usize {
@@ -52,7 +55,8 @@ impl<'a> Cases<'a> {
             groups: groups.map(|groups| rows.iter().map(|&row| groups[row]).collect()),
             preparation: None,
         };
-        Ok(Self { data, square: self.square })
+        let numbers = rows.iter().map(|&row| self.numbers[row]).collect();
+        Ok(Self { data, square: self.square, numbers })
     }
 
     /// The cases that a split trains on, and its held-out rows as queries to a model of those.

@@ -24,6 +24,14 @@ pub(super) struct Assessed<C> {
     pub held_out: Option<HeldOut>,
     /// In regression, the errors on those rows.
     pub residuals: Option<Residuals>,
+    /// Their numbers in the input, and the outputs for them.
+    pub unseen: Option<(Vec<usize>, Array)>,
+}
+
+impl<C> Assessed<C> {
+    pub fn untested(choice: C) -> Self {
+        Self { choice, held_out: None, residuals: None, unseen: None }
+    }
 }
 
 /// Sets a fifth of the rows aside, has `choose` work on the rest and `fit` its choice to them, and
@@ -50,7 +58,7 @@ pub(super) fn assess<C>(
     }
     let choice = last.filter(|_| !nested).map_or_else(|| choose(cases), Ok)?;
     if rows.is_empty() {
-        return Ok(Assessed { choice, held_out: None, residuals: None });
+        return Ok(Assessed::untested(choice));
     }
     let (unseen, outputs) = (cases.select(&rows)?, Array::stacked(&outputs)?);
     let (truth, weights) = (unseen.target(), unseen.data.weights.as_deref());
@@ -61,7 +69,12 @@ pub(super) fn assess<C>(
         baseline: score.of_outputs(truth, &Array::stacked(&constants)?, weights)?,
     };
     let residuals = truth.values().and_then(|truth| Residuals::new(truth, &outputs, weights));
-    Ok(Assessed { choice, held_out: Some(held_out), residuals })
+    Ok(Assessed {
+        choice,
+        held_out: Some(held_out),
+        residuals,
+        unseen: Some((unseen.numbers, outputs)),
+    })
 }
 
 /// The outputs of the best model that ignores the features.

@@ -5,6 +5,7 @@
 //! result on rows that none of that has seen, and `tuner` puts it together,
 //! with `run` for the samples that it searches on.
 
+mod auto;
 mod axis;
 mod cases;
 mod folds;
@@ -18,6 +19,7 @@ mod score;
 mod search;
 mod tuner;
 
+pub use auto::Auto;
 pub use folds::Folds;
 pub use score::Score;
 pub use tuner::Tuner;

@@ -122,7 +122,7 @@ impl Validation<'_> {
             groups: None,
             preparation: None,
         };
-        Ok(Some((Cases { data, square: true }, bytes)))
+        Ok(Some((Cases { data, square: true, numbers: self.cases.numbers.clone() }, bytes)))
     }
 }
 

@@ -111,6 +111,7 @@ impl<'a> Search<'a> {
     pub fn trials(&self) -> impl Iterator<Item = Trial> {
         self.tried.iter().map(|Tried { place, verdict, .. }| Trial {
             parameters: self.space.values(place).map(|(of, at)| (of.to_string(), at)).collect(),
+            choices: Default::default(),
             rows: self.judge.validation.cases.len(),
             score: verdict.score,
             by_split: verdict.by_split.clone(),

@@ -162,7 +162,7 @@ impl Tuner {
         if run.whole {
             return run.choose(&cases);
         }
-        let Assessed { choice: (estimator, tuning), held_out, residuals } = assess(
+        let Assessed { choice: (estimator, tuning), held_out, residuals, .. } = assess(
             &cases,
             (score, self.seed),
             context,

@@ -1,10 +1,13 @@
 //! Optimisation, written once for every engine. Imports `engine`, `kernel` and `data`.
 
+mod adam;
 mod block_cg;
 pub mod calibration;
 mod cg;
 mod direct;
+pub mod learning;
 pub mod leave_out;
+pub mod link;
 pub mod logistic;
 mod minres;
 pub mod nystroem;

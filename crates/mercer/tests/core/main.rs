@@ -1,5 +1,6 @@
 //! The library through its public interface, against a naive float64 oracle.
 
+mod automatic;
 mod census;
 mod explain;
 mod held_out;

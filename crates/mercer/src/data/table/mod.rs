@@ -19,5 +19,5 @@ pub use column::{Column, Table};
 pub use encoder::Encoder;
 pub use header::Header;
 pub use preparation::{ColumnKind, Preparation};
-pub use scaling::Scale;
+pub use scaling::{Scale, Scaling};
 pub use stretch::Stretch;

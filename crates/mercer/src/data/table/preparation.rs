@@ -87,27 +87,36 @@ impl Dataset<'static> {
 impl Dataset<'_> {
     /// Scales the features, by statistics that use the weights set so far. A model fitted to the
     /// result scales its queries in the same way.
-    pub fn scaled(mut self, scale: Scale) -> Result<Self> {
-        if scale == Scale::None {
-            return Ok(self);
-        }
-        let mut preparation = self.take_preparation();
-        ensure!(preparation.scale_method() == Scale::None, "the rows are already scaled");
-        let is_category: Vec<bool> = (preparation.features.iter())
-            .flat_map(|f| repeat_n(matches!(f, Feature::Categories(_)), f.width()))
-            .collect();
+    pub fn scaled(self, scale: Scale) -> Result<Self> {
+        let features = self.preparation.as_ref().map_or(&[][..], |own| &own.features);
         ensure!(
-            scale != Scale::Bytes || !is_category.contains(&true),
+            scale != Scale::Bytes || !features.iter().any(|f| matches!(f, Feature::Categories(_))),
             "a table with categories cannot be scaled as bytes"
         );
-        preparation.scaling = Scaling::fit(scale, &self, |j| is_category.get(j) != Some(&true));
-        self.rows = preparation.scaling.apply(self.rows, preparation.columns)?;
-        self.preparation = Some(preparation);
+        let scaling = self.scaling(scale);
+        self.scaled_by(&scaling)
+    }
+
+    /// A method of scaling, fitted to all but the categories.
+    pub(crate) fn scaling(&self, scale: Scale) -> Scaling {
+        let is_category: Vec<bool> = (self.preparation.iter().flat_map(|own| &own.features))
+            .flat_map(|f| repeat_n(matches!(f, Feature::Categories(_)), f.width()))
+            .collect();
+        Scaling::fit(scale, self, |j| is_category.get(j) != Some(&true))
+    }
+
+    pub(crate) fn scaled_by(mut self, scaling: &Scaling) -> Result<Self> {
+        if scaling.method == Scale::None {
+            return Ok(self);
+        }
+        let preparation = self.take_preparation();
+        ensure!(preparation.scale_method() == Scale::None, "the rows are already scaled");
+        self.rows = scaling.apply(self.rows, preparation.columns)?;
+        self.preparation = Some(Preparation { scaling: scaling.clone(), ..preparation });
         Ok(self)
     }
 
     /// Maps the scaled features, as a model fitted to the result will map its queries.
-    #[allow(dead_code, reason = "nothing learns a map yet")]
     pub(crate) fn stretched(mut self, stretch: &Stretch) -> Result<Self> {
         let mut preparation = self.take_preparation();
         preparation.stretch = Some((stretch.clone(), self.variances()));
@@ -136,7 +145,6 @@ impl Dataset<'_> {
     }
 
     /// The features that each column of the input became.
-    #[allow(dead_code, reason = "nothing learns a map yet")]
     pub(crate) fn spans(&self) -> Vec<Range<usize>> {
         let plain = || Preparation::plain(self.rows.columns()).spans();
         self.preparation.as_ref().map_or_else(plain, Preparation::spans)

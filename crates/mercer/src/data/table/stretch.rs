@@ -18,7 +18,6 @@ pub enum Stretch {
 
 impl Stretch {
     /// The same map, with every entry free to change.
-    #[allow(dead_code, reason = "nothing learns a map yet")]
     pub fn filled(&self) -> Self {
         let Self::Diagonal(factors) = self else { return self.clone() };
         let entry = |i: usize, j: usize| if i == j { factors[i] } else { 0.0 };

@@ -1,0 +1,115 @@
+//! The automatic model: ridge whose scaling, kernel, metric and size all follow from the data.
+//!
+//! `contest` compares candidates on a sample, `size` says what is affordable, and `job` does one fit.
+
+mod contest;
+mod job;
+mod size;
+
+use std::fmt;
+use std::sync::Arc;
+
+use self::job::{Job, quiet};
+use super::judge::Scorer;
+use super::{Folds, Score};
+use crate::context::Context;
+use crate::data::{Array, Dataset, Scale};
+use crate::error::Result;
+use crate::model::Model;
+
+/// Kernel ridge that chooses everything for itself.
+///
+/// It sets rows aside, and on a sample of the rest it learns and compares scalings, kernels, length
+/// scales and a full metric. It scores its choice on the rows set aside, which also give a classifier
+/// its [probabilities](Model::probabilities) and a regression its [intervals](Model::interval_radii).
+/// Then it fits all the rows: exactly where that is affordable, and otherwise with centres. The
+/// model's [`Tuning`](crate::Tuning) says what was chosen.
+///
+/// ```
+/// use mercer::{Auto, Context, Dataset, Matrix};
+///
+/// // The second feature has nothing to do with the target.
+/// let x: Vec<f64> = (0..60).flat_map(|i| [f64::from(i) / 10.0, f64::from(i * 37 % 11)]).collect();
+/// let y: Vec<f64> = x.chunks(2).map(|row| row[0].sin()).collect();
+/// let model = Auto::new().fit(&Dataset::new(Matrix::dense(x, 60, 2)?, y)?, &Context::new())?;
+///
+/// let importances = model.feature_importances().expect("length scales help here");
+/// assert!(importances[0].1 > 0.9);
+/// assert!(model.interval_radii(0.9)?[0] < 0.05);
+/// # Ok::<(), mercer::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Auto {
+    scale: Option<Scale>,
+    centers: Option<usize>,
+    folds: Folds,
+    score: Option<Score>,
+    scorer: Option<Scorer>,
+    seed: u64,
+}
+
+impl Auto {
+    /// The automatic model, with every choice left to it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Scales the features in this way, instead of choosing one. Data that is
+    /// [scaled](Dataset::scaled) already is always taken as it is.
+    pub fn scale(self, scale: Scale) -> Self {
+        Self { scale: Some(scale), ..self }
+    }
+
+    /// Fits with this many [centres](crate::Ridge::centers), however long the data is.
+    pub fn centers(self, centers: usize) -> Self {
+        Self { centers: Some(centers), ..self }
+    }
+
+    /// The splits of the sample that candidates are compared on. Each is learned anew on every
+    /// split, by leave-one-out within its training rows. So [`Folds::LeaveOneOut`] is the same as the
+    /// default, which holds out as many of four folds as make 300 rows.
+    ///
+    /// With [`Given`](Folds::Given) splits no rows are set aside, so there is no
+    /// [held-out](crate::Tuning::held_out) score, and probabilities and intervals come from the splits.
+    pub fn folds(self, folds: Folds) -> Self {
+        Self { folds, ..self }
+    }
+
+    /// What to compare candidates by. Without it that is R² or accuracy.
+    pub fn score(self, score: Score) -> Self {
+        Self { score: Some(score), ..self }
+    }
+
+    /// Compares them by a score of the caller's own, as [`Tuner::scorer`](crate::Tuner::scorer) does,
+    /// except that a classifier's outputs are the logarithms of its probabilities.
+    /// The held-out score is still that of [`score`](Self::score).
+    pub fn scorer(
+        self,
+        scorer: impl Fn(&[usize], Option<usize>, &Array) -> Result<f64> + Send + Sync + 'static,
+    ) -> Self {
+        Self { scorer: Some(Arc::new(scorer)), ..self }
+    }
+
+    /// Seeds the splits, the samples and the centres.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Chooses a model, and fits it to all the data.
+    pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
+        Job::run(self, data, context)
+    }
+}
+
+impl fmt::Debug for Auto {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Auto")
+            .field("scale", &self.scale)
+            .field("centers", &self.centers)
+            .field("folds", &self.folds)
+            .field("score", &self.score)
+            .field("seed", &self.seed)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,239 @@
+//! Learns a radial kernel's γ, its length scales or metric, and ridge's α, by Adam on the
+//! closed-form leave-one-out error of small batches.
+//!
+//! A random batch is much sparser than the data, and so favours too smooth a kernel. A batch of a
+//! few whole neighbourhoods is as dense as the data, and corrects that.
+
+mod loss;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::index::sample;
+
+use self::loss::{Batch, squared_distances};
+use super::adam::Adam;
+use crate::data::{Array, Matrix, Stretch};
+use crate::engine::{Engine, Rows};
+use crate::error::Result;
+use crate::kernel::{Kernel, Profile, Smoothness};
+
+/// The neighbourhoods in a batch of them.
+const NEIGHBORHOODS: usize = 4;
+/// The steps after which neighbourhoods are found again, in the metric learned so far.
+const REFRESH: usize = 10;
+/// An α at which the model is all but constant.
+const MOST_ALPHA: f64 = 1e4;
+
+/// A kernel, the map of the features that it is applied after, and α.
+#[derive(Clone, Debug)]
+pub struct Setting {
+    /// The Matérn kernel's ν, or nothing for the Gaussian.
+    pub smoothness: Option<Smoothness>,
+    pub gamma: f64,
+    /// For weights that average 1.
+    pub alpha: f64,
+    pub stretch: Option<Stretch>,
+}
+
+impl Default for Setting {
+    /// Matérn ½, whose fit depends least on its γ and α.
+    fn default() -> Self {
+        Self { smoothness: Some(Smoothness::Half), gamma: 1.0, alpha: 1.0, stretch: None }
+    }
+}
+
+impl Setting {
+    pub fn kernel(&self) -> Kernel {
+        self.smoothness.map_or(Kernel::rbf(self.gamma), |nu| Kernel::matern(self.gamma, nu))
+    }
+
+    pub fn map<'a>(&self, rows: Matrix<'a>) -> Result<Matrix<'a>> {
+        match &self.stretch {
+            Some(stretch) => stretch.apply(rows),
+            None => Ok(rows),
+        }
+    }
+
+    /// The least γ‖x − z‖² of a typical pair. A wider kernel fits much the same functions, but
+    /// its values crowd so near 1 that they lose their digits.
+    fn least_reach(&self) -> f64 {
+        if self.smoothness == Some(Smoothness::Half) { 0.02 } else { 0.003 }
+    }
+
+    fn profile(&self) -> Result<Profile> {
+        Ok(self.kernel().formula(1)?.atoms()[0].profile)
+    }
+}
+
+/// The rows to learn from.
+pub struct Lesson<'a> {
+    pub rows: Matrix<'static>,
+    pub targets: Array,
+    /// Positive, and 1 on average.
+    pub weights: Vec<f64>,
+    /// Rows of one group are left out together.
+    pub groups: Option<Vec<usize>>,
+    /// The runs of features that share a length scale.
+    pub spans: &'a [Range<usize>],
+    /// The rows in a batch.
+    pub batch: usize,
+    pub least_alpha: f64,
+    pub seed: u64,
+}
+
+impl Lesson<'_> {
+    /// The memory that learning takes, beside the rows.
+    pub fn bytes((rows, batch): (usize, usize), features: usize, outputs: usize) -> f64 {
+        let step = batch as f64 * (8 * batch + 6 * features + 8 * outputs) as f64;
+        8.0 * (step + rows as f64 * (2 * NEIGHBORHOODS * REFRESH + outputs) as f64)
+    }
+
+    /// The setting with the best γ and α of a coarse grid, from which descent may start.
+    pub fn scan<E: Engine>(
+        &self,
+        engine: &E,
+        mut setting: Setting,
+        local: bool,
+    ) -> Result<Setting> {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(self.seed);
+        let rows = self.draw(engine, &setting, local, 1, &mut random)?;
+        let batch = self.batch(engine, &setting, &rows[0])?;
+        let typical = batch.typical_distance().unwrap_or(1.0);
+        let mut best = (f64::INFINITY, 0.5 / typical, 1.0);
+        for (reach, alpha) in
+            [(0.5, 1.0), (0.5, 0.02), (0.03, 0.1), (0.03, 1e-4), (8.0, 0.05), (128.0, 0.05)]
+        {
+            setting.gamma = reach / typical;
+            let alpha = self.least_alpha.max(alpha);
+            if let Some(fit) = batch.fit(engine, setting.profile()?, alpha)?
+                && fit.error < best.0
+            {
+                best = (fit.error, setting.gamma, alpha);
+            }
+        }
+        Ok(Setting { gamma: best.1, alpha: best.2, ..setting })
+    }
+
+    /// The setting after this many steps of descent in γ, α, and its map if it has one.
+    pub fn descend<E: Engine>(
+        &self,
+        engine: &E,
+        mut setting: Setting,
+        local: bool,
+        steps: usize,
+    ) -> Result<Setting> {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(self.seed.wrapping_add(steps as u64));
+        let (mut scalars, mut map, mut batches) = (Adam::default(), Adam::default(), Vec::new());
+        for step in 0..steps {
+            engine.check_in()?;
+            if step % REFRESH == 0 {
+                batches = self.draw(engine, &setting, local, REFRESH, &mut random)?;
+            }
+            let batch = self.batch(engine, &setting, &batches[step % REFRESH])?;
+            let Some(fit) = batch.fit(engine, setting.profile()?, setting.alpha)? else {
+                setting.alpha = (10.0 * setting.alpha).min(MOST_ALPHA);
+                continue;
+            };
+            // The targets vary by about 1, so in this batch they are constant.
+            if fit.error < 1e-20 {
+                continue;
+            }
+            let gradient = batch.gradient(engine, fit)?;
+            if !(gradient.gamma + gradient.alpha).is_finite() {
+                continue;
+            }
+            // Level for half of the steps, and then falling to 0, which averages out the batches.
+            let pace = (2.0 * (1.0 - step as f64 / steps as f64)).min(1.0);
+            let rise = scalars.direction(&[gradient.gamma, gradient.alpha], 1);
+            let widest =
+                batch.typical_distance().map_or(0.0, |typical| setting.least_reach() / typical);
+            setting.gamma = (setting.gamma * (-0.3 * pace * rise[0]).exp())
+                .max(widest.min(2.0 * setting.gamma));
+            setting.alpha =
+                (setting.alpha * (-0.5 * pace * rise[1]).exp()).clamp(self.least_alpha, MOST_ALPHA);
+            match &mut setting.stretch {
+                None => {}
+                Some(Stretch::Diagonal(factors)) => {
+                    let slopes = batch.in_map(engine, &gradient, false)?;
+                    self.rescale(factors, slopes.values(), &mut map, 0.25 * pace);
+                }
+                Some(Stretch::Full(entries)) => {
+                    let slopes = batch.in_map(engine, &gradient, true)?;
+                    let rise = map.direction(slopes.values(), slopes.values().len());
+                    entries.iter_mut().for_each(|row| shear(row, &rise, 0.5 * pace));
+                }
+            }
+        }
+        Ok(setting)
+    }
+
+    /// One step in the logarithms of the factors. A normal prior on them, which weighs as much as
+    /// one row does, keeps many scales from fitting the noise of few rows.
+    fn rescale(&self, factors: &mut [f64], slopes: &[f64], adam: &mut Adam, rate: f64) {
+        let slope = |span: &Range<usize>| {
+            let prior = factors[span.clone()].first().map_or(0.0, |factor| factor.ln());
+            slopes[span.clone()].iter().sum::<f64>() + prior / self.rows.rows() as f64
+        };
+        let rise = adam.direction(&Vec::from_iter(self.spans.iter().map(slope)), 1);
+        for (span, rise) in self.spans.iter().zip(rise) {
+            factors[span.clone()].iter_mut().for_each(|factor| *factor *= (-rate * rise).exp());
+        }
+    }
+
+    /// The rows of `count` batches.
+    fn draw<E: Engine>(
+        &self,
+        engine: &E,
+        setting: &Setting,
+        local: bool,
+        count: usize,
+        random: &mut Xoshiro256PlusPlus,
+    ) -> Result<Vec<Vec<usize>>> {
+        let n = self.rows.rows();
+        if !local || n <= self.batch {
+            return Ok((0..count)
+                .map(|_| sample(random, n, self.batch.min(n)).into_vec())
+                .collect());
+        }
+        let rows = Rows::all(&setting.map(self.rows.clone())?);
+        let centres = (0..count).flat_map(|_| sample(random, n, NEIGHBORHOODS));
+        let distances = squared_distances(engine, &rows.select(centres), &rows)?;
+        let gather = |batch: usize| {
+            let (mut left, mut taken) = (Vec::from_iter(0..n), Vec::new());
+            for centre in batch * NEIGHBORHOODS..(batch + 1) * NEIGHBORHOODS {
+                let (distance, size) = (&distances[centre], self.batch / NEIGHBORHOODS);
+                // Each centre breaks ties in its own order, or equal rows would always be the same few.
+                let turn = |row: usize| (row + centre * n / distances.rows()) % n;
+                left.select_nth_unstable_by(size, |&a, &b| {
+                    distance[a].total_cmp(&distance[b]).then(turn(a).cmp(&turn(b)))
+                });
+                taken.extend(left.drain(..size));
+            }
+            taken.sort_unstable();
+            taken
+        };
+        Ok((0..count).map(gather).collect())
+    }
+
+    fn batch<E: Engine>(&self, engine: &E, setting: &Setting, rows: &[usize]) -> Result<Batch> {
+        Batch::new(
+            engine,
+            setting.map(self.rows.select(rows))?,
+            self.targets.select(rows),
+            rows.iter().map(|&row| self.weights[row].max(1e-12)).collect(),
+            self.groups.as_ref().map(|groups| rows.iter().map(|&row| groups[row]).collect()),
+        )
+    }
+}
+
+/// A row of A becomes that of A(I − rate·E).
+fn shear(row: &mut [f64], direction: &[f64], rate: f64) {
+    let before = row.to_vec();
+    for (entry, rises) in before.iter().zip(direction.chunks_exact(before.len())) {
+        row.iter_mut().zip(rises).for_each(|(a, rise)| *a -= rate * entry * rise);
+    }
+}

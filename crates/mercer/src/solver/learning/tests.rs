@@ -1,0 +1,101 @@
+use rand::RngExt;
+
+use super::*;
+use crate::engine::Cpu;
+use crate::{Context, Dataset, Ridge};
+
+const ROWS: usize = 23;
+const FEATURES: usize = 3;
+const SHAPES: [Option<Smoothness>; 4] =
+    [Some(Smoothness::Half), Some(Smoothness::ThreeHalves), Some(Smoothness::FiveHalves), None];
+
+/// Two targets and uneven weights. The last row repeats the first, at Matérn ½'s cusp.
+fn lesson(groups: Option<Vec<usize>>) -> Lesson<'static> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+    let mut x: Vec<f64> = (0..ROWS * FEATURES).map(|_| random.random_range(-1.0..2.0)).collect();
+    x.copy_within(..FEATURES, (ROWS - 1) * FEATURES);
+    Lesson {
+        targets: Array::from_fn(ROWS, 2, |i, j| x[i * FEATURES + j].sin() + random.random::<f64>()),
+        weights: (0..ROWS).map(|_| random.random_range(0.2..1.8)).collect(),
+        rows: Matrix::dense(x, ROWS, FEATURES).unwrap(),
+        groups,
+        spans: &[],
+        batch: ROWS,
+        least_alpha: 1e-7,
+        seed: 0,
+    }
+}
+
+fn cases() -> impl Iterator<Item = (Lesson<'static>, Setting)> {
+    let both = |smoothness| {
+        let setting = Setting { smoothness, gamma: 0.4, alpha: 0.05, stretch: None };
+        [None, Some((0..ROWS).map(|row| row * row % 7).collect())]
+            .map(|groups| (lesson(groups), setting.clone()))
+    };
+    SHAPES.into_iter().flat_map(both)
+}
+
+fn fitted(lesson: &Lesson, setting: &Setting) -> (Cpu, Batch, loss::Fit<Cpu>) {
+    let engine = Cpu::new(&Context::new());
+    let batch = lesson.batch(&engine, setting, &Vec::from_iter(0..ROWS)).unwrap();
+    let fit = batch.fit(&engine, setting.profile().unwrap(), setting.alpha).unwrap().unwrap();
+    (engine, batch, fit)
+}
+
+#[test]
+fn the_closed_form_equals_refitting() {
+    for (lesson, setting) in cases() {
+        let group = |row: usize| lesson.groups.as_ref().map_or(row, |groups| groups[row]);
+        let error = |row: usize| {
+            let others = (0..ROWS).map(|other| f64::from(group(other) != group(row)));
+            let data = Dataset::new(lesson.rows.clone(), lesson.targets.clone()).unwrap();
+            let data = data.weighted(&lesson.weights).unwrap();
+            let data = data.weighted(&Vec::from_iter(others)).unwrap();
+            let (ridge, context) = (Ridge::new(setting.kernel()), Context::new());
+            let model = ridge.alpha(setting.alpha).fit(&data, &context).unwrap();
+            let scores = model.scores(&lesson.rows, &context).unwrap();
+            let squares = (0..2).map(|j| (scores[row][j] - lesson.targets[row][j]).powi(2));
+            lesson.weights[row] * squares.sum::<f64>()
+        };
+        let (refitted, closed) =
+            ((0..ROWS).map(error).sum::<f64>(), fitted(&lesson, &setting).2.error);
+        assert!((closed / refitted - 1.0).abs() < 1e-9, "{setting:?}: {closed} and {refitted}");
+    }
+}
+
+#[test]
+fn gradients_equal_finite_differences() {
+    const STEP: f64 = 1e-5;
+    for (lesson, setting) in cases() {
+        let check = |name: &str, slope: f64, moved: &dyn Fn(&mut Setting, f64)| {
+            let [up, down] = [STEP, -STEP].map(|step| {
+                let mut setting = setting.clone();
+                moved(&mut setting, step);
+                fitted(&lesson, &setting).2.error.ln()
+            });
+            let expected = (up - down) / (2.0 * STEP);
+            assert!(
+                (slope - expected).abs() < 1e-7,
+                "{name}, {setting:?}: {slope}, not {expected}"
+            );
+        };
+        let (engine, batch, fit) = fitted(&lesson, &setting);
+        let gradient = batch.gradient(&engine, fit).unwrap();
+        check("gamma", gradient.gamma, &|setting, step| setting.gamma *= step.exp());
+        check("alpha", gradient.alpha, &|setting, step| setting.alpha *= step.exp());
+
+        let [diagonal, full] =
+            [false, true].map(|full| batch.in_map(&engine, &gradient, full).unwrap());
+        for (i, j) in (0..FEATURES).flat_map(|i| (0..FEATURES).map(move |j| (i, j))) {
+            let moved = |setting: &mut Setting, step: f64| {
+                let entry = |a, b| f64::from(a == b) + if (a, b) == (i, j) { step } else { 0.0 };
+                let map = (0..FEATURES).map(|a| (0..FEATURES).map(|b| entry(a, b)).collect());
+                setting.stretch = Some(Stretch::Full(map.collect()));
+            };
+            check("metric", full[i][j], &moved);
+            if i == j {
+                check("length scale", diagonal[i][0], &moved);
+            }
+        }
+    }
+}

@@ -1,0 +1,237 @@
+"""The estimators that choose everything for themselves."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.model_selection import LeaveOneOut
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_consistent_length, validate_data
+
+from . import _native
+from ._base import Classifier
+from ._explain import Explains
+from ._input import ClassWeight, Data
+from ._intervals import Intervals
+from ._native import Model
+from ._parameters import choice, integer, seed
+from ._table import Frame, is_frame, relay
+from ._tuned import Tuned, group_codes
+from ._types import Floats, MatrixLike, Seed
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class _Auto(Tuned, Explains):
+    n_centers: int | None
+    random_state: Seed
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def best_params_(self) -> dict[str, Any]:
+        """The scale, kernel, nu, metric, gamma, alpha and n_centers that were chosen."""
+        tuning = self._tuning()
+        centers = tuning["chosen"].pop("centers", None)
+        return _params(tuning["choices"], tuning["chosen"]) | {
+            "n_centers": centers and int(centers)
+        }
+
+    @property
+    def cv_results_(self) -> dict[str, Any]:
+        """Each candidate's scores, in the order tried, with the keys of `GridSearchCV`."""
+        trials = self._tuning()["trials"]
+        return self._results(trials, [_params(one["choices"], one["parameters"]) for one in trials])
+
+    @property
+    def held_out_(self) -> dict[str, float] | None:
+        """The honest error, on rows that had no part in the choice, if any could be set aside.
+
+        It has their number as `rows`, their `score`, its standard error as `spread`, and the
+        `baseline` of a constant prediction.
+        """
+        if (held_out := self._tuning()["held_out"]) is None:
+            return None
+        scores = {name: float(self._signed(held_out[name])) for name in ("score", "baseline")}
+        return {"rows": held_out["rows"], "spread": float(np.float64(held_out["spread"]))} | scores
+
+    @property
+    def length_scales_(self) -> Floats:
+        """What each column of X is divided by after its scaling: 1, unless it was learned."""
+        return np.array(self._model.length_scales or np.ones(self.n_features_in_))
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's deviation over its length scale, as a share: equal, if none was learned."""
+        shares = self._model.feature_importances
+        return np.array(shares or np.full(self.n_features_in_, 1 / self.n_features_in_))
+
+    def _validate(self, X: MatrixLike, y: Any = "no_validation", **options: Any) -> Any:
+        """A data frame, or an array with gaps, is a table."""
+        if not is_frame(X):
+            rows, y = super()._validate(X, y, **options)
+            has_gaps = not sparse.issparse(rows) and np.isnan(rows.min())
+            return Frame.of(rows) if has_gaps else rows, y
+        self._fitted, self._any_width = None, False
+        y = validate_data(self, y=y, **options)
+        validate_data(self, X, skip_check_array=True)
+        check_consistent_length(X, y)
+        return Frame.of(X), y
+
+    def _fit(self, X: MatrixLike, data: Data, groups: ArrayLike | None) -> Self:
+        X = X if is_frame(X) or isinstance(data.rows, Frame) else data.rows
+        cv = choice("cv", self.cv, ["loo"]) if isinstance(self.cv, str) else self.cv
+        is_usual = cv is None or isinstance(cv, str | LeaveOneOut)
+        is_count = not is_usual and np.isscalar(cv)
+        score, scorer = self._judging(X, data)
+        centers = self.n_centers
+        settings: _native.AutoSettings = {
+            "centers": None if centers is None else integer("n_centers", centers, 1),
+            "folds": integer("cv", cv, 2) if is_count else None,
+            "splits": None if is_usual or is_count else self._splits(cv, X, data, groups),
+            "groups": group_codes(groups, data),
+            "score": score,
+            "scorer": scorer,
+            "seed": seed(self.random_state),
+        }
+        model, remarks = _native.fit_auto(data, self._resources(), settings)
+        relay(remarks, stacklevel=3)
+        self._adopt(model)
+        if self.verbose:
+            print(self.best_params_, *self._tuning()["reasons"], sep="\n", file=sys.stderr)
+        return self
+
+    @classmethod
+    def _accepts(cls, model: Model) -> bool:
+        return model.is_automatic and super()._accepts(model)
+
+    @classmethod
+    def _parameters_of(cls, model: Model) -> dict[str, Any]:
+        return {}
+
+
+def _params(choices: dict[str, str], numbers: dict[str, float]) -> dict[str, Any]:
+    return {**choices, "nu": None, **numbers}
+
+
+class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
+    """Kernel ridge that chooses its scaling, kernel, length scales or metric, and α.
+
+    It compares candidates on a sample, scores the winner on rows that it set aside, and fits it to
+    all rows: exactly where that is affordable, and otherwise with centres. X may be an array, a
+    sparse matrix, or a pandas or polars frame with text and gaps, whose columns later frames are
+    matched to by name.
+
+    Parameters
+    ----------
+    cv : int, splitter, iterable of (train, test), "loo" or None
+        The splits of the sample that candidates are compared on. Each is learned anew on every
+        split, by leave-one-out. None and "loo" hold out as many of four folds as make 300 rows. A
+        number is that many shuffled folds. With splits of your own no rows are set aside.
+    scoring : str or callable
+        What candidates are compared by, as in `KernelRidgeCV`. None is R².
+    n_centers : int
+        Fits with this many centres, however long the data is.
+    random_state : int or RandomState
+        Seeds the splits, the samples and the centres.
+    device, n_jobs, memory_limit, verbose
+        As in `KernelRidge`.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(80, 3))
+    >>> model = AutoKernelRegressor().fit(X, np.sin(2 * X[:, 1]))
+    >>> model.held_out_["score"] > 0.99, int(model.feature_importances_.argmax())
+    (True, 1)
+    """
+
+    def __init__(
+        self,
+        *,
+        cv: Any = None,
+        scoring: str | Callable[..., float] | None = None,
+        n_centers: int | None = None,
+        random_state: Seed = None,
+        device: str = "cpu",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        verbose: int = False,
+    ) -> None:
+        self._store(locals())
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Choose and fit, on X of shape (n, d) and y of shape (n,) or (n, targets).
+
+        No row is scored by a model that has seen its label in `groups`.
+        """
+        return self._fit(X, self._regression_data(X, y).weighted(sample_weight), groups)
+
+    def predict(self, X: MatrixLike) -> Floats:
+        """The prediction for each row of X, of shape (n,) or (n, targets) as y was."""
+        return self._shaped(self._evaluate(Model.scores, X))
+
+
+class AutoKernelClassifier(Classifier, _Auto):
+    """`AutoKernelRegressor` for classes, with probabilities calibrated on held-out rows.
+
+    `scoring` is accuracy by default. `class_weight` is "balanced" or a dict from labels to weights,
+    and multiplies the row weights.
+
+    >>> model = AutoKernelClassifier().fit([[0], [1], [2], [7], [8], [9]], list("aaabbb"))
+    >>> model.predict([[0.5], [8.5]]).tolist(), bool(model.predict_proba([[0.5]])[0, 0] > 0.8)
+    (['a', 'b'], True)
+    """
+
+    def __init__(
+        self,
+        *,
+        cv: Any = None,
+        scoring: str | Callable[..., float] | None = None,
+        class_weight: ClassWeight = None,
+        n_centers: int | None = None,
+        random_state: Seed = None,
+        device: str = "cpu",
+        n_jobs: int | None = None,
+        memory_limit: int | str | None = None,
+        verbose: int = False,
+    ) -> None:
+        self._store(locals())
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Choose and fit, on X of shape (n, d) and labels y of shape (n,)."""
+        data = self._classification_data(*self._validate(X, y))
+        return self._fit(X, data.weighted(sample_weight), groups)
+
+    def decision_function(self, X: MatrixLike) -> Floats:
+        """Ridge's scores, of shape (n, classes), or for two classes (n,)."""
+        return self._shaped(self._evaluate(Model.scores, X))
+
+    def predict_proba(self, X: MatrixLike) -> Floats:
+        """Each class's probability, of shape (n, classes). The predicted class has the greatest."""
+        return self._evaluate(Model.probabilities, X)
+
+    def predict_log_proba(self, X: MatrixLike) -> Floats:
+        """The logarithms of `predict_proba`."""
+        return self._evaluate(Model.log_probabilities, X)
