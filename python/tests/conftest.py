@@ -3,6 +3,8 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
+from mercer import _native
+
 pyplot.switch_backend("agg")
 
 
@@ -35,3 +37,17 @@ def problem(rng):
 def labels(problem):
     """Three classes of unequal size, for the rows of `problem`."""
     return np.digitize(problem[1], np.quantile(problem[1], [0.2, 0.5]))
+
+
+@pytest.fixture
+def run(capfd, tmp_path, monkeypatch):
+    """Runs a command line in a scratch folder, and gives what it printed on each stream."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        found = _native.command(["mercer", *line.split()])
+        out, err = capfd.readouterr()
+        assert found == status, err
+        return out, err
+
+    return run

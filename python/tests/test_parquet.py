@@ -21,20 +21,6 @@ from mercer import _native
 RIDGE = "--model ridge --alpha 0.1 --gamma 0.2"
 
 
-@pytest.fixture
-def run(capfd, tmp_path, monkeypatch):
-    """Runs a command line in a scratch folder, and gives what it printed on each stream."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        found = _native.command(["mercer", *line.split()])
-        out, err = capfd.readouterr()
-        assert found == status, err
-        return out, err
-
-    return run
-
-
 def table(text):
     return pd.read_csv(io.StringIO(text))
 

@@ -7,7 +7,7 @@ use mercer::MercerCheck;
 
 use crate::failure::{About, Failure, Result};
 use crate::flags::{ColumnFlags, Goal, KernelFlags, ReadingFlags, ResourceFlags, ScaleName};
-use crate::input::Training;
+use crate::input::{Request, Training};
 use crate::output::{Verdict, print, warn, watched};
 
 #[derive(Debug, Args)]
@@ -47,7 +47,7 @@ impl CheckKernel {
         let columns = ColumnFlags { ignore, categorical, scale, ..ColumnFlags::default() };
         let options = self.reading.options();
         let Training { dataset, .. } =
-            Training::read(&data, &columns, Goal::Describe, &self.kernel, options, &mut warn)?;
+            Request::new(&data, &columns, Goal::Describe, &self.kernel, options).read(&mut warn)?;
         let check = watched(&self.resources.context(), |context| {
             MercerCheck::of_kernel(&kernel, dataset.rows(), context)
         })

@@ -39,8 +39,11 @@ pub struct Evaluate {
 impl Evaluate {
     pub fn run(self) -> Result<()> {
         let model = Model::load(&self.model)?;
-        if model.eigenvalues().is_some() {
-            let cause = "a pca model has no right answers to score; predict writes its components";
+        if model.is_transformer() {
+            let cause = format!(
+                "a {} model has no right answers to score; predict writes its features",
+                model.kind()
+            );
             return Err(Failure::about(&self.model, cause));
         }
         print(&self.trial(&model, &mut warn)?.scores, self.json)
@@ -51,7 +54,7 @@ impl Evaluate {
         let mut queries =
             Queries::read(&self.data, model, &self.target, self.reading.options(), warn)?;
         let is_one_class = model.kind() == "one-class";
-        let truth = if model.kind() == "pca" {
+        let truth = if model.is_transformer() {
             None
         } else if is_one_class && self.labels.is_none() && self.target.is_empty() {
             // A file's own labels count only if they mark inliers and outliers.

@@ -7,13 +7,13 @@ use clap::Args;
 
 use crate::failure::Result;
 use crate::flags::{ColumnFlags, ModelFlags, ReadingFlags, ResourceFlags};
-use crate::input::Training;
+use crate::input::{Request, Rows, Training};
 use crate::output::{Summary, check_writable, print, warn, watched, write_to};
 
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Train {
-    /// The training rows: CSV, LIBSVM text, IDX or .npy, gzipped or not
+    /// The training rows: CSV, Parquet, LIBSVM text, IDX or .npy, gzipped or not
     data: PathBuf,
 
     /// Where to save the model
@@ -42,20 +42,19 @@ impl Train {
         check_writable(&self.output, inputs.into_iter().flatten())?;
 
         let (goal, options) = (self.model.goal(&self.columns)?, self.reading.options());
-        let Training { dataset, origin, task } = Training::read(
-            &self.data,
-            &self.columns,
-            goal,
-            &self.model.kernel,
-            options,
-            &mut warn,
-        )?;
+        let (context, has_centers) = (self.resources.context(), self.model.has_centers());
+        let request = Request::new(&self.data, &self.columns, goal, &self.model.kernel, options);
+        let Training { dataset, origin, task } =
+            request.open(context.memory_bytes(), has_centers, &mut warn)?;
         if let Some((task, reason)) = &task {
             self.model.check_task(*task, reason)?;
         }
         let plan = self.model.plan(&self.columns, task.as_ref().map(|(task, _)| *task))?;
         let start = Instant::now();
-        let mut model = watched(&self.resources.context(), |context| plan.fit(&dataset, context))?;
+        let mut model = watched(&context, |context| match &dataset {
+            Rows::Held(dataset) => plan.fit(dataset, context),
+            Rows::Streamed(file) => file.fit(&plan, self.model.seed, context),
+        })?;
         let seconds = start.elapsed().as_secs_f64();
         drop(dataset);
         origin.store_in(&mut model);

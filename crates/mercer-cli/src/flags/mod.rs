@@ -9,7 +9,7 @@ mod tuning;
 
 pub use columns::{ColumnFlags, ScaleName, Task};
 pub use kernel::KernelFlags;
-pub use model::{Goal, ModelFlags};
+pub use model::{Goal, ModelFlags, Plan};
 pub use reading::ReadingFlags;
 pub use resources::ResourceFlags;
 pub use tuning::TuningFlags;

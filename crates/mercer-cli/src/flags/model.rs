@@ -77,7 +77,7 @@ pub struct ModelFlags {
 
     /// The seed of every random choice
     #[arg(long, default_value_t = 0)]
-    seed: u64,
+    pub seed: u64,
 
     #[command(flatten)]
     pub kernel: KernelFlags,
@@ -238,6 +238,11 @@ impl ModelFlags {
             Svm | OneClass => self.svm().map(Estimator::Svm),
             Knn => self.neighbors().map(Estimator::Neighbors),
         }
+    }
+
+    /// Whether the fit could stream its rows, which the automatic model's cannot.
+    pub fn has_centers(&self) -> bool {
+        self.centers.is_some() && !self.is_automatic()
     }
 
     pub fn goal(&self, columns: &ColumnFlags) -> Result<Goal> {

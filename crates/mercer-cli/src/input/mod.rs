@@ -6,7 +6,10 @@ mod batches;
 mod imported;
 mod numbering;
 mod origin;
+mod passes;
 mod queries;
+mod roles;
+mod streamed;
 mod target;
 mod training;
 
@@ -14,7 +17,8 @@ pub use batches::Batch;
 pub use numbering::Numbering;
 pub use origin::Origin;
 pub use queries::Queries;
-pub use training::Training;
+pub use streamed::Streamed;
+pub use training::{Request, Rows, Training};
 
 use std::path::Path;
 

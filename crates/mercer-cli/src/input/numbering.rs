@@ -11,8 +11,15 @@ pub struct Numbering(Vec<usize>);
 impl Numbering {
     /// The numbering of a file whose rows were kept where their flag is true.
     pub fn of(kept: &[bool]) -> Self {
+        let mut numbering = Self::default();
+        numbering.extend(0, kept);
+        numbering
+    }
+
+    /// Adds the rows that follow, once so many have been kept `above` them.
+    pub fn extend(&mut self, above: usize, kept: &[bool]) {
         let left_out = (0..kept.len()).filter(|&row| !kept[row]);
-        Self(left_out.enumerate().map(|(others, row)| row - others).collect())
+        self.0.extend(left_out.enumerate().map(|(others, row)| above + row - others));
     }
 
     /// The number in the file, from 1, of the kept row at this position.

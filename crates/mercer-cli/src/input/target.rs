@@ -1,60 +1,143 @@
 //! Reads columns of a sheet as class labels or as numbers.
 
-use mercer::{Array, Labels, Target};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use mercer::{Array, Classes, Labels, Target};
 use mercer_io::{Contents, Sheet};
 
 use super::{Numbering, Warn};
-use crate::failure::{Failure, Result};
-use crate::flags::Task;
+use crate::failure::{Failure, Result, refuse};
+use crate::flags::{ColumnFlags, Task};
 
-/// The target, and why it is of that kind. With no task given, up to `max_classes` distinct whole
-/// numbers are classes.
-pub fn read(
-    sheet: &Sheet,
-    columns: &[usize],
+/// Up to this many classes are believed, however few rows each has.
+const MAX_SPARSE_CLASSES: usize = 100;
+
+/// Once there are more distinct labels than this, later batches add none.
+const MAX_COUNTED: usize = 1 << 16;
+
+/// What a target is read as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    Values,
+    Integers,
+    Numbers,
+    Texts,
+}
+
+impl Reading {
+    pub fn read(self, sheet: &Sheet, columns: &[usize]) -> Result<Target> {
+        Ok(match self {
+            Self::Values => values(sheet, columns)?.into(),
+            Self::Integers => number_labels(sheet, columns[0])?.into(),
+            Self::Numbers => Labels::from_numbers(&complete(sheet, columns[0])?)?.into(),
+            Self::Texts => text_labels(sheet, columns[0])?.into(),
+        })
+    }
+}
+
+/// What the batches of a target have shown of its kind.
+pub struct Evidence {
     task: Option<Task>,
+    /// Whole numbers with more distinct values than this are taken for a quantity.
     max_classes: usize,
-    warn: Warn<'_>,
-) -> Result<(Target, String)> {
-    let regress = |reason: &str| Ok((values(sheet, columns)?.into(), reason.into()));
-    let column = match (task, columns) {
-        (Some(Task::Regress), _) => return regress("as asked"),
-        (_, &[column]) => column,
-        (None, _) => return regress("there are several targets"),
-        (Some(Task::Classify), _) => {
-            return Err(Failure::Usage(format!(
-                "a classifier has one target, not {}",
-                columns.len()
-            )));
+    /// The kind so far, and the reason if more than a count of whole numbers gives one.
+    reading: Reading,
+    reason: Option<&'static str>,
+    classes: BTreeSet<String>,
+    is_counted: bool,
+    rows: usize,
+}
+
+impl Evidence {
+    pub fn new(task: Option<Task>, are_images: bool) -> Self {
+        // Sets of images come with many numbered classes.
+        let max_classes = if are_images { 256 } else { 30 };
+        let reading = if task == Some(Task::Regress) { Reading::Values } else { Reading::Integers };
+        let reason = task.map(|_| "as asked");
+        Self {
+            task,
+            max_classes,
+            reading,
+            reason,
+            classes: BTreeSet::new(),
+            is_counted: true,
+            rows: 0,
         }
-    };
-    let text = |reason: &str| Ok((text_labels(sheet, column)?.into(), reason.into()));
-    let has_codes = sheet.has_codes(column);
-    if task == Some(Task::Classify) {
-        return match number_labels(sheet, column) {
-            Ok(labels) if !has_codes => Ok((labels.into(), "as asked".into())),
-            _ => text("as asked"),
-        };
     }
-    let numbers = match sheet.contents(column)? {
-        Contents::Numbers(numbers) if !has_codes => numbers,
-        Contents::Numbers(_) => return text("the target's leading zeros mark it as a code"),
-        Contents::Texts(warning) => {
-            warning.into_iter().for_each(warn);
-            return text("the target is text");
+
+    pub fn add(&mut self, sheet: &Sheet, columns: &[usize], warn: Warn<'_>) -> Result<()> {
+        self.rows += sheet.rows();
+        match (self.task, columns) {
+            (Some(Task::Regress), _) => {}
+            (_, &[_]) if self.reading == Reading::Texts => {}
+            (None, &[column]) => self.judge(sheet, column, warn)?,
+            (None, _) => self.conclude(Reading::Values, "there are several targets"),
+            (Some(Task::Classify), &[column]) => {
+                let is_number = |number: &f64| !number.is_nan();
+                let numbers = matches!(sheet.contents(column), Ok(Contents::Numbers(all)) if all.iter().all(is_number));
+                if !numbers || sheet.has_codes(column) {
+                    self.reading = Reading::Texts;
+                }
+            }
+            (Some(Task::Classify), _) => {
+                let count = columns.len();
+                return Err(Failure::Usage(format!("a classifier has one target, not {count}")));
+            }
         }
-    };
-    if !numbers.iter().all(|number| number.fract() == 0.0) {
-        return regress("the target has fractions");
+        if let Some(labels) = self.reading.read(sheet, columns)?.labels() {
+            if let Classes::Numbers(_) = labels.classes() {
+                self.reading = Reading::Numbers;
+            }
+            self.is_counted &= self.classes.len() <= MAX_COUNTED;
+            if self.is_counted {
+                self.classes.extend(labels.classes().names());
+            }
+        }
+        Ok(())
     }
-    let labels = number_labels(sheet, column)?;
-    let count = labels.classes().count();
-    let reason = format!("the target is {count} distinct whole numbers");
-    let repeat = 3 * count <= 2 * numbers.len();
-    if count <= 2 || count <= max_classes && repeat {
-        Ok((labels.into(), reason))
-    } else {
-        regress(&reason)
+
+    fn judge(&mut self, sheet: &Sheet, column: usize, warn: Warn<'_>) -> Result<()> {
+        match sheet.contents(column)? {
+            Contents::Texts(warning) => {
+                warning.into_iter().for_each(warn);
+                self.conclude(Reading::Texts, "the target is text");
+            }
+            Contents::Numbers(_) if sheet.has_codes(column) => {
+                self.conclude(Reading::Texts, "the target's leading zeros mark it as a code");
+            }
+            Contents::Numbers(numbers) if numbers.iter().all(|number| number.fract() == 0.0) => {}
+            Contents::Numbers(_) => self.conclude(Reading::Values, "the target has fractions"),
+        }
+        Ok(())
+    }
+
+    fn conclude(&mut self, reading: Reading, reason: &'static str) {
+        (self.reading, self.reason) = (reading, Some(reason));
+    }
+
+    /// How to read the target, the task that makes, and why. `path` is the data file.
+    pub fn verdict(self, flags: &ColumnFlags, path: &Path) -> Result<(Reading, (Task, String))> {
+        let (classes, rows) = (self.classes.len(), self.rows);
+        let count = format!("{}{classes}", if self.is_counted { "" } else { "over " });
+        let are_few = classes <= self.max_classes && 3 * classes <= 2 * rows;
+        let is_quantity = self.reason.is_none() && classes > 2 && !are_few;
+        let whole = || format!("the target is {count} distinct whole numbers");
+        let reason = self.reason.map_or_else(whole, String::from);
+        if is_quantity || self.reading == Reading::Values {
+            let class_flags = [("--class-weight", flags.class_weight.is_some())];
+            refuse(&class_flags, format_args!("regression ({reason})"))?;
+            return Ok((Reading::Values, (Task::Regress, reason)));
+        }
+        let path = flags.labels.as_deref().unwrap_or(path);
+        if let (1, Some(only)) = (classes, self.classes.first()) {
+            return Err(Failure::about(path, format!("every row has the one class {only:?}")));
+        }
+        if !self.is_counted || classes > MAX_SPARSE_CLASSES && 2 * classes > rows {
+            let cause = format!("the target has {count} classes in {rows} rows; is it an id?");
+            return Err(Failure::about(path, cause));
+        }
+        Ok((self.reading, (Task::Classify, reason)))
     }
 }
 
@@ -96,24 +179,46 @@ pub fn text_labels(sheet: &Sheet, column: usize) -> Result<Labels> {
 
 /// Removes a table's rows that have a gap in a target, as nothing can be learned or scored there.
 pub fn drop_unlabeled(sheet: &mut Sheet, columns: &[usize], warn: Warn<'_>) -> Result<Numbering> {
-    let mut kept = vec![true; sheet.rows()];
-    for &column in columns {
-        sheet.check(column)?;
-        let keep: Vec<bool> = match sheet.contents(column) {
-            Ok(Contents::Numbers(numbers)) => numbers.iter().map(|value| !value.is_nan()).collect(),
-            _ => sheet.texts(column).map(|text| text.is_some()).collect(),
-        };
-        let Some(first) = keep.iter().position(|keep| !keep) else { continue };
-        let count = keep.iter().filter(|keep| !**keep).count();
-        if count == keep.len() {
-            return Err(sheet
-                .error(first, column, "the target is missing, as in every row")
-                .into());
+    let mut unlabeled = Unlabeled::default();
+    let kept = unlabeled.remove(sheet, columns)?;
+    unlabeled.report(warn).map(|()| Numbering::of(&kept))
+}
+
+/// The rows that have been removed from a table's batches for want of a target.
+#[derive(Default)]
+pub struct Unlabeled {
+    /// For each target that has gaps, a message about the first, and their number.
+    gaps: BTreeMap<usize, (String, usize)>,
+    any_left: bool,
+}
+
+impl Unlabeled {
+    /// Returns whether each row was kept.
+    pub fn remove(&mut self, sheet: &mut Sheet, columns: &[usize]) -> Result<Vec<bool>> {
+        let mut kept = vec![true; sheet.rows()];
+        for (target, &column) in columns.iter().enumerate() {
+            sheet.check(column)?;
+            let keep: Vec<bool> = match sheet.contents(column) {
+                Ok(Contents::Numbers(all)) => all.iter().map(|value| !value.is_nan()).collect(),
+                _ => sheet.texts(column).map(|text| text.is_some()).collect(),
+            };
+            let Some(first) = keep.iter().position(|keep| !keep) else { continue };
+            let message = || (sheet.error(first, column, "the target is missing").to_string(), 0);
+            self.gaps.entry(target).or_insert_with(message).1 +=
+                keep.iter().filter(|k| !**k).count();
+            sheet.retain(&keep);
+            kept.iter_mut().filter(|kept| **kept).zip(keep).for_each(|(kept, keep)| *kept = keep);
         }
-        let cause = format!("the target is missing; such rows are left out ({count} in all)");
-        warn(sheet.error(first, column, cause).to_string());
-        sheet.retain(&keep);
-        kept.iter_mut().filter(|kept| **kept).zip(keep).for_each(|(kept, keep)| *kept = keep);
+        self.any_left |= sheet.rows() > 0;
+        Ok(kept)
     }
-    Ok(Numbering::of(&kept))
+
+    /// Warns of them, and refuses a table that has no others.
+    pub fn report(mut self, warn: Warn<'_>) -> Result<()> {
+        let last = if self.any_left { None } else { self.gaps.pop_last() };
+        for (message, count) in self.gaps.into_values() {
+            warn(format!("{message}; such rows are left out ({count} in all)"));
+        }
+        last.map_or(Ok(()), |(_, (message, _))| Err(Failure::Other(message + ", as in every row")))
+    }
 }

@@ -1,87 +1,145 @@
-//! Reads a training set.
+//! Reads a training set, or finds that it is too large and opens it to be streamed.
 
 use std::path::Path;
 
-use mercer::{Column, Dataset, Header, Labels, Matrix, Scale, Table, Target};
-use mercer_io::{Contents, Data, KernelRows, Options, Sheet};
+use bytesize::ByteSize;
+use mercer::{Dataset, Matrix, Scale, Target};
+use mercer_io::{Data, KernelRows, Options, Reader, Sheet};
 
-use super::{Numbering, Origin, Warn, positions, read_labels, relay, relay_assumptions, target};
+use super::roles::Roles;
+use super::target::{self, Evidence};
+use super::{Origin, Streamed, Warn, read_labels, relay, relay_assumptions};
 use crate::failure::{About, Failure, Result, refuse};
 use crate::flags::{ColumnFlags, Goal, KernelFlags, ScaleName, Task};
 
-/// Up to this many classes are believed, however few rows each has.
-const MAX_SPARSE_CLASSES: usize = 100;
-
-pub struct Training {
-    pub dataset: Dataset<'static>,
+pub struct Training<R = Dataset<'static>> {
+    pub dataset: R,
     pub origin: Origin,
     /// If there is a target, what it calls for, and why.
     pub task: Option<(Task, String)>,
 }
 
-struct Reader<'a> {
-    path: &'a Path,
-    flags: &'a ColumnFlags,
-    goal: Goal,
-    options: Options,
-    /// Whole numbers with more distinct values than this are taken for a quantity.
-    max_classes: usize,
-    warn: Warn<'a>,
+#[allow(clippy::large_enum_variant, reason = "there is one for each command")]
+pub enum Rows {
+    Held(Dataset<'static>),
+    Streamed(Streamed),
 }
 
-impl Training {
-    pub fn read(
-        path: &Path,
-        flags: &ColumnFlags,
-        goal: Goal,
-        kernel: &KernelFlags,
-        mut options: Options,
-        warn: Warn<'_>,
-    ) -> Result<Self> {
-        let named = flags.target.iter().chain(&flags.ignore).chain(&flags.categorical);
-        let names = named
-            .chain(&flags.weights)
-            .chain(&flags.group)
-            .filter(|name| !mercer_io::is_number(name));
-        options.names = names.cloned().collect();
-        options.kernel_rows = kernel.is_precomputed().then_some(KernelRows::Training);
-        let data = mercer_io::read(path, &options)?;
-        relay_assumptions(&data, warn);
+/// A training file, and how the flags say to read it.
+pub struct Request<'a> {
+    pub(super) path: &'a Path,
+    pub(super) flags: &'a ColumnFlags,
+    pub(super) goal: Goal,
+    pub(super) options: Options,
+    kernel: &'a KernelFlags,
+}
 
-        // Sets of images come with many numbered classes.
-        let max_classes = if matches!(data, Data::Dense { pixels: true, .. }) { 256 } else { 30 };
-        let mut reader = Reader { path, flags, goal, options, max_classes, warn };
-        let (mut training, automatic) = match data {
-            Data::Sheet(sheet) if kernel.needs_raw_values() || goal == Goal::Choose => {
-                (reader.table(sheet)?, Scale::None)
-            }
-            Data::Sheet(sheet) => (reader.table(sheet)?, Scale::Standard),
-            Data::Dense { rows, pixels } => {
-                (reader.matrix(rows, None)?, if pixels { Scale::Bytes } else { Scale::None })
-            }
+impl<'a> Request<'a> {
+    pub fn new(
+        path: &'a Path,
+        flags: &'a ColumnFlags,
+        goal: Goal,
+        kernel: &'a KernelFlags,
+        mut options: Options,
+    ) -> Self {
+        let used = flags.target.iter().chain(&flags.weights).chain(&flags.group);
+        let named = used.clone().chain(&flags.ignore).chain(&flags.categorical);
+        options.names = named.filter(|name| !mercer_io::is_number(name)).cloned().collect();
+        let used = mercer::Header::new(used);
+        options.unwanted =
+            flags.ignore.iter().filter(|name| !used.contains(name)).cloned().collect();
+        options.kernel_rows = kernel.is_precomputed().then_some(KernelRows::Training);
+        Self { path, flags, goal, options, kernel }
+    }
+
+    /// Reads all the rows.
+    pub fn read(&self, warn: Warn<'_>) -> Result<Training> {
+        self.hold(mercer_io::read(self.path, &self.options)?, warn)
+    }
+
+    /// Reads all the rows, unless that would take most of `limit` and they can be streamed. Rows
+    /// that can be seen to exceed it, and cannot be streamed, are refused unread.
+    pub fn open(&self, limit: u64, has_centers: bool, warn: Warn<'_>) -> Result<Training<Rows>> {
+        let reader = Reader::open(self.path, &self.options)?;
+        // A model holds no copy of a precomputed kernel, which is therefore outside its limit.
+        let bytes = reader.bytes().filter(|_| !self.kernel.is_precomputed()).unwrap_or(0.0);
+        let [size, most] = [bytes as u64, limit].map(|bytes| ByteSize(bytes).display().si());
+        let obstacle = self.obstacle(&reader, has_centers);
+        // A table is held twice over while it is encoded, and the fit needs room of its own.
+        let copies = if reader.is_table() { 3.0 } else { 2.0 };
+        if obstacle.is_none() && copies * bytes > limit as f64 {
+            warn(format!(
+                "{}: its rows take {size}, too much to fit within {most}, so they are streamed: \
+                 the file is read again for each pass",
+                self.path.display()
+            ));
+            return Streamed::open(self, reader, limit, warn);
+        }
+        if let Some(remedy) = obstacle.filter(|_| bytes > limit as f64) {
+            let cause = format!("its rows need about {size}, but the memory limit is {most}");
+            return Err(Failure::about(
+                self.path,
+                format!("{cause}; raise --memory-limit, or {remedy}"),
+            ));
+        }
+        let Training { dataset, origin, task } = self.hold(reader.rest()?, warn)?;
+        Ok(Training { dataset: Rows::Held(dataset), origin, task })
+    }
+
+    /// What the user must do before the rows can be streamed.
+    fn obstacle(&self, reader: &Reader, has_centers: bool) -> Option<String> {
+        let is_pipe = |path: &Path| path.metadata().is_ok_and(|found| !found.is_file());
+        let steps = [
+            (reader.rows().is_none(), "save them as Parquet or .npy"),
+            (is_pipe(self.path), "read them from a file instead of a pipe"),
+            (self.flags.labels.as_deref().is_some_and(is_pipe), "read the labels from a file"),
+            (!has_centers, "give --centers M with --model ridge or logistic"),
+        ];
+        let steps: Vec<_> = steps.iter().filter(|step| step.0).map(|step| step.1).collect();
+        (!steps.is_empty()).then(|| format!("to stream them, {}", steps.join(" and ")))
+    }
+
+    fn hold(&self, data: Data, warn: Warn<'_>) -> Result<Training> {
+        relay_assumptions(&data, warn);
+        let scale = self.scale(&data);
+        let mut training = match data {
+            Data::Sheet(sheet) => self.table(sheet, warn)?,
+            Data::Dense { rows, pixels } => self.matrix(rows, None, pixels, warn)?,
             Data::Sparse { rows, labels, zero_based } => {
-                let mut training = reader.matrix(rows, Some(labels))?;
+                let mut training = self.matrix(rows, Some(labels), false, warn)?;
                 training.origin.zero_based = Some(zero_based);
-                (training, Scale::None)
+                training
             }
         };
-        let scale = match flags.scale {
-            ScaleName::Auto => automatic,
-            ScaleName::None => Scale::None,
-            ScaleName::Standard => Scale::Standard,
-            ScaleName::Quantile => Scale::Quantile,
-        };
-        training.dataset = training.dataset.scaled(scale).about(path)?;
-        if flags.class_weight.is_some() {
+        training.dataset = training.dataset.scaled(scale).about(self.path)?;
+        if self.flags.class_weight.is_some() {
             training.dataset = training.dataset.balanced()?;
         }
         Ok(training)
     }
-}
 
-impl Reader<'_> {
-    fn matrix(&mut self, rows: Matrix<'static>, own: Option<Sheet>) -> Result<Training> {
-        let Self { path, flags, .. } = *self;
+    pub(super) fn scale(&self, data: &Data) -> Scale {
+        // The automatic model compares scalings for itself.
+        let is_raw = self.kernel.needs_raw_values() || self.goal == Goal::Choose;
+        match (self.flags.scale, data) {
+            (ScaleName::Auto, Data::Sheet(_)) if !is_raw => Scale::Standard,
+            (ScaleName::Auto, Data::Dense { pixels: true, .. }) => Scale::Bytes,
+            (ScaleName::Auto | ScaleName::None, _) => Scale::None,
+            (ScaleName::Standard, _) => Scale::Standard,
+            (ScaleName::Quantile, _) => Scale::Quantile,
+        }
+    }
+
+    /// The task that the flags ask for or imply.
+    pub(super) fn task(&self, roles: Option<&Roles>) -> Option<Task> {
+        let classify =
+            self.goal == Goal::Classify || roles.is_some_and(Roles::has_categorical_target);
+        self.flags.task.or(classify.then_some(Task::Classify))
+    }
+
+    /// Refuses flags that need a table, and rows that need labels and have none.
+    pub(super) fn check_matrix(&self, has_own_labels: bool) -> Result<()> {
+        let (path, flags) = (self.path.display(), self.flags);
         let column_flags = [
             ("--target", !flags.target.is_empty()),
             ("--ignore", !flags.ignore.is_empty()),
@@ -89,158 +147,77 @@ impl Reader<'_> {
             ("--weights", flags.weights.is_some()),
             ("--group", flags.group.is_some()),
         ];
-        refuse(&column_flags, format_args!("{}, which is not a table", path.display()))?;
-        if self.goal == Goal::Describe {
-            let dataset = Dataset::unlabeled(rows).about(path)?;
-            return Ok(Training { dataset, origin: Origin::default(), task: None });
+        refuse(&column_flags, format_args!("{path}, which is not a table"))?;
+        if self.goal != Goal::Describe && flags.labels.is_none() && !has_own_labels {
+            return Err(Failure::Usage(format!("{path} has no labels; give --labels FILE")));
         }
-        let (labels, columns) = match (&flags.labels, own) {
-            (Some(file), _) => read_labels(file, rows.rows(), &self.options, self.warn)?,
-            (None, Some(own)) => (own, vec![0]),
-            (None, None) => {
-                return Err(Failure::Usage(format!(
-                    "{} has no labels; give --labels FILE",
-                    path.display()
-                )));
-            }
-        };
-        let (target, task) = self.target(&labels, &columns, flags.task)?;
-        let dataset = Dataset::new(rows, target).about(path)?;
-        Ok(Training { dataset, origin: Origin::default(), task: Some(task) })
+        Ok(())
     }
 
-    fn table(&mut self, mut sheet: Sheet) -> Result<Training> {
-        let Self { path, flags, .. } = *self;
-        let header = sheet.header().clone();
-        let names = |columns: &[usize]| -> Vec<String> {
-            columns.iter().map(|&column| header.names()[column].clone()).collect()
+    fn matrix(
+        &self,
+        rows: Matrix<'static>,
+        own: Option<Sheet>,
+        are_images: bool,
+        warn: Warn<'_>,
+    ) -> Result<Training> {
+        self.check_matrix(own.is_some())?;
+        let own = own.as_ref().map(|sheet| (sheet, &[0][..]));
+        let evidence = Evidence::new(self.task(None), are_images);
+        let (target, task) = self.target(rows.rows(), own, evidence, warn)?.unzip();
+        let dataset = match target {
+            Some(target) => Dataset::new(rows, target),
+            None => Dataset::unlabeled(rows),
         };
+        Ok(Training { dataset: dataset.about(self.path)?, origin: Origin::default(), task })
+    }
+
+    fn table(&self, mut sheet: Sheet, warn: Warn<'_>) -> Result<Training> {
+        let Self { path, flags, goal, .. } = *self;
         if !sheet.has_header() && self.options.header.is_none() {
-            (self.warn)(format!(
+            warn(format!(
                 "{}: no header was found, so the columns are named 1 to {}; \
                  if there is one, give --header yes",
                 path.display(),
                 sheet.columns()
             ));
         }
-        let targets = positions(&header, &flags.target, path)?;
-        let ignored = positions(&header, &flags.ignore, path)?;
-        let categorical = positions(&header, &flags.categorical, path)?;
-        let weight = positions(&header, flags.weights.as_slice(), path)?.pop();
-        let group = positions(&header, flags.group.as_slice(), path)?.pop();
-
-        let mut numbering = Numbering::default();
-        let target = match &flags.labels {
-            _ if self.goal == Goal::Describe => None,
-            Some(file) => {
-                let (labels, columns) = read_labels(file, sheet.rows(), &self.options, self.warn)?;
-                Some(self.target(&labels, &columns, flags.task)?)
-            }
-            None if targets.is_empty() => {
-                let advice = "name the column to predict with --target COLUMN";
-                return Err(Failure::Usage(format!("{} is a table, so {advice}", path.display())));
-            }
-            None => {
-                numbering = target::drop_unlabeled(&mut sheet, &targets, self.warn)?;
-                let is_categorical = targets.iter().any(|column| categorical.contains(column));
-                Some(self.target(
-                    &sheet,
-                    &targets,
-                    flags.task.or(is_categorical.then_some(Task::Classify)),
-                )?)
-            }
-        };
-        let (target, task) = target.unzip();
-        let weights = weight.map(|column| weights(&sheet, column)).transpose()?;
-        let groups = group.map(|column| groups(&sheet, column)).transpose()?;
-
-        let is_feature = |j: &usize| {
-            !targets.contains(j) && !ignored.contains(j) && ![weight, group].contains(&Some(*j))
-        };
-        let (index, features): (Vec<usize>, Vec<usize>) = (0..sheet.columns())
-            .filter(is_feature)
-            .partition(|j| sheet.is_index(*j) && !categorical.contains(j));
-        for name in names(&index) {
-            (self.warn)(format!("column {name:?} was the data frame's index, so it is left out"));
+        let roles = Roles::of(&sheet, flags, goal, path, warn)?;
+        let mut origin = roles.origin();
+        if goal != Goal::Describe {
+            origin.numbering = target::drop_unlabeled(&mut sheet, &roles.targets, warn)?;
         }
-        if features.is_empty() {
-            return Err(Failure::about(path, "no column is left to learn from"));
-        }
-        let column = |&j: &usize| self.column(&sheet, j, categorical.contains(&j));
-        let columns = features.iter().map(column).collect::<Result<_>>()?;
-        let origin = Origin {
-            targets: names(&targets),
-            columns: header.names().to_vec(),
-            headerless: !sheet.has_header(),
-            zero_based: None,
-            numbering,
-        };
-        drop(sheet);
-
-        let table = Table::new(Some(Header::new(names(&features))), columns).about(path)?;
+        let (own, evidence) =
+            ((&sheet, &roles.targets[..]), Evidence::new(self.task(Some(&roles)), false));
+        let (target, task) = self.target(sheet.rows(), Some(own), evidence, warn)?.unzip();
+        let (weights, groups) = (roles.weights(&sheet)?, roles.groups(&sheet)?);
+        let table = roles.features(sheet, path, warn)?;
         let (mut dataset, warnings) =
             Dataset::from_table(&table, target, weights.as_deref()).about(path)?;
-        relay(warnings, self.warn);
+        relay(warnings, warn);
         if let Some(groups) = groups {
             dataset = dataset.grouped(groups.indices())?;
         }
         Ok(Training { dataset, origin, task })
     }
 
-    fn column(&mut self, sheet: &Sheet, column: usize, is_categorical: bool) -> Result<Column> {
-        let advice = "name it in --ignore";
-        sheet.check(column).map_err(|error| Failure::Other(format!("{error}; {advice}")))?;
-        if !is_categorical {
-            let advice = "correct it, or name the column in --categorical or --ignore";
-            match sheet
-                .contents(column)
-                .map_err(|error| Failure::Other(format!("{error}; {advice}")))?
-            {
-                Contents::Numbers(numbers) => return Ok(Column::numbers(numbers)),
-                Contents::Texts(warning) => warning.into_iter().for_each(&mut self.warn),
-            }
-        }
-        Ok(Column::texts(sheet.texts(column)))
-    }
-
+    /// The target of so many rows, from `--labels` or else from their `own` columns, if any is wanted.
     fn target(
-        &mut self,
-        sheet: &Sheet,
-        columns: &[usize],
-        task: Option<Task>,
-    ) -> Result<(Target, (Task, String))> {
-        let task = task.or((self.goal == Goal::Classify).then_some(Task::Classify));
-        let (target, reason) = target::read(sheet, columns, task, self.max_classes, self.warn)?;
-        let Some(labels) = target.labels() else {
-            let class_flags = [("--class-weight", self.flags.class_weight.is_some())];
-            refuse(&class_flags, format_args!("regression ({reason})"))?;
-            return Ok((target, (Task::Regress, reason)));
+        &self,
+        rows: usize,
+        own: Option<(&Sheet, &[usize])>,
+        mut evidence: Evidence,
+        warn: Warn<'_>,
+    ) -> Result<Option<(Target, (Task, String))>> {
+        let file =
+            self.flags.labels.as_ref().map(|file| read_labels(file, rows, &self.options, warn));
+        let file = file.transpose()?;
+        let source = file.as_ref().map(|(sheet, columns)| (sheet, &columns[..])).or(own);
+        let Some((sheet, columns)) = source.filter(|_| self.goal != Goal::Describe) else {
+            return Ok(None);
         };
-        let (classes, rows) = (labels.classes().count(), sheet.rows());
-        let path = self.flags.labels.as_deref().unwrap_or(self.path);
-        if classes == 1 {
-            let only = &labels.classes().names()[0];
-            return Err(Failure::about(path, format!("every row has the one class {only:?}")));
-        }
-        if classes > MAX_SPARSE_CLASSES && 2 * classes > rows {
-            let cause = format!("the target has {classes} classes in {rows} rows; is it an id?");
-            return Err(Failure::about(path, cause));
-        }
-        Ok((target, (Task::Classify, reason)))
-    }
-}
-
-fn groups(sheet: &Sheet, column: usize) -> Result<Labels> {
-    match sheet.texts(column).position(|name| name.is_none()) {
-        Some(row) => Err(sheet.error(row, column, "the group is missing").into()),
-        None => target::text_labels(sheet, column),
-    }
-}
-
-fn weights(sheet: &Sheet, column: usize) -> Result<Vec<f64>> {
-    let weights = target::complete(sheet, column)?;
-    match weights.iter().position(|&weight| weight < 0.0) {
-        Some(row) => Err(sheet.error(row, column, "the weight is negative").into()),
-        None => Ok(weights),
+        evidence.add(sheet, columns, warn)?;
+        let (reading, task) = evidence.verdict(self.flags, self.path)?;
+        Ok(Some((reading.read(sheet, columns)?, task)))
     }
 }

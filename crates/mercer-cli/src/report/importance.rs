@@ -42,7 +42,7 @@ impl Importance {
         let shuffled = format!(
             "How far {} when one {} is shuffled among a sample of the rows, as a root mean square.",
             match (model.kind(), legend.classes.len()) {
-                ("pca", _) => "the components move",
+                ("pca" | "nystroem" | "fourier", _) => "the components move",
                 (_, 0) => "the prediction moves",
                 _ => "the classes' scores move",
             },

@@ -1,0 +1,124 @@
+//! What each column of a training table is for.
+
+use std::path::Path;
+
+use mercer::{Column, Header, Labels, Table};
+use mercer_io::{Contents, Sheet};
+
+use super::{Origin, Warn, positions, target};
+use crate::failure::{About, Failure, Result};
+use crate::flags::{ColumnFlags, Goal};
+
+pub struct Roles {
+    header: Header,
+    has_header: bool,
+    pub targets: Vec<usize>,
+    features: Vec<usize>,
+    categorical: Vec<usize>,
+    weight: Option<usize>,
+    group: Option<usize>,
+}
+
+impl Roles {
+    pub fn of(
+        sheet: &Sheet,
+        flags: &ColumnFlags,
+        goal: Goal,
+        path: &Path,
+        warn: Warn<'_>,
+    ) -> Result<Self> {
+        let header = sheet.header().clone();
+        let targets = positions(&header, &flags.target, path)?;
+        let ignored = positions(&header, &flags.ignore, path)?;
+        let categorical = positions(&header, &flags.categorical, path)?;
+        let weight = positions(&header, flags.weights.as_slice(), path)?.pop();
+        let group = positions(&header, flags.group.as_slice(), path)?.pop();
+        if goal != Goal::Describe && flags.labels.is_none() && targets.is_empty() {
+            let advice = "name the column to predict with --target COLUMN";
+            return Err(Failure::Usage(format!("{} is a table, so {advice}", path.display())));
+        }
+        let is_free = |j: &usize| {
+            !targets.contains(j) && !ignored.contains(j) && ![weight, group].contains(&Some(*j))
+        };
+        let (index, features): (Vec<usize>, Vec<usize>) = (0..sheet.columns())
+            .filter(is_free)
+            .partition(|j| sheet.is_index(*j) && !categorical.contains(j));
+        for name in index.into_iter().map(|j| &header.names()[j]) {
+            warn(format!("column {name:?} was the data frame's index, so it is left out"));
+        }
+        if features.is_empty() {
+            return Err(Failure::about(path, "no column is left to learn from"));
+        }
+        Ok(Self {
+            header,
+            has_header: sheet.has_header(),
+            targets,
+            features,
+            categorical,
+            weight,
+            group,
+        })
+    }
+
+    /// Whether another batch has the same columns.
+    pub fn suit(&self, sheet: &Sheet) -> bool {
+        sheet.header().names() == self.header.names()
+    }
+
+    pub fn has_categorical_target(&self) -> bool {
+        self.targets.iter().any(|column| self.categorical.contains(column))
+    }
+
+    pub fn has_groups(&self) -> bool {
+        self.group.is_some()
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin {
+            targets: self.names(&self.targets),
+            columns: self.header.names().to_vec(),
+            headerless: !self.has_header,
+            ..Origin::default()
+        }
+    }
+
+    pub fn weights(&self, sheet: &Sheet) -> Result<Option<Vec<f64>>> {
+        let Some(column) = self.weight else { return Ok(None) };
+        let weights = target::complete(sheet, column)?;
+        match weights.iter().position(|&weight| weight < 0.0) {
+            Some(row) => Err(sheet.error(row, column, "the weight is negative").into()),
+            None => Ok(Some(weights)),
+        }
+    }
+
+    pub fn groups(&self, sheet: &Sheet) -> Result<Option<Labels>> {
+        let Some(column) = self.group else { return Ok(None) };
+        sheet.check(column)?;
+        match sheet.texts(column).position(|name| name.is_none()) {
+            Some(row) => Err(sheet.error(row, column, "the group is missing").into()),
+            None => target::text_labels(sheet, column).map(Some),
+        }
+    }
+
+    /// The columns to learn from, each as numbers or as categories.
+    pub fn features(&self, sheet: Sheet, path: &Path, warn: Warn<'_>) -> Result<Table> {
+        let advised = |advice| move |error| Failure::Other(format!("{error}; {advice}"));
+        let column = |&j: &usize| {
+            sheet.check(j).map_err(advised("name it in --ignore"))?;
+            if !self.categorical.contains(&j) {
+                let advice = "correct it, or name the column in --categorical or --ignore";
+                match sheet.contents(j).map_err(advised(advice))? {
+                    Contents::Numbers(numbers) => return Ok(Column::numbers(numbers)),
+                    Contents::Texts(warning) => warning.into_iter().for_each(&mut *warn),
+                }
+            }
+            Ok(Column::texts(sheet.texts(j)))
+        };
+        let columns = self.features.iter().map(column).collect::<Result<_>>()?;
+        Table::new(Some(Header::new(self.names(&self.features))), columns).about(path)
+    }
+
+    fn names(&self, columns: &[usize]) -> Vec<String> {
+        columns.iter().map(|&column| self.header.names()[column].clone()).collect()
+    }
+}

@@ -1,0 +1,207 @@
+//! A training file that is too large to hold, and is read again for each pass of the fit.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc;
+use std::thread;
+
+use bytesize::ByteSize;
+use mercer::{Census, Context, Dataset, Encoder, Error, Estimator, Model};
+use mercer::{Preparation, Scale, Stream};
+use mercer_io::{Data, LabelFile, Reader, Sheet};
+
+use super::passes::{Files, Part};
+use super::roles::Roles;
+use super::target::{Evidence, Reading};
+use super::training::{Request, Rows, Training};
+use super::{Warn, relay};
+use crate::failure::{About, Failure, Result};
+use crate::flags::Plan;
+
+/// The size of the batches in which the file is looked over, unless the limit is small.
+const SURVEY_BYTES: u64 = 8 << 20;
+
+pub struct Streamed {
+    files: Files,
+    reading: Reading,
+    /// An array that is used as it is has none.
+    preparation: Option<Preparation>,
+    /// The memory that a row takes once it is encoded.
+    row_bytes: usize,
+    /// If classes are to weigh the same, what each one's weights are multiplied by.
+    factors: Option<BTreeMap<String, f64>>,
+    /// What reading takes beside the batches.
+    working_bytes: u64,
+    /// The size of a batch, where no fit asks for one.
+    bytes: usize,
+}
+
+impl Streamed {
+    /// Reads the file once, to learn its task and its preparation. `reader` has just opened it.
+    pub(super) fn open(
+        request: &Request,
+        mut reader: Reader,
+        limit: u64,
+        warn: Warn<'_>,
+    ) -> Result<Training<Rows>> {
+        let Request { path, flags, goal, options, .. } = request;
+        let (rows, working_bytes) = (reader.rows().unwrap_or(0), reader.working_bytes()? as u64);
+        if working_bytes > limit - limit / 4 {
+            let [size, most] = [working_bytes, limit].map(|bytes| ByteSize(bytes).display().si());
+            let cause = format!(
+                "a page of each column takes {size}, which leaves too little of the memory limit of \
+                 {most}; raise --memory-limit, or write the file with smaller row groups"
+            );
+            return Err(Failure::about(path, cause));
+        }
+        let first = reader.batch(1, 0)?.ok_or_else(|| Failure::about(path, "it has no rows"))?;
+        drop(reader);
+        let roles = match &first {
+            Data::Sheet(sheet) => Some(Roles::of(sheet, flags, *goal, path, warn)?),
+            _ => request.check_matrix(false).map(|()| None)?,
+        };
+        let labels = flags.labels.as_ref().map(|file| LabelFile::open(file, rows, options));
+        let mut origin = roles.as_ref().map(Roles::origin).unwrap_or_default();
+        let are_images = matches!(first, Data::Dense { pixels: true, .. });
+        let mut evidence = Evidence::new(request.task(roles.as_ref()), are_images);
+        let (options, labels) = (options.clone(), labels.transpose()?);
+        let files = Files { path: path.to_path_buf(), options, labels, roles };
+
+        let (scale, room) = (request.scale(&first), limit - working_bytes);
+        let (mut census, mut above) = (Census::new(scale, room as usize / 4), 0);
+        let bytes = SURVEY_BYTES.min(room / 16) as usize;
+        let unlabeled = files.for_each(usize::MAX, bytes, |part| {
+            origin.numbering.extend(above, &part.kept);
+            above += part.data.rows();
+            if part.data.rows() == 0 {
+                return Ok(());
+            }
+            part.labels.iter().flat_map(Sheet::warnings).cloned().for_each(&mut *warn);
+            evidence.add(part.targets(), &part.columns, warn)?;
+            match (part.data, &files.roles) {
+                (Data::Sheet(sheet), Some(roles)) => {
+                    census.add_table(&roles.features(sheet, path, warn)?, part.weights.as_deref())
+                }
+                (Data::Dense { rows, .. }, None) => census.add_rows(&rows),
+                _ => return Err(files.changed()),
+            }
+            .about(path)
+        })?;
+        unlabeled.report(warn)?;
+        let (reading, task) = evidence.verdict(flags, path)?;
+        let (preparation, warnings) = census.finish().about(path)?;
+        relay(warnings, warn);
+
+        let row_bytes = match &first {
+            Data::Dense { rows, .. } if rows.values::<f32>().is_some() => 4 * rows.columns(),
+            _ => 8 * preparation.output_columns(),
+        };
+        let preparation = (files.roles.is_some() || scale != Scale::None).then_some(preparation);
+        let balance = flags.class_weight.map(|_| files.balance(reading, bytes));
+        let factors = balance.transpose()?;
+        let file = Self { files, reading, preparation, row_bytes, factors, working_bytes, bytes };
+        Ok(Training { dataset: Rows::Streamed(file), origin, task: Some(task) })
+    }
+
+    /// Fits all the rows, after any tuning on a sample.
+    pub fn fit(&self, plan: &Plan, seed: u64, context: &Context) -> mercer::Result<Model> {
+        let fit = |estimator: &Estimator| {
+            self.pass_to(context, |rows, left| estimator.fit_stream(rows, left))
+        };
+        match plan {
+            Plan::Fixed(estimator) => fit(estimator),
+            Plan::Automatic(_) => Err(Error::Invalid("to stream rows, give --model".into())),
+            Plan::Tuned(tuner) => {
+                let (estimator, tuning) = tuner.choose(&self.sample(seed, context)?, context)?;
+                fit(&estimator)?.with_tuning(tuning)
+            }
+        }
+    }
+
+    /// A uniform sample of the prepared rows, small enough to tune on in memory.
+    fn sample(&self, seed: u64, context: &Context) -> mercer::Result<Dataset<'static>> {
+        const MOST_ROWS: usize = 50_000;
+        let (sample, numbers) = self.pass_to(context, |stream, context| {
+            let rows = (context.memory_bytes() as usize / 8 / self.row_bytes).clamp(1, MOST_ROWS);
+            Dataset::sample(stream, rows, seed, context)
+        })?;
+        match self.files.groups(&numbers, self.bytes).map_err(invalid)? {
+            Some(groups) => sample.grouped(groups.indices()),
+            None => Ok(sample),
+        }
+    }
+
+    /// What `work` makes of the rows, with the memory that reading them leaves.
+    fn pass_to<T>(
+        &self,
+        context: &Context,
+        work: impl FnOnce(&dyn Stream, &Context) -> mercer::Result<T>,
+    ) -> mercer::Result<T> {
+        let left = context.memory_bytes() - self.working_bytes;
+        let mut outcome = work(self, &context.clone().memory_limit(left));
+        if let Err(Error::Memory { needed, limit, .. }) = &mut outcome {
+            (*needed, *limit) = (*needed + self.working_bytes, *limit + self.working_bytes);
+        }
+        outcome
+    }
+
+    fn dataset(&self, part: Part) -> Result<Dataset<'static>> {
+        let Files { path, roles, .. } = &self.files;
+        let target = self.reading.read(part.targets(), &part.columns)?;
+        let mut weights = part.weights;
+        if let (Some(factors), Some(labels)) = (&self.factors, target.labels()) {
+            let own: Vec<f64> = labels
+                .classes()
+                .names()
+                .iter()
+                .map(|name| *factors.get(name).unwrap_or(&0.0))
+                .collect();
+            let weights = weights.get_or_insert_with(|| vec![1.0; labels.indices().len()]);
+            weights.iter_mut().zip(labels.indices()).for_each(|(weight, &j)| *weight *= own[j]);
+        }
+        let rows = match (part.data, roles, &self.preparation) {
+            (Data::Sheet(sheet), Some(roles), Some(preparation)) => {
+                Encoder::new(preparation).encode(&roles.features(sheet, path, &mut drop)?)?
+            }
+            (Data::Dense { rows, .. }, None, _) => rows,
+            _ => return Err(self.files.changed()),
+        };
+        let dataset = match weights {
+            Some(weights) if weights.iter().all(|&weight| weight == 0.0) => {
+                Dataset::unlabeled(rows)
+            }
+            Some(weights) => Dataset::new(rows, target).and_then(|data| data.weighted(&weights)),
+            None => Dataset::new(rows, target),
+        };
+        self.preparation.iter().try_fold(dataset.about(path)?, Dataset::prepared).about(path)
+    }
+}
+
+impl Stream for Streamed {
+    /// A thread reads and prepares each batch while the one before it is visited.
+    fn for_each_batch(
+        &self,
+        bytes: usize,
+        visit: &mut dyn FnMut(&Dataset<'_>) -> mercer::Result<()>,
+    ) -> mercer::Result<()> {
+        let (sender, receiver) = mpsc::sync_channel(0);
+        let read = move || {
+            let send = |part: Part| match part.data.rows() {
+                0 => Ok(()),
+                _ => sender.send(Ok(self.dataset(part)?)).or(Err(Failure::ClosedPipe)),
+            };
+            if let Err(failure) = self.files.for_each(bytes / self.row_bytes, bytes, send) {
+                // If nobody is listening, the visitor has an error of its own.
+                let _ = sender.send(Err(invalid(failure)));
+            }
+        };
+        thread::scope(|scope| {
+            let refused = |error| Error::System(format!("no thread can read the file: {error}"));
+            thread::Builder::new().spawn_scoped(scope, read).map_err(refused)?;
+            receiver.into_iter().try_for_each(|batch| visit(&batch?))
+        })
+    }
+}
+
+fn invalid(failure: Failure) -> Error {
+    Error::Invalid(failure.to_string())
+}
