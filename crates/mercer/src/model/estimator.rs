@@ -173,7 +173,7 @@ impl Estimator {
     }
 
     /// The same, solved only as closely as comparing scores needs, unless a tolerance was set.
-    pub(crate) fn rough(self) -> Self {
+    pub(crate) fn rough(self, rows: usize) -> Self {
         match self {
             Self::Ridge(ridge) if ridge.settings.tolerance.is_none() => {
                 ridge.tolerance(1e-3).into()
@@ -181,7 +181,7 @@ impl Estimator {
             Self::Logistic(logistic) if logistic.tolerance.is_none() => {
                 logistic.tolerance(2e-2).into()
             }
-            Self::Svm(svm) => svm.rough().into(),
+            Self::Svm(svm) => svm.rough(rows).into(),
             other => other,
         }
     }

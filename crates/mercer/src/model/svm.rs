@@ -242,9 +242,11 @@ impl Svm {
         self.tolerance.unwrap_or(1e-3 * self.unit)
     }
 
-    /// The same with a wider gap, unless one was set.
-    pub(super) fn rough(self) -> Self {
-        Self { unit: 20.0 * self.unit, ..self }
+    /// The same with a wider gap and fewer steps, unless those were set. At a large C, SMO can
+    /// spend a hundred times its usual steps on directions that hardly move a prediction.
+    pub(super) fn rough(self, rows: usize) -> Self {
+        let max_iterations = self.max_iterations.or(Some(40 * rows));
+        Self { unit: 20.0 * self.unit, max_iterations, ..self }
     }
 
     fn check(&self, task: Task) -> Result<()> {

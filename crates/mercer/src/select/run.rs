@@ -69,24 +69,20 @@ impl Run<'_> {
             _ => 2,
         };
         let reach = Reach { strides: &[2, 1], steps, per_target: self.per_target };
-        let mut rough = space.clone();
-        if !self.whole {
-            rough.estimator = rough.estimator.rough();
-        }
-        self.search(&rough, (&sample, &splits), reach, &mut place, &mut tuning)?;
+        self.search(&space, (&sample, &splits), reach, &mut place, &mut tuning)?;
         let is_open = space.axes.iter().chain([&space.path]).any(|axis| axis.start.is_some());
         if !self.whole && n >= 3 * size && is_open {
             let longer = cases.select(&folds::sample(cases, GROWTH * size, self.seed))?;
             let mut splits = Folds::Count(USUAL).splits(&longer, false, self.seed);
             // Enough of the folds to judge by as many rows as the first search did.
             splits.truncate((size * USUAL).div_ceil(longer.len()));
-            for (axis, &at) in rough.axes.iter_mut().zip(&place.point) {
+            for (axis, &at) in space.axes.iter_mut().zip(&place.point) {
                 let end = if axis.parameter == Parameter::Gamma { axis.values.len() } else { at };
                 axis.allowed = at..end;
             }
             if !splits.is_empty() {
                 let reach = Reach { strides: &[1], steps: 1, ..reach };
-                self.search(&rough, (&longer, &splits), reach, &mut place, &mut tuning)?;
+                self.search(&space, (&longer, &splits), reach, &mut place, &mut tuning)?;
             }
         }
 
@@ -149,6 +145,9 @@ impl Run<'_> {
         tuning: &mut Tuning,
     ) -> Result<()> {
         let (context, score) = (self.context, self.score);
+        let rough =
+            Space { estimator: space.estimator.clone().rough(cases.len()), ..space.clone() };
+        let space = if self.whole { space } else { &rough };
         let copy = if self.whole { 0 } else { cases.data.rows.bytes() };
         let budget = Budget::new(context).hold(copy as f64);
         let validation = Validation { cases, splits, score, context, budget };
