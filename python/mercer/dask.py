@@ -103,7 +103,7 @@ class _Chunked(Restrictable):
         )
 
 
-class KernelRidge(_Chunked, _ridge.KernelRidge):
+class KernelRidge(_Chunked, _ridge.KernelRidge):  # type: ignore[misc]
     """`mercer.KernelRidge` over Dask arrays and data frames."""
 
 
