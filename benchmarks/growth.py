@@ -5,8 +5,6 @@ Each fit has a process of its own, so that its peak memory is its own.
 
 import argparse
 import multiprocessing
-import resource
-import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -14,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from compare import peak_bytes
 from rows import timed
 
 
@@ -28,9 +27,7 @@ def fit(X: Any, y: Any, **settings: Any) -> str:
 
     model = mercer.KernelRidge(kernel="rbf", fit_intercept=True, random_state=0, **settings)
     seconds, _ = timed(lambda: model.fit(X, y))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    peak *= 1 if sys.platform == "darwin" else 1024
-    steps = model.fit_report_.iterations
+    steps, peak = model.fit_report_.iterations, peak_bytes()
     return f"{len(X):,} × {X.shape[1]}: {seconds:.3g} s, {steps} steps, {peak / 1e6:.0f} MB at most"
 
 
