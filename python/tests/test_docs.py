@@ -112,3 +112,14 @@ def test_a_broken_block_fails_unless_it_is_marked(block, error, folder):
     page.write_text(f"{page.read_text()}\n{block}\n")
     with pytest.raises(error):
         run(page)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_page_links_to_files_and_headings_that_exist(page):
+    prose = FENCE.sub("", page.read_text(encoding="utf-8"))
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8").lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]

@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -121,6 +122,17 @@ def test_a_curve_shows_the_prediction_the_tube_and_the_vectors(form, problem, ax
     tube = ax.collections[1].get_paths()[0].vertices
     assert_allclose(abs(tube[:, 1] - np.interp(tube[:, 0], xs, curve)), 0.3)
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("feature 1", "yield")
+
+
+def test_a_tuned_curve_shows_its_interval(problem, ax):
+    X, y = problem[0][:, :1], problem[1]
+    model = mercer.KernelRidgeCV([0.1, 1]).fit(X, y)
+    plot.regression_curve(model, X, y, level=0.8, ax=ax)
+    xs, edges = ax.collections[1].get_paths()[0].vertices.T
+    assert_allclose(abs(edges - model.predict_interval(xs[:, None], 0.8)).min(axis=0), 0, atol=1e-9)
+    assert key(ax)[-1] == "80 % interval"
+    with pytest.raises(TypeError, match="Ridge has no prediction intervals"):
+        plot.regression_curve(Ridge().fit(X, y), X, y, level=0.8, ax=ax)
 
 
 def test_bad_input_is_named(problem, labels, ax):

@@ -161,6 +161,25 @@ def test_a_surface_follows_the_scorer_that_chose_and_takes_kernel_objects(proble
     assert words(ax.get_xticklabels()) == ["Linear()", "RBF()"]
 
 
+def test_the_star_is_on_the_choice_of_a_widening_search(problem, ax):
+    model = mercer.KernelRidgeCV(gammas="search").fit(*problem[:2])
+    plot.tuning_surface(model, parameters=["alpha", "gamma"], ax=ax)
+    scores = ax.images[0].get_array().compressed()
+    assert_array_equal(np.sort(scores), np.sort(model.cv_results_["mean_test_score"]))
+    assert ax.get_title().endswith(f"alpha = {model.alpha_:.3g}, gamma = {model.gamma_:.3g}")
+
+
+def test_learned_length_scales_come_with_their_importance(rng, ax):
+    frame = pd.DataFrame({"noise": rng.normal(size=80), "signal": rng.normal(size=80)})
+    frame["id"] = [f"row {at}" for at in range(80)]
+    with pytest.warns(UserWarning, match="id"):
+        model = mercer.AutoKernelRegressor().fit(frame, np.sin(2 * frame.signal))
+    plot.length_scales(model, ax=ax)
+    assert words(ax.get_yticklabels()) == ["signal", "noise"]
+    assert_array_equal(ax.lines[0].get_xdata(), model.length_scales_[[1, 0]])
+    assert words(ax.child_axes[0].get_yticklabels())[0] == f"{model.feature_importances_[1]:.1%}"
+
+
 def test_a_kernel_shows_its_own_length_scales_shortest_first(problem, ax):
     frame = pd.DataFrame(problem[0], columns=list("abcde"))
     kernel = 2 * RBF(length_scale=[3, 1, 9, 2, 5]) + Linear()
