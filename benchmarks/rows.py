@@ -102,7 +102,8 @@ def with_centres(name: str, linear: str, penalty: dict[str, float], **settings: 
 
     def work(library: str, split: Split) -> tuple[float, float | None]:
         if library == "mercer":
-            return model(name, "both", n_centers=4000, random_state=0, **penalty, **settings)(library, split)
+            ours = model(name, "both", n_centers=4000, random_state=0, **penalty, **settings)
+            return ours(library, split)
         from sklearn import kernel_approximation, linear_model, pipeline
 
         gamma = settings["gamma"]

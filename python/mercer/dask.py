@@ -88,7 +88,7 @@ class _Chunked(Restrictable):
         X = _whole_rows(X)
         validate_data(self, _example(X), reset=False, skip_check_array=True)
         # The columns have just been checked, and the chunks will have no names.
-        plain = type(self).__new__(type(self))
+        plain: Any = type(self).__new__(type(self))
         vars(plain).update(vars(self), verbose=False)
         vars(plain).pop("feature_names_in_", None)
         empty = getattr(plain, method)(np.zeros((1, self.n_features_in_)))[:0]

@@ -30,21 +30,20 @@ mod select;
 mod solver;
 
 pub use context::{Context, Observer, Progress};
-pub use data::{Array, Classes, Dataset, Float, Labels, Matrix, Target};
-pub use data::{Census, Column, ColumnKind, Encoder, Header, Preparation, Scale, Table};
+pub use data::{
+    Array, Census, Classes, Column, ColumnKind, Dataset, Encoder, Float, Header, Labels, Matrix,
+    Preparation, Scale, Table, Target,
+};
 pub use engine::Neighborhoods;
 pub use error::{Error, Result};
 pub use kernel::{Gamma, Kernel, Smoothness};
-pub use model::Stream;
 #[doc(hidden)]
 pub use model::cluster;
-pub use model::{Estimator, HeldOut, Parameter, Trial, Tuning};
 pub use model::{
-    Expansion, ExplicitMap, Logistic, LogisticSolver, MercerCheck, Metric, Model, Neighbors, Pca,
-    Ridge, Svm, Weighting,
+    Estimator, Expansion, ExplainOptions, Explanation, ExplicitMap, FourierFeatures, HeldOut,
+    Logistic, LogisticSolver, MercerCheck, Metric, Model, Neighbors, Nystroem, Parameter, Pca,
+    Ridge, Stream, Svm, Trial, Tuning, Weighting,
 };
-pub use model::{ExplainOptions, Explanation};
-pub use model::{FourierFeatures, Nystroem};
 pub use select::{Auto, Folds, Score, Tuner};
 pub use solver::FitReport;
 pub use solver::ridge::RidgeSolver;

@@ -22,10 +22,6 @@ const ROUGH: f64 = 0.45;
 /// Rounding is measured on two shares of the rows, each one in this many.
 const CHECKED: usize = 32;
 
-fn env(name: &str, usual: f64) -> f64 {
-    std::env::var(name).map_or(usual, |v| v.parse().unwrap())
-}
-
 /// Fits to the shards' class numbers. Every class has a row.
 pub fn logistic<E: Normal>(
     engine: &E,
@@ -103,15 +99,12 @@ impl<'a, E: Normal> Newton<'a, E> {
         let mut ratio = 1.0_f64;
         // What float32 tiles add to the residual, once that has been measured.
         let mut rounding = None;
-        let t0 = std::time::Instant::now();
         while steps < limits.steps {
             steps += 1;
             if self.c >= 0.99 * last_c || steps == limits.steps {
                 self.c = last_c;
             }
-            let t1 = t0.elapsed().as_secs_f64();
             let Some(blocks) = self.renew(&mut blocks, &point)? else { return Ok(None) };
-            let t2 = t0.elapsed().as_secs_f64();
             let (last, unit) = (self.c == last_c, self.objective(&point).sqrt());
             let gradient = self.gradient(&point);
             let scaled = blocks.forward(gradient.clone())?;
@@ -135,28 +128,16 @@ impl<'a, E: Normal> Newton<'a, E> {
             }
 
             let accuracy = if last {
-                expected.sqrt().max(0.25 * limits.aim / expected).clamp(env("ACC", 0.1), 0.3)
+                expected.sqrt().max(0.25 * limits.aim / expected).clamp(0.1, 0.3)
             } else {
                 0.3
             };
-            let sp = self.spent.get();
             let step =
                 self.step(&point, blocks, &scaled, accuracy * norm, last && expected < 0.2)?;
             let slope = gradient.dot(&step);
             let before = std::mem::replace(&mut residual, (slope.abs().sqrt() / unit).hypot(slack));
             ratio = if norm > 0.0 { slope.abs().sqrt() / norm } else { 1.0 };
             self.moved += residual;
-            if env("V", 0.0) > 0.0 {
-                eprintln!(
-                    "{t1:.2} {t2:.2} {:.2} C {} r {} res {residual:.1e} ratio {ratio:.2} acc {accuracy:.2} slack {slack:.1e} passes {:.1}",
-                    t0.elapsed().as_secs_f64(),
-                    self.c,
-                    blocks.leading,
-                    (self.spent.get() - sp)
-                        / self.entry
-                        / (self.problem.rows * self.features.count()) as f64
-                );
-            }
             engine.report(
                 "solving",
                 progress(steps, last_c / self.c, if last { residual } else { 1.0 } / limits.aim),
@@ -261,9 +242,8 @@ impl<'a, E: Normal> Newton<'a, E> {
             blocks::most_leading(self.features.count(), q),
             blocks.as_ref().map_or(0, |b| b.leading),
         );
-        let affordable = |&leading: &usize| {
-            blocks::cost(leading, q, rows) <= blocks::FREE + env("SHARE", 1.0) * self.spent.get()
-        };
+        let affordable =
+            |&leading: &usize| blocks::cost(leading, q, rows) <= blocks::FREE + self.spent.get();
         let leading = (1..=most).take_while(affordable).count().max(1);
         if leading > present * 3 / 2 || (leading == most && self.moved > 0.3) {
             self.moved = 0.0;
@@ -286,8 +266,7 @@ impl<'a, E: Normal> Newton<'a, E> {
         let (q, at) = (gradient.columns(), &point.functions);
         // A sampled row is out by at most 1/density times the penalty's curvature. That sets how much
         // a step can gain, which matters only near the optimum.
-        let density =
-            if near { env("DENSE", 3.0) } else { env("SPARSE", 0.5) } * 4_f64.powi(self.stalls);
+        let density = if near { 3.0 } else { 0.5 } * 4_f64.powi(self.stalls);
         let apply = |u: Array| {
             let direction = centred(blocks.backward(u)?);
             let f = self.functions(&direction, Precision::Single)?;
