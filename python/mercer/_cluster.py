@@ -1,11 +1,10 @@
 """Chunks of training rows that stay on their Dask workers, and answer a solver's questions."""
 
 import warnings
-from contextlib import suppress
+from concurrent import futures
 from itertools import accumulate
 from typing import Any
 
-import distributed
 import numpy as np
 from dask.delayed import delayed
 from distributed import Client, Future, wait
@@ -29,11 +28,11 @@ class Workers:
 
     def __init__(self, client: Client, chunks: list[Any], options: dict[str, Any]) -> None:
         self._client, self._options = client, options
-        futures = client.compute(chunks)
-        counts = client.gather(client.map(_count, futures))
+        held = client.compute(chunks)
+        counts = client.gather(client.map(_count, held))
         ends = list(accumulate(counts, lambda a, b: (a[0] + b[0], a[1] + b[1]), initial=(0, 0)))
         self.rows: int = ends[-1][0]
-        self._chunks = [(futures[i], ends[i]) for i, (_, present) in enumerate(counts) if present]
+        self._chunks = [(held[i], ends[i]) for i, (_, present) in enumerate(counts) if present]
         self._basis: Future[bytes] | bytes = b""
 
     def share(self, basis: bytes) -> None:
@@ -76,10 +75,17 @@ class Workers:
             groups = [answers[at : at + _FAN_IN] for at in range(0, len(answers), _FAN_IN)]
             answers = [client.submit(_merge, group, pure=False) for group in groups]
         needed = {worker for workers in homes.values() for worker in workers}
-        while needed <= client.nthreads().keys():
-            with suppress(distributed.TimeoutError):
-                return bytes(answers[0].result(timeout=_PATIENCE))
-        return None
+        # A timeout in `result` can cancel a transfer that the whole client shares.
+        with futures.ThreadPoolExecutor(1) as thread:
+            answer = thread.submit(answers[0].result)
+            try:
+                while not futures.wait([answer], _PATIENCE).done:
+                    if not needed <= client.nthreads().keys():
+                        return None
+                return bytes(answer.result())
+            finally:
+                if not answer.done():
+                    client.cancel(answers)
 
 
 def _count(data: Data | None) -> tuple[int, int]:

@@ -56,8 +56,8 @@ def _cells(series: nw.Series[MatrixLike]) -> Floats | list[str | None]:
     gaps = series.is_null().to_list()
     cells = [None if gap else cell for cell, gap in zip(series.to_list(), gaps, strict=True)]
     # pandas holds a database's decimals, and numbers beside None, as objects.
-    kinds = set(map(type, cells)) - {type(None)}
-    is_numeric = all(issubclass(kind, Real | Decimal) and kind is not bool for kind in kinds)
+    kinds: set[type] = set(map(type, cells)) - {type(None)}
+    is_numeric = bool not in kinds and all(issubclass(kind, Real | Decimal) for kind in kinds)
     if series.dtype == nw.Object and is_numeric:
         return np.array(cells, np.float64)
     return [None if cell is None else str(cell) for cell in cells]
