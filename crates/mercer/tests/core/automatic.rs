@@ -48,7 +48,11 @@ fn length_scales_find_the_features_that_matter() {
     let model = fit(&quick(160), &x, &y);
     let shares = model.feature_importances().unwrap();
     assert!(shares[1].1 + shares[4].1 > 0.8 && shares[4].0 == "5", "{shares:?}");
-    assert!(rms(&errors(&model, &queries, &truth)) < 0.15);
+    // It does nearly as well as if it had been told which they are.
+    let chosen = |x: &Grid| grid(x.len(), 2, |i, j| x[i][[1, 4][j]]);
+    let told = rms(&errors(&fit(&quick(160), &chosen(&x), &y), &chosen(&queries), &truth));
+    let found = rms(&errors(&model, &queries, &truth));
+    assert!(found < 1.5 * told, "{found} against {told}");
     assert!(tuning(&model).trials[0].score < Some(0.5), "one length scale would not do");
 }
 
@@ -112,8 +116,8 @@ fn probabilities_approach_the_true_ones_and_agree_with_predictions() {
 #[test]
 fn groups_keep_the_model_from_learning_which_group_a_row_is_in() {
     // Each group has its own place and its own random target, so nothing carries over to a new one.
-    let (places, levels) = problem(8, (25, 1), 1.0, |_| 0.0);
-    let (x, y) = (grid(75, 1, |i, _| places[i / 3][0]), grid(75, 1, |i, _| levels[i / 3][0]));
+    let (places, levels) = problem(8, (25, 4), 1.0, |_| 0.0);
+    let (x, y) = (grid(75, 4, |i, j| places[i / 3][j]), grid(75, 1, |i, _| levels[i / 3][0]));
     let data = Form::Dense64.dataset(&x, &y);
     let grouped = data.clone().grouped(&Vec::from_iter((0..75).map(|row| row / 3))).unwrap();
     let [leaky, honest] = [data, grouped].map(|data| {
@@ -127,7 +131,7 @@ fn groups_keep_the_model_from_learning_which_group_a_row_is_in() {
 fn a_category_has_one_length_scale_and_outliers_have_no_hold() {
     let (x, mut y) = problem(9, (120, 2), 0.05, |x| x[0]);
     let kinds = Vec::from_iter((0..120).map(|row| Some(["a", "b", "c"][row % 3])));
-    (0..120).step_by(3).for_each(|row| y[row][0] += 2.0);
+    (0..120).step_by(3).for_each(|row| y[row][0] *= -1.0);
     let skewed = x.iter().map(|row| (8.0 * row[0]).exp()).collect();
     let [skewed, noise, empty] =
         [skewed, x.iter().map(|row| row[1]).collect(), vec![f64::NAN; 120]].map(Column::numbers);
