@@ -48,6 +48,10 @@ impl<E: Engine> Centres<E> {
             let lower = engine.convert(&engine.select_rows(&pivoted.factor, &positions)?)?;
             return Ok(Some(Self { positions, lower }));
         }
+        // In float32, centres run out before those that float64 could still tell apart.
+        if positions.len() < count {
+            return Ok(None);
+        }
         drop((pivoted, k));
         let centres = candidates.select(positions.iter().copied());
         let exact = engine.operator::<f64>(formula, centres.clone())?;

@@ -107,9 +107,7 @@ impl Problem<'_> {
                 &format!("{} on {count} centres", plan.name),
             )?;
             let chosen = match precision {
-                // In float32, centres run out before those that float64 could still tell apart.
-                Precision::Single => Centres::choose::<f32>(engine, self)?
-                    .filter(|centres| centres.positions.len() == count),
+                Precision::Single => Centres::choose::<f32>(engine, self)?,
                 Precision::Double => Centres::choose::<f64>(engine, self)?,
             };
             let Some(Centres { positions, lower }) = chosen else { continue };
