@@ -5,17 +5,15 @@ brackets are boosting's.
 """
 
 import argparse
-import multiprocessing
 import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import data
 import numpy as np
 import pandas as pd
-from compare import peak_bytes
+from compare import in_new_process, peak_bytes
 from sklearn import datasets, ensemble
 from sklearn.metrics import log_loss
 
@@ -90,11 +88,8 @@ def measure(name: str, folder: Path, boosts: bool) -> dict[str, Any]:
 
 
 def compare(name: str, folder: Path, alone: bool) -> None:
-    def run(boosts: bool) -> dict[str, Any]:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            return process.submit(measure, name, folder, boosts).result()
-
-    ours, theirs = run(False), {} if alone else run(True)
+    ours = in_new_process(measure, name, folder, False)
+    theirs = {} if alone else in_new_process(measure, name, folder, True)
 
     def both(key: str, form: str) -> str:
         return form.format(ours[key]) + (f" ({form.format(theirs[key])})" if key in theirs else "")

@@ -10,14 +10,17 @@ import importlib.util
 import multiprocessing
 import resource
 import sys
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from rows import ROWS, near, timed
 
 # Work is repeated, up to five times, until it has taken this many seconds. The fastest run counts.
 PATIENCE = 6.0
+
+T = TypeVar("T")
 
 
 class Result(NamedTuple):
@@ -43,17 +46,18 @@ def measure(name: str, library: str, folder: Path) -> Result:
     return Result(seconds, answer, peak_bytes())
 
 
-def in_new_process(name: str, library: str, folder: Path) -> Result:
+def in_new_process(work: Callable[..., T], *arguments: object) -> T:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(measure, name, library, folder).result()
+        return process.submit(work, *arguments).result()
 
 
 def compare(name: str, folder: Path, all_peers: bool) -> bool:
     """Prints one row, and returns whether it passed."""
     row = ROWS[name]
     peers = [p for p in row.peers if p != "intelex" or importlib.util.find_spec("sklearnex")]
-    ours = in_new_process(name, "mercer", folder)
-    results = {p: in_new_process(name, p, folder) for p in (peers if all_peers else peers[:1])}
+    ours = in_new_process(measure, name, "mercer", folder)
+    peers = peers if all_peers else peers[:1]
+    results = {p: in_new_process(measure, name, p, folder) for p in peers}
     peer, theirs = min(results.items(), key=lambda item: item[1].seconds)
 
     low, high = row.answer or near(theirs.answer or 0, 0.002)

@@ -4,15 +4,12 @@ Each fit has a process of its own, so that its peak memory is its own.
 """
 
 import argparse
-import multiprocessing
 import tempfile
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from compare import peak_bytes
+from compare import in_new_process, peak_bytes
 from rows import timed
 
 
@@ -49,20 +46,15 @@ def from_disk(folder: Path) -> str:
     return fit(X, y, gamma="scale", n_centers=100, memory_limit="500MB")
 
 
-def apart(work: Callable[..., Any], *arguments: Any) -> Any:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(work, *arguments).result()
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--centers", type=int, default=1000)
     centres = parser.parse_args().centers
     for rows in (1_000_000, 3_000_000, 10_000_000):
-        print("in memory,", apart(in_memory, rows, centres), flush=True)
+        print("in memory,", in_new_process(in_memory, rows, centres), flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        apart(write, Path(folder))
-        print("from a 4 GB file,", apart(from_disk, Path(folder)))
+        in_new_process(write, Path(folder))
+        print("from a 4 GB file,", in_new_process(from_disk, Path(folder)))
 
 
 if __name__ == "__main__":
