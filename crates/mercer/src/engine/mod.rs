@@ -22,6 +22,7 @@ pub use search::Neighborhoods;
 pub(crate) use algebra::{Algebra, Op, Shaped};
 pub(crate) use budget::Budget;
 pub(crate) use cpu::Cpu;
+pub(crate) type Backend = Cpu;
 pub(crate) use loss::{RowLoss, logistic_slopes, softmax};
 pub(crate) use normal::{Normal, SKETCH_RUN, Summands, Sums};
 pub(crate) use real::Real;

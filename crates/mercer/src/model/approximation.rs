@@ -6,7 +6,7 @@ use super::method::Method;
 use super::training::Training;
 use crate::context::Context;
 use crate::data::{Array, Dataset, Matrix, Precision};
-use crate::engine::{Algebra, Budget, Cpu, Engine, Op, Real, Rows};
+use crate::engine::{Algebra, Backend, Budget, Engine, Op, Real, Rows};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::{Gamma, Kernel};
 use crate::solver::FitReport;
@@ -162,7 +162,7 @@ impl Model {
         rows: &Matrix,
         context: &Context,
     ) -> Result<Matrix<'static>> {
-        let (engine, width) = (Cpu::new(context), expansion.intercepts().len());
+        let (engine, width) = (Backend::new(context), expansion.intercepts().len());
         let bytes = rows.rows() as f64 * (width * size_of::<T>()) as f64;
         let task = format!("a feature map of {} × {width}", rows.rows());
         let budget = Budget::new(context).spend(bytes, &task)?;
@@ -183,7 +183,7 @@ impl Model {
 
 /// Writes the Fourier features of X from tiles in `T`, unless it says that those do not suit.
 fn waves<T: Real>(
-    engine: &Cpu,
+    engine: &Backend,
     expansion: &Expansion,
     x: &Matrix,
     out: &mut [T],

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::context::Context;
 use crate::data::{Array, Matrix, Precision};
-use crate::engine::{Algebra, Budget, Cpu, Engine, Rows};
+use crate::engine::{Algebra, Backend, Budget, Engine, Rows};
 use crate::error::{Result, ensure};
 use crate::kernel::Kernel;
 
@@ -59,7 +59,7 @@ impl MercerCheck {
             asymmetry = asymmetry.max((entry(i, j) - entry(j, i)).abs());
             (entry(i, j) / unit + entry(j, i) / unit) / 2.0
         });
-        let engine = Cpu::new(context);
+        let engine = Backend::new(context);
         let (values, vectors) =
             engine.stage("finding the eigenvalues", || engine.eigen(&engine.upload(&even)?))?;
 
@@ -90,7 +90,7 @@ impl MercerCheck {
         ensure!(rows.rows() > 0, "there are no rows to test the kernel on");
         let formula = kernel.resolve(rows, None)?.formula(rows.columns())?;
         formula.admit(rows)?;
-        let (engine, sample) = (Cpu::new(context), Rows::all(rows).spread(SAMPLE));
+        let (engine, sample) = (Backend::new(context), Rows::all(rows).spread(SAMPLE));
         let bytes = engine.cost::<f64>(&formula, &sample).bytes + 56 * sample.len().pow(2);
         Budget::new(context)
             .spend(bytes as f64, &format!("the eigenvalues of {} rows", sample.len()))?;

@@ -5,7 +5,7 @@ use super::fitted::Body;
 use super::method::Method;
 use crate::context::Context;
 use crate::data::{Array, Matrix};
-use crate::engine::{Algebra, Budget, Cpu, Engine, Rows};
+use crate::engine::{Algebra, Backend, Budget, Engine, Rows};
 use crate::error::{Error, Result, ensure};
 use crate::solver::ridge::{self, Problem, Settings};
 
@@ -33,7 +33,7 @@ impl Model {
         );
         ensure!(!formula.is_indefinite(), "deviations need a Mercer kernel");
         let range = formula.admit(&x)?.max(formula.admit(&z.matrix)?);
-        let (engine, n, outputs) = (Cpu::new(context), z.len(), expansion.intercepts().len());
+        let (engine, n, outputs) = (Backend::new(context), z.len(), expansion.intercepts().len());
         ensure!(n > 0, "the model keeps no rows to take a deviation from");
         let held = 8 * x.rows() * outputs + engine.cost::<f64>(&formula, &z).bytes;
         let budget = Budget::new(context).spend(held as f64, "predicting deviations")?;

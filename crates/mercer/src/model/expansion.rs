@@ -12,7 +12,7 @@ use super::pairs::{column, pairs};
 use super::pairwise::product;
 use crate::context::Context;
 use crate::data::{Array, Matrix, Precision, Row};
-use crate::engine::{Algebra, Budget, Cpu, Engine, Real, Rows};
+use crate::engine::{Algebra, Backend, Budget, Engine, Real, Rows};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::{FeatureMap, Formula, Kernel, Statistic};
 
@@ -38,9 +38,9 @@ pub struct Expansion {
     double: OnceLock<Ready<f64>>,
 }
 
-type Mat = <Cpu as Algebra>::Mat<f64>;
+type Mat = <Backend as Algebra>::Mat<f64>;
 /// Each run of rows, with its coefficients.
-type Ready<T> = Vec<(<Cpu as Engine>::Operator<'static, T>, Mat)>;
+type Ready<T> = Vec<(<Backend as Engine>::Operator<'static, T>, Mat)>;
 
 /// What the model file says of an expansion, beside its tensors.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -205,7 +205,7 @@ impl Expansion {
             self.formula.admit(x)?.max(self.range).max(x.precision()).max(self.rows.precision());
         let bytes = x.rows() as f64 * self.row_bytes() as f64
             + 16.0 * self.coefficients().values().len() as f64;
-        let (engine, budget) = (Cpu::new(context), Budget::new(context).hold(bytes));
+        let (engine, budget) = (Backend::new(context), Budget::new(context).hold(bytes));
         let narrow = precision == Precision::Single
             && self.description.single_suffices
             && self.rows.stored().len() > SMALL;
@@ -229,7 +229,7 @@ impl Expansion {
     }
 
     /// The linear kernel's weights, unless they would take far more room than the rows.
-    fn linear(&self, engine: &Cpu) -> Option<&Mat> {
+    fn linear(&self, engine: &Backend) -> Option<&Mat> {
         let weights = || {
             let size = self.rows.columns().saturating_mul(self.intercepts().len());
             let compact =
@@ -287,7 +287,7 @@ impl Expansion {
 
     fn by_tiles<T: Real>(
         &self,
-        engine: &Cpu,
+        engine: &Backend,
         slot: &OnceLock<Ready<T>>,
         x: &Matrix,
         budget: Budget,
@@ -342,7 +342,7 @@ impl Expansion {
     }
 }
 
-fn by_features(engine: &Cpu, map: &FeatureMap, weights: &Array, x: &Matrix) -> Result<Array> {
+fn by_features(engine: &Backend, map: &FeatureMap, weights: &Array, x: &Matrix) -> Result<Array> {
     let mut values = Array::zeros(x.rows(), weights.rows());
     for i in 0..x.rows() {
         if i % 4096 == 0 {

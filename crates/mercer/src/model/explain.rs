@@ -10,7 +10,7 @@ use super::neighbors::Voters;
 use super::pairs::{Ballot, column, pairs};
 use crate::context::Context;
 use crate::data::{Array, Matrix, Row};
-use crate::engine::{Budget, Cpu, Engine, Rows};
+use crate::engine::{Backend, Budget, Engine, Rows};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Formula;
 
@@ -178,7 +178,8 @@ impl Model {
         context: &Context,
     ) -> Result<Vec<Explanation>> {
         options.check(expansion.intercepts().len())?;
-        let (engine, formula, z) = (Cpu::new(context), &expansion.formula, expansion.operand()?);
+        let (engine, formula, z) =
+            (Backend::new(context), &expansion.formula, expansion.operand()?);
         let weights = (z.len() == 0).then(|| expansion.linear_weights()).flatten();
         let sources = weights.as_ref().map_or(z.len(), Array::columns);
         let bytes = engine.cost::<f64>(formula, &z).bytes + 32 * sources;

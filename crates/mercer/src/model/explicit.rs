@@ -2,7 +2,7 @@
 
 use crate::context::Context;
 use crate::data::{Float, Matrix, Precision};
-use crate::engine::{Budget, Cpu, Engine};
+use crate::engine::{Backend, Budget, Engine};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::{FeatureMap, Formula, Kernel, Monomials};
 
@@ -105,7 +105,7 @@ impl ExplicitMap {
     }
 
     fn apply_as<T: Float>(&self, rows: &Matrix, context: &Context) -> Result<Matrix<'static>> {
-        let (engine, size) = (Cpu::new(context), self.size());
+        let (engine, size) = (Backend::new(context), self.size());
         let mut values = Vec::with_capacity(rows.rows() * size);
         for i in 0..rows.rows() {
             if i % ((1 << 20) / size + 1) == 0 {

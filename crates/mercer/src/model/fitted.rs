@@ -11,7 +11,7 @@ use super::neighbors::Voters;
 use super::tuning::Tuning;
 use crate::context::Context;
 use crate::data::{Array, Classes, Dataset, Labels, Matrix, Preparation, Target};
-use crate::engine::{Budget, Cpu, Engine, Neighborhoods};
+use crate::engine::{Backend, Budget, Engine, Neighborhoods};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::solver::FitReport;
@@ -339,7 +339,7 @@ impl Model {
         mut digest: impl FnMut(&[f64], &mut [f64]),
     ) -> Result<Array> {
         const MOST_BYTES: f64 = 64e6;
-        let (rows, engine) = (self.prepare(rows)?, Cpu::new(context));
+        let (rows, engine) = (self.prepare(rows)?, Backend::new(context));
         let budget =
             Budget::new(context).spend(8.0 * rows.rows() as f64 * columns as f64, "predicting")?;
         let mut results = Array::zeros(rows.rows(), columns);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::data::Matrix;
-use crate::engine::{Budget, Cpu, Distance, Engine, Neighborhoods, Reach, Search};
+use crate::engine::{Backend, Budget, Distance, Engine, Neighborhoods, Reach, Search};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::{Atom, Formula, Kernel, Profile, Statistic};
 
@@ -84,7 +84,7 @@ pub(super) struct NeighborIndex {
     report: Report,
     /// The number of neighbours that the index is arranged for.
     usual: usize,
-    index: OnceLock<<Cpu as Search>::Index>,
+    index: OnceLock<<Backend as Search>::Index>,
 }
 
 impl NeighborIndex {
@@ -135,7 +135,7 @@ impl NeighborIndex {
     }
 
     /// The engine's index, built by a fit, or after loading by the first search.
-    pub fn index(&self, engine: &Cpu, budget: Budget) -> Result<&<Cpu as Search>::Index> {
+    pub fn index(&self, engine: &Backend, budget: Budget) -> Result<&<Backend as Search>::Index> {
         if let Some(index) = self.index.get() {
             return Ok(index);
         }
@@ -151,7 +151,7 @@ impl NeighborIndex {
         radius: Option<f64>,
         context: &Context,
     ) -> Result<Neighborhoods> {
-        let (engine, budget) = (Cpu::new(context), Budget::new(context));
+        let (engine, budget) = (Backend::new(context), Budget::new(context));
         let reach = Reach {
             count,
             radius: radius.map_or(f64::INFINITY, |radius| self.report.rank(radius)),

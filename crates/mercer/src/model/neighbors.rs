@@ -10,7 +10,7 @@ use super::known::Known;
 use super::neighbor_index::{Metric, NeighborIndex};
 use crate::context::Context;
 use crate::data::{Array, Classes, Dataset, Labels, Matrix, Target};
-use crate::engine::{Budget, Cpu, Neighborhoods, Search};
+use crate::engine::{Backend, Budget, Neighborhoods, Search};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::{Formula, Kernel};
 use crate::solver::FitReport;
@@ -101,7 +101,7 @@ impl Neighbors {
         let known = Known::of(data.target.as_ref(), &numbers);
         let weights = data.weights_of(&numbers);
         let voters = Voters::new(resolved, rows, numbers, known, weights)?;
-        let (solver, reason) = Cpu::method(voters.index.index(&Cpu::new(context), budget)?);
+        let (solver, reason) = Backend::method(voters.index.index(&Backend::new(context), budget)?);
         Ok(Model::new(Body::Neighbors(voters), data, FitReport::exact(solver, reason)))
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::context::Context;
 use crate::data::{Array, Matrix, Precision};
-use crate::engine::{Algebra, Budget, Cpu, Engine, Real, Rows};
+use crate::engine::{Algebra, Backend, Budget, Engine, Real, Rows};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::{Formula, Kernel};
 
@@ -44,7 +44,7 @@ impl Kernel {
 }
 
 struct Pair<'a> {
-    engine: Cpu,
+    engine: Backend,
     formula: Formula,
     x: Rows<'a>,
     z: Rows<'a>,
@@ -64,7 +64,13 @@ impl<'a> Pair<'a> {
         ensure!(!formula.is_precomputed(), "a precomputed kernel has nothing to compute");
         let precision =
             formula.admit(x)?.max(formula.admit(z)?).max(x.precision()).max(z.precision());
-        Ok(Self { engine: Cpu::new(context), formula, x: Rows::all(x), z: Rows::all(z), precision })
+        Ok(Self {
+            engine: Backend::new(context),
+            formula,
+            x: Rows::all(x),
+            z: Rows::all(z),
+            precision,
+        })
     }
 
     fn matrix<T: Real, Out: Real>(&self, budget: Budget, task: &str) -> Result<Matrix<'static>> {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::fitted::{Body, Model};
 use crate::context::Context;
 use crate::data::{Array, Float, Matrix, Precision};
-use crate::engine::{Cpu, Engine};
+use crate::engine::{Backend, Engine};
 use crate::error::{Result, ensure};
 
 /// The multiply-adds that the sample is sized for.
@@ -54,7 +54,7 @@ impl Model {
         let sample = rows.select(&sample.into_vec());
 
         // The predictions are many and short, so only their count is reported.
-        let (engine, mut quiet) = (Cpu::new(context), context.clone());
+        let (engine, mut quiet) = (Backend::new(context), context.clone());
         quiet.observer = None;
         let scores = |rows: &Matrix| -> Result<Array> {
             match self.classes {

@@ -3,13 +3,13 @@
 use super::expansion::{Description, Expansion, Terms};
 use crate::context::Context;
 use crate::data::{Dataset, Matrix, Precision};
-use crate::engine::{Budget, Cpu, Engine, Rows};
+use crate::engine::{Backend, Budget, Engine, Rows};
 use crate::error::Result;
 use crate::kernel::{Formula, Kernel};
 
 /// The rows that have weight, and a checked kernel on them.
 pub(super) struct Training<'a> {
-    pub engine: Cpu,
+    pub engine: Backend,
     pub kernel: Kernel,
     pub formula: Formula,
     /// The least precision whose range holds the kernel's values.
@@ -35,7 +35,7 @@ impl<'a> Training<'a> {
             _ => Rows::all(&data.rows.select(&numbers)),
         };
         Ok(Self {
-            engine: Cpu::new(context),
+            engine: Backend::new(context),
             range: formula.admit_training(&rows.matrix)?,
             weights: data.weights_of(&numbers),
             budget: Budget::new(context).hold((copy + 32 * numbers.len()) as f64),

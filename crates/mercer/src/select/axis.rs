@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use super::cases::Cases;
 use super::score::{Weights, mean};
-use crate::engine::{Cpu, Engine, Rows};
+use crate::engine::{Backend, Engine, Rows};
 use crate::error::{Result, ensure};
 use crate::kernel::Kernel;
 use crate::model::{Estimator, Parameter};
@@ -46,7 +46,7 @@ impl Axis {
         parameter: Parameter,
         estimator: &Estimator,
         cases: &Cases,
-        engine: &Cpu,
+        engine: &Backend,
     ) -> Result<Self> {
         let ladder = |unit: f64, ratio: f64, steps: RangeInclusive<i32>| {
             let unit = if (1e-250..1e250).contains(&unit) { unit } else { 1.0 };

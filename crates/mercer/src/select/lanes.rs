@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::context::{Context, Observer};
-use crate::engine::{Budget, Cpu, Engine};
+use crate::engine::{Backend, Budget, Engine};
 use crate::error::{Error, Result};
 
 const POLL: Duration = Duration::from_millis(100);
@@ -35,7 +35,7 @@ pub(super) fn in_lanes<R: Send>(
     (count, lanes): (usize, usize),
     task: impl Fn(usize, &Context) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let (engine, lanes) = (Cpu::new(context), lanes.min(count).max(1));
+    let (engine, lanes) = (Backend::new(context), lanes.min(count).max(1));
     let (stop, next) = (Arc::new(Stop(AtomicBool::new(false))), AtomicUsize::new(0));
     let share = (budget.left() / lanes as f64) as u64;
     let inner = context.clone().memory_limit(share).observer(stop.clone());

@@ -6,7 +6,7 @@ use super::lanes::{in_lanes, lanes_for};
 use super::{Score, ridge};
 use crate::context::Context;
 use crate::data::{Array, Dataset, Matrix, Precision};
-use crate::engine::{Budget, Cpu, Engine, Rows};
+use crate::engine::{Backend, Budget, Engine, Rows};
 use crate::error::{Error, Result};
 use crate::kernel::Kernel;
 use crate::model::{Estimator, Model};
@@ -98,7 +98,7 @@ impl Validation<'_> {
             && estimator.centers().is_none();
         let Some(kernel) = estimator.kernel().filter(|_| shareable) else { return Ok(None) };
         let formula = kernel.formula(data.rows.columns())?;
-        let (engine, rows) = (Cpu::new(self.context), Rows::all(&data.rows));
+        let (engine, rows) = (Backend::new(self.context), Rows::all(&data.rows));
         let bytes = 4.0 * (n as f64).powi(2);
         // A fit copies and checks its part of the matrix, at about this many operations a value.
         const HANDLING: f64 = 150.0;

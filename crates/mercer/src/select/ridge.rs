@@ -6,7 +6,7 @@ use super::lanes::{in_lanes, lanes_for};
 use super::paths::{Path, Validation, unless_overflowing};
 use crate::context::Context;
 use crate::data::{Array, Dataset};
-use crate::engine::{Cpu, Engine, Rows};
+use crate::engine::{Backend, Engine, Rows};
 use crate::error::{Error, Result};
 use crate::kernel::{FeatureMap, Formula};
 use crate::model::{Estimator, Ridge};
@@ -44,7 +44,7 @@ pub(super) fn predict(
     for (first, some) in (0..).step_by(lanes).zip(ridges.chunks(lanes)) {
         let solve = |ridge: &Ridge, context: &Context| {
             with_problem(validation, ridge, |problem| {
-                leave_out::predict(&Cpu::new(context), problem, method, alphas)
+                leave_out::predict(&Backend::new(context), problem, method, alphas)
             })
         };
         let paths = in_lanes(context, budget, (some.len(), lanes), |index, context| {
@@ -93,7 +93,7 @@ fn tests<'a>(validation: Validation<'a>) -> Vec<&'a [usize]> {
 
 fn bytes(validation: Validation, ridge: &Ridge, method: Factorisation) -> Result<f64> {
     let cases = validation.cases;
-    let (engine, rows) = (Cpu::new(validation.context), Rows::all(&cases.data.rows));
+    let (engine, rows) = (Backend::new(validation.context), Rows::all(&cases.data.rows));
     let operator = engine.cost::<f64>(&formula(ridge, cases)?, &rows).bytes as f64;
     Ok(operator + method.bytes(cases.len(), cases.outputs(), &tests(validation)))
 }
@@ -133,7 +133,7 @@ fn factorisation(
     }
 
     let rows = Rows::all(&cases.data.rows);
-    let entry = Cpu::new(validation.context).cost::<f32>(&formula, &rows);
+    let entry = Backend::new(validation.context).cost::<f32>(&formula, &rows);
     let entry = if entry.keepable_bytes > 0 { entry.kept_entry } else { entry.entry };
     let refit = |test: &&[usize]| {
         let n = (cases.len() - test.len()) as f64;
@@ -155,7 +155,7 @@ fn refitted(validation: Validation, ridge: &Ridge, alphas: &[f64]) -> Result<Vec
     let alike = splits.len() > 2 && splits.iter().all(|split| split.only.is_none());
     if alike && rank(ridge, cases)?.is_none() {
         found = with_problem(validation, ridge, |problem| {
-            let engine = Cpu::new(context);
+            let engine = Backend::new(context);
             let fits = 2.0 * refits::least_bytes(&engine, problem, alphas.len()) <= budget.left();
             match fits && !problem.formula.is_indefinite() {
                 true => refits::predict(&engine, problem, alphas, tolerance, budget),

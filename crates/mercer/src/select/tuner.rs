@@ -14,7 +14,7 @@ use super::run::Run;
 use super::search::Space;
 use crate::context::Context;
 use crate::data::{Array, Dataset};
-use crate::engine::Cpu;
+use crate::engine::Backend;
 use crate::error::{Result, ensure};
 use crate::model::{Estimator, Model, Parameter, Tuning};
 
@@ -173,7 +173,7 @@ impl Tuner {
     }
 
     fn space(&self, cases: &Cases, context: &Context) -> Result<Space> {
-        let (estimator, engine) = (self.estimator.resolved(&cases.data)?, Cpu::new(context));
+        let (estimator, engine) = (self.estimator.resolved(&cases.data)?, Backend::new(context));
         let estimator = match estimator {
             // C is about to be put in the target's units, which the KKT gap is in too.
             Estimator::Svm(svm) if self.free.get(&Parameter::C) == Some(&None) => {

@@ -11,7 +11,7 @@ use super::question::{Answer, Basis, Place, Question};
 use super::survey::{Coding, Survey};
 use crate::context::Context;
 use crate::data::{Array, Dataset, Precision};
-use crate::engine::{Algebra, Cpu};
+use crate::engine::{Algebra, Backend};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::model::file::{Reader, Writer};
@@ -60,7 +60,7 @@ pub fn answer(
     before: (usize, usize),
     context: &Context,
 ) -> Result<Vec<u8>> {
-    let (engine, place) = (Cpu::new(context), Place { number: before.0, position: before.1 });
+    let (engine, place) = (Backend::new(context), Place { number: before.0, position: before.1 });
     let answer = match unpack(question)? {
         (Asked::Survey(kernel), _) => Question::Survey(kernel).answer(&engine, data, place),
         (Asked::Draw(positions), _) => Question::Draw(positions).answer(&engine, data, place),
@@ -80,7 +80,7 @@ pub fn answer(
 
 /// The answer of several parts together.
 pub fn merge<'a>(answers: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<u8>> {
-    let (engine, mut all) = (Cpu::new(&Context::new().threads(1)), Answer::Nothing);
+    let (engine, mut all) = (Backend::new(&Context::new().threads(1)), Answer::Nothing);
     answers.into_iter().try_for_each(|next| all.merge(&engine, decode(&engine, next)?))?;
     encode(&engine, all)
 }
@@ -91,7 +91,7 @@ pub(super) fn share(cluster: &dyn Cluster, basis: &Basis) -> Result<()> {
     cluster.share(pack(&(kernel, coding, precision, centres.columns()), tensors)?)
 }
 
-pub(super) fn ask(cluster: &dyn Cluster, engine: &Cpu, question: &Question) -> Result<Answer> {
+pub(super) fn ask(cluster: &dyn Cluster, engine: &Backend, question: &Question) -> Result<Answer> {
     let mut tensors = Writer::default();
     let asked = match question {
         Question::Survey(kernel) => Asked::Survey(kernel.clone()),
@@ -104,7 +104,7 @@ pub(super) fn ask(cluster: &dyn Cluster, engine: &Cpu, question: &Question) -> R
     Ok(decode(engine, &cluster.ask(pack(&asked, tensors)?)?)?.among(cluster.rows()))
 }
 
-fn encode(engine: &Cpu, answer: Answer) -> Result<Vec<u8>> {
+fn encode(engine: &Backend, answer: Answer) -> Result<Vec<u8>> {
     match answer {
         Answer::Nothing => pack(&Told::Nothing, Writer::default()),
         Answer::Survey(survey) => pack(&Told::Survey(survey), Writer::default()),
@@ -127,7 +127,7 @@ fn encode(engine: &Cpu, answer: Answer) -> Result<Vec<u8>> {
     }
 }
 
-fn decode(engine: &Cpu, bytes: &[u8]) -> Result<Answer> {
+fn decode(engine: &Backend, bytes: &[u8]) -> Result<Answer> {
     let (told, tensors) = unpack(bytes)?;
     Ok(match told {
         Told::Nothing => Answer::Nothing,

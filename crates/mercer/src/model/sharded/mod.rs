@@ -24,7 +24,7 @@ use super::method::Method;
 use super::training::Training;
 use crate::context::Context;
 use crate::data::{Dataset, Precision};
-use crate::engine::{Budget, Cpu, Engine};
+use crate::engine::{Backend, Budget, Engine};
 use crate::error::{Result, ensure};
 use crate::kernel::Kernel;
 use crate::solver::FitReport;
@@ -66,7 +66,7 @@ impl<'a> Sharded<'a> {
         settings: Settings,
         context: &Context,
     ) -> Result<Self> {
-        let (engine, budget) = (Cpu::new(context), Budget::new(context));
+        let (engine, budget) = (Backend::new(context), Budget::new(context));
         // A batch is held a few times over: as it is read, as the next is, and as targets.
         let room = (context.memory_bytes() / 8).min(1 << 28) as usize;
         let survey = match source {
@@ -109,7 +109,12 @@ impl<'a> Sharded<'a> {
     pub fn solve(
         &self,
         coding: Coding,
-        solver: impl FnOnce(&Cpu, &Problem, &mut dyn Shards<Cpu>, Budget) -> Result<nystroem::Solution>,
+        solver: impl FnOnce(
+            &Backend,
+            &Problem,
+            &mut dyn Shards<Backend>,
+            Budget,
+        ) -> Result<nystroem::Solution>,
     ) -> Result<Found> {
         let Self { training, candidates, .. } = self;
         let weights = |all: &Vec<f64>| candidates.iter().map(|&position| all[position]).collect();
@@ -156,11 +161,11 @@ struct Prepared<'a> {
 #[allow(clippy::large_enum_variant, reason = "there is one for each fit")]
 enum State<'a> {
     Unprepared,
-    Here(Shard<'a, Cpu>),
+    Here(Shard<'a, Backend>),
     Away(Basis),
 }
 
-impl Shards<Cpu> for Prepared<'_> {
+impl Shards<Backend> for Prepared<'_> {
     fn prepare(&mut self, centres: &[usize], precision: Precision, spare: usize) -> Result<()> {
         let Sharded { source, training, candidates, data, .. } = self.sharded;
         let positions = Vec::from_iter(centres.iter().map(|&centre| candidates[centre]));
@@ -182,7 +187,7 @@ impl Shards<Cpu> for Prepared<'_> {
         Ok(())
     }
 
-    fn reduce(&self, request: &Request) -> Result<Reply<Cpu>> {
+    fn reduce(&self, request: &Request) -> Result<Reply<Backend>> {
         let Sharded { source, training, batch, survey, .. } = self.sharded;
         match &self.state {
             State::Unprepared => unreachable!("solvers choose their centres first"),

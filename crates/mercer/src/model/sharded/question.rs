@@ -4,7 +4,7 @@ use super::drawn::Drawn;
 use super::source::CHANGED;
 use super::survey::{Coding, Survey};
 use crate::data::{Dataset, Matrix, Precision};
-use crate::engine::{Cpu, Rows};
+use crate::engine::{Backend, Rows};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::solver::nystroem::{Reply, Request, Shard};
@@ -38,11 +38,11 @@ pub enum Answer {
     Survey(Survey),
     Drawn(Drawn),
     /// A sum, and the rows that have weight.
-    Sum(Reply<Cpu>, usize),
+    Sum(Reply<Backend>, usize),
 }
 
 impl Question<'_> {
-    pub fn answer(&self, engine: &Cpu, data: &Dataset, place: Place) -> Result<Answer> {
+    pub fn answer(&self, engine: &Backend, data: &Dataset, place: Place) -> Result<Answer> {
         match self {
             Self::Survey(kernel) => Survey::of(data, Some(kernel)).map(Answer::Survey),
             Self::Draw(positions) => Ok(Answer::Drawn(Drawn::of(data, positions, place))),
@@ -63,7 +63,7 @@ impl Question<'_> {
 
 impl Answer {
     /// Takes in the answer of the rows that follow.
-    pub fn merge(&mut self, engine: &Cpu, next: Self) -> Result<()> {
+    pub fn merge(&mut self, engine: &Backend, next: Self) -> Result<()> {
         match (self, next) {
             (_, Self::Nothing) => {}
             (all @ Self::Nothing, next) => *all = next,

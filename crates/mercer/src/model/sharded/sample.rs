@@ -7,7 +7,7 @@ use super::question::Question;
 use super::source::{CHANGED, Source, Stream};
 use crate::context::Context;
 use crate::data::Dataset;
-use crate::engine::{Budget, Cpu, Engine};
+use crate::engine::{Backend, Budget, Engine};
 use crate::error::{Result, ensure};
 use crate::kernel::Kernel;
 
@@ -29,7 +29,7 @@ impl Dataset<'static> {
         context: &Context,
     ) -> Result<(Self, Vec<usize>)> {
         ensure!(rows > 0, "a sample needs at least one row");
-        let (source, engine) = (Source::Stream(stream), Cpu::new(context));
+        let (source, engine) = (Source::Stream(stream), Backend::new(context));
         let batch = (context.memory_bytes() / 128).min(1 << 24) as usize;
         engine.report("sampling", 0.0)?;
         let survey = source.ask(&engine, &Question::Survey(Kernel::linear()), batch)?.survey()?;

@@ -3,7 +3,7 @@
 use super::cluster::{self, Cluster};
 use super::question::{Answer, Basis, Place, Question};
 use crate::data::Dataset;
-use crate::engine::{Cpu, Engine};
+use crate::engine::{Backend, Engine};
 use crate::error::Result;
 
 pub const CHANGED: &str = "the rows changed while the model was being fitted";
@@ -58,7 +58,7 @@ pub enum Source<'a> {
 
 impl Source<'_> {
     /// The answers of all the parts, merged in their order.
-    pub fn ask(&self, engine: &Cpu, question: &Question, batch: usize) -> Result<Answer> {
+    pub fn ask(&self, engine: &Backend, question: &Question, batch: usize) -> Result<Answer> {
         let stream = match *self {
             Self::Memory(data) => return question.answer(engine, data, Place::default()),
             Self::Stream(stream) => stream,

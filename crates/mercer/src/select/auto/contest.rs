@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::{Job, size};
 use crate::data::{Array, Dataset, Scale, Scaling, Stretch};
-use crate::engine::{Budget, Cpu, Engine};
+use crate::engine::{Backend, Budget, Engine};
 use crate::error::{Error, Result};
 use crate::kernel::Smoothness;
 use crate::model::Trial;
@@ -43,7 +43,7 @@ pub struct Candidate {
 
 pub struct Contest<'a> {
     job: &'a Job<'a>,
-    engine: Cpu,
+    engine: Backend,
     pub judge: Judge<'a>,
     batch: usize,
     /// The splits that may learn at once.
@@ -66,7 +66,7 @@ impl<'a> Contest<'a> {
         let own = job.auto.scorer.as_ref().map(|scorer| (scorer, &cases.numbers[..]));
         Ok(Self {
             job,
-            engine: Cpu::new(context),
+            engine: Backend::new(context),
             judge: Judge::new(validation, matches!(job.auto.folds, Folds::Given(_)), own),
             batch,
             lanes: ((budget.left() / bytes(batch)) as usize).max(1),

@@ -2,7 +2,7 @@
 
 use crate::context::Context;
 use crate::data::{Dataset, Matrix};
-use crate::engine::{Budget, Cost, Cpu, Engine, Rows};
+use crate::engine::{Backend, Budget, Cost, Engine, Rows};
 use crate::error::{Error, Result};
 use crate::kernel::Kernel;
 use crate::model::{Model, Ridge};
@@ -21,7 +21,7 @@ pub const COPIES: usize = 6;
 
 fn cost(rows: &Matrix, context: &Context) -> Result<Cost> {
     let formula = Kernel::rbf(1.0).formula(rows.columns())?;
-    Ok(Cpu::new(context).cost::<f32>(&formula, &Rows::all(rows)))
+    Ok(Backend::new(context).cost::<f32>(&formula, &Rows::all(rows)))
 }
 
 /// The centres to fit these rows with, unless an exact fit is affordable.
