@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import threading
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,16 @@ from ._types import Floats, Indices, MatrixLike, Rows, Seed
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+
+class _Generator(threading.local):
+    """Each thread's own generator, since making one takes longer than a small fit."""
+
+    def __init__(self) -> None:
+        self.state = np.random.RandomState(0)
+
+
+_generator = _Generator()
 
 
 class _Approximation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -47,7 +58,8 @@ class _Approximation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         """scikit-learn's generator, so that a seed gives the same draws here as there."""
         if isinstance(self.random_state, np.random.RandomState):
             return self.random_state
-        return np.random.RandomState(seed(self.random_state))
+        _generator.state.seed(seed(self.random_state))
+        return _generator.state
 
 
 class Nystroem(_Approximation, KernelEstimator):

@@ -20,7 +20,7 @@ from sklearn.utils.validation import validate_data
 
 from . import _note
 from ._callables import PairFunction
-from ._input import ROWS, ClassWeight, Data, as_columns, as_rows, check_labels, is_ready
+from ._input import ROWS, ClassWeight, Data, are_ready, as_columns, as_rows, encode_labels, is_ready
 from ._mapped import is_large_map, slices
 from ._native import Model
 from ._resources import Resources
@@ -125,6 +125,12 @@ class Estimator(Base):
         """Begin a fit. Should it fail, the old model must not answer with the new classes."""
         self._fitted = self._callable = None
         self._any_width = False
+        alone, multi_output = isinstance(y, str), options.get("multi_output", False)
+        is_plain = is_ready(X) and X.flags.c_contiguous
+        if is_plain and (y == "no_validation" if alone else are_ready(y, len(X), multi_output)):
+            vars(self).pop("feature_names_in_", None)
+            self.n_features_in_ = X.shape[1]
+            return X if alone else (X, y)
         return validate_data(self, X, y, **ROWS, **options)
 
     def _regression_data(self, X: MatrixLike, y: ArrayLike, multi_output: bool = True) -> Data:
@@ -209,6 +215,5 @@ class Classifier(ClassifierMixin, Estimator):
         return np.asarray(self.classes_).take(positions)
 
     def _classification_data(self, X: Rows, y: NDArray[Any]) -> Data:
-        check_labels(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.classes_, codes = encode_labels(y)
         return Data(X).labelled(self.classes_, codes, self.class_weight)

@@ -26,8 +26,21 @@ _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 def is_ready(X: MatrixLike) -> bool:
-    """Whether X is `Rows` already. scikit-learn's checks take longer than a small prediction."""
+    """Whether X is `Rows` already. scikit-learn's checks take longer than small work."""
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
+
+
+def are_ready(y: Any, count: int, multi_output: bool) -> bool:
+    """Whether y is a target for `count` rows that scikit-learn's checks would pass unchanged."""
+    if not (type(y) is np.ndarray and 1 <= y.ndim <= 1 + multi_output and len(y) == count):
+        return False
+    return _is_finite(y) or (y.dtype.kind == "U" and y.ndim == 1)
+
+
+def _is_finite(values: Any) -> bool:
+    """Whether these are an array of finite numbers, with at least one."""
+    is_numeric = type(values) is np.ndarray and values.dtype.kind in "biuf" and values.size > 0
+    return is_numeric and bool(np.isfinite(values).all())
 
 
 def as_rows(X: MatrixLike, name: str = "X") -> Rows:
@@ -36,20 +49,38 @@ def as_rows(X: MatrixLike, name: str = "X") -> Rows:
 
 def as_columns(values: MatrixLike, name: str) -> Floats:
     """A vector or a matrix, as a dense float64 matrix."""
-    values = values.toarray() if hasattr(values, "toarray") else values
-    array: Floats = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
+    array = _as_floats(values.toarray() if hasattr(values, "toarray") else values, name)
     return array.reshape(len(array), -1)
 
 
 def as_weights(sample_weight: ArrayLike, count: int) -> Floats:
     if isinstance(sample_weight, Real):
         sample_weight = np.full(count, sample_weight)
-    weights: Floats = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-    )
+    weights = _as_floats(sample_weight, "sample_weight")
     if weights.shape != (count,):
         raise ValueError(f"sample_weight must have shape ({count},), not {weights.shape}")
     return weights
+
+
+def _as_floats(values: Any, name: str) -> Floats:
+    if _is_finite(values) and values.ndim in (1, 2) and values.itemsize <= 8:
+        return np.asarray(values, np.float64)
+    array: Floats = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
+    return array
+
+
+def encode_labels(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """The classes, and each row's position among them."""
+    # scikit-learn's check takes longer than a small fit, and has nothing to say of whole numbers
+    # or text that repeat.
+    if y.dtype.kind in "biufU":
+        classes, codes = np.unique(y, return_inverse=True)
+        numbers = map(float, classes) if y.dtype.kind == "f" else ()
+        is_whole = all(each.is_integer() and abs(each) < 2**53 for each in numbers)
+        if is_whole and 2 * len(classes) <= len(y):
+            return classes, codes
+    check_labels(y)
+    return np.unique(y, return_inverse=True)
 
 
 def check_labels(y: NDArray[Any]) -> None:

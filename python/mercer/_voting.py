@@ -201,7 +201,8 @@ class KNeighborsClassifier(Classifier, _Voters):
         X, labels = self._validate(X, y, multi_output=True)
         labels = labels.toarray() if sparse.issparse(labels) else labels
         if labels.ndim == 1 or labels.shape[1] == 1:
-            data = self._classification_data(X, column_or_1d(labels, warn=True))
+            vector = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
+            data = self._classification_data(X, vector)
         else:
             data = Data(X, self._indicators(labels))
         return self._fit_voters(data.weighted(sample_weight))
