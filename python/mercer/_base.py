@@ -128,7 +128,7 @@ class Estimator(Base):
         alone, multi_output = isinstance(y, str), options.get("multi_output", False)
         is_plain = is_ready(X) and X.flags.c_contiguous
         if is_plain and (y == "no_validation" if alone else are_ready(y, len(X), multi_output)):
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
             return X if alone else (X, y)
         return validate_data(self, X, y, **ROWS, **options)
