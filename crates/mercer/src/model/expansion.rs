@@ -7,9 +7,9 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use super::file::{Reader, Writer};
+use super::kernels::product;
 use super::known::Known;
-use super::pairs::{column, pairs};
-use super::pairwise::product;
+use super::svm::pairs::{column, pairs};
 use crate::context::Context;
 use crate::data::{Array, Matrix, Precision, Row};
 use crate::engine::{Algebra, Backend, Budget, Engine, Real, Rows};

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::approximation::cosines;
 use super::expansion::Expansion;
 use super::known::Known;
 use super::method::{Method, first_greatest, one_each};
 use super::neighbors::Voters;
+use super::transform::cosines;
 use super::tuning::Tuning;
 use crate::context::Context;
 use crate::data::{Array, Classes, Dataset, Labels, Matrix, Preparation, Target};

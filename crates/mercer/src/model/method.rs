@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::expansion::Expansion;
 use super::fitted::{Body, Model};
-use super::pairs::Ballot;
+use super::svm::pairs::Ballot;
 use super::svm::{Machines, Task};
 use crate::engine::softmax;
 use crate::solver::calibration::crown;

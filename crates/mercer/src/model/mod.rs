@@ -1,47 +1,36 @@
 //! What users fit and keep. Imports `solver`, `engine`, `kernel` and `data`.
 //!
-//! Each kind of model has a type of checked parameters whose `fit` gives a [`Model`].
+//! Each kind of model has a type of checked parameters whose `fit` gives a [`Model`]. A kernel model
+//! starts from a `training` set, and keeps an `expansion` and the `method` that reads its scores.
 
-mod approximation;
-mod check;
-mod deviation;
 mod estimator;
 mod expansion;
 mod explain;
-mod explicit;
 mod file;
 mod fitted;
+mod kernels;
 mod known;
 mod logistic;
 mod method;
-mod neighbor_index;
-mod neighbor_path;
 mod neighbors;
-mod one_against_one;
-mod pairs;
-mod pairwise;
-mod pca;
-mod permutation;
 mod ridge;
 mod sharded;
 mod svm;
 mod training;
+mod transform;
 mod tuning;
 
-pub use approximation::{FourierFeatures, Nystroem};
-pub use check::MercerCheck;
 pub use estimator::{Estimator, Parameter};
 pub use expansion::Expansion;
 pub use explain::{ExplainOptions, Explanation};
-pub use explicit::ExplicitMap;
 pub use fitted::Model;
+pub use kernels::{ExplicitMap, MercerCheck};
 pub use logistic::{Logistic, LogisticSolver};
-pub use neighbor_index::Metric;
-pub use neighbors::{Neighbors, Weighting};
-pub use pca::Pca;
+pub use neighbors::{Metric, Neighbors, Weighting};
 pub use ridge::Ridge;
 pub use sharded::{Stream, cluster};
 pub use svm::Svm;
+pub use transform::{FourierFeatures, Nystroem, Pca};
 pub use tuning::{HeldOut, Trial, Tuning};
 
 pub(crate) use tuning::Residuals;

@@ -1,20 +1,20 @@
 //! The scores of a one-against-one classifier: their order, and what they add up to.
 
-use super::method::first_greatest;
+use crate::model::method::first_greatest;
 use crate::solver::calibration::{Calibration, couple, crown};
 
 /// Every (i, j) with i < j, in the order of the scores.
-pub(super) fn pairs(classes: usize) -> impl Iterator<Item = (usize, usize)> {
+pub fn pairs(classes: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..classes).flat_map(move |i| (i + 1..classes).map(move |j| (i, j)))
 }
 
 /// The column of the coefficients in which a row of class `own` has its part against `other`.
-pub(super) fn column(own: usize, other: usize) -> usize {
+pub fn column(own: usize, other: usize) -> usize {
     other - usize::from(other > own)
 }
 
 /// One row's scores, each positive for the first class of its pair.
-pub(super) struct Ballot<'a> {
+pub struct Ballot<'a> {
     pub classes: usize,
     pub scores: &'a [f64],
 }

@@ -1,11 +1,11 @@
 //! Kernel principal component analysis.
 
-use super::expansion::Terms;
-use super::fitted::{Body, Model};
-use super::method::Method;
-use super::training::Training;
 use crate::context::Context;
 use crate::data::{Array, Dataset};
+use crate::model::expansion::Terms;
+use crate::model::fitted::{Body, Model};
+use crate::model::method::Method;
+use crate::model::training::Training;
 
 use crate::error::{Result, ensure};
 use crate::kernel::Kernel;

@@ -4,11 +4,11 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rustc_hash::FxHashSet;
 
-use super::fitted::{Body, Model};
 use crate::context::Context;
 use crate::data::{Array, Float, Matrix, Precision};
 use crate::engine::{Backend, Engine};
 use crate::error::{Result, ensure};
+use crate::model::fitted::{Body, Model};
 
 /// The multiply-adds that the sample is sized for.
 const WORK: f64 = 1e11;

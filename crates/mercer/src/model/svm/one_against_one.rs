@@ -4,13 +4,13 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 
-use super::expansion::Terms;
-use super::fitted::require_classes;
 use super::pairs::{column, pairs};
-use super::svm::{Solved, Start, Svm};
-use super::training::Training;
+use super::{Solved, Start, Svm};
 use crate::data::{Array, Labels};
 use crate::error::{Result, ensure};
+use crate::model::expansion::Terms;
+use crate::model::fitted::require_classes;
+use crate::model::training::Training;
 use crate::solver::calibration::{Calibration, HeldOut};
 use crate::solver::svm::{self, Dual, Family, Machine, Solver};
 

@@ -1,14 +1,14 @@
 //! Maps z with ⟨z(x), z(y)⟩ ≈ k(x, y), after which a linear model stands in for a kernel one.
 
-use super::expansion::{Expansion, Terms};
-use super::fitted::{Body, Model};
-use super::method::Method;
-use super::training::Training;
 use crate::context::Context;
 use crate::data::{Array, Dataset, Matrix, Precision};
 use crate::engine::{Algebra, Backend, Budget, Engine, Op, Real, Rows};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::{Gamma, Kernel};
+use crate::model::expansion::{Expansion, Terms};
+use crate::model::fitted::{Body, Model};
+use crate::model::method::Method;
+use crate::model::training::Training;
 use crate::solver::FitReport;
 
 /// The most that a batch of rows takes on its way to the result.
@@ -127,7 +127,7 @@ fn map(method: Method, expansion: Expansion, data: &Dataset, report: FitReport) 
 }
 
 /// The Fourier features of these angles.
-pub(super) fn cosines(mut angles: Array) -> Array {
+pub fn cosines(mut angles: Array) -> Array {
     let amplitude = amplitude(angles.columns());
     angles.values_mut().iter_mut().for_each(|angle| *angle = amplitude * angle.cos());
     angles

@@ -1,12 +1,12 @@
 //! Ridge as a Gaussian process: how uncertain its function is at a row.
 
-use super::Model;
-use super::fitted::Body;
-use super::method::Method;
 use crate::context::Context;
 use crate::data::{Array, Matrix};
 use crate::engine::{Algebra, Backend, Budget, Engine, Rows};
 use crate::error::{Error, Result, ensure};
+use crate::model::Model;
+use crate::model::fitted::Body;
+use crate::model::method::Method;
 use crate::solver::ridge::{self, Problem, Settings};
 
 /// What the solver may hold for each stored row and query, in bytes.

@@ -1,11 +1,13 @@
 //! Support vector machines: their parameters, and the fits that have one decision function.
 
+mod one_against_one;
+pub(super) mod pairs;
+
 use serde::{Deserialize, Serialize};
 
 use super::expansion::Terms;
 use super::fitted::{Body, Model};
 use super::method::Method;
-use super::one_against_one;
 use super::training::Training;
 use crate::context::Context;
 use crate::data::{Array, Classes, Dataset, Target};

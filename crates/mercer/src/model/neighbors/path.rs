@@ -1,13 +1,13 @@
 //! What each number of neighbours would predict, from one search.
 
 use super::Neighbors;
-use super::fitted::Body;
 use crate::context::Context;
 use crate::data::{Array, Dataset, Matrix, Target};
 use crate::error::Result;
+use crate::model::fitted::Body;
 
 impl Neighbors {
-    /// For each of the `counts`, the [scores](super::Model::scores) of a model of that many
+    /// For each of the `counts`, the [scores](crate::Model::scores) of a model of that many
     /// neighbours. Every row of the data must have weight and a target.
     pub(crate) fn averages(
         &self,

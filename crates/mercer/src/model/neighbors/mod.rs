@@ -1,13 +1,17 @@
 //! Classification and regression by the nearest training rows.
 
+mod index;
+mod path;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::index::Metric;
+use self::index::NeighborIndex;
 use super::file::{Reader, Writer};
 use super::fitted::{Body, Model};
 use super::known::Known;
-use super::neighbor_index::{Metric, NeighborIndex};
 use crate::context::Context;
 use crate::data::{Array, Classes, Dataset, Labels, Matrix, Target};
 use crate::engine::{Backend, Budget, Neighborhoods, Search};

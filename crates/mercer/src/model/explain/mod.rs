@@ -1,5 +1,7 @@
 //! The training rows behind a prediction.
 
+mod permutation;
+
 use serde::Serialize;
 
 use super::expansion::Expansion;
@@ -7,7 +9,7 @@ use super::fitted::{Body, Model};
 use super::known::Known;
 use super::method::{Method, first_greatest};
 use super::neighbors::Voters;
-use super::pairs::{Ballot, column, pairs};
+use super::svm::pairs::{Ballot, column, pairs};
 use crate::context::Context;
 use crate::data::{Array, Matrix, Row};
 use crate::engine::{Backend, Budget, Engine, Rows};

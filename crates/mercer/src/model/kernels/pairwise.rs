@@ -98,7 +98,7 @@ impl<'a> Pair<'a> {
     }
 }
 
-pub(super) fn product<E: Engine, T: Real>(
+pub fn product<E: Engine, T: Real>(
     engine: &E,
     k: &E::Operator<'_, T>,
     x: &Rows,

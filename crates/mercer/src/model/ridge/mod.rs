@@ -1,5 +1,7 @@
 //! Kernel ridge regression and classification.
 
+mod deviation;
+
 use super::expansion::Terms;
 use super::fitted::{Body, Model, check_classes, require_classes};
 use super::method::{Method, one_each};
