@@ -1,4 +1,5 @@
-//! Mercer's command line, as a library so that the Python package can ship it too.
+//! Mercer's command line, as a library so that the Python package can ship it too. The command
+//! is promised, and the library is not.
 //!
 //! Imports run one way: `commands`, `report`, `output`, `input`, `flags`, `failure`. The numerics are
 //! all in `mercer`, and the file formats in `mercer-io`.

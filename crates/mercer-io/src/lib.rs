@@ -2,7 +2,7 @@
 //! matrices: whole with [`read`], or in batches with a [`Reader`].
 //!
 //! A file is read correctly or refused with its name, the line and the cause. This crate imports
-//! only the data types of `mercer`.
+//! only the data types of `mercer`. It serves the command line, and promises no interface of its own.
 
 mod binary;
 mod cells;

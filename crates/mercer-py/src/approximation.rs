@@ -1,6 +1,7 @@
 //! Maps whose inner products approximate a kernel. Python makes their random draws.
 
-use mercer::{FourierFeatures, Gamma, Kernel, Nystroem};
+use mercer::internal::FourierFeatures;
+use mercer::{Gamma, Kernel, Nystroem};
 use numpy::Ix2;
 use pyo3::prelude::*;
 

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use crate::dataset::Data;
 use crate::json::Json;
 use crate::model::Model;
-use crate::parts::{Source, fit_source};
+use crate::parts::fit_source;
 use crate::resources::Resources;
 
 #[derive(FromPyObject)]
@@ -43,12 +43,7 @@ pub fn fit_ridge(
     resources: Resources,
     settings: RidgeSettings,
 ) -> PyResult<Model> {
-    let ridge = settings.ridge();
-    fit_source(rows, resources, |source, context| match source {
-        Source::Memory(data) => ridge.fit(data, context),
-        Source::Stream(rows) => ridge.fit_stream(rows, context),
-        Source::Cluster(rows) => ridge.fit_cluster(rows, context),
-    })
+    fit_source(rows, resources, &settings.ridge().into())
 }
 
 #[derive(FromPyObject)]
@@ -84,11 +79,7 @@ pub fn fit_logistic(
     logistic = settings.centers.into_iter().fold(logistic, Logistic::centers);
     logistic = settings.tolerance.into_iter().fold(logistic, Logistic::tolerance);
     logistic = settings.max_iterations.into_iter().fold(logistic, Logistic::max_iterations);
-    fit_source(rows, resources, |source, context| match source {
-        Source::Memory(data) => logistic.fit(data, context),
-        Source::Stream(rows) => logistic.fit_stream(rows, context),
-        Source::Cluster(rows) => logistic.fit_cluster(rows, context),
-    })
+    fit_source(rows, resources, &logistic.into())
 }
 
 #[derive(FromPyObject)]

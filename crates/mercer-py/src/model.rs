@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use mercer::internal::{ModelExt, PreparationExt};
 use mercer::{
     Array, Classes, Context, Expansion, ExplainOptions, Explanation, FitReport, Kernel, Matrix,
     Neighborhoods, Preparation, Target, Tuning,

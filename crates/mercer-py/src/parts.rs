@@ -2,8 +2,9 @@
 
 use std::sync::OnceLock;
 
-use mercer::cluster::{self, Cluster};
-use mercer::{Context, Dataset, Error, Stream};
+use mercer::internal::EstimatorExt;
+use mercer::internal::cluster::{self, Cluster};
+use mercer::{Dataset, Error, Estimator, Stream};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
@@ -12,28 +13,22 @@ use crate::error::exception;
 use crate::model::Model;
 use crate::resources::Resources;
 
-/// The rows of a fit that may have centres.
-pub enum Source<'a> {
-    Memory(&'a Dataset<'a>),
-    Stream(&'a dyn Stream),
-    Cluster(&'a dyn Cluster),
-}
-
 /// Fits to a `Data`, or to the `Batches` or `Cluster` of `_parts.py`.
 pub fn fit_source(
     rows: &Bound<PyAny>,
     resources: Resources,
-    fit: impl FnOnce(Source, &Context) -> mercer::Result<mercer::Model> + Send,
+    estimator: &Estimator,
 ) -> PyResult<Model> {
     let (py, streams) = (rows.py(), rows.hasattr("batches")?);
     if !(streams || rows.hasattr("ask")?) {
         let data: Data = rows.extract()?;
         let dataset = data.dataset()?;
-        return resources.run(py, |context| fit(Source::Memory(&dataset), context)).map(Model);
+        return resources.run(py, |context| estimator.fit(&dataset, context)).map(Model);
     }
     let parts = Parts { object: rows.clone().unbind(), raised: OnceLock::new() };
-    let result = resources.run(py, |context| {
-        fit(if streams { Source::Stream(&parts) } else { Source::Cluster(&parts) }, context)
+    let result = resources.run(py, |context| match streams {
+        true => estimator.fit_stream(&parts, context),
+        false => estimator.fit_cluster(&parts, context),
     });
     parts.raised.into_inner().map_or(result.map(Model), Err)
 }

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
+use mercer::internal::ContextExt;
 use mercer::{Context, Observer, Progress};
 use pyo3::prelude::*;
 

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use mercer::internal::{AutoExt, Scorer, TunerExt};
 use mercer::{Array, Auto, Dataset, Error, Folds, Parameter, Score, Tuner};
 use pyo3::prelude::*;
 
@@ -61,17 +62,14 @@ fn grouped<'a>(dataset: Dataset<'a>, groups: Option<Packed<usize>>) -> PyResult<
 struct Raised(Arc<Mutex<Option<PyErr>>>);
 
 impl Raised {
-    fn watch(
-        &self,
-        scorer: Py<PyAny>,
-    ) -> impl Fn(&[usize], Option<usize>, &Array) -> mercer::Result<f64> + use<> {
+    fn watch(&self, scorer: Py<PyAny>) -> Scorer {
         let raised = self.clone();
-        move |rows, target, predicted| {
+        Arc::new(move |rows, target, predicted| {
             call(&scorer, rows, target, predicted).map_err(|error| {
                 *raised.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
                 Error::Cancelled
             })
-        }
+        })
     }
 
     fn or(self, model: PyResult<mercer::Model>) -> PyResult<Model> {
@@ -92,7 +90,8 @@ pub fn fit_auto(
     let raised = Raised::default();
     let mut auto = Auto::new().folds(folds).score(settings.score.0).seed(settings.seed);
     auto = settings.centers.into_iter().fold(auto, Auto::centers);
-    auto = settings.scorer.map(|scorer| raised.watch(scorer)).into_iter().fold(auto, Auto::scorer);
+    auto =
+        settings.scorer.map(|scorer| raised.watch(scorer)).into_iter().fold(auto, AutoExt::scorer);
     let (dataset, warnings) = data.dataset_and_warnings()?;
     let dataset = grouped(dataset, settings.groups)?;
     Ok((raised.or(resources.run(py, |context| auto.fit(&dataset, context)))?, warnings))
@@ -123,7 +122,8 @@ pub fn tune_ridge(
         };
     }
     let raised = Raised::default();
-    tuner = grid.scorer.map(|scorer| raised.watch(scorer)).into_iter().fold(tuner, Tuner::scorer);
+    tuner =
+        grid.scorer.map(|scorer| raised.watch(scorer)).into_iter().fold(tuner, TunerExt::scorer);
     let dataset = grouped(data.dataset()?, grid.groups)?;
     raised.or(resources.run(py, |context| tuner.fit(&dataset, context)))
 }

@@ -72,7 +72,7 @@ impl Context {
     }
 
     /// The memory limit in force, in bytes.
-    pub fn memory_bytes(&self) -> u64 {
+    pub(crate) fn memory_bytes(&self) -> u64 {
         static TOTAL: OnceLock<u64> = OnceLock::new();
         self.memory_limit.unwrap_or_else(|| TOTAL.get_or_init(total_memory) / 2)
     }

@@ -19,11 +19,25 @@
 //! assert_eq!(model.predict(&corners, &context)?.labels(), Some(&labels));
 //! # Ok::<(), mercer::Error>(())
 //! ```
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | Choose parameters, or everything | [`Tuner`], [`Auto`] |
+//! | Start from columns of numbers and text | [`Table`], [`Dataset::from_table`], [`Preparation`] |
+//! | Fit rows that memory cannot hold | [`Stream`], [`Ridge::centers`] |
+//! | See the rows behind a prediction | [`Model::explain`] |
+//! | Work with a kernel itself | [`Kernel::matrix`], [`Kernel::apply`], [`Nystroem`], [`ExplicitMap`], [`MercerCheck`] |
+//! | Show progress, or cancel | [`Observer`] |
+//!
+//! All that these pages show is kept in later versions, except for the wording of text meant for
+//! people. The only names of another crate in it are serde's two traits.
 
 mod context;
 mod data;
 mod engine;
 mod error;
+#[doc(hidden)]
+pub mod internal;
 mod kernel;
 mod model;
 mod select;
@@ -31,18 +45,16 @@ mod solver;
 
 pub use context::{Context, Observer, Progress};
 pub use data::{
-    Array, Census, Classes, Column, ColumnKind, Dataset, Encoder, Float, Header, Labels, Matrix,
-    Preparation, Scale, Table, Target,
+    Array, Classes, Column, Dataset, Float, Header, Labels, Matrix, Preparation, Scale, Table,
+    Target,
 };
 pub use engine::Neighborhoods;
 pub use error::{Error, Result};
 pub use kernel::{Gamma, Kernel, Smoothness};
-#[doc(hidden)]
-pub use model::cluster;
 pub use model::{
-    Estimator, Expansion, ExplainOptions, Explanation, ExplicitMap, FourierFeatures, HeldOut,
-    Logistic, LogisticSolver, MercerCheck, Metric, Model, Neighbors, Nystroem, Parameter, Pca,
-    Ridge, Stream, Svm, Trial, Tuning, Weighting,
+    Estimator, Expansion, ExplainOptions, Explanation, ExplicitMap, HeldOut, Logistic,
+    LogisticSolver, MercerCheck, Metric, Model, Neighbors, Nystroem, Parameter, Pca, Ridge, Stream,
+    Svm, Trial, Tuning, Weighting,
 };
 pub use select::{Auto, Folds, Score, Tuner};
 pub use solver::FitReport;

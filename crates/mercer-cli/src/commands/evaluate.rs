@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use mercer::internal::ModelExt;
 use mercer::{Model, Target};
 
 use crate::failure::{About, Failure, Result};

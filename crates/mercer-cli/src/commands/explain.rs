@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use mercer::internal::MatrixExt;
 use mercer::{ExplainOptions, Header, Model};
 
 use crate::failure::{About, Failure, Result, refuse};

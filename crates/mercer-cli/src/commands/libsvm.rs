@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use mercer::{ColumnKind, Model};
+use mercer::Model;
+use mercer::internal::{ColumnKind, PreparationExt};
 
 use crate::failure::{About, Result};
 use crate::input::Origin;

@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use clap::Args;
+use mercer::internal::{ContextExt, ModelExt};
 use mercer::{Context, Model};
 
 use crate::failure::{About, Result, refuse};

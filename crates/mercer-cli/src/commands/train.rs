@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
+use mercer::internal::ContextExt;
 
 use crate::failure::Result;
 use crate::flags::{ColumnFlags, ModelFlags, ReadingFlags, ResourceFlags};

@@ -1,6 +1,7 @@
 //! How the parameters that were left out are chosen.
 
 use clap::{Args, ValueEnum};
+use mercer::internal::ScoreExt;
 use mercer::{Folds, Score};
 
 use super::{Task, spelling};

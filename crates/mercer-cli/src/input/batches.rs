@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use mercer::{Encoder, Matrix, Model};
+use mercer::internal::{Encoder, ModelExt};
+use mercer::{Matrix, Model};
 use mercer_io::{Options, Reader};
 
 use super::{Queries, Warn, relay};

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use mercer::{Classes, Column, ColumnKind, Encoder, Header, Kernel, Matrix, Model};
+use mercer::internal::{ColumnKind, Encoder, PreparationExt};
+use mercer::{Classes, Column, Header, Kernel, Matrix, Model};
 use mercer::{Preparation, Table, Target};
 use mercer_io::{Data, KernelRows, Options, Sheet};
 

@@ -5,7 +5,10 @@ use std::sync::mpsc;
 use std::thread;
 
 use bytesize::ByteSize;
-use mercer::{Census, Context, Dataset, Encoder, Error, Estimator, Model};
+use mercer::internal::{
+    Census, ContextExt, DatasetExt, Encoder, ModelExt, PreparationExt, TunerExt,
+};
+use mercer::{Context, Dataset, Error, Estimator, Model};
 use mercer::{Preparation, Scale, Stream};
 use mercer_io::{Data, LabelFile, Reader, Sheet};
 
@@ -172,7 +175,7 @@ impl Streamed {
             Some(weights) => Dataset::new(rows, target).and_then(|data| data.weighted(&weights)),
             None => Dataset::new(rows, target),
         };
-        self.preparation.iter().try_fold(dataset.about(path)?, Dataset::prepared).about(path)
+        self.preparation.iter().try_fold(dataset.about(path)?, DatasetExt::prepared).about(path)
     }
 }
 

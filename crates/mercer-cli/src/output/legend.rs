@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use mercer::{ColumnKind, Matrix, Model};
+use mercer::internal::{ColumnKind, ModelExt, PreparationExt};
+use mercer::{Matrix, Model};
 
 use crate::input::{Numbering, Origin};
 

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 
+use mercer::internal::{ModelExt, PreparationExt};
 use mercer::{FitReport, Model, Preparation, Scale, Tuning};
 use serde::Serialize;
 use serde_json::Value;
@@ -57,7 +58,7 @@ impl<'a> Summary<'a> {
             rows: model.training_rows(),
             features: model.features(),
             columns: model.preparation().and_then(Preparation::names),
-            scale: model.preparation().map_or(Scale::None, Preparation::scale_method),
+            scale: model.preparation().map_or(Scale::None, PreparationExt::scale_method),
             parameters: Object(model.parameters().into_iter().map(typed).collect()),
             support_vectors: machine.map(|machine| machine.support().len()),
             support_vectors_by_class: machine.map_or(&[], |machine| machine.class_sizes()),

@@ -1,5 +1,6 @@
 //! The rows that a model did worst on, each beside its nearest training rows.
 
+use mercer::internal::{MatrixExt, ModelExt};
 use mercer::{Context, ExplainOptions, Explanation, Matrix, Target};
 
 use super::{Shape, Trial, percent};

@@ -2,6 +2,7 @@
 
 use std::cmp::{Ordering, Reverse};
 
+use mercer::internal::MatrixExt;
 use mercer::{Array, Context, Header, Labels};
 use serde::Deserialize;
 use serde_json::Value;

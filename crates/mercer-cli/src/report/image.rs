@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use flate2::write::ZlibEncoder;
 use flate2::{Compression, Crc};
+use mercer::internal::PreparationExt;
 use mercer::{Matrix, Model, Preparation, Scale};
 
 use crate::output::entry;
@@ -40,7 +41,7 @@ impl FromStr for Shape {
 impl Shape {
     /// The square, grey or in colour, that the features fill, if the model was trained on pixels.
     pub fn of(model: &Model) -> Option<Self> {
-        model.preparation().map(Preparation::scale_method).filter(|&by| by == Scale::Bytes)?;
+        model.preparation().map(PreparationExt::scale_method).filter(|&by| by == Scale::Bytes)?;
         let square = |colours: usize| {
             let side = (model.features() / colours).isqrt();
             Self { height: side, width: side, colours }

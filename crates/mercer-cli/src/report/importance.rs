@@ -1,5 +1,6 @@
 //! Which columns, or which parts of a picture, a model leans on.
 
+use mercer::internal::ModelExt;
 use mercer::{Context, Kernel};
 
 use super::{Shape, Trial};

@@ -251,7 +251,7 @@ impl<'a> Matrix<'a> {
     }
 
     /// A copy of the listed rows, in that order. It panics if one of them is not there.
-    pub fn select(&self, rows: &[usize]) -> Matrix<'static> {
+    pub(crate) fn select(&self, rows: &[usize]) -> Matrix<'static> {
         fn gather<T: Copy>(
             items: &[T],
             spans: impl Iterator<Item = Range<usize>> + Clone,

@@ -3,6 +3,8 @@
 use std::fmt;
 
 use super::fitted::require_classes;
+use super::sharded::Source;
+use super::sharded::cluster::Cluster;
 use super::{Logistic, Metric, Model, Neighbors, Ridge, Stream, Svm, Weighting};
 use crate::context::Context;
 use crate::data::{Dataset, Target};
@@ -48,16 +50,29 @@ impl fmt::Display for Parameter {
     }
 }
 
-macro_rules! convert {
-    ($($kind:ident),*) => {$(
-        impl From<$kind> for Estimator {
-            fn from(parameters: $kind) -> Self {
-                Self::$kind(parameters)
-            }
-        }
-    )*};
+impl From<Ridge> for Estimator {
+    fn from(ridge: Ridge) -> Self {
+        Self::Ridge(ridge)
+    }
 }
-convert!(Ridge, Logistic, Svm, Neighbors);
+
+impl From<Logistic> for Estimator {
+    fn from(logistic: Logistic) -> Self {
+        Self::Logistic(logistic)
+    }
+}
+
+impl From<Svm> for Estimator {
+    fn from(svm: Svm) -> Self {
+        Self::Svm(svm)
+    }
+}
+
+impl From<Neighbors> for Estimator {
+    fn from(neighbors: Neighbors) -> Self {
+        Self::Neighbors(neighbors)
+    }
+}
 
 impl Estimator {
     /// Fits a model to the data.
@@ -72,9 +87,18 @@ impl Estimator {
 
     /// Fits a ridge or logistic model with centres to rows that need not fit in memory.
     pub fn fit_stream(&self, rows: &dyn Stream, context: &Context) -> Result<Model> {
+        self.fit_shards(Source::Stream(rows), context)
+    }
+
+    /// The same, for rows on other machines.
+    pub(crate) fn fit_cluster(&self, rows: &dyn Cluster, context: &Context) -> Result<Model> {
+        self.fit_shards(Source::Cluster(rows), context)
+    }
+
+    fn fit_shards(&self, source: Source, context: &Context) -> Result<Model> {
         match self {
-            Self::Ridge(ridge) => ridge.fit_stream(rows, context),
-            Self::Logistic(logistic) => logistic.fit_stream(rows, context),
+            Self::Ridge(ridge) => ridge.fit_shards(source, context),
+            Self::Logistic(logistic) => logistic.fit_shards(source, context),
             _ => Err(Error::Invalid("only ridge and logistic regression can fit a stream".into())),
         }
     }

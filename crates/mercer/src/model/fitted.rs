@@ -5,13 +5,12 @@ use std::fmt;
 
 use super::expansion::Expansion;
 use super::known::Known;
-use super::method::{Method, first_greatest, one_each};
+use super::method::Method;
 use super::neighbors::Voters;
-use super::transform::cosines;
 use super::tuning::Tuning;
 use crate::context::Context;
-use crate::data::{Array, Classes, Dataset, Labels, Matrix, Preparation, Target};
-use crate::engine::{Backend, Budget, Engine, Neighborhoods};
+use crate::data::{Classes, Dataset, Labels, Matrix, Preparation, Target};
+use crate::engine::Neighborhoods;
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::solver::FitReport;
@@ -85,116 +84,6 @@ impl Model {
         }
     }
 
-    /// Each row's label, or its predicted numbers.
-    pub fn predict(&self, rows: &Matrix, context: &Context) -> Result<Target> {
-        let Some(classes) = &self.classes else {
-            return self.scores(rows, context).map(Target::Values);
-        };
-        let indices = match &self.body {
-            Body::Neighbors(voters) => voters.vote(&self.prepare(rows)?, context)?,
-            Body::Expansion(method, expansion) => {
-                let winner = |scores: &[f64], out: &mut [f64]| {
-                    out[0] = method.winner(scores, classes.count()) as f64
-                };
-                self.digest(expansion, rows, 1, context, winner)?
-                    .values()
-                    .iter()
-                    .map(|&class| class as usize)
-                    .collect()
-            }
-        };
-        Labels::new(classes.clone(), indices).map(Target::Labels)
-    }
-
-    /// The numbers behind each prediction. In regression they are the prediction; a classifier
-    /// gives its decision values, and neighbours give their shares of the vote.
-    pub fn scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
-        let rows = self.prepare(rows)?;
-        match &self.body {
-            Body::Expansion(Method::Fourier { .. }, angles) => {
-                angles.evaluate(&rows, context).map(cosines)
-            }
-            Body::Expansion(_, expansion) => expansion.evaluate(&rows, context),
-            Body::Neighbors(voters) => {
-                voters.average(&rows, self.classes.as_ref().map_or(0, Classes::count), context)
-            }
-        }
-    }
-
-    /// A classifier's score for each class, or the one that two classes share. They are its
-    /// [`scores`](Self::scores), unless those are for pairs of classes: then each class gets its votes,
-    /// and up to ±⅓ for their margins.
-    pub fn class_scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
-        match (&self.body, self.classes.as_ref().map(Classes::count)) {
-            (Body::Expansion(method, expansion), Some(classes)) => {
-                self.digest(expansion, rows, one_each(classes), context, |scores, out| {
-                    method.class_scores(scores, classes, out)
-                })
-            }
-            (Body::Neighbors(_), Some(_)) => self.scores(rows, context),
-            (_, None) => Err(Error::Invalid("this model is not a classifier".into())),
-        }
-    }
-
-    /// Whether the model gives [`probabilities`](Self::probabilities).
-    pub fn has_probabilities(&self) -> bool {
-        match &self.body {
-            Body::Expansion(method, _) => method.has_probabilities(),
-            Body::Neighbors(_) => self.classes.is_some(),
-        }
-    }
-
-    /// Each row's probability of each class. The predicted class has the greatest.
-    pub fn probabilities(&self, rows: &Matrix, context: &Context) -> Result<Array> {
-        let classes = self.probable_classes()?;
-        match &self.body {
-            Body::Expansion(method, expansion) => {
-                self.digest(expansion, rows, classes, context, |scores, out| {
-                    method.probabilities(scores, out)
-                })
-            }
-            Body::Neighbors(_) => self.scores(rows, context),
-        }
-    }
-
-    /// What [`predict`](Self::predict) and [`probabilities`](Self::probabilities) give, for the
-    /// cost of one of them.
-    pub fn predict_with_probabilities(
-        &self,
-        rows: &Matrix,
-        context: &Context,
-    ) -> Result<(Target, Array)> {
-        let (classes, mut winners) = (self.probable_classes()?, Vec::new());
-        let probabilities = match &self.body {
-            Body::Expansion(method, expansion) => {
-                self.digest(expansion, rows, classes, context, |scores, out| {
-                    winners.push(method.winner(scores, classes));
-                    method.probabilities(scores, out)
-                })?
-            }
-            Body::Neighbors(_) => {
-                let shares = self.scores(rows, context)?;
-                winners.extend(shares.values().chunks(classes).map(first_greatest));
-                shares
-            }
-        };
-        let classes = self.classes.clone().expect("only a classifier has probabilities");
-        Ok((Labels::new(classes, winners)?.into(), probabilities))
-    }
-
-    /// The logarithms of the probabilities. Those of logistic regression never underflow.
-    pub fn log_probabilities(&self, rows: &Matrix, context: &Context) -> Result<Array> {
-        let classes = self.probable_classes()?;
-        if let Body::Expansion(method, expansion) = &self.body {
-            return self.digest(expansion, rows, classes, context, |scores, out| {
-                method.log_probabilities(scores, out)
-            });
-        }
-        let mut shares = self.scores(rows, context)?;
-        shares.values_mut().iter_mut().for_each(|share| *share = share.ln());
-        Ok(shares)
-    }
-
     /// For a neighbour model, the `count` training rows nearest to each row.
     pub fn nearest(&self, rows: &Matrix, count: usize, context: &Context) -> Result<Neighborhoods> {
         self.voters()?.search(&self.prepare(rows)?, Some(count), None, context)
@@ -207,12 +96,12 @@ impl Model {
     }
 
     /// For a neighbour model, the rows that it stores, after any scaling.
-    pub fn stored_rows(&self) -> Option<&Matrix<'static>> {
+    pub(crate) fn stored_rows(&self) -> Option<&Matrix<'static>> {
         self.voters().ok().map(Voters::rows)
     }
 
     /// For a neighbour model, what its [`stored_rows`](Self::stored_rows) are labelled with, if anything.
-    pub fn stored_targets(&self) -> Option<Target> {
+    pub(crate) fn stored_targets(&self) -> Option<Target> {
         self.voters().ok()?.targets(self.classes.as_ref())
     }
 
@@ -241,7 +130,7 @@ impl Model {
     }
 
     /// For a support vector machine, the SMO steps of each of its problems.
-    pub fn steps(&self) -> Option<&[usize]> {
+    pub(crate) fn steps(&self) -> Option<&[usize]> {
         match &self.body {
             Body::Expansion(Method::Svm(machines), _) => Some(&machines.steps),
             _ => None,
@@ -258,7 +147,7 @@ impl Model {
     }
 
     /// The parameters that define the model, as names and text for people.
-    pub fn parameters(&self) -> Vec<(&'static str, String)> {
+    pub(crate) fn parameters(&self) -> Vec<(&'static str, String)> {
         match &self.body {
             // Its expansion is only the linear part.
             Body::Expansion(method @ Method::Fourier { .. }, _) => method.parameters(),
@@ -322,37 +211,6 @@ impl Model {
             Body::Expansion(_, expansion) => Some(expansion.intercepts().len()),
             Body::Neighbors(voters) => Some(voters.targets(None)?.values()?.columns()),
         }
-    }
-
-    fn probable_classes(&self) -> Result<usize> {
-        ensure!(self.has_probabilities(), "this {} model gives no probabilities", self.kind());
-        Ok(self.classes.as_ref().map_or(0, Classes::count))
-    }
-
-    /// What `digest` makes of each row's scores. Those may be many, so they come a batch at a time.
-    fn digest(
-        &self,
-        expansion: &Expansion,
-        rows: &Matrix,
-        columns: usize,
-        context: &Context,
-        mut digest: impl FnMut(&[f64], &mut [f64]),
-    ) -> Result<Array> {
-        const MOST_BYTES: f64 = 64e6;
-        let (rows, engine) = (self.prepare(rows)?, Backend::new(context));
-        let budget =
-            Budget::new(context).spend(8.0 * rows.rows() as f64 * columns as f64, "predicting")?;
-        let mut results = Array::zeros(rows.rows(), columns);
-        rows.for_each_batch(
-            expansion.row_bytes(),
-            MOST_BYTES.min(budget.left() / 4.0),
-            |first, batch| {
-                let scores = expansion.evaluate(batch, context)?;
-                (0..scores.rows()).for_each(|row| digest(&scores[row], &mut results[first + row]));
-                engine.check_in()
-            },
-        )?;
-        Ok(results)
     }
 
     fn voters(&self) -> Result<&Voters> {

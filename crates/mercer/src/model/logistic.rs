@@ -3,7 +3,6 @@
 use super::expansion::{Expansion, Terms};
 use super::fitted::{Body, Model, check_classes, require_classes};
 use super::method::{Method, one_each};
-use super::sharded::cluster::Cluster;
 use super::sharded::{Sharded, Source, Stream, Targets, require_centres};
 use super::training::Training;
 use crate::context::Context;
@@ -196,12 +195,7 @@ impl Logistic {
         self.fit_shards(Source::Stream(rows), context)
     }
 
-    #[doc(hidden)]
-    pub fn fit_cluster(&self, rows: &dyn Cluster, context: &Context) -> Result<Model> {
-        self.fit_shards(Source::Cluster(rows), context)
-    }
-
-    fn fit_shards(&self, source: Source, context: &Context) -> Result<Model> {
+    pub(super) fn fit_shards(&self, source: Source, context: &Context) -> Result<Model> {
         self.check()?;
         ensure!(self.solver != LogisticSolver::Primal, "the primal solver takes no centres");
         let Self { intercept, tolerance, max_iterations, seed, .. } = *self;

@@ -13,6 +13,7 @@ mod known;
 mod logistic;
 mod method;
 mod neighbors;
+mod predict;
 mod ridge;
 mod sharded;
 mod svm;

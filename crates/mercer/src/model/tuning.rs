@@ -132,7 +132,7 @@ impl Model {
     }
 
     /// The model with the record of how its parameters were chosen.
-    pub fn with_tuning(self, tuning: Tuning) -> Result<Self> {
+    pub(crate) fn with_tuning(self, tuning: Tuning) -> Result<Self> {
         ensure!(
             (tuning.residuals.as_ref())
                 .is_none_or(|sizes| Some(sizes.0.columns()) == self.targets()),

@@ -8,8 +8,10 @@ use super::score::{Weights, mean};
 use crate::data::{Array, Target};
 use crate::error::Result;
 
-/// A score of the caller's own. See [`Tuner::scorer`](super::Tuner::scorer).
-pub(super) type Scorer = Arc<dyn Fn(&[usize], Option<usize>, &Array) -> Result<f64> + Send + Sync>;
+/// A score of the caller's own, for which more is better. It gets the numbers of some rows, the one
+/// target that is meant unless all are, and what models that had not seen those rows gave for them:
+/// numbers, or class scores. It is called on the thread that started the work.
+pub type Scorer = Arc<dyn Fn(&[usize], Option<usize>, &Array) -> Result<f64> + Send + Sync>;
 
 #[derive(Clone, Debug)]
 pub(super) struct Verdict {

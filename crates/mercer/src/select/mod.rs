@@ -21,5 +21,6 @@ mod tuner;
 
 pub use auto::Auto;
 pub use folds::Folds;
+pub use judge::Scorer;
 pub use score::Score;
 pub use tuner::Tuner;

@@ -36,12 +36,12 @@ pub enum Score {
 
 impl Score {
     /// Whether a greater value is better.
-    pub fn is_maximised(self) -> bool {
+    pub(crate) fn is_maximised(self) -> bool {
         !matches!(self, Self::LogLoss | Self::Mse | Self::Rmse | Self::Mae)
     }
 
     /// Whether it measures classes rather than numbers.
-    pub fn is_for_classes(self) -> bool {
+    pub(crate) fn is_for_classes(self) -> bool {
         !matches!(self, Self::R2 | Self::Mse | Self::Rmse | Self::Mae)
     }
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
 
 use super::Score;
 use super::axis::{Axis, spread};
@@ -13,7 +12,7 @@ use super::judge::Scorer;
 use super::run::Run;
 use super::search::Space;
 use crate::context::Context;
-use crate::data::{Array, Dataset};
+use crate::data::Dataset;
 use crate::engine::Backend;
 use crate::error::{Result, ensure};
 use crate::model::{Estimator, Model, Parameter, Tuning};
@@ -89,17 +88,6 @@ impl Tuner {
         Self { score: Some(score), ..self }
     }
 
-    /// Chooses by a score of the caller's own, for which more is better, and implies
-    /// [`all_rows`](Self::all_rows). It gets the numbers of some rows, the one target that is meant
-    /// unless all are, and what models that had not seen those rows gave for them: numbers, or
-    /// [class scores](Model::class_scores). It is called on the thread that started the work.
-    pub fn scorer(
-        self,
-        scorer: impl Fn(&[usize], Option<usize>, &Array) -> Result<f64> + Send + Sync + 'static,
-    ) -> Self {
-        Self { scorer: Some(Arc::new(scorer)), ..self }
-    }
-
     /// Whether to cross-validate on every row, with no sample and none set aside. There is then no
     /// [held-out](Tuning::held_out) score, and intervals come from the folds' residuals.
     pub fn all_rows(self, all_rows: bool) -> Self {
@@ -122,9 +110,14 @@ impl Tuner {
         estimator.fit(data, context)?.with_tuning(tuning)
     }
 
-    /// Only chooses them, for a caller that will fit them to more rows than these, and then give
+    /// Chooses by a score of the caller's own, and implies [`all_rows`](Self::all_rows).
+    pub(crate) fn scorer(self, scorer: Scorer) -> Self {
+        Self { scorer: Some(scorer), ..self }
+    }
+
+    /// Only chooses parameters, for a caller that will fit them to more rows than these, and then give
     /// the record to [`Model::with_tuning`].
-    pub fn choose(&self, data: &Dataset, context: &Context) -> Result<(Estimator, Tuning)> {
+    pub(crate) fn choose(&self, data: &Dataset, context: &Context) -> Result<(Estimator, Tuning)> {
         let (cases, numbers) = (Cases::new(data, self.estimator.is_precomputed())?, data.present());
         let is_ridge = matches!(self.estimator, Estimator::Ridge(_));
         let score = self.score.unwrap_or(match (&self.estimator, cases.target().labels()) {

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use mercer::{Census, Column, Dataset, Encoder, Header, Matrix, Preparation, Scale, Table};
+use mercer::internal::{Census, DatasetExt, Encoder, PreparationExt};
+use mercer::{Column, Dataset, Header, Matrix, Preparation, Scale, Table};
 
 const ROWS: usize = 6000;
 

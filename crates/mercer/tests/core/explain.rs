@@ -1,5 +1,6 @@
 //! Explanations, against the textbook kernel and the model's own scores.
 
+use mercer::internal::{ModelExt, PreparationExt};
 use mercer::{Column, Dataset, ExplainOptions, Explanation, Kernel, Labels, Logistic, Matrix};
 use mercer::{Model, Neighbors, Pca, Ridge, RidgeSolver, Scale, Svm, Table, Target, Weighting};
 

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use mercer::internal::TunerExt;
 use mercer::{Dataset, Estimator, Folds, Kernel, Labels, Logistic, Neighbors, Parameter, Ridge};
 use mercer::{Svm, Target, Tuner, Weighting};
 
@@ -20,10 +21,10 @@ fn splits(rows: usize, count: usize) -> Splits {
 fn scored(tuner: Tuner, data: &Dataset) -> Vec<(Vec<usize>, Grid)> {
     let seen = Arc::new(Mutex::new(Vec::new()));
     let record = Arc::clone(&seen);
-    let tuner = tuner.scorer(move |rows, _, outputs| {
+    let tuner = tuner.scorer(Arc::new(move |rows, _, outputs| {
         record.lock().unwrap().push((rows.to_vec(), of_array(outputs)));
         Ok(0.0)
-    });
+    }));
     tuner.choose(data, &context()).unwrap();
     seen.lock().unwrap().clone()
 }

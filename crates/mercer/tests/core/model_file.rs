@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use mercer::internal::ModelExt;
 use mercer::{Column, Header, Logistic, Pca, Ridge, RidgeSolver, Scale, Svm, Table, Weighting};
 use mercer::{Dataset, Error, Gamma, Kernel, Labels, Matrix, Metric, Model, Neighbors};
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mercer::internal::ModelExt;
 use mercer::{Context, Dataset, Error, Folds, Gamma, HeldOut, Kernel, Labels, Logistic, Model};
 use mercer::{Neighbors, Parameter, Ridge, Score, Svm, Target, Tuner};
 

@@ -18,7 +18,8 @@ const KEPT: (usize, usize) = (1 << 10, 1 << 17);
 /// uniform sample of each column, so they too are exact if it holds all the rows.
 ///
 /// ```
-/// use mercer::{Census, Column, Dataset, Encoder, Scale, Table};
+/// use mercer::internal::{Census, DatasetExt, Encoder};
+/// use mercer::{Column, Dataset, Scale, Table};
 ///
 /// let batch = |values: [f64; 2]| Table::new(None, vec![Column::numbers(values.into())]);
 /// let batches = [batch([1.0, 1.0])?, batch([5.0, 5.0])?];
@@ -146,7 +147,7 @@ fn unlike() -> Error {
 
 impl<'a> Dataset<'a> {
     /// Scales encoded rows by a preparation that is already fitted. A model of the result keeps it.
-    pub fn prepared(mut self, preparation: &Preparation) -> Result<Self> {
+    pub(crate) fn prepared(mut self, preparation: &Preparation) -> Result<Self> {
         let (found, wanted) = (self.rows.columns(), preparation.output_columns());
         ensure!(self.preparation.is_none(), "the rows are already prepared");
         ensure!(

@@ -177,7 +177,7 @@ impl Preparation {
     }
 
     /// What each column of the training table held. It is empty if training began from a matrix.
-    pub fn kinds(&self) -> Vec<ColumnKind> {
+    pub(crate) fn kinds(&self) -> Vec<ColumnKind> {
         let kind = |feature: &Feature| match feature {
             Feature::Number { .. } => ColumnKind::Numbers,
             Feature::Categories(_) => ColumnKind::Texts,
@@ -187,7 +187,7 @@ impl Preparation {
     }
 
     /// Each column's categories, which take a feature each. A column of numbers has none.
-    pub fn categories(&self) -> Vec<&[String]> {
+    pub(crate) fn categories(&self) -> Vec<&[String]> {
         let each = self.features.iter().map(|feature| match feature {
             Feature::Categories(categories) => &categories[..],
             _ => &[],
@@ -196,7 +196,7 @@ impl Preparation {
     }
 
     /// How the features are scaled.
-    pub fn scale_method(&self) -> Scale {
+    pub(crate) fn scale_method(&self) -> Scale {
         self.scaling.method
     }
 
@@ -275,7 +275,7 @@ impl Preparation {
     }
 
     /// The width of the encoded training rows.
-    pub fn output_columns(&self) -> usize {
+    pub(crate) fn output_columns(&self) -> usize {
         self.columns
     }
 

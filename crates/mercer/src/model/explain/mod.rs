@@ -123,7 +123,7 @@ impl Model {
 
     /// The training rows with these numbers, with any scaling undone. A model has only those that
     /// its [explanations](Self::explain) can name, and none if its kernel or metric is precomputed.
-    pub fn recall(&self, numbers: &[usize]) -> Result<Matrix<'static>> {
+    pub(crate) fn recall(&self, numbers: &[usize]) -> Result<Matrix<'static>> {
         let (kept, rows) = match &self.body {
             Body::Expansion(_, expansion) => (expansion.support(), expansion.rows()),
             Body::Neighbors(voters) => (&voters.numbers[..], voters.rows()),

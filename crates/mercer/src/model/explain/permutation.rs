@@ -21,6 +21,7 @@ impl Model {
     /// few as 50 for a slow one.
     ///
     /// ```
+    /// use mercer::internal::ModelExt;
     /// use mercer::{Context, Dataset, Kernel, Matrix, Ridge};
     ///
     /// // The target is the first feature.
@@ -33,7 +34,7 @@ impl Model {
     /// assert!(changes[0] > 0.3 && changes[1] < 1e-12);
     /// # Ok::<(), mercer::Error>(())
     /// ```
-    pub fn permutation_importances(
+    pub(crate) fn permutation_importances(
         &self,
         rows: &Matrix,
         groups: &[Vec<usize>],

@@ -63,7 +63,7 @@ impl Model {
     }
 
     /// Like [`save`](Self::save), with this metadata in place of the model's own.
-    pub fn save_with(
+    pub(crate) fn save_with(
         &self,
         path: impl AsRef<Path>,
         metadata: &BTreeMap<String, String>,

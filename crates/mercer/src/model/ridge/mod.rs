@@ -5,7 +5,6 @@ mod deviation;
 use super::expansion::Terms;
 use super::fitted::{Body, Model, check_classes, require_classes};
 use super::method::{Method, one_each};
-use super::sharded::cluster::Cluster;
 use super::sharded::{Sharded, Source, Stream, Targets, require_centres};
 use super::training::Training;
 use crate::context::Context;
@@ -163,12 +162,7 @@ impl Ridge {
         self.fit_shards(Source::Stream(rows), context)
     }
 
-    #[doc(hidden)]
-    pub fn fit_cluster(&self, rows: &dyn Cluster, context: &Context) -> Result<Model> {
-        self.fit_shards(Source::Cluster(rows), context)
-    }
-
-    fn fit_shards(&self, source: Source, context: &Context) -> Result<Model> {
+    pub(super) fn fit_shards(&self, source: Source, context: &Context) -> Result<Model> {
         let Settings { solver, tolerance, max_iterations, seed } = self.settings;
         ensure!(
             matches!(solver, RidgeSolver::Auto | RidgeSolver::ConjugateGradient),

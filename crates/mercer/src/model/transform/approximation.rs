@@ -139,7 +139,7 @@ fn amplitude(count: usize) -> f64 {
 
 impl Model {
     /// Whether its scores are new features for a row, and predict nothing.
-    pub fn is_transformer(&self) -> bool {
+    pub(crate) fn is_transformer(&self) -> bool {
         matches!(&self.body, Body::Expansion(method, _) if method.transforms())
     }
 

@@ -7,13 +7,12 @@ mod job;
 mod size;
 
 use std::fmt;
-use std::sync::Arc;
 
 use self::job::{Job, quiet};
 use super::judge::Scorer;
 use super::{Folds, Score};
 use crate::context::Context;
-use crate::data::{Array, Dataset, Scale};
+use crate::data::{Dataset, Scale};
 use crate::error::Result;
 use crate::model::Model;
 
@@ -81,16 +80,6 @@ impl Auto {
         Self { score: Some(score), ..self }
     }
 
-    /// Compares them by a score of the caller's own, as [`Tuner::scorer`](crate::Tuner::scorer) does,
-    /// except that a classifier's outputs are the logarithms of its probabilities.
-    /// The held-out score is still that of [`score`](Self::score).
-    pub fn scorer(
-        self,
-        scorer: impl Fn(&[usize], Option<usize>, &Array) -> Result<f64> + Send + Sync + 'static,
-    ) -> Self {
-        Self { scorer: Some(Arc::new(scorer)), ..self }
-    }
-
     /// Seeds the splits, the samples and the centres.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
@@ -99,6 +88,12 @@ impl Auto {
     /// Chooses a model, and fits it to all the data.
     pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
         Job::run(self, data, context)
+    }
+
+    /// Compares candidates by a score of the caller's own, which gets the logarithms of a classifier's
+    /// probabilities. The held-out score is still that of [`score`](Self::score).
+    pub(crate) fn scorer(self, scorer: Scorer) -> Self {
+        Self { scorer: Some(scorer), ..self }
     }
 }
 
