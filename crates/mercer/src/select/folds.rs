@@ -111,6 +111,14 @@ pub(super) fn units(cases: &Cases) -> Vec<Vec<usize>> {
     units.into_values().collect()
 }
 
+pub(super) fn check_groups(cases: &Cases) -> Result<()> {
+    ensure!(
+        cases.data.groups.is_none() || units(cases).len() > 1,
+        "cross-validation needs at least two groups, but every row is in one"
+    );
+    Ok(())
+}
+
 /// The rows in a random order, class after class.
 fn shuffled(cases: &Cases, seed: u64) -> Vec<usize> {
     let mut order: Vec<usize> = (0..cases.len()).collect();

@@ -135,10 +135,7 @@ impl Tuner {
             !self.per_target || (is_ridge && cases.target().values().is_some()),
             "only ridge regression can have an alpha for each target"
         );
-        ensure!(
-            data.groups.is_none() || folds::units(&cases).len() > 1,
-            "cross-validation needs at least two groups, but every row is in one"
-        );
+        folds::check_groups(&cases)?;
         let folds = self.folds.among(&numbers, data.rows.rows())?;
         let run = Run {
             scorer: self.scorer.as_ref(),

@@ -4,6 +4,7 @@
 //! each goes alone. Columns that depend on the rest, as one of a classifier's does, cost nothing.
 
 use super::cg::{Krylov, Map, Stop};
+use super::whitening::whiten;
 use crate::data::Array;
 use crate::engine::{Engine, Op, Shaped};
 use crate::error::Result;
@@ -58,11 +59,6 @@ fn whitener<E: Engine>(engine: &E, gram: &E::Mat<f64>) -> Result<Option<E::Mat<f
     if !scaled.is_finite() {
         return Ok(None);
     }
-    let (values, vectors) = engine.eigen(&engine.upload(&scaled)?)?;
-    let (lost, vectors) =
-        (values.partition_point(|&value| value < 1e-12), engine.download(&vectors)?);
-    let whitener = Array::from_fn(size, size - lost, |i, j| {
-        unit(i) * vectors[i][lost + j] / values[lost + j].sqrt()
-    });
-    (lost < size && values[0] > -1e-4).then(|| engine.upload(&whitener)).transpose()
+    let (whitener, values) = whiten(engine, &engine.upload(&scaled)?, 1e-12, unit)?;
+    (whitener.columns() > 0 && values[0] > -1e-4).then(|| engine.upload(&whitener)).transpose()
 }

@@ -19,6 +19,7 @@ pub mod ridge;
 pub mod spectrum;
 pub mod svm;
 mod weighing;
+mod whitening;
 
 pub use report::FitReport;
 

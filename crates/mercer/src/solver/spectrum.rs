@@ -6,6 +6,7 @@ use rand::{RngExt, SeedableRng};
 use super::FitReport;
 use super::cg::Map;
 use super::weighing::Weighing;
+use super::whitening::whiten;
 use crate::data::{Array, Precision};
 use crate::engine::{Budget, Engine, Op, Real, Rows, Shaped};
 use crate::error::Result;
@@ -218,14 +219,9 @@ fn orthonormalise<E: Engine>(
         )?;
         let overlap = engine.product(Op::Transposed(basis), Op::Plain(&block))?;
         engine.add_product(&mut block, -1.0, Op::Plain(basis), Op::Plain(&overlap))?;
-        let (values, vectors) =
-            engine.eigen(&engine.product(Op::Transposed(&block), Op::Plain(&block))?)?;
-        let (lost, vectors) =
-            (values.partition_point(|&value| value < 1e-10), engine.download(&vectors)?);
-        let whiten = Array::from_fn(values.len(), values.len() - lost, |i, j| {
-            vectors[i][lost + j] / values[lost + j].sqrt()
-        });
-        block = engine.product(Op::Plain(&block), Op::Plain(&engine.upload(&whiten)?))?;
+        let gram = engine.product(Op::Transposed(&block), Op::Plain(&block))?;
+        let (whitener, _) = whiten(engine, &gram, 1e-10, |_| 1.0)?;
+        block = engine.product(Op::Plain(&block), Op::Plain(&engine.upload(&whitener)?))?;
     }
     Ok(block)
 }

@@ -98,10 +98,7 @@ impl<'a> Job<'a> {
         score.check(cases.target())?;
         auto.folds.among(&cases.numbers, data.rows.rows())?;
         ensure!(auto.centers != Some(0), "there must be at least one centre");
-        ensure!(
-            data.groups.is_none() || folds::units(cases).len() > 1,
-            "cross-validation needs at least two groups, but every row is in one"
-        );
+        folds::check_groups(cases)?;
         let affordable = size::centers(&cases.data.rows, cases.outputs(), context)?;
         Ok(Self {
             auto,

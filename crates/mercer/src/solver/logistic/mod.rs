@@ -16,7 +16,7 @@ use self::loss::Loss;
 pub(super) use self::loss::centred;
 use self::newton::{Function, Newton};
 use self::path::SMALL;
-pub(super) use self::path::{Limits, first_c, progress};
+pub(super) use self::path::{Limits, Path};
 use self::primal::PrimalSpace;
 use super::FitReport;
 use crate::data::{Array, Precision};
@@ -75,19 +75,14 @@ pub fn solve<E: Engine>(
         .spend(if problem.primal { 0.0 } else { dual::least_bytes(engine, problem) }, &task)?;
     let mut newton = Newton {
         loss: Loss { labels: &problem.labels, weights: &problem.weights, classes: problem.classes },
-        c: first_c(problem.c, trace),
-        last_c: problem.c,
+        path: Path::new(problem.c, trace, limits),
         function: Function::zero(length, n, q),
-        tolerance,
-        aim: limits.aim,
-        steps: 0,
-        most_steps: limits.steps,
         residual: 1.0,
     };
     if let Some(Solution { coefficients, intercepts }) = &problem.start {
         newton.function.coefficients.clone_from(coefficients);
         newton.function.intercepts.clone_from(intercepts);
-        newton.c = problem.c;
+        newton.path.c = problem.c;
     }
 
     let reason = if problem.primal {
@@ -99,7 +94,7 @@ pub fn solve<E: Engine>(
         if single {
             newton.run(engine, &mut DualSpace::<E, f32>::new(engine, problem, trace, budget)?)?;
         }
-        let promoted = !single || (newton.residual > tolerance && newton.steps < newton.most_steps);
+        let promoted = !single || (newton.residual > tolerance && newton.path.has_steps_left());
         if promoted {
             newton.run(engine, &mut DualSpace::<E, f64>::new(engine, problem, trace, budget)?)?;
         }
@@ -117,8 +112,5 @@ pub fn solve<E: Engine>(
     }
     let finite = coefficients.is_finite() && intercepts.iter().all(|b| b.is_finite());
     let report = FitReport::exact(if problem.primal { "primal" } else { "newton-cg" }, reason);
-    Ok((
-        Solution { coefficients, intercepts },
-        limits.judge(report, newton.steps, newton.residual, finite)?,
-    ))
+    Ok((Solution { coefficients, intercepts }, newton.path.judge(report, newton.residual, finite)?))
 }

@@ -1,7 +1,7 @@
 //! Newton's method along the path of C, in either space.
 
 use super::loss::{Loss, Point};
-use super::path::progress;
+use super::path::{Limits, Path};
 use crate::data::Array;
 use crate::engine::Engine;
 use crate::error::Result;
@@ -56,15 +56,8 @@ pub trait Space {
 
 pub struct Newton<'a> {
     pub loss: Loss<'a>,
-    /// The present C, and the last.
-    pub c: f64,
-    pub last_c: f64,
+    pub path: Path,
     pub function: Function,
-    pub tolerance: f64,
-    /// The residual that steps try for.
-    pub aim: f64,
-    pub steps: usize,
-    pub most_steps: usize,
     /// The gradient's norm in the inverse Hessian's metric (Newton's decrement), over the root of
     /// the objective, before the last step. Half its square is the objective's relative excess.
     pub residual: f64,
@@ -72,24 +65,20 @@ pub struct Newton<'a> {
 
 impl Newton<'_> {
     pub fn run(&mut self, engine: &impl Engine, space: &mut impl Space) -> Result<()> {
-        let mut exact = self.steps == 0 && !space.correct(&mut self.function)?;
-        while self.steps < self.most_steps {
-            self.steps += 1;
-            if self.c >= 0.99 * self.last_c || self.steps == self.most_steps {
-                self.c = self.last_c;
-            }
-            let last = self.c == self.last_c;
-            if last && !exact && self.residual <= 30.0 * self.tolerance {
+        let Limits { tolerance, aim, .. } = self.path.limits;
+        let mut exact = self.path.steps == 0 && !space.correct(&mut self.function)?;
+        while self.path.advance() {
+            let (c, last) = (self.path.c, self.path.is_at_last_c());
+            if last && !exact && self.residual <= 30.0 * tolerance {
                 space.correct(&mut self.function)?;
                 exact = true;
             }
             let scores = self.function.scores();
-            let point =
-                self.loss.at(self.c, scores.columns(), |i, out| out.copy_from_slice(&scores[i]));
+            let point = self.loss.at(c, scores.columns(), |i, out| out.copy_from_slice(&scores[i]));
             let objective = point.value + space.inner(&self.function, &self.function) / 2.0;
             // Steps grow more accurate as they near the end, which makes convergence superlinear.
             let accuracy = if last {
-                self.residual.sqrt().max(0.3 * self.aim / self.residual).clamp(1e-3, 0.3)
+                self.residual.sqrt().max(0.3 * aim / self.residual).clamp(1e-3, 0.3)
             } else {
                 0.3
             };
@@ -105,7 +94,7 @@ impl Newton<'_> {
             let slope = line.cross + point.gradient.dot(&line.change);
             let before = std::mem::replace(&mut self.residual, (slope.abs() / objective).sqrt());
             let length =
-                if slope < 0.0 { line.search(&self.loss, self.c, point.value, slope) } else { 0.0 };
+                if slope < 0.0 { line.search(&self.loss, c, point.value, slope) } else { 0.0 };
             self.function.coefficients.add_scaled(length, &step.coefficients);
             self.function.values.add_scaled(length, &step.values);
             self.function
@@ -114,22 +103,22 @@ impl Newton<'_> {
                 .zip(&step.intercepts)
                 .for_each(|(b, change)| *b += length * change);
 
-            let fall = if last { self.residual } else { 1.0 } / self.aim;
-            engine.report("solving", progress(self.steps, self.last_c / self.c, fall))?;
+            engine.report("solving", self.path.progress(self.residual))?;
             if !last {
                 if self.residual <= ROUGH || length == 0.0 {
-                    (self.c, self.residual) = (10.0 * self.c, 1.0);
+                    self.path.raise_c();
+                    self.residual = 1.0;
                 }
                 continue;
             }
-            let floored = self.residual <= self.tolerance && self.residual > before / 2.0;
-            if exact && (self.residual <= self.aim || floored) || length == 0.0 {
+            let floored = self.residual <= tolerance && self.residual > before / 2.0;
+            if exact && (self.residual <= aim || floored) || length == 0.0 {
                 break;
             }
         }
         // A residual that was measured on rounded values proves nothing.
         if !exact {
-            self.residual = self.residual.max(2.0 * self.tolerance);
+            self.residual = self.residual.max(2.0 * tolerance);
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Where the path of C begins, and when Newton's method ends.
+//! The path that C rises along, tenfold at a time, and when Newton's method ends.
 
 use crate::error::{Error, Result};
 use crate::solver::FitReport;
@@ -16,42 +16,74 @@ pub struct Limits {
     pub steps: usize,
 }
 
-/// C over the power of ten at which the loss's curvature is at most a thousand times the penalty's.
-pub fn first_c(c: f64, trace: f64) -> f64 {
-    c / 10_f64.powf((c * trace / 1e3).log10().clamp(0.0, 30.0).ceil())
-}
-
-/// The share of the work that is done, given the factors by which C has yet to rise and the
-/// residual to fall. Each tenfold takes about two steps.
-pub fn progress(steps: usize, rise: f64, fall: f64) -> f64 {
-    let decades = rise.log10().max(0.0) + fall.log10().max(0.0);
-    steps as f64 / (steps as f64 + 2.0 * decades)
-}
-
 impl Limits {
     pub fn new(rows: usize, asked: Option<f64>, steps: Option<usize>) -> Self {
         let tolerance = asked.unwrap_or(1e-4);
         let aim = if asked.is_none() && rows <= SMALL { 1e-10 } else { tolerance };
         Self { tolerance, aim, steps: steps.unwrap_or(200) }
     }
+}
+
+/// How far Newton's method has come.
+pub struct Path {
+    /// The present C.
+    pub c: f64,
+    last_c: f64,
+    pub steps: usize,
+    pub limits: Limits,
+}
+
+impl Path {
+    /// It begins at C over the power of ten at which the loss's curvature is at most a thousand
+    /// times the penalty's.
+    pub fn new(c: f64, trace: f64, limits: Limits) -> Self {
+        let first = c / 10_f64.powf((c * trace / 1e3).log10().clamp(0.0, 30.0).ceil());
+        Self { c: first, last_c: c, steps: 0, limits }
+    }
+
+    pub fn has_steps_left(&self) -> bool {
+        self.steps < self.limits.steps
+    }
+
+    /// Begins a step, if one is left. The last that is allowed is always at the last C.
+    pub fn advance(&mut self) -> bool {
+        if !self.has_steps_left() {
+            return false;
+        }
+        self.steps += 1;
+        if self.c >= 0.99 * self.last_c || !self.has_steps_left() {
+            self.c = self.last_c;
+        }
+        true
+    }
+
+    pub fn is_at_last_c(&self) -> bool {
+        self.c == self.last_c
+    }
+
+    pub fn raise_c(&mut self) {
+        self.c *= 10.0;
+    }
+
+    /// The share of the work that is done. Each tenfold that C has yet to rise, or the residual to
+    /// fall, takes about two steps.
+    pub fn progress(&self, residual: f64) -> f64 {
+        let fall = if self.is_at_last_c() { residual } else { 1.0 } / self.limits.aim;
+        let decades = (self.last_c / self.c).log10().max(0.0) + fall.log10().max(0.0);
+        self.steps as f64 / (self.steps as f64 + 2.0 * decades)
+    }
 
     /// The report with the outcome in it, or an error if the model is not finite.
-    pub fn judge(
-        &self,
-        report: FitReport,
-        steps: usize,
-        residual: f64,
-        finite: bool,
-    ) -> Result<FitReport> {
+    pub fn judge(&self, report: FitReport, residual: f64, finite: bool) -> Result<FitReport> {
         if !(finite && residual.is_finite()) {
             return Err(Error::Numerical(
                 "the logistic model overflows; try scaling the features, or a smaller C".into(),
             ));
         }
-        let advice = match steps >= self.steps {
-            true => "allow more iterations, or try scaling the features",
-            false => "rounding stopped it; try scaling the features, or a smaller C",
+        let advice = match self.has_steps_left() {
+            false => "allow more iterations, or try scaling the features",
+            true => "rounding stopped it; try scaling the features, or a smaller C",
         };
-        Ok(report.judged(steps, residual, self.tolerance, advice))
+        Ok(report.judged(self.steps, residual, self.limits.tolerance, advice))
     }
 }

@@ -15,7 +15,7 @@ use crate::engine::{Budget, Normal, Op};
 use crate::error::Result;
 use crate::solver::FitReport;
 use crate::solver::cg::solve_coupled;
-use crate::solver::logistic::{Limits, centred, first_c, progress};
+use crate::solver::logistic::{Limits, Path, centred};
 
 /// A problem on the way is left once its residual is below this.
 const ROUGH: f64 = 0.45;
@@ -41,7 +41,10 @@ pub fn logistic<E: Normal>(
         let newton = Newton {
             features,
             problem,
-            c: first_c(c, problem.typical(engine) * problem.rows as f64),
+            path: Path::new(c, problem.typical(engine) * problem.rows as f64, limits),
+            residual: 1.0,
+            ratio: 1.0,
+            rounding: None,
             precision: features.precision,
             entry: entry + 2.0 * functions as f64,
             spent: Cell::new(0.0),
@@ -51,14 +54,20 @@ pub fn logistic<E: Normal>(
                 .then(|| engine.convert(&features.lower))
                 .transpose()?,
         };
-        newton.run(Array::zeros(features.count() + 1, functions), c, limits)
+        newton.run(Array::zeros(features.count() + 1, functions))
     })
 }
 
 struct Newton<'a, E: Normal> {
     features: &'a Features<'a, E>,
     problem: &'a Problem<'a>,
-    c: f64,
+    path: Path,
+    /// Newton's decrement over the root of the objective, before the last step.
+    residual: f64,
+    /// That decrement over the preconditioned gradient's norm.
+    ratio: f64,
+    /// What float32 tiles add to the residual, once that has been measured.
+    rounding: Option<f64>,
     /// That of the gradients.
     precision: Precision,
     /// The multiply-adds that a pass spends on a kernel value, and what passes have cost since
@@ -87,89 +96,94 @@ fn penalised(unknowns: &Array) -> Array {
 }
 
 impl<'a, E: Normal> Newton<'a, E> {
-    fn run(
-        mut self,
-        start: Array,
-        last_c: f64,
-        limits: Limits,
-    ) -> Result<Option<(Array, FitReport)>> {
-        let (engine, mut point) = (self.features.engine, self.at(start)?);
-        let (mut blocks, mut steps, mut residual) = (None, 0, 1.0_f64);
-        // Newton's decrement over the preconditioned gradient's norm, as the last step found it.
-        let mut ratio = 1.0_f64;
-        // What float32 tiles add to the residual, once that has been measured.
-        let mut rounding = None;
-        while steps < limits.steps {
-            steps += 1;
-            if self.c >= 0.99 * last_c || steps == limits.steps {
-                self.c = last_c;
-            }
+    fn run(mut self, start: Array) -> Result<Option<(Array, FitReport)>> {
+        let (engine, aim) = (self.features.engine, self.path.limits.aim);
+        let (mut point, mut blocks) = (self.at(start)?, None);
+        while self.path.advance() {
             let Some(blocks) = self.renew(&mut blocks, &point)? else { return Ok(None) };
-            let (last, unit) = (self.c == last_c, self.objective(&point).sqrt());
+            let (last, unit) = (self.path.is_at_last_c(), self.objective(&point).sqrt());
             let gradient = self.gradient(&point);
             let scaled = blocks.forward(gradient.clone())?;
             let norm = scaled.dot(&scaled).sqrt();
-            let (near, expected) = (last && residual < 0.1, ratio * norm / unit);
-            let rounded = self.precision == Precision::Single;
-            if rounded && rounding.is_none() && last && expected < limits.aim.max(self.noise()) {
-                rounding = Some(2.0 * ratio * self.rounding(&point, blocks)? / unit);
-            }
-            let slack = rounding.filter(|_| rounded).unwrap_or(0.0);
-            if slack > 0.8 * limits.aim && expected < 10.0 * slack {
-                (self.precision, self.stalls, residual) = (Precision::Double, 0, 1.0);
+            let (near, expected) = (last && self.residual < 0.1, self.ratio * norm / unit);
+            let slack = self.slack(&point, blocks, expected, unit)?;
+            if slack > 0.8 * aim && expected < 10.0 * slack {
+                (self.precision, self.stalls, self.residual) = (Precision::Double, 0, 1.0);
                 point = engine.stage("checking in float64", || self.at(point.unknowns))?;
                 continue;
             }
             // So close to the last point, the ratio cannot have changed by this much.
             let bound = (1.5 * expected).hypot(slack);
-            if near && bound <= limits.aim {
-                residual = bound;
+            if near && bound <= aim {
+                self.residual = bound;
                 break;
             }
 
-            let accuracy = if last {
-                expected.sqrt().max(0.25 * limits.aim / expected).clamp(0.1, 0.3)
-            } else {
-                0.3
-            };
+            let accuracy =
+                if last { expected.sqrt().max(0.25 * aim / expected).clamp(0.1, 0.3) } else { 0.3 };
             let step =
                 self.step(&point, blocks, &scaled, accuracy * norm, last && expected < 0.2)?;
             let slope = gradient.dot(&step);
-            let before = std::mem::replace(&mut residual, (slope.abs().sqrt() / unit).hypot(slack));
-            ratio = if norm > 0.0 { slope.abs().sqrt() / norm } else { 1.0 };
-            self.moved += residual;
-            engine.report(
-                "solving",
-                progress(steps, last_c / self.c, if last { residual } else { 1.0 } / limits.aim),
-            )?;
-
-            let stalled = near && residual > 0.6 * before;
-            self.stalls += i32::from(stalled);
-            let floor = if self.stalls >= 3 { self.noise() } else { 0.0 };
-            if (last && residual <= limits.aim)
-                || (stalled && residual <= limits.tolerance.max(floor))
-            {
+            self.ratio = if norm > 0.0 { slope.abs().sqrt() / norm } else { 1.0 };
+            let ends = self.record((slope.abs().sqrt() / unit).hypot(slack), near);
+            engine.report("solving", self.path.progress(self.residual))?;
+            if ends {
                 // The residual was measured before this step, which only lowers it.
                 point.unknowns.add_scaled(1.0, &step);
                 break;
             }
-            match self.search(&point, &step, slope)? {
-                None if last => break,
-                next => {
-                    if !last && (residual <= ROUGH || next.is_none()) {
-                        (self.c, residual) = (10.0 * self.c, 1.0);
-                    }
-                    point = next.unwrap_or(point);
-                }
+            let next = self.search(&point, &step, slope)?;
+            if last && next.is_none() {
+                break;
             }
+            if !last && (self.residual <= ROUGH || next.is_none()) {
+                self.path.raise_c();
+                self.residual = 1.0;
+            }
+            point = next.unwrap_or(point);
         }
-        let unfinished = residual > limits.tolerance && steps < limits.steps;
+        self.finish(&point)
+    }
+
+    /// What rounding adds to the residual. It is measured once, when it may first matter.
+    fn slack(
+        &mut self,
+        point: &Point,
+        blocks: &Blocks<E>,
+        expected: f64,
+        unit: f64,
+    ) -> Result<f64> {
+        if self.precision == Precision::Double {
+            return Ok(0.0);
+        }
+        let matters = self.path.is_at_last_c() && expected < self.path.limits.aim.max(self.noise());
+        if matters && self.rounding.is_none() {
+            self.rounding = Some(2.0 * self.ratio * self.gradient_error(point, blocks)? / unit);
+        }
+        Ok(self.rounding.unwrap_or(0.0))
+    }
+
+    /// Takes note of a step's residual, and says whether that step is the last worth taking.
+    fn record(&mut self, residual: f64, near: bool) -> bool {
+        let Limits { tolerance, aim, .. } = self.path.limits;
+        let stalled = near && residual > 0.6 * self.residual;
+        self.residual = residual;
+        self.moved += residual;
+        self.stalls += i32::from(stalled);
+        let floor = if self.stalls >= 3 { self.noise() } else { 0.0 };
+        (self.path.is_at_last_c() && residual <= aim)
+            || (stalled && residual <= tolerance.max(floor))
+    }
+
+    /// The functions and their report, unless float32 features stopped short of the tolerance.
+    fn finish(&self, point: &Point) -> Result<Option<(Array, FitReport)>> {
+        let unfinished = self.residual > self.path.limits.tolerance && self.path.has_steps_left();
         if unfinished && self.features.precision == Precision::Single {
             return Ok(None);
         }
         let functions = self.functions(&point.unknowns, Precision::Double)?;
         let report = FitReport::exact("nystroem", String::new());
-        let report = limits.judge(report, steps, residual, functions.is_finite())?;
+        let report = self.path.judge(report, self.residual, functions.is_finite())?;
         Ok(Some((functions, report)))
     }
 
@@ -221,12 +235,12 @@ impl<'a, E: Normal> Newton<'a, E> {
     }
 
     fn objective(&self, point: &Point) -> f64 {
-        self.c * point.loss + penalised(&point.unknowns).dot(&point.unknowns) / 2.0
+        self.path.c * point.loss + penalised(&point.unknowns).dot(&point.unknowns) / 2.0
     }
 
     fn gradient(&self, point: &Point) -> Array {
         let mut gradient = penalised(&point.unknowns);
-        gradient.add_scaled(self.c, &point.slopes);
+        gradient.add_scaled(self.path.c, &point.slopes);
         gradient
     }
 
@@ -248,7 +262,8 @@ impl<'a, E: Normal> Newton<'a, E> {
         if leading > present * 3 / 2 || (leading == most && self.moved > 0.3) {
             self.moved = 0.0;
             *blocks = None;
-            *blocks = Blocks::new(self.features, self.problem, &point.functions, self.c, leading)?;
+            *blocks =
+                Blocks::new(self.features, self.problem, &point.functions, self.path.c, leading)?;
             self.spent.set(0.0);
         }
         Ok(blocks.as_ref())
@@ -273,7 +288,10 @@ impl<'a, E: Normal> Newton<'a, E> {
             let both =
                 Array::from_fn(f.rows(), 2 * q, |i, j| if j < q { at[i][j] } else { f[i][j - q] });
             let mut image = penalised(&direction);
-            image.add_scaled(self.c, &self.reduce(Sum::Curvature { c: self.c * density }, both)?.0);
+            image.add_scaled(
+                self.path.c,
+                &self.reduce(Sum::Curvature { c: self.path.c * density }, both)?.0,
+            );
             blocks.forward(image)
         };
         let (mut u, _) = solve_coupled(self.features.engine, &apply, &Ok, gradient, goal)?;
@@ -301,7 +319,7 @@ impl<'a, E: Normal> Newton<'a, E> {
 
     /// The preconditioned norm of what float32 tiles add to the gradient. What two shares of the
     /// rows have in common grows with their number, and the rest with its root.
-    fn rounding(&self, point: &Point, blocks: &Blocks<E>) -> Result<f64> {
+    fn gradient_error(&self, point: &Point, blocks: &Blocks<E>) -> Result<f64> {
         let of = CHECKED.min(self.problem.rows / 512).max(2);
         let error = |remainder: usize| {
             let slopes = |precision| {
@@ -318,6 +336,6 @@ impl<'a, E: Normal> Newton<'a, E> {
             .stage("checking in float64", || Ok((error(0)?, error(of / 2)?)))?;
         let (common, of) = (first.dot(&second).abs(), of as f64);
         first.add_scaled(-1.0, &second);
-        Ok(self.c * (of * of * common + of * first.dot(&first) / 2.0).sqrt())
+        Ok(self.path.c * (of * of * common + of * first.dot(&first) / 2.0).sqrt())
     }
 }
