@@ -9,9 +9,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ._native import VERSION
+from . import _native
 
-__version__ = VERSION
+__version__ = _native.VERSION
 
 # The public names are imported on first use, so that the command does not wait for scikit-learn.
 if TYPE_CHECKING:

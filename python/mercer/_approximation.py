@@ -8,8 +8,8 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, assert_all_finite
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
+from sklearn.utils import assert_all_finite
 
 from . import _native
 from ._base import Estimator
@@ -18,6 +18,7 @@ from ._input import Data
 from ._kernel_argument import KernelChoice, KernelLike
 from ._native import Model
 from ._parameters import gamma, integer, seed
+from ._transformer import Transformer
 from ._types import Floats, Indices, MatrixLike, Rows, Seed
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class _Generator(threading.local):
 _generator = _Generator()
 
 
-class _Approximation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class _Approximation(ClassNamePrefixFeaturesOutMixin, Transformer, Estimator):
     n_components: int
     random_state: Seed
 
@@ -44,11 +45,6 @@ class _Approximation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         parts = self._batches(Model.transform, rows)
         features: Floats = parts[0] if len(parts) == 1 else np.concatenate(parts)
         return features.astype(rows.dtype, copy=False)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     @property
     def _n_features_out(self) -> int:

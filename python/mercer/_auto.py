@@ -20,7 +20,7 @@ from ._explain import Explains
 from ._input import ClassWeight, Data
 from ._intervals import Intervals
 from ._native import Model
-from ._parameters import choice, integer, seed
+from ._parameters import choice, integer, limit, seed
 from ._table import Frame, is_frame, relay
 from ._tuned import Tuned, group_codes
 from ._types import Floats, MatrixLike, Seed
@@ -94,9 +94,8 @@ class _Auto(Tuned, Explains):
         is_usual = cv is None or isinstance(cv, str | LeaveOneOut)
         is_count = not is_usual and np.isscalar(cv)
         score, scorer = self._judging(X, data)
-        centers = self.n_centers
         settings: _native.AutoSettings = {
-            "centers": None if centers is None else integer("n_centers", centers, 1),
+            "centers": limit("n_centers", self.n_centers),
             "folds": integer("cv", cv, 2) if is_count else None,
             "splits": None if is_usual or is_count else self._splits(cv, X, data, groups),
             "groups": group_codes(groups, data),

@@ -15,7 +15,7 @@ from ._types import Floats, MatrixLike
 _SAMPLE = 1500
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class MercerCheck:
     """What `check_mercer` found. It is true if the matrix passed."""
 

@@ -16,7 +16,7 @@ from ._parameters import choice, integer
 from ._types import Floats, Indices, MatrixLike
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Explanation:
     """One score of one query, taken apart: `value = intercept + contributions.sum() + remainder`.
 

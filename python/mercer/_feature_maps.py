@@ -7,21 +7,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags, assert_all_finite
+from sklearn.base import OneToOneFeatureMixin
+from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._base import Base
 from ._input import ROWS
 from ._native import ExplicitMap
 from ._parameters import integer, number
+from ._transformer import Transformer
 from ._types import Floats, MatrixLike
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class _FeatureMap(OneToOneFeatureMixin, TransformerMixin, Base, ABC):
+class _FeatureMap(OneToOneFeatureMixin, Transformer, Base, ABC):
     """A map learns nothing but the width of its input, so each call builds it anew."""
 
     def fit(self, X: MatrixLike, y: object = None) -> Self:
@@ -40,11 +41,6 @@ class _FeatureMap(OneToOneFeatureMixin, TransformerMixin, Base, ABC):
         """The monomial that each output is a multiple of, such as "x0^2 x1"."""
         inputs = super().get_feature_names_out(input_features)
         return np.array(self._map().names(list(map(str, inputs))), dtype=object)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     @abstractmethod
     def _map(self) -> ExplicitMap: ...

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from numpy.typing import ArrayLike
-
 from . import _native
-from ._base import Classifier
 from ._input import ClassWeight, Data
 from ._kernel_argument import KernelLike
 from ._native import Model
-from ._parameters import choice, flag, integer, number, seed
+from ._parameters import choice, number
 from ._parts import Parts
-from ._restricted import Restrictable
+from ._restricted import RestrictableClassifier
 from ._types import Floats, MatrixLike, Seed
 
 if TYPE_CHECKING:
@@ -22,7 +19,7 @@ if TYPE_CHECKING:
 _IS_PRIMAL = {"auto": None, "newton-cg": False, "primal": True}
 
 
-class KernelLogisticRegression(Classifier, Restrictable):
+class KernelLogisticRegression(RestrictableClassifier):
     """Minimise C·Σ sᵢ·crossentropy + ½‖f‖² over f(x) = Σ aᵢk(x, xᵢ) + b, exactly.
 
     Two classes share one f, the log-odds of the second. More have one each, and their probabilities
@@ -86,16 +83,6 @@ class KernelLogisticRegression(Classifier, Restrictable):
     ) -> None:
         self._store(locals())
 
-    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to X of shape (n, d) and labels y of shape (n,)."""
-        if parts := self._parts(X, y, sample_weight):
-            return self._fit(parts)
-        return self._fit(self._classification_data(*self._validate(X, y)).weighted(sample_weight))
-
-    def decision_function(self, X: MatrixLike) -> Floats:
-        """f at each row of X, of shape (n, classes), or for two classes (n,)."""
-        return self._shaped(self._evaluate(Model.scores, X))
-
     def predict_proba(self, X: MatrixLike) -> Floats:
         """Each class's probability, of shape (n, classes)."""
         return self._evaluate(Model.probabilities, X)
@@ -104,21 +91,6 @@ class KernelLogisticRegression(Classifier, Restrictable):
         """The logarithms of `predict_proba`, which stay finite where it underflows."""
         return self._evaluate(Model.log_probabilities, X)
 
-    @property
-    def dual_coef_(self) -> Floats:
-        """The coefficients a, of shape (n, classes), or for two classes (n,)."""
-        return self._shaped(self._for_every_row(self._model.coefficients))
-
-    @property
-    def intercept_(self) -> Floats:
-        """The constants b, of shape (1,) or (classes,)."""
-        return self._model.intercepts
-
-    @property
-    def coef_(self) -> Floats:
-        """With the linear kernel, the weights, of shape (1, d) or (classes, d)."""
-        return self._model.linear_weights
-
     def _for_every_row(self, values: Any) -> Any:
         if not len(self._model.support):
             raise AttributeError("the primal solver keeps only coef_; try solver='newton-cg'")
@@ -126,22 +98,13 @@ class KernelLogisticRegression(Classifier, Restrictable):
 
     def _fit(self, data: Data | Parts) -> Self:
         kernel, data, resources = self._problem(data)
-        tol, max_iter = self.tol, self.max_iter
         settings: _native.LogisticSettings = {
-            "kernel": kernel,
+            **self._shared_settings(kernel),
             "c": number("C", self.C, 0),
-            "intercept": flag("fit_intercept", self.fit_intercept),
-            "centers": self._centers(),
             "primal": _IS_PRIMAL[choice("solver", self.solver, _IS_PRIMAL)],
-            "tolerance": None if tol is None else number("tol", tol, 0),
-            "max_iterations": None if max_iter is None else integer("max_iter", max_iter, 1),
-            "seed": seed(self.random_state),
         }
         return self._adopt(_native.fit_logistic(data, resources, settings))
 
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        return super()._parameters_of(model) | {
-            "C": float(model.parameters["C"]),
-            "fit_intercept": model.parameters["intercept"] == "true",
-        }
+        return super()._parameters_of(model) | {"C": float(model.parameters["C"])}

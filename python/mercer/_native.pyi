@@ -34,15 +34,18 @@ __all__ = [
 VERSION: str
 
 @type_check_only
-class RidgeSettings(TypedDict):
+class SharedSettings(TypedDict):
     kernel: str
-    alphas: list[float]
     intercept: bool
     centers: int | None
-    solver: str
     tolerance: float | None
     max_iterations: int | None
     seed: int
+
+@type_check_only
+class RidgeSettings(SharedSettings):
+    alphas: list[float]
+    solver: str
 
 @type_check_only
 class GridSettings(TypedDict):
@@ -67,15 +70,9 @@ class AutoSettings(TypedDict):
     seed: int
 
 @type_check_only
-class LogisticSettings(TypedDict):
-    kernel: str
+class LogisticSettings(SharedSettings):
     c: float
-    intercept: bool
-    centers: int | None
     primal: bool | None
-    tolerance: float | None
-    max_iterations: int | None
-    seed: int
 
 @type_check_only
 class SvmSettings(TypedDict):

@@ -28,6 +28,11 @@ def integer(name: str, value: Any, least: int) -> int:
     raise ValueError(f"{name} must be a whole number from {least} to 2**32 - 1, not {value!r}")
 
 
+def limit(name: str, value: Any) -> int | None:
+    """A count of at least 1, or None for no limit."""
+    return None if value is None else integer(name, value, 1)
+
+
 def choice(name: str, value: Any, options: Collection[str]) -> str:
     if isinstance(value, str) and value in options:
         return value

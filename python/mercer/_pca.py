@@ -6,24 +6,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
 
 from . import _native
 from ._expansion import FullExpansion
 from ._input import Data
 from ._kernel_argument import KernelLike, argument_for
 from ._native import Model
-from ._parameters import choice, flag, integer, number, seed
+from ._parameters import choice, flag, limit, number, seed
 from ._ridge import KernelRidge
+from ._transformer import Transformer
 from ._types import Floats, MatrixLike, Rows, Seed
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FullExpansion):
+class KernelPCA(ClassNamePrefixFeaturesOutMixin, Transformer, FullExpansion):
     """The directions in which φ(x) varies most: the eigenvectors of the centred kernel matrix.
 
     A few components are found without that n × n matrix.
@@ -129,11 +129,6 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FullExpansion
         """The training rows' coordinates, which the inverse transform starts from."""
         return self._fitted_inverse().X_fit_
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
     @property
     def _n_features_out(self) -> int:
         return len(self.eigenvalues_)
@@ -147,12 +142,11 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, FullExpansion
         if inverts and (self.kernel == "precomputed" or sparse.issparse(rows)):
             raise ValueError("fit_inverse_transform needs dense rows, and no precomputed kernel")
         kernel, data, resources = self._kernel_problem(Data(rows))
-        count, max_iter = self.n_components, self.max_iter
         settings: _native.PcaSettings = {
             "kernel": kernel,
-            "components": None if count is None else integer("n_components", count, 1),
+            "components": limit("n_components", self.n_components),
             "tolerance": number("tol", self.tol, 0) or None,
-            "max_iterations": None if max_iter is None else integer("max_iter", max_iter, 1),
+            "max_iterations": limit("max_iter", self.max_iter),
             "seed": seed(self.random_state),
         }
         return self._adopt(_native.fit_pca(data, resources, settings))._fit_inverse()

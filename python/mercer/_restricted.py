@@ -1,21 +1,29 @@
-"""The base of the estimators that can take centres, and with them rows that are not in memory."""
+"""The bases of the estimators that can take centres, and with them rows that are not in memory."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_consistent_length, validate_data
 
+from . import _native
+from ._base import Classifier
 from ._expansion import FullExpansion
 from ._input import Data
 from ._mapped import is_large_map, row_bytes, slices
 from ._native import Model
-from ._parameters import integer
+from ._parameters import flag, limit, number, seed
 from ._parts import Batches, Encoder, Parts, Tally, tally
 from ._resources import Resources
-from ._types import MatrixLike
+from ._types import Floats, MatrixLike
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 #: The labels that are counted at a time.
 _TALLIED = 1 << 20
@@ -24,8 +32,23 @@ _TALLIED = 1 << 20
 class Restrictable(FullExpansion):
     n_centers: int | None
 
-    def _centers(self) -> int | None:
-        return None if self.n_centers is None else integer("n_centers", self.n_centers, 1)
+    @property
+    def dual_coef_(self) -> Floats:
+        """The coefficients a, of shape (n, outputs), or for one output or two classes (n,)."""
+        return self._shaped(self._for_every_row(self._model.coefficients))
+
+    def _fit(self, data: Data | Parts) -> Self:
+        raise NotImplementedError
+
+    def _shared_settings(self, kernel: str) -> _native.SharedSettings:
+        return {
+            "kernel": kernel,
+            "intercept": flag("fit_intercept", self.fit_intercept),
+            "centers": limit("n_centers", self.n_centers),
+            "tolerance": None if self.tol is None else number("tol", self.tol, 0),
+            "max_iterations": limit("max_iter", self.max_iter),
+            "seed": seed(self.random_state),
+        }
 
     def _problem(self, data: Data | Parts) -> tuple[str, Data | Parts, Resources]:
         if isinstance(data, Data):
@@ -71,4 +94,31 @@ class Restrictable(FullExpansion):
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
         centers = model.parameters.get("centers")
-        return super()._parameters_of(model) | {"n_centers": int(centers) if centers else None}
+        return super()._parameters_of(model) | {
+            "n_centers": int(centers) if centers else None,
+            "fit_intercept": model.parameters["intercept"] == "true",
+        }
+
+
+class RestrictableClassifier(Classifier, Restrictable):
+    """A classifier with a function f for each class, or one that two classes share."""
+
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to X of shape (n, d) and labels y of shape (n,)."""
+        if parts := self._parts(X, y, sample_weight):
+            return self._fit(parts)
+        return self._fit(self._classification_data(*self._validate(X, y)).weighted(sample_weight))
+
+    def decision_function(self, X: MatrixLike) -> Floats:
+        """The scores, of shape (n, classes), or for two classes (n,), positive for the second."""
+        return self._shaped(self._evaluate(Model.scores, X))
+
+    @property
+    def intercept_(self) -> Floats:
+        """Each score's constant b."""
+        return self._model.intercepts
+
+    @property
+    def coef_(self) -> Floats:
+        """With the linear kernel, each score's weights, of shape (1, d) or (classes, d)."""
+        return self._model.linear_weights

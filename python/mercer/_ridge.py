@@ -9,14 +9,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from . import _native
-from ._base import Classifier
 from ._input import ClassWeight, Data
 from ._intervals import Intervals
 from ._kernel_argument import KernelLike
 from ._native import Model
-from ._parameters import choice, flag, integer, number, numbers, seed
+from ._parameters import choice, numbers
 from ._parts import Parts
-from ._restricted import Restrictable
+from ._restricted import Restrictable, RestrictableClassifier
 from ._types import Floats, MatrixLike, Seed
 
 if TYPE_CHECKING:
@@ -26,36 +25,19 @@ _SOLVERS = {"auto": "auto", "cholesky": "cholesky", "primal": "primal", "cg": "c
 
 
 class _Ridge(Restrictable):
-    @property
-    def dual_coef_(self) -> Floats:
-        """The coefficients a, of shape (n,) or (n, outputs)."""
-        return self._shaped(self._for_every_row(self._model.coefficients))
-
     def _fit(self, data: Data | Parts) -> Self:
         kernel, data, resources = self._problem(data)
         settings = self._settings(kernel, numbers("alpha", self.alpha, 0))
         return self._adopt(_native.fit_ridge(data, resources, settings))
 
     def _settings(self, kernel: str, alphas: list[float]) -> _native.RidgeSettings:
-        tol, max_iter = self.tol, self.max_iter
-        return {
-            "kernel": kernel,
-            "alphas": alphas,
-            "intercept": flag("fit_intercept", self.fit_intercept),
-            "centers": self._centers(),
-            "solver": json.dumps(_SOLVERS[choice("solver", self.solver, _SOLVERS)]),
-            "tolerance": None if tol is None else number("tol", tol, 0),
-            "max_iterations": None if max_iter is None else integer("max_iter", max_iter, 1),
-            "seed": seed(self.random_state),
-        }
+        solver = json.dumps(_SOLVERS[choice("solver", self.solver, _SOLVERS)])
+        return {**self._shared_settings(kernel), "alphas": alphas, "solver": solver}
 
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
         alphas = [float(alpha) for alpha in model.parameters["alpha"].split(",")]
-        return super()._parameters_of(model) | {
-            "alpha": alphas[0] if len(alphas) == 1 else alphas,
-            "fit_intercept": model.parameters["intercept"] == "true",
-        }
+        return super()._parameters_of(model) | {"alpha": alphas[0] if len(alphas) == 1 else alphas}
 
 
 class RidgeRegressor(MultiOutputMixin, RegressorMixin, Intervals, _Ridge):
@@ -158,7 +140,7 @@ class KernelRidge(RidgeRegressor):
         return self._fit(self._regression_data(X, y).weighted(sample_weight))
 
 
-class KernelRidgeClassifier(Classifier, _Ridge):
+class KernelRidgeClassifier(RestrictableClassifier, _Ridge):
     """Kernel ridge on +1 for each class against −1 for the rest. The largest score wins.
 
     The parameters are those of `KernelRidge`, except that a callable kernel takes two matrices.
@@ -191,23 +173,3 @@ class KernelRidgeClassifier(Classifier, _Ridge):
         verbose: int = False,
     ) -> None:
         self._store(locals())
-
-    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to X of shape (n, d) and labels y of shape (n,)."""
-        if parts := self._parts(X, y, sample_weight):
-            return self._fit(parts)
-        return self._fit(self._classification_data(*self._validate(X, y)).weighted(sample_weight))
-
-    def decision_function(self, X: MatrixLike) -> Floats:
-        """The scores, of shape (n, classes), or for two classes (n,), positive for the second."""
-        return self._shaped(self._evaluate(Model.scores, X))
-
-    @property
-    def intercept_(self) -> Floats:
-        """Each score's constant b."""
-        return self._model.intercepts
-
-    @property
-    def coef_(self) -> Floats:
-        """With the linear kernel, each score's weights, of shape (1, d) or (classes, d)."""
-        return self._model.linear_weights
