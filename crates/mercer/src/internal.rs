@@ -13,8 +13,18 @@ pub use crate::model::{FourierFeatures, cluster};
 pub use crate::select::Scorer;
 use crate::{
     Array, Auto, Context, Dataset, Estimator, Matrix, Model, Preparation, Result, Scale, Score,
-    Target, Tuner, Tuning,
+    Stream, Target, Tuner, Tuning,
 };
+
+/// A uniform sample of a stream's rows, and their numbers.
+pub fn sample(
+    rows: &dyn Stream,
+    count: usize,
+    seed: u64,
+    context: &Context,
+) -> Result<(Dataset<'static>, Vec<usize>)> {
+    Dataset::sample(rows, count, seed, context)
+}
 
 /// A trait whose methods call the type's own of the same names. Other crates cannot see those, and
 /// so find the trait's.

@@ -125,7 +125,7 @@ impl Streamed {
         const MOST_ROWS: usize = 50_000;
         let (sample, numbers) = self.pass_to(context, |stream, context| {
             let rows = (context.memory_bytes() as usize / 8 / self.row_bytes).clamp(1, MOST_ROWS);
-            Dataset::sample(stream, rows, seed, context)
+            mercer::internal::sample(stream, rows, seed, context)
         })?;
         match self.files.groups(&numbers, self.bytes).map_err(invalid)? {
             Some(groups) => sample.grouped(groups.indices()),

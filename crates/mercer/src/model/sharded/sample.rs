@@ -22,7 +22,7 @@ pub fn positions(rows: usize, count: usize, seed: u64) -> Vec<usize> {
 impl Dataset<'static> {
     /// Up to `rows` of the stream's rows that have weight, all equally likely, and their ascending
     /// numbers there. The result has every class and the stream's preparation. It takes two passes.
-    pub fn sample(
+    pub(crate) fn sample(
         stream: &dyn Stream,
         rows: usize,
         seed: u64,
