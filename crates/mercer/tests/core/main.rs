@@ -5,6 +5,7 @@ mod census;
 mod explain;
 mod held_out;
 mod inputs;
+mod interface;
 mod kernel_trick;
 mod kernels;
 mod libsvm;
