@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use flate2::write::ZlibEncoder;
 use flate2::{Compression, Crc};
 use mercer::internal::PreparationExt;
-use mercer::{Matrix, Model, Preparation, Scale};
+use mercer::{Matrix, Model, Scale};
 
 use crate::output::entry;
 
