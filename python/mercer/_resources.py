@@ -9,6 +9,7 @@ from typing import NamedTuple
 import joblib
 
 from . import _native
+from ._cuda import gpu_number
 
 _default_memory_limit = cache(_native.default_memory_limit)
 
@@ -43,6 +44,7 @@ class Resources(NamedTuple):
     threads: int
     memory_limit: int | None
     display: Display | None
+    gpu: int | None
 
     @classmethod
     def of(
@@ -52,12 +54,9 @@ class Resources(NamedTuple):
         memory_limit: int | str | None = None,
         verbose: int = False,
     ) -> "Resources":
-        if device != "cpu":
-            is_cuda = str(device).partition(":")[0] == "cuda"
-            cause = "not in this build of Mercer yet" if is_cuda else "unknown"
-            raise ValueError(f"device={device!r} is {cause}; use device='cpu'")
+        gpu = None if device == "cpu" else gpu_number(device)
         limit = None if memory_limit is None else _size(memory_limit)
-        return cls(_threads(n_jobs), limit, Display() if verbose else None)
+        return cls(_threads(n_jobs), limit, Display() if verbose else None, gpu)
 
     def budget(self) -> int:
         return self.memory_limit or _default_memory_limit()

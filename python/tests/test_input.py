@@ -146,9 +146,9 @@ def test_a_bad_or_unsupported_parameter_is_refused_by_name(kind, name, value, pr
         kind(**{name: value}).fit(problem[0], labels)
 
 
-def test_cuda_and_negative_weights_are_refused(problem):
+def test_unknown_devices_and_negative_weights_are_refused(problem):
     X, y, _ = problem
-    with pytest.raises(ValueError, match="'cuda:1' is not in this build"):
-        KernelRidge(device="cuda:1").fit(X, y)
+    with pytest.raises(ValueError, match="'cuda:N', not 'gpu'"):
+        KernelRidge(device="gpu").fit(X, y)
     with pytest.raises(ValueError, match="not negative"):
         KernelRidge().fit(X, y, sample_weight=-np.ones(60))

@@ -14,9 +14,9 @@ use crate::error::exception;
 /// often than this.
 const PAUSE: Duration = Duration::from_millis(80);
 
-/// The threads (0 for every core), the memory limit, and what displays progress.
+/// The threads (0 for every core), the memory limit, what displays progress, and any GPU's number.
 #[derive(FromPyObject)]
-pub struct Resources(usize, Option<u64>, Option<Py<PyAny>>);
+pub struct Resources(usize, Option<u64>, Option<Py<PyAny>>, Option<usize>);
 
 impl Resources {
     /// Runs `work` with the GIL released. An exception from a signal handler cancels it.
@@ -25,7 +25,7 @@ impl Resources {
         py: Python,
         work: impl FnOnce(&Context) -> mercer::Result<T> + Send,
     ) -> PyResult<T> {
-        let Self(threads, memory_limit, display) = self;
+        let Self(threads, memory_limit, display, gpu) = self;
         let due = Instant::now() + if display.is_some() { Duration::ZERO } else { PAUSE };
         let state = Mutex::new(State { due, progress: None, raised: None });
         let watcher = Arc::new(Watcher { display, state });
@@ -33,7 +33,10 @@ impl Resources {
         if let Some(bytes) = memory_limit {
             context = context.memory_limit(bytes);
         }
-        let result = py.detach(|| work(&context));
+        let result = py.detach(|| match gpu {
+            Some(number) => work(&context.cuda(number)?),
+            None => work(&context),
+        });
         if let Some(display) = &watcher.display {
             display.call_method0(py, "clear")?;
         }

@@ -30,9 +30,17 @@ pub struct Progress {
     pub fraction: f64,
 }
 
-/// The threads and memory that work may use, and its observer.
+/// A card that has been opened.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Gpu {
+    pub number: usize,
+    pub memory: u64,
+}
+
+/// The device, threads and memory that work may use, and its observer.
 #[derive(Clone, Default)]
 pub struct Context {
+    pub(crate) gpu: Option<Gpu>,
     threads: Option<NonZero<usize>>,
     memory_limit: Option<u64>,
     pub(crate) observer: Option<Arc<dyn Observer>>,
@@ -74,13 +82,15 @@ impl Context {
     /// The memory limit in force, in bytes.
     pub(crate) fn memory_bytes(&self) -> u64 {
         static TOTAL: OnceLock<u64> = OnceLock::new();
-        self.memory_limit.unwrap_or_else(|| TOTAL.get_or_init(total_memory) / 2)
+        let total = || self.gpu.map_or_else(|| *TOTAL.get_or_init(total_memory), |gpu| gpu.memory);
+        self.memory_limit.unwrap_or_else(|| total() / 2)
     }
 }
 
 impl fmt::Debug for Context {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Context")
+            .field("gpu", &self.gpu)
             .field("threads", &self.threads)
             .field("memory_limit", &self.memory_limit)
             .finish_non_exhaustive()

@@ -39,6 +39,10 @@ pub enum Error {
     #[error("{0}")]
     System(String),
 
+    /// A GPU is missing, full or at fault. The message names the cause, and any remedy.
+    #[error("{0}")]
+    Device(String),
+
     /// The [`Observer`](crate::Observer) asked to stop.
     #[error("cancelled")]
     Cancelled,

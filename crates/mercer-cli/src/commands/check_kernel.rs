@@ -48,7 +48,7 @@ impl CheckKernel {
         let options = self.reading.options();
         let Training { dataset, .. } =
             Request::new(&data, &columns, Goal::Describe, &self.kernel, options).read(&mut warn)?;
-        let check = watched(&self.resources.context(), |context| {
+        let check = watched(&self.resources.context()?, |context| {
             MercerCheck::of_kernel(&kernel, dataset.rows(), context)
         })
         .about(&data)?;

@@ -65,7 +65,7 @@ impl Evaluate {
         };
         let numbering = queries.numbering.clone();
         let rows = queries.into_rows(warn)?;
-        let (predicted, logs) = watched(&self.resources.context(), |context| {
+        let (predicted, logs) = watched(&self.resources.context()?, |context| {
             let logs = model.has_probabilities().then(|| model.log_probabilities(&rows, context));
             Ok::<_, mercer::Error>((model.predict(&rows, context)?, logs.transpose()?))
         })

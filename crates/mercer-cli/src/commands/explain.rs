@@ -71,7 +71,7 @@ impl Explain {
         }
         let query = rows.select(&[self.row - 1]);
         let explanations =
-            watched(&self.resources.context(), |context| model.explain(&query, options, context))
+            watched(&self.resources.context()?, |context| model.explain(&query, options, context))
                 .about(&self.data)?;
         print(&Account::new(&legend, self.row, &explanations[0]), self.json)
     }

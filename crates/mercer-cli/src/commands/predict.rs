@@ -74,7 +74,7 @@ impl Predict {
     }
 
     fn stream(&self, model: &Model, writer: &mut PredictionsWriter) -> Result<()> {
-        let (context, mut meter) = (self.resources.context(), Meter::new());
+        let (context, mut meter) = (self.resources.context()?, Meter::new());
         let (reading, mut warnings) = ((&self.keep[..], self.reading.options()), Vec::new());
         let (limit, mut note) = (context.memory_bytes(), |warning| warnings.push(warning));
         let outcome = Batch::for_each(&self.data, model, reading, limit, &mut note, |batch| {

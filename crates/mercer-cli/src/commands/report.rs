@@ -49,7 +49,7 @@ impl Report {
         let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
         let title = format!("{} on {}", name(path), name(data));
         let image = self.image.or_else(|| Shape::of(&model));
-        let page = watched(&resources.context(), |context| {
+        let page = watched(&resources.context()?, |context| {
             Page::new(title, warnings, &trial, image, self.seed, context)
         })
         .about(data)?;

@@ -43,7 +43,7 @@ impl Train {
         check_writable(&self.output, inputs.into_iter().flatten())?;
 
         let (goal, options) = (self.model.goal(&self.columns)?, self.reading.options());
-        let (context, has_centers) = (self.resources.context(), self.model.has_centers());
+        let (context, has_centers) = (self.resources.context()?, self.model.has_centers());
         let request = Request::new(&self.data, &self.columns, goal, &self.model.kernel, options);
         let Training { dataset, origin, task } =
             request.open(context.memory_bytes(), has_centers, &mut warn)?;

@@ -7,7 +7,7 @@ use mercer::Context;
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Resources")]
 pub struct ResourceFlags {
-    /// Where to compute
+    /// Where to compute: cpu, or an NVIDIA GPU as cuda or cuda:N
     #[arg(long, default_value = "cpu", value_parser = device)]
     device: Device,
 
@@ -15,7 +15,7 @@ pub struct ResourceFlags {
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
 
-    /// The most memory for the fit or prediction, such as 200MB [default: half of the machine's]
+    /// The most memory for the fit or prediction, such as 200MB [default: half of the machine's or GPU's]
     #[arg(long, value_name = "SIZE")]
     memory_limit: Option<ByteSize>,
 }
@@ -23,22 +23,27 @@ pub struct ResourceFlags {
 #[derive(Clone, Copy, Debug)]
 enum Device {
     Cpu,
+    Cuda(usize),
 }
 
 impl ResourceFlags {
-    pub fn context(&self) -> Context {
-        let context = Context::new().threads(self.threads.unwrap_or(0));
-        match self.memory_limit {
-            Some(limit) => context.memory_limit(limit.as_u64()),
-            None => context,
+    pub fn context(&self) -> mercer::Result<Context> {
+        let mut context = Context::new().threads(self.threads.unwrap_or(0));
+        if let Some(limit) = self.memory_limit {
+            context = context.memory_limit(limit.as_u64());
+        }
+        match self.device {
+            Device::Cpu => Ok(context),
+            Device::Cuda(number) => context.cuda(number),
         }
     }
 }
 
 fn device(name: &str) -> Result<Device, &'static str> {
-    match name.split_once(':').map_or(name, |(kind, _number)| kind) {
-        "cuda" => Err("CUDA is not in this build; use cpu"),
-        _ if name == "cpu" => Ok(Device::Cpu),
-        _ => Err("it must be cpu"),
+    let number = name.strip_prefix("cuda:").and_then(|number| number.parse().ok());
+    match name {
+        "cpu" => Ok(Device::Cpu),
+        "cuda" => Ok(Device::Cuda(0)),
+        _ => number.map(Device::Cuda).ok_or("it must be cpu, cuda or cuda:N"),
     }
 }

@@ -17,7 +17,7 @@ fn wrong_usage_names_the_flag() {
         ("--class-weight balanced", "--class-weight does not apply to regression"),
         ("--alpha -1", "0 or above"),
         ("--gamma nan", "scale, auto or a number above 0"),
-        ("--device cuda:0", "CUDA is not in this build"),
+        ("--device cuda:first", "it must be cpu, cuda or cuda:N"),
         ("--memory-limit plenty", "--memory-limit"),
         ("--encoding runes", "must name an encoding"),
     ] {

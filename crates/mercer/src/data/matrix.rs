@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::values::{Buffer, Values};
 use super::{Float, Precision, Row, Slice, with_slice};
@@ -30,6 +31,8 @@ pub struct Matrix<'a> {
     pattern: Option<Pattern<'a>>,
     /// No value lies outside this interval, which contains 0.
     range: (f64, f64),
+    /// Only its clones and copies have the same, so a GPU can tell what it has been sent.
+    identity: u64,
 }
 
 /// Where a sparse matrix's values lie, in CSR form with ascending columns.
@@ -106,7 +109,14 @@ impl<'a> Matrix<'a> {
         );
         let values = T::wrap(values.into());
         let range = with_slice!(values.as_slice(), |values| finite_range(values));
-        let matrix = Self { rows, columns, values, pattern, range: range.unwrap_or_default() };
+        let matrix = Self {
+            rows,
+            columns,
+            values,
+            pattern,
+            range: range.unwrap_or_default(),
+            identity: new_identity(),
+        };
         match range {
             Some(_) => Ok(matrix),
             None => Err(matrix.first_non_finite()),
@@ -183,6 +193,7 @@ impl<'a> Matrix<'a> {
                 indices: pattern.indices.into_owned(),
             }),
             range: self.range,
+            identity: self.identity,
         }
     }
 
@@ -205,6 +216,10 @@ impl<'a> Matrix<'a> {
 
     pub(crate) fn stored(&self) -> Slice<'_> {
         self.values.as_slice()
+    }
+
+    pub(crate) fn identity(&self) -> u64 {
+        self.identity
     }
 
     pub(crate) fn is_sparse(&self) -> bool {
@@ -275,8 +290,20 @@ impl<'a> Matrix<'a> {
         };
         let range =
             with_slice!(values.as_slice(), |values| finite_range(values)).unwrap_or(self.range);
-        Matrix { rows: rows.len(), columns: self.columns, values, pattern, range }
+        Matrix {
+            rows: rows.len(),
+            columns: self.columns,
+            values,
+            pattern,
+            range,
+            identity: new_identity(),
+        }
     }
+}
+
+fn new_identity() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Relaxed)
 }
 
 /// The smallest interval that holds 0 and every value, or nothing if a value is not finite.

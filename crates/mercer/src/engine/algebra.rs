@@ -16,7 +16,14 @@ pub enum Op<'a, M> {
     Transposed(&'a M),
 }
 
-impl<M: Shaped> Op<'_, M> {
+impl<'a, M: Shaped> Op<'a, M> {
+    pub fn map<N>(self, part: impl Fn(&'a M) -> &'a N) -> Op<'a, N> {
+        match self {
+            Self::Plain(matrix) => Op::Plain(part(matrix)),
+            Self::Transposed(matrix) => Op::Transposed(part(matrix)),
+        }
+    }
+
     pub fn shape(&self) -> (usize, usize) {
         match self {
             Self::Plain(matrix) => (matrix.rows(), matrix.columns()),
@@ -40,6 +47,9 @@ pub trait Algebra: Sync {
     fn upload<T: Real>(&self, array: &Array) -> Result<Self::Mat<T>>;
 
     fn download<T: Real>(&self, matrix: &Self::Mat<T>) -> Result<Array>;
+
+    /// Shows the entries, column after column.
+    fn read<T: Real, R>(&self, matrix: &Self::Mat<T>, visit: impl FnOnce(&[T]) -> R) -> Result<R>;
 
     /// A copy, in the same or another precision.
     fn convert<T: Real, U: Real>(&self, matrix: &Self::Mat<T>) -> Result<Self::Mat<U>>;

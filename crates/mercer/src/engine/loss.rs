@@ -14,6 +14,18 @@ pub enum RowLoss<'a, M> {
     Curvature { probabilities: Option<&'a M> },
 }
 
+impl<'a, M> RowLoss<'a, M> {
+    pub fn map<N>(self, part: impl Fn(&'a M) -> &'a N) -> RowLoss<'a, N> {
+        match self {
+            Self::Square { targets } => RowLoss::Square { targets: targets.map(part) },
+            Self::Logistic { labels, record } => RowLoss::Logistic { labels: part(labels), record },
+            Self::Curvature { probabilities } => {
+                RowLoss::Curvature { probabilities: probabilities.map(part) }
+            }
+        }
+    }
+}
+
 /// Writes each class's probability, and returns the logarithm of that of `class`. A lone score is
 /// the second class's, against 0 for the first.
 pub fn softmax(scores: &[f64], class: usize, p: &mut [f64]) -> f64 {

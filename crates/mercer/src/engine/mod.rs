@@ -6,8 +6,10 @@
 //! count, and may fail with `Error::Cancelled`.
 
 mod algebra;
+mod backend;
 mod budget;
 mod cpu;
+mod cuda;
 mod loss;
 mod normal;
 mod real;
@@ -20,9 +22,10 @@ mod tests;
 pub use search::Neighborhoods;
 
 pub(crate) use algebra::{Algebra, Op, Shaped};
+pub(crate) use backend::{Backend, PerDevice};
 pub(crate) use budget::Budget;
 pub(crate) use cpu::Cpu;
-pub(crate) type Backend = Cpu;
+
 pub(crate) use loss::{RowLoss, logistic_slopes, softmax};
 pub(crate) use normal::{Normal, SKETCH_RUN, Summands, Sums};
 pub(crate) use real::Real;
@@ -79,7 +82,7 @@ pub trait Engine: Algebra {
         v: &Self::Mat<f64>,
     ) -> Result<Self::Mat<f64>>;
 
-    /// K(Z, Z)·V, evaluating each pair once.
+    /// K(Z, Z)·V, evaluating each pair once where that pays.
     fn apply_symmetric<T: Real>(
         &self,
         k: &Self::Operator<'_, T>,

@@ -23,6 +23,19 @@ pub struct Sums<M> {
     pub probabilities: Option<M>,
 }
 
+impl<'a, M> Summands<'a, M> {
+    pub fn map<N>(self, part: impl Fn(&'a M) -> &'a N) -> Summands<'a, N> {
+        Summands { among: self.among, factors: self.factors.map(part) }
+    }
+}
+
+impl<M> Sums<M> {
+    pub fn map<N>(self, wrap: impl Fn(M) -> N) -> Sums<N> {
+        let Self { product, totals, loss, probabilities } = self;
+        Sums { product: wrap(product), totals, loss, probabilities: probabilities.map(wrap) }
+    }
+}
+
 pub trait Normal: Engine {
     /// K(X, Z) for one X, with whatever part of it is kept.
     type Tall<'a, T: Real>: Sync;

@@ -45,6 +45,11 @@ impl<'a> Rows<'a> {
         self.list.as_ref().map_or(self.matrix.rows(), |list| list.len())
     }
 
+    /// The rows' numbers, unless they are all of the matrix's in order.
+    pub fn list(&self) -> Option<&Arc<[usize]>> {
+        self.list.as_ref()
+    }
+
     /// The number in the matrix of the row at a position.
     #[inline(always)]
     pub fn number(&self, position: usize) -> usize {

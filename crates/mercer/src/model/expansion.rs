@@ -12,7 +12,7 @@ use super::known::Known;
 use super::svm::pairs::{column, pairs};
 use crate::context::Context;
 use crate::data::{Array, Matrix, Precision, Row};
-use crate::engine::{Algebra, Backend, Budget, Engine, Real, Rows};
+use crate::engine::{Algebra, Backend, Budget, Engine, PerDevice, Real, Rows};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::{FeatureMap, Formula, Kernel, Statistic};
 
@@ -33,9 +33,9 @@ pub struct Expansion {
     /// The φ of the terms' primal weights.
     map: Option<FeatureMap>,
     /// What the first prediction of each kind prepares for the later ones.
-    linear: OnceLock<Option<Mat>>,
-    single: OnceLock<Ready<f32>>,
-    double: OnceLock<Ready<f64>>,
+    linear: PerDevice<Option<Mat>>,
+    single: PerDevice<Ready<f32>>,
+    double: PerDevice<Ready<f64>>,
 }
 
 type Mat = <Backend as Algebra>::Mat<f64>;
@@ -216,9 +216,9 @@ impl Expansion {
             budget.spend(16.0 * map.size() as f64, "predicting")?;
             by_features(&engine, map, weights, x)?
         } else if narrow {
-            self.by_tiles(&engine, &self.single, x, budget)?
+            self.by_tiles(&engine, self.single.on(&engine), x, budget)?
         } else {
-            self.by_tiles(&engine, &self.double, x, budget)?
+            self.by_tiles(&engine, self.double.on(&engine), x, budget)?
         };
         values
             .values_mut()
@@ -241,7 +241,7 @@ impl Expansion {
                 }))
                 .ok()
         };
-        self.linear.get_or_init(weights).as_ref()
+        self.linear.on(engine).get_or_init(weights).as_ref()
     }
 
     /// The support, as the Z of the engine's K(X, Z).

@@ -6,7 +6,7 @@ use super::lanes::{in_lanes, lanes_for};
 use super::{Score, ridge};
 use crate::context::Context;
 use crate::data::{Array, Dataset, Matrix, Precision};
-use crate::engine::{Backend, Budget, Engine, Rows};
+use crate::engine::{Algebra, Backend, Budget, Engine, Rows};
 use crate::error::{Error, Result};
 use crate::kernel::Kernel;
 use crate::model::{Estimator, Model};
@@ -116,7 +116,7 @@ impl Validation<'_> {
         let k = engine.operator::<f32>(&formula, rows.clone())?;
         let matrix = engine.stage("computing the kernel matrix", || engine.block(&k, &rows))?;
         let data = Dataset {
-            rows: Matrix::dense(matrix.values().to_vec(), n, n)?,
+            rows: Matrix::dense(engine.read(&matrix, <[f32]>::to_vec)?, n, n)?,
             target: data.target.clone(),
             weights: data.weights.clone(),
             groups: None,

@@ -70,6 +70,10 @@ impl Algebra for Cpu {
         Ok(Array::from_fn(matrix.rows(), matrix.columns(), |i, j| view[(i, j)].wide()))
     }
 
+    fn read<T: Real, R>(&self, matrix: &Dense<T>, visit: impl FnOnce(&[T]) -> R) -> Result<R> {
+        Ok(visit(matrix.values()))
+    }
+
     fn convert<T: Real, U: Real>(&self, matrix: &Dense<T>) -> Result<Dense<U>> {
         self.copy(matrix, matrix.rows(), matrix.columns())
     }

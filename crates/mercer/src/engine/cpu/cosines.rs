@@ -6,7 +6,7 @@ use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::Cpu;
-use super::dense::Dense;
+
 use crate::data::Precision;
 use crate::engine::Real;
 use crate::error::Result;
@@ -20,7 +20,7 @@ impl Cpu {
     /// Writes amplitude·cos(aᵢⱼ + phasesᵢ), column after column.
     pub fn cosines<T: Real>(
         &self,
-        angles: &Dense<T>,
+        angles: &[T],
         phases: &[f64],
         amplitude: f64,
         out: &mut [T],
@@ -34,7 +34,7 @@ impl Cpu {
         let series: Vec<T> = (0..terms).scan(amplitude * TAU, next).collect();
         let turns: Vec<T> = phases.iter().map(|phase| T::nearest(phase / TAU)).collect();
         let (length, cost) = (RUN * turns.len(), 64.0 * out.len() as f64);
-        let runs = out.chunks_mut(length).zip(angles.values().chunks(length));
+        let runs = out.chunks_mut(length).zip(angles.chunks(length));
         self.workers.for_each(cost, runs, |(out, angles)| {
             for (out, angles) in out.chunks_mut(turns.len()).zip(angles.chunks(turns.len())) {
                 dispatch!(self.level, simd => column(simd, angles, &turns, &series, out));

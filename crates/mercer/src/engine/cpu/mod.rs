@@ -21,6 +21,9 @@ mod workers;
 
 use fearless_simd::Level;
 
+pub use self::nearest::{Answers, Best, Exact};
+pub use self::workers::lock;
+
 use self::operator::Operator;
 use self::workers::Workers;
 use super::{Cost, Engine, Real, Rows};
@@ -36,6 +39,10 @@ pub struct Cpu {
 impl Cpu {
     pub fn new(context: &Context) -> Self {
         Self { workers: Workers::new(context), level: Level::new() }
+    }
+
+    pub fn workers(&self) -> &Workers {
+        &self.workers
     }
 
     /// An engine for each instruction set that this processor has, from the widest down.

@@ -173,7 +173,8 @@ impl Workers {
         Ok(result)
     }
 
-    fn poll(&self, fraction: f64) {
+    /// Tells the observer how far the current stage has come, and notes whether it cancels.
+    pub fn poll(&self, fraction: f64) {
         let Some(observer) = self.observer() else { return };
         if let Some(stage) = { *lock(&self.stage) } {
             observer.progress(&Progress { stage, fraction });

@@ -12,7 +12,7 @@ use super::neighbors::Voters;
 use super::svm::pairs::{Ballot, column, pairs};
 use crate::context::Context;
 use crate::data::{Array, Matrix, Row};
-use crate::engine::{Backend, Budget, Engine, Rows};
+use crate::engine::{Algebra, Backend, Budget, Engine, Rows};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Formula;
 
@@ -189,14 +189,15 @@ impl Model {
         let k = (z.len() > 0).then(|| engine.operator::<f64>(formula, z.clone())).transpose()?;
 
         let (mut all, room) = (Vec::new(), BATCH_BYTES.min(budget.left() / 4.0));
-        rows.for_each_batch(8 * z.len() + expansion.row_bytes(), room, |first, batch| {
+        rows.for_each_batch(16 * z.len() + expansion.row_bytes(), room, |first, batch| {
             engine.report("explaining", first as f64 / rows.rows().max(1) as f64)?;
             let scores = expansion.evaluate(batch, context)?;
-            let block = k.as_ref().map(|k| engine.block(k, &Rows::all(batch))).transpose()?;
+            let block = |k| engine.read(&engine.block(k, &Rows::all(batch))?, <[f64]>::to_vec);
+            let block = k.as_ref().map(block).transpose()?;
             for query in 0..batch.rows() {
                 let mut why = self.subject(method, expansion, &scores[query], options.score);
                 if let Some(block) = &block {
-                    let values = &block.values()[query * z.len()..][..z.len()];
+                    let values = &block[query * z.len()..][..z.len()];
                     why.list_rows(expansion, batch.row(query), values, options);
                 } else if let Some(weights) = &weights {
                     why.list_features(batch.row(query), &weights[why.score], options.top);

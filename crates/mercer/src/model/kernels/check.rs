@@ -70,7 +70,8 @@ impl MercerCheck {
             * (32.0 * roundoff * (n as f64).sqrt().max(norm)
                 + n as f64 * Precision::Double.roundoff() * norm);
         let (symmetric, min_eigenvalue) = (asymmetry <= 256.0 * roundoff * unit, unit * values[0]);
-        let witness = (min_eigenvalue < -tolerance).then(|| vectors.column(0).to_vec());
+        let least = || engine.read(&vectors, |columns| columns[..n].to_vec());
+        let witness = (min_eigenvalue < -tolerance).then(least).transpose()?;
         Ok(Self {
             passed: symmetric && witness.is_none(),
             symmetric,
@@ -95,8 +96,10 @@ impl MercerCheck {
         Budget::new(context)
             .spend(bytes as f64, &format!("the eigenvalues of {} rows", sample.len()))?;
         let block = engine.block(&engine.operator::<f64>(&formula, sample.clone())?, &sample)?;
-        let mut check =
-            Self::of_matrix(&Matrix::dense(block.values(), sample.len(), sample.len())?, context)?;
+        let of_values = |values: &[f64]| {
+            Self::of_matrix(&Matrix::dense(values, sample.len(), sample.len())?, context)
+        };
+        let mut check = engine.read(&block, of_values)??;
         if let Some(witness) = &mut check.witness {
             let mut spread = vec![0.0; rows.rows()];
             witness.iter().enumerate().for_each(|(at, &value)| spread[sample.number(at)] = value);

@@ -84,7 +84,9 @@ impl<'a> Pair<'a> {
         for top in (0..rows).step_by(height) {
             self.engine.report("computing the kernel matrix", top as f64 / rows as f64)?;
             let block = self.engine.block(&k, &self.x.select(top..rows.min(top + height)))?;
-            values.extend(block.values().iter().map(|value| Out::nearest(value.wide())));
+            self.engine.read(&block, |block| {
+                values.extend(block.iter().map(|value| Out::nearest(value.wide())))
+            })?;
         }
         Matrix::dense(values, rows, columns).map_err(|_| Error::overflow())
     }

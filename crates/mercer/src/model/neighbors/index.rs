@@ -1,13 +1,13 @@
 //! Stored rows, and the exact search for the nearest of them under a metric.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::data::Matrix;
-use crate::engine::{Backend, Budget, Distance, Engine, Neighborhoods, Reach, Search};
+use crate::engine::{Backend, Budget, Distance, Engine, Neighborhoods, PerDevice, Reach, Search};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::{Atom, Formula, Kernel, Profile, Statistic};
 
@@ -84,7 +84,7 @@ pub(super) struct NeighborIndex {
     report: Report,
     /// The number of neighbours that the index is arranged for.
     usual: usize,
-    index: OnceLock<<Backend as Search>::Index>,
+    index: PerDevice<<Backend as Search>::Index>,
 }
 
 impl NeighborIndex {
@@ -123,7 +123,7 @@ impl NeighborIndex {
                 }
             }
         };
-        Ok(Self { rows, distance, report, usual, index: OnceLock::new() })
+        Ok(Self { rows, distance, report, usual, index: PerDevice::default() })
     }
 
     pub fn is_precomputed(&self) -> bool {
@@ -136,11 +136,11 @@ impl NeighborIndex {
 
     /// The engine's index, built by a fit, or after loading by the first search.
     pub fn index(&self, engine: &Backend, budget: Budget) -> Result<&<Backend as Search>::Index> {
-        if let Some(index) = self.index.get() {
+        if let Some(index) = self.index.on(engine).get() {
             return Ok(index);
         }
         let index = engine.index(self.distance.clone(), self.rows.clone(), self.usual, budget)?;
-        Ok(self.index.get_or_init(|| index))
+        Ok(self.index.on(engine).get_or_init(|| index))
     }
 
     /// Up to `count` rows for each query, within the radius if there is one.

@@ -48,7 +48,7 @@ impl Nystroem {
             .spend(operator + 48.0 * (m as f64).powi(2), &format!("a map of {m} centres"))?;
         let k = engine.operator::<f64>(&training.formula, training.rows.clone())?;
         let gram = engine.block(&k, &training.rows)?;
-        if !gram.values().iter().all(|value| value.is_finite()) {
+        if !engine.read(&gram, |values| values.iter().all(|value| value.is_finite()))? {
             return Err(Error::overflow());
         }
         let (values, mut vectors) = engine.stage("factorising", || engine.eigen(&gram))?;
@@ -208,7 +208,9 @@ fn waves<T: Real>(
     for (top, out) in (0..).step_by(height).zip(out.chunks_mut(height * phases.len())) {
         engine.report("mapping the rows", top as f64 / x.rows() as f64)?;
         let products = engine.block(&k, &all.select(top..x.rows().min(top + height)))?;
-        engine.cosines(&products, phases, amplitude(phases.len()), out)?;
+        let amplitude = amplitude(phases.len());
+        engine
+            .read(&products, |angles| engine.host().cosines(angles, phases, amplitude, out))??;
     }
     Ok(true)
 }

@@ -11,9 +11,10 @@ mod tree;
 
 use std::sync::OnceLock;
 
-use self::best::{Answers, Best};
+pub use self::best::{Answers, Best};
+pub use self::exact::Exact;
+
 use self::embedding::Embedding;
-use self::exact::Exact;
 use self::scan::Screen;
 use self::tree::KdTree;
 use super::Cpu;

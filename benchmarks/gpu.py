@@ -1,0 +1,169 @@
+"""Runs the GPU rows beside PyTorch, checks the answers, and prints a Markdown table.
+
+Mercer's times include moving the data, and PyTorch's do not. Neither includes the first call, which
+compiles. The exit status is 1 if an answer is wrong or a row misses its Must.
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import data
+import numpy as np
+import torch
+
+import mercer
+
+# Work is repeated, up to five times, until it has taken this many seconds. The fastest run counts.
+PATIENCE = 6.0
+
+
+class Outcome(NamedTuple):
+    seconds: float
+    answer: float
+    is_right: bool
+    peer_seconds: float | None = None
+
+
+def fastest(work: Callable[[], Any]) -> tuple[float, Any]:
+    """The time of the fastest run after a first one, and the result."""
+    result, runs = work(), []
+    while len(runs) < 5 and sum(runs) < PATIENCE:
+        del result
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        result = work()
+        torch.cuda.synchronize()
+        runs.append(time.perf_counter() - start)
+    return min(runs), result
+
+
+def peer(work: Callable[..., Any], *arrays: Any) -> float:
+    """PyTorch's time, with its arrays on the card already."""
+    tensors = [torch.as_tensor(array, device="cuda") for array in arrays]
+    seconds = fastest(lambda: work(*tensors))[0]
+    torch.cuda.empty_cache()
+    return seconds
+
+
+def product(_: Path) -> Outcome:
+    """The answer is the relative error against float64, on 500 rows."""
+    random = np.random.default_rng(0)
+    X, Z = (random.standard_normal((rows, 8), np.float32) for rows in (1_000_000, 20_000))
+    v = random.standard_normal(len(Z), np.float32)
+    seconds, found = fastest(lambda: mercer.kernel_matmul(X, Z, v, gamma=0.5, device="cuda"))
+    exact = np.array([np.exp(-0.5 * ((Z - x) ** 2).sum(1)) @ v for x in X[::2000].astype(float)])
+    error = float(np.linalg.norm(found[::2000] - exact) / np.linalg.norm(exact))
+
+    @torch.compile
+    def fused(X: Any, Z: Any, v: Any) -> Any:
+        squares = sum((X[:, None, j] - Z[None, :, j]) ** 2 for j in range(X.shape[1]))
+        return (torch.exp(-0.5 * squares) * v).sum(1)
+
+    def in_parts(X: Any, Z: Any, v: Any) -> Any:
+        # So that offsets within a part fit in 32 bits, and none could fill the card.
+        return torch.cat([fused(part, Z, v) for part in X.split(100_000)])
+
+    return Outcome(seconds, error, error <= 1e-5, peer(in_parts, X, Z, v))
+
+
+def knn(folder: Path) -> Outcome:
+    X, y, Q, truth = data.mnist(folder)
+    model = mercer.KNeighborsClassifier(3, metric="cosine", device="cuda").fit(X, y)
+    seconds, predicted = fastest(lambda: model.predict(Q))
+    accuracy = float(np.mean(predicted == truth))
+
+    def vote(units: Any, y: Any, Q: Any) -> Any:
+        return y[(Q @ units.T).topk(3).indices].mode().values
+
+    units = X / np.linalg.norm(X, axis=1, keepdims=True)
+    return Outcome(seconds, accuracy, abs(accuracy - 0.9733) < 5e-5, peer(vote, units, y, Q))
+
+
+def fit(model: Any, split: data.Split, low: float, high: float) -> Outcome:
+    """The answer is the model's score on the test rows, which must lie between two bounds."""
+    model.set_params(device="cuda")
+    seconds, _ = fastest(lambda: model.fit(split.X, split.y))
+    score = model.score(split.X_test, split.y_test)
+    return Outcome(seconds, score, low <= score <= high and model.fit_report_.converged)
+
+
+def ridge(folder: Path) -> Outcome:
+    split = data.mnist(folder)
+    ours = fit(mercer.KernelRidgeClassifier(gamma=0.02, alpha=0.01), split, 0.9873, 0.9879)
+
+    def cholesky(X: Any, y: Any) -> Any:
+        squares = (X * X).sum(1)
+        K = (X @ X.T).mul_(-2).add_(squares).add_(squares[:, None]).mul_(-0.02).exp_()
+        K.diagonal().add_(0.01)
+        targets = 2 * torch.nn.functional.one_hot(y).float() - 1
+        return torch.cholesky_solve(targets, torch.linalg.cholesky(K))
+
+    return ours._replace(peer_seconds=peer(cholesky, split.X, split.y))
+
+
+def svc(folder: Path) -> Outcome:
+    return fit(mercer.SVC(C=10, gamma=0.02), data.mnist(folder), 0.985, 0.9856)
+
+
+def logistic(folder: Path) -> Outcome:
+    model = mercer.KernelLogisticRegression(C=100, gamma=0.02, n_centers=20_000, random_state=0)
+    return fit(model, data.mnist(folder), 0.984, 1)
+
+
+def nystroem(_: Path) -> Outcome:
+    """Generated rows whose noise is a hundredth of the variance, so no model can pass R² 0.99."""
+    random, rows = np.random.default_rng(0), 10_000_000
+    X = random.standard_normal((rows + 100_000, 8), np.float32)
+    signal = np.sin(X[:, :4].sum(1)) + X[:, 4] * np.tanh(X[:, 5])
+    y = signal + signal.std() / 99**0.5 * random.standard_normal(len(X), np.float32)
+    model = mercer.KernelRidge(kernel="rbf", gamma=0.25, alpha=1, n_centers=20_000, random_state=0)
+    return fit(model, data.Split(X[:rows], y[:rows], X[rows:], y[rows:]), 0.98, 0.991)
+
+
+# Must and Goal are ratios where a row has a peer, and otherwise seconds.
+ROWS = {
+    "gpu-product": (product, 1.2, 2.5),
+    "gpu-knn": (knn, 1, 3),
+    "gpu-ridge": (ridge, 2.5, 6),
+    "gpu-svc": (svc, 3, 1),
+    "gpu-logistic": (logistic, 5, 1.5),
+    "gpu-nystroem": (nystroem, 30, 8),
+}
+
+
+def run(name: str, folder: Path) -> bool:
+    """Prints one row, and returns whether it passed."""
+    work, must, goal = ROWS[name]
+    seconds, answer, is_right, theirs = work(folder)
+    if theirs is None:
+        is_fast, against = seconds <= must, ["", "", f"{must:g} s / {goal:g} s"]
+    else:
+        is_fast = theirs / seconds >= must
+        against = [f"{theirs:.3g} s", f"**{theirs / seconds:.1f}×**", f"{must:g}× / {goal:g}×"]
+    faults = ["wrong answer"] * (not is_right) + ["too slow"] * (not is_fast)
+    cells = [name, f"{answer:.4g}", f"{seconds:.3g} s", *against, ", ".join(faults) or "ok"]
+    print("|", " | ".join(cells), "|", flush=True)
+    return not faults
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds mnist/")
+    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)}; all by default")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.rows if name not in ROWS]:
+        parser.error(f"there is no row named {unknown[0]}")
+
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
+    print("| Row | Answer | Mercer | PyTorch | Ratio | Must / Goal | Check |")
+    print("|" + " --- |" * 7, flush=True)
+    passed = [run(name, arguments.data) for name in arguments.rows or ROWS]
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,63 @@
+// What every program begins with, after its definitions of T and SINGLE.
+//
+// Each structure that a kernel takes has a twin in Rust. All of their fields are 8 bytes wide, and
+// so is every offset.
+
+typedef long long Index;
+typedef unsigned long long Bits;
+
+const T ROUNDOFF = SINGLE ? 0x1p-24 : 0x1p-53;
+const T TINY = SINGLE ? 0x1p-126 : 0x1p-1022;
+const int WARP = 32;
+const unsigned WHOLE_WARP = 0xffffffffu;
+
+template <class V> struct Mat {
+    V* values;
+    Index rows, columns, down, across;
+
+    __device__ V& operator()(Index i, Index j) const { return values[i * down + j * across]; }
+};
+
+__device__ inline Index thread_number() { return (Index)blockIdx.x * blockDim.x + threadIdx.x; }
+__device__ inline Index thread_count() { return (Index)gridDim.x * blockDim.x; }
+__device__ inline double infinite() { return __longlong_as_double(0x7ff0000000000000LL); }
+
+// Shares a matrix's entries among a grid of any size.
+#define EACH(matrix, i, j) \
+    for (Index j = blockIdx.y; j < matrix.columns; j += gridDim.y) \
+        for (Index i = thread_number(); i < matrix.rows; i += thread_count())
+
+// Shares `count` items among the warps of a grid of any size.
+#define EACH_WARP(count, i) for (Index i = thread_number() / WARP; i < count; i += thread_count() / WARP)
+
+struct Plus {
+    template <class V> __device__ V operator()(V a, V b) const { return a + b; }
+};
+
+struct Greater {
+    template <class V> __device__ V operator()(V a, V b) const { return b > a ? b : a; }
+};
+
+// Gives every lane the same bits, joined in a fixed order.
+template <class V, class Join> __device__ V across_warp(V value, Join join) {
+    for (int width = WARP / 2; width > 0; width /= 2) {
+        value = join(value, __shfl_xor_sync(WHOLE_WARP, value, width));
+    }
+    return value;
+}
+
+// Joins over a block of whole warps, where 0 joins as nothing. The two sets of slots take turns, so
+// that one barrier a call is enough.
+template <class V> struct AcrossBlock {
+    V (*slots)[WARP];
+    int turn;
+
+    template <class Join> __device__ V operator()(V value, Join join) {
+        V* own = slots[turn ^= 1];
+        unsigned lane = threadIdx.x % WARP;
+        value = across_warp(value, join);
+        if (lane == 0) own[threadIdx.x / WARP] = value;
+        __syncthreads();
+        return across_warp(lane < blockDim.x / WARP ? own[lane] : V(0), join);
+    }
+};

@@ -1,0 +1,245 @@
+//! Memory on the card: plain buffers, column-major matrices, and views of their parts.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use bytemuck::Pod;
+use cudarc::driver::sys::{self, CUresult};
+
+use super::card::{Card, check};
+use crate::engine::Shaped;
+use crate::error::Result;
+
+/// A place on the card, or 0 for none.
+pub type Address = u64;
+
+pub struct Buffer<T> {
+    card: &'static Card,
+    address: Address,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Buffer<T> {
+    /// Room for `len` values, which hold anything until they are written.
+    pub fn new(card: &'static Card, len: usize) -> Result<Self> {
+        let (mut address, bytes) = (0, len.saturating_mul(size_of::<T>()));
+        if bytes > 0 {
+            card.context.enter(|| {
+                // SAFETY: the pool and the stream are never destroyed.
+                match unsafe {
+                    sys::cuMemAllocFromPoolAsync(&mut address, bytes, card.pool, card.stream)
+                } {
+                    CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(card.full(bytes)),
+                    status => check(status),
+                }
+            })?;
+        }
+        Ok(Self { card, address, len, element: PhantomData })
+    }
+
+    pub fn zeroed(card: &'static Card, len: usize) -> Result<Self> {
+        let buffer = Self::new(card, len)?;
+        if len > 0 {
+            // SAFETY: these are the buffer's own bytes.
+            card.call(|| unsafe {
+                sys::cuMemsetD8Async(buffer.address, 0, len * size_of::<T>(), card.stream)
+            })?;
+        }
+        Ok(buffer)
+    }
+
+    pub fn of(card: &'static Card, values: &[T]) -> Result<Self> {
+        let (buffer, bytes) = (Self::new(card, values.len())?, size_of_val(values));
+        if bytes > 0 {
+            // SAFETY: both sides have this many bytes, and the wait ends the copy while `values` lives.
+            card.call(|| unsafe {
+                sys::cuMemcpyHtoDAsync_v2(
+                    buffer.address,
+                    values.as_ptr().cast(),
+                    bytes,
+                    card.stream,
+                )
+            })?;
+            card.wait()?;
+        }
+        Ok(buffer)
+    }
+
+    /// The first `len` values.
+    pub fn read(&self, len: usize) -> Result<Vec<T>> {
+        assert!(len <= self.len);
+        let (card, mut values) = (self.card, bytemuck::zeroed_vec::<T>(len));
+        if len > 0 {
+            // SAFETY: both sides have this many bytes, any of which are a `T`, and the wait ends the copy.
+            card.call(|| unsafe {
+                sys::cuMemcpyDtoHAsync_v2(
+                    values.as_mut_ptr().cast(),
+                    self.address,
+                    len * size_of::<T>(),
+                    card.stream,
+                )
+            })?;
+            card.wait()?;
+        }
+        Ok(values)
+    }
+
+    /// The address of the values from `first` on.
+    pub fn at(&self, first: usize) -> Address {
+        assert!(first <= self.len);
+        self.address + (first * size_of::<T>()) as u64
+    }
+}
+
+/// The address of a buffer that may not be there.
+pub fn address_of<T: Pod>(buffer: &Option<Buffer<T>>) -> Address {
+    buffer.as_ref().map_or(0, |buffer| buffer.at(0))
+}
+
+impl<T> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        if self.address != 0 {
+            // SAFETY: the memory came from this stream, which frees it after all queued uses.
+            // That fails only where the context is lost, and the memory with it.
+            drop(self.card.call(|| unsafe { sys::cuMemFreeAsync(self.address, self.card.stream) }));
+        }
+    }
+}
+
+pub struct Mat<T> {
+    rows: usize,
+    columns: usize,
+    /// The columns, and after them room for more.
+    buffer: Buffer<T>,
+}
+
+impl<T> Shaped for Mat<T> {
+    fn rows(&self) -> usize {
+        self.rows
+    }
+
+    fn columns(&self) -> usize {
+        self.columns
+    }
+}
+
+impl<T: Pod> Mat<T> {
+    /// A matrix that holds anything until it is written.
+    pub fn new(card: &'static Card, rows: usize, columns: usize) -> Result<Self> {
+        Ok(Self { rows, columns, buffer: Buffer::new(card, rows.saturating_mul(columns))? })
+    }
+
+    pub fn zeros(card: &'static Card, rows: usize, columns: usize) -> Result<Self> {
+        Ok(Self { rows, columns, buffer: Buffer::zeroed(card, rows.saturating_mul(columns))? })
+    }
+
+    /// A matrix from its values, column after column.
+    pub fn of(card: &'static Card, values: &[T], rows: usize, columns: usize) -> Result<Self> {
+        assert_eq!(values.len(), rows * columns);
+        Ok(Self { rows, columns, buffer: Buffer::of(card, values)? })
+    }
+
+    /// The values, column after column.
+    pub fn read(&self) -> Result<Vec<T>> {
+        self.buffer.read(self.rows * self.columns)
+    }
+
+    /// Takes this many of the buffer's columns into use.
+    pub fn resize(&mut self, columns: usize) {
+        assert!(self.rows * columns <= self.buffer.len);
+        self.columns = columns;
+    }
+
+    pub fn view(&self) -> View<'_, T> {
+        let (rows, columns) = (self.rows as u64, self.columns as u64);
+        View {
+            address: self.buffer.address,
+            rows,
+            columns,
+            down: 1,
+            across: rows,
+            owner: PhantomData,
+        }
+    }
+}
+
+/// Part of a matrix, to read or write. It is the `Mat` of the kernels.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct View<'a, T> {
+    pub address: Address,
+    rows: u64,
+    columns: u64,
+    /// The steps from an entry to the one below it, and to the one beside it.
+    pub down: u64,
+    pub across: u64,
+    owner: PhantomData<&'a T>,
+}
+
+impl<T> Shaped for View<'_, T> {
+    fn rows(&self) -> usize {
+        self.rows as usize
+    }
+
+    fn columns(&self) -> usize {
+        self.columns as usize
+    }
+}
+
+impl<'a, T: Pod> View<'a, T> {
+    /// A view of a matrix that may not be there, which kernels tell by its address.
+    pub fn of(matrix: Option<&'a Mat<T>>) -> Self {
+        let none = Self { address: 0, rows: 0, columns: 0, down: 0, across: 0, owner: PhantomData };
+        matrix.map_or(none, Mat::view)
+    }
+
+    pub fn shape(self) -> (usize, usize) {
+        (self.rows(), self.columns())
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.rows == 0 || self.columns == 0
+    }
+
+    pub fn transposed(self) -> Self {
+        Self {
+            rows: self.columns,
+            columns: self.rows,
+            down: self.across,
+            across: self.down,
+            ..self
+        }
+    }
+
+    pub fn some_rows(self, rows: Range<usize>) -> Self {
+        assert!(rows.start <= rows.end && rows.end <= self.rows());
+        let address = self.address + (rows.start * size_of::<T>()) as u64 * self.down;
+        Self { address, rows: rows.len() as u64, ..self }
+    }
+
+    pub fn some_columns(self, columns: Range<usize>) -> Self {
+        self.transposed().some_rows(columns).transposed()
+    }
+
+    pub fn part(self, rows: Range<usize>, columns: Range<usize>) -> Self {
+        self.some_rows(rows).some_columns(columns)
+    }
+
+    /// A square matrix's diagonal, as a column.
+    pub fn diagonal(self) -> Self {
+        assert_eq!(self.rows, self.columns);
+        Self { columns: 1, down: self.down + self.across, ..self }
+    }
+
+    /// One column, seen this many times side by side.
+    pub fn repeated(self, columns: usize) -> Self {
+        assert_eq!(self.columns, 1);
+        Self { columns: columns as u64, across: 0, ..self }
+    }
+}
+
+/// `0..len` in runs of `step`.
+pub fn runs(len: usize, step: usize) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+    (0..len).step_by(step.max(1)).map(move |first| first..len.min(first + step.max(1)))
+}

@@ -1,0 +1,212 @@
+//! How a kernel is computed on the card: a method and a frame for each leaf.
+
+use std::f64::consts::LOG2_E;
+
+use super::Cuda;
+use super::card::Card;
+use super::memory::{Address, Buffer, address_of};
+use super::program::Argument;
+use crate::data::Precision;
+use crate::engine::{Real, Rows};
+use crate::error::Result;
+use crate::kernel::{Atom, Formula, Profile, Statistic, Tree};
+
+/// Up to this many features, a row fits in a thread's registers, and differences cost no more than
+/// a trip through memory.
+pub const NARROW: usize = 32;
+/// Sparse rows that are at least this full are written out, as products then beat merging by far.
+const DENSE_ENOUGH: f64 = 1.0 / 32.0;
+/// The rows whose mean is the centre.
+const CENTRE_ROWS: usize = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    /// A sum over the features of each pair.
+    Direct,
+    /// The rows' norms, and their cosines by a matrix product.
+    Product,
+    /// A walk along each pair of sparse rows, in float64.
+    Merge,
+}
+
+impl Method {
+    pub fn of(atom: &Atom, z: &Rows) -> Self {
+        let entries = z.matrix.rows() as f64 * z.features() as f64;
+        match atom.statistic {
+            _ if z.features() > NARROW
+                && (z.matrix.stored().len() as f64) < DENSE_ENOUGH * entries =>
+            {
+                Self::Merge
+            }
+            Statistic::Manhattan | Statistic::Chi2 => Self::Direct,
+            Statistic::Dot | Statistic::SquaredDistance if z.features() <= NARROW => Self::Direct,
+            _ => Self::Product,
+        }
+    }
+
+    /// The time for one stored entry, in float32 multiply-adds. A byte of traffic costs about 8.
+    pub fn cost<T: Real>(self, atom: &Atom, z: &Rows) -> f64 {
+        let (features, word) = (z.features() as f64, size_of::<T>() as f64);
+        let statistic = match self {
+            Self::Direct => {
+                features * word * if atom.statistic == Statistic::Chi2 { 3.0 } else { 0.75 }
+            }
+            // Three products on tensor cores, which are about twelve times as fast.
+            Self::Product if T::PRECISION == Precision::Single => features / 4.0 + 16.0 * word,
+            Self::Product => 2.0 * features,
+            Self::Merge => 60.0 * z.matrix.stored().len() as f64 / z.matrix.rows().max(1) as f64,
+        };
+        statistic + 32.0 * word
+    }
+}
+
+/// The `Frame` of the kernels.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Frame {
+    centre: Address,
+    factors: Address,
+    features: u64,
+}
+
+impl Frame {
+    /// The rows as they are.
+    pub fn plain(features: usize) -> Self {
+        Self { centre: 0, factors: 0, features: features as u64 }
+    }
+}
+
+/// The `Leaf` of the kernels.
+#[repr(C)]
+pub struct Parameters {
+    statistic: u64,
+    profile: u64,
+    constants: [f64; 3],
+    frame: Frame,
+}
+
+impl Argument for Frame {}
+impl Argument for Parameters {}
+
+pub struct Leaf {
+    pub atom: Atom,
+    pub method: Method,
+    /// Its position among the leaves.
+    pub place: usize,
+    pub features: usize,
+    centre: Option<Buffer<f64>>,
+    factors: Option<Buffer<f64>>,
+}
+
+impl Leaf {
+    fn new<T: Real>(card: &'static Card, atom: &Atom, z: &Rows, place: usize) -> Result<Self> {
+        let method = Method::of(atom, z);
+        // Products cancel less about the centre. Differences need it only before rows are narrowed.
+        let centred = matches!(atom.statistic, Statistic::SquaredDistance | Statistic::Manhattan)
+            && (method == Method::Product
+                || (method == Method::Direct && z.matrix.precision() > T::PRECISION));
+        let centre =
+            centred.then(|| Buffer::of(card, &mean(&z.spread(CENTRE_ROWS)))).transpose()?;
+        let factors = atom.factors.as_ref().map(|factors| Buffer::of(card, factors)).transpose()?;
+        Ok(Self { atom: atom.clone(), method, place, features: z.features(), centre, factors })
+    }
+
+    /// The frame in which `method` wants the rows.
+    pub fn frame(&self, method: Method) -> Frame {
+        let (centre, factors) = (address_of(&self.centre), address_of(&self.factors));
+        let plain = Frame::plain(self.features);
+        match method {
+            Method::Direct => Frame { centre, ..plain },
+            Method::Product => Frame { centre, factors, ..plain },
+            Method::Merge => Frame { factors, ..plain },
+        }
+    }
+
+    pub fn is_centred(&self) -> bool {
+        self.centre.is_some()
+    }
+
+    /// Whether the statistic is the value.
+    pub fn is_bare(&self) -> bool {
+        self.atom.profile == Profile::Identity
+    }
+
+    pub fn parameters(&self) -> Parameters {
+        let (profile, constants) = profile(&self.atom);
+        Parameters {
+            statistic: statistic(&self.atom),
+            profile,
+            constants,
+            frame: self.frame(Method::Merge),
+        }
+    }
+
+    /// A bound, in roundoffs of `T`, on the relative error of a distance, and on the error of an
+    /// inner product relative to its rows' norms.
+    fn roundings<T: Real>(&self) -> f64 {
+        let features = self.features as f64;
+        // The split's fractions are rounded, and their products summed by truncation.
+        let split = 6.0 * features.sqrt() + features.powf(1.5) / 2048.0;
+        match (self.method, T::PRECISION) {
+            (Method::Product, Precision::Single) => 64.0 * (16.0 + split),
+            (Method::Product, Precision::Double) => 64.0 * (16.0 + features),
+            (Method::Merge, Precision::Single) => 16.0,
+            _ => 16.0 + features,
+        }
+    }
+}
+
+/// The statistic's number in formulas.cu.
+pub fn statistic(atom: &Atom) -> u64 {
+    match atom.statistic {
+        Statistic::Dot => 0,
+        Statistic::Cosine => 1,
+        Statistic::Tanimoto => 2,
+        Statistic::SquaredDistance => 3,
+        Statistic::Manhattan => 4,
+        Statistic::Chi2 => 5,
+    }
+}
+
+/// The profile's number there, and its three constants.
+pub fn profile(atom: &Atom) -> (u64, [f64; 3]) {
+    match atom.profile {
+        Profile::Identity => (0, [0.0; 3]),
+        Profile::Power { gamma, coef0, degree } => (1, [gamma, coef0, degree.into()]),
+        Profile::Tanh { gamma, coef0 } => (2, [gamma, coef0, 0.0]),
+        Profile::Decay { gamma } => (3, [-gamma * LOG2_E, 0.0, 0.0]),
+        Profile::Matern { rate, smoothness } => {
+            (4, [rate, smoothness.polynomial().0, smoothness.polynomial().1])
+        }
+    }
+}
+
+fn mean(rows: &Rows) -> Vec<f64> {
+    let mut mean = vec![0.0; rows.features()];
+    for at in 0..rows.len() {
+        rows.row(at).for_each(|column, value| mean[column] += value / rows.len() as f64);
+    }
+    mean
+}
+
+/// One kernel, made ready for rows like those that it was given. A precomputed one has no tree.
+pub struct Recipe(pub Option<Tree<Leaf>>);
+
+impl Recipe {
+    pub fn new<T: Real>(cuda: &Cuda, formula: &Formula, z: &Rows) -> Result<Self> {
+        let Formula::Computed(tree) = formula else { return Ok(Self(None)) };
+        let mut places = 0..;
+        let mut leaf = |atom: &Atom| Leaf::new::<T>(cuda.card, atom, z, places.next().unwrap_or(0));
+        Ok(Self(Some(tree.try_map(&mut leaf)?)))
+    }
+
+    pub fn leaves(&self) -> Vec<&Leaf> {
+        self.0.as_ref().map_or_else(Vec::new, Tree::leaves)
+    }
+
+    /// The greatest of the leaves' bounds on their rounding.
+    pub fn rounding<T: Real>(&self) -> f64 {
+        T::PRECISION.roundoff()
+            * self.leaves().iter().map(|leaf| leaf.roundings::<T>()).fold(4.0, f64::max)
+    }
+}

@@ -1,0 +1,109 @@
+//! Rounds of SMO. No kernel row is stored: on a card, computing a round's rows again takes less
+//! time than its steps do.
+
+use std::ops::Range;
+
+use super::Cuda;
+use super::memory::{Buffer, Mat};
+use super::operator::Operator;
+use super::program::{Grid, WARP};
+use super::source::Source;
+use crate::engine::{Real, Rows, Smo, Variable, WorkingSet};
+use crate::error::Result;
+use crate::kernel::Formula;
+
+/// A block's threads, one for each variable.
+const MOST_VARIABLES: usize = 1024;
+
+pub struct RowCache<'a, T> {
+    /// Its recipe serves every round.
+    k: Operator<'a, T>,
+    /// All the rows, which this keeps on the card.
+    source: Source<'a>,
+    segments: Vec<Range<usize>>,
+}
+
+pub struct Session<'a, T> {
+    k: &'a Operator<'a, T>,
+    rows: Rows<'a>,
+}
+
+impl Smo for Cuda {
+    type RowCache<'a, T: Real> = RowCache<'a, T>;
+    type Session<'a, T: Real> = Session<'a, T>;
+
+    fn row_cache<'a, T: Real>(
+        &self,
+        formula: &Formula,
+        rows: Rows<'a>,
+        segments: Vec<Range<usize>>,
+        bytes: usize,
+    ) -> Result<RowCache<'a, T>> {
+        let source = Source::new(self, rows.clone(), bytes.min(self.room))?;
+        Ok(RowCache { k: Operator::new(self, formula, rows)?, source, segments })
+    }
+
+    fn session<'a, T: Real>(
+        &self,
+        cache: &'a RowCache<'_, T>,
+        segments: &[usize],
+    ) -> Session<'a, T> {
+        let positions = segments.iter().flat_map(|&segment| cache.segments[segment].clone());
+        Session { k: &cache.k, rows: cache.source.rows.select(positions) }
+    }
+
+    fn has_rows<T: Real>(_: &Session<T>) -> bool {
+        false
+    }
+
+    fn round<T: Real>(
+        &self,
+        Session { k, rows }: &mut Session<T>,
+        set: &mut WorkingSet,
+        active: &[usize],
+        fitted: &mut [f64],
+    ) -> Result<usize> {
+        let (size, source) = (set.variables.len(), |rows| Source::new(self, rows, self.scratch()));
+        assert!((1..=MOST_VARIABLES).contains(&size));
+        let members = rows.select(set.variables.iter().map(|variable| variable.row));
+        let block = k.on(self, members.clone())?.block(self, &source(members.clone())?)?;
+
+        let fields =
+            |(v, &slope): (&Variable, &f64)| [v.value, v.lower, v.upper, slope, v.group as f64];
+        let table = Vec::from_iter(set.variables.iter().zip(&set.slopes).flat_map(fields));
+        let (table, out) =
+            (Mat::of(self.card, &table, 5, size)?, Buffer::<f64>::new(self.card, size + 1)?);
+        let groups =
+            1 + set.variables.iter().map(|variable| variable.group as u64).max().unwrap_or(0);
+        self.card.run::<T>(
+            "smo",
+            Grid(1, 1, size.next_multiple_of(WARP)),
+            &[
+                &out.at(0),
+                &table.view().transposed(),
+                &block.view(),
+                &groups,
+                &set.gap,
+                &(set.steps as u64),
+            ],
+        )?;
+        let values = out.read(size + 1)?;
+
+        let changes = set
+            .variables
+            .iter_mut()
+            .zip(&values)
+            .map(|(variable, &value)| value - std::mem::replace(&mut variable.value, value));
+        let (moved, changes): (Vec<usize>, Vec<f64>) =
+            changes.enumerate().filter(|&(_, change)| change != 0.0).unzip();
+        if !moved.is_empty() {
+            let (x, v) = (
+                source(rows.select(active.iter().copied()))?,
+                Mat::of(self.card, &changes, moved.len(), 1)?,
+            );
+            let product = k.on(self, members.select(moved))?.apply(self, &x, &v)?.read()?;
+            active.iter().zip(product).for_each(|(&row, change)| fitted[row] += change);
+        }
+        Ok(values[size] as usize)
+    }
+}

@@ -1,0 +1,121 @@
+"""The GPU engine where there is no GPU: its errors, and the tests in cuda/ on a simulator.
+
+The simulator stands in for NVIDIA's libraries, and runs our kernels on the processor. It checks
+their logic, barriers and bounds, and the engine around them. It says nothing of a real card's
+speed, or of how the real libraries behave.
+"""
+
+import ctypes.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from mercer import KernelRidge
+
+TESTS = Path(__file__).parent / "cuda"
+LIBRARIES = ["cuda", "nvrtc", "cublas", "cusolver"]
+FIT = "import mercer, numpy as np; X = np.eye(2000); mercer.KernelRidge(device='cuda').fit(X, X[0])"
+
+
+@pytest.mark.skipif(ctypes.util.find_library("cuda"), reason="this machine has an NVIDIA driver")
+def test_without_a_driver_the_error_says_so(problem, run, tmp_path):
+    with pytest.raises(RuntimeError, match="no NVIDIA driver was found"):
+        KernelRidge(device="cuda").fit(*problem[:2])
+    (tmp_path / "rows").write_text("1 1:1\n-1 1:2\n")
+    assert "no NVIDIA driver was found" in run("train rows -o m --device cuda:1", status=1)[1]
+    assert not (tmp_path / "m").exists()
+
+
+@pytest.fixture(scope="module")
+def simulator(tmp_path_factory):
+    """The simulator's library, and the settings that it needs."""
+    if sys.platform != "linux" or not (compiler := shutil.which("c++")):
+        pytest.skip("the simulated GPU needs Linux and a C++ compiler")
+    folder, sources = tmp_path_factory.mktemp("simulator"), TESTS / "simulator"
+    # Fortified builds forbid the jumps between stacks that coroutines make.
+    build = f"{compiler} -std=c++17 -shared -fPIC -U_FORTIFY_SOURCE"
+    library = folder / "simulator.so"
+    subprocess.run([*build.split(), "-O2", *sources.glob("*.cpp"), "-o", library], check=True)
+    kernels = f"{build} -O1 -w -fvisibility=hidden -include '{sources}/device.h' -Wl,--no-as-needed '{library}'"
+    return library, {"SIMULATED_COMPILER": kernels, "SIMULATED_CACHE": str(folder)}
+
+
+@pytest.fixture
+def simulate(simulator, tmp_path):
+    """Runs Python with the simulator in the place of NVIDIA's libraries, and gives its outcome."""
+    library, needed = simulator
+
+    def simulate(*arguments, without=None, **settings):
+        for name in set(LIBRARIES) - {without}:
+            (tmp_path / f"lib{name}.so").symlink_to(library)
+        environment = {**os.environ, **needed, **settings, "LD_LIBRARY_PATH": str(tmp_path)}
+        command = [sys.executable, *arguments]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    return simulate
+
+
+@pytest.mark.parametrize("module", sorted(path.name for path in TESTS.glob("test_*.py")))
+def test_the_gpu_tests_pass_on_the_simulator(simulate, module):
+    options = ["-q", "--capture=sys", "-p", "no:cacheprovider"]
+    outcome = simulate("-m", "pytest", *options, TESTS / module, MERCER_NEEDS_GPU="1")
+    assert outcome.returncode == 0, outcome.stdout + outcome.stderr
+    assert "skipped" not in outcome.stdout
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"SIMULATED_STATUS": "34"}, "no NVIDIA driver was found"),
+        ({"SIMULATED_STATUS": "100"}, "the NVIDIA driver sees no GPU; check nvidia-smi"),
+        ({"SIMULATED_DRIVER": "12040"}, "for CUDA 12, and the libraries need CUDA 13; update"),
+        ({"SIMULATED_TAKEN": "1070000000"}, "cuda:0 is full: it has 1.1 GB in all, and no room"),
+        pytest.param(
+            {"without": "cusolver"},
+            "cuSOLVER library was not found; install the Python package's extra, mercer[cuda]",
+            marks=pytest.mark.skipif(ctypes.util.find_library("cuda"), reason="it may be there"),
+        ),
+    ],
+)
+def test_what_is_missing_is_named_with_its_remedy(simulate, settings, message):
+    last = simulate("-c", FIT, **settings).stderr.splitlines()[-1]
+    assert last.startswith("RuntimeError")
+    assert message in last
+
+
+def test_a_forked_child_is_told_what_to_do_and_the_parent_goes_on(simulate):
+    program = """
+import os, mercer
+model = mercer.SVC(device="cuda").fit([[0], [1]], [0, 1])
+model.predict([[0]])
+if os.fork() == 0:
+    model.predict([[1]])
+else:
+    os.wait()
+    print(model.predict([[1]]))
+"""
+    outcome = simulate("-c", program)
+    assert "start processes with spawn or forkserver" in outcome.stderr
+    assert outcome.stdout == "[1]\n"
+
+
+def test_data_larger_than_the_card_is_fitted_and_nothing_is_left_on_it(simulate):
+    program = """
+import ctypes, mercer, numpy as np
+X = np.random.default_rng(0).normal(size=(20_000, 40))
+y, peak = X[:, 0] > 0, ctypes.CDLL("libcuda.so").simulated_peak
+for model in [
+    mercer.KernelRidgeClassifier(kernel="linear", n_centers=40, device="cuda"),
+    mercer.KNeighborsClassifier(1, device="cuda", memory_limit="20MB"),
+]:
+    assert model.fit(X, y).score(X[:20], y[:20]) > 0.9
+del model
+assert 0 < peak() < X.nbytes
+assert peak() == 0
+"""
+    outcome = simulate("-c", program, SIMULATED_BYTES="6000000")
+    assert outcome.returncode == 0, outcome.stderr
