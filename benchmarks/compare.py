@@ -15,6 +15,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+import operations
+import small
 from rows import ROWS, near, timed
 
 # Work is repeated, up to five times, until it has taken this many seconds. The fastest run counts.
@@ -26,6 +28,7 @@ T = TypeVar("T")
 class Result(NamedTuple):
     seconds: float
     answer: float | None
+    operations: float
     peak_bytes: int
 
 
@@ -42,8 +45,7 @@ def measure(name: str, library: str, folder: Path) -> Result:
         elapsed, run = timed(lambda: row.work(library, split))
         spent += elapsed
         runs.append(run)
-    seconds, answer = min(runs, key=lambda run: run[0])
-    return Result(seconds, answer, peak_bytes())
+    return Result(*min(runs, key=lambda run: run.seconds), peak_bytes())
 
 
 def in_new_process(work: Callable[..., T], *arguments: object) -> T:
@@ -51,7 +53,7 @@ def in_new_process(work: Callable[..., T], *arguments: object) -> T:
         return process.submit(work, *arguments).result()
 
 
-def compare(name: str, folder: Path, all_peers: bool) -> bool:
+def compare(name: str, folder: Path, all_peers: bool, rate: float) -> bool:
     """Prints one row, and returns whether it passed."""
     row = ROWS[name]
     peers = [p for p in row.peers if p != "intelex" or importlib.util.find_spec("sklearnex")]
@@ -76,6 +78,7 @@ def compare(name: str, folder: Path, all_peers: bool) -> bool:
         f"{peer} {theirs.seconds:.3g} s",
         f"**{ratio:.1f}×**",
         f"{row.must:g}×" + (f" / {row.goal:g}×" if row.goal else ""),
+        f"{100 * ours.operations / (ours.seconds * rate):.0f} %",
         f"{ours.peak_bytes / 1e9:.2f} GB"
         + ("" if estimated else f" ({theirs.peak_bytes / 1e9:.2f})"),
         ", ".join(faults) or "ok",
@@ -87,17 +90,26 @@ def compare(name: str, folder: Path, all_peers: bool) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the data sets")
-    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)}; all by default")
+    known = [*ROWS, "small"]
+    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(known)}; all by default")
     parser.add_argument("--all-peers", action="store_true", help="run the slower peers too")
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.rows if name not in ROWS]:
+    if unknown := [name for name in arguments.rows if name not in known]:
         parser.error(f"there is no row named {unknown[0]}")
     if not arguments.data.is_dir():
         parser.error(f"{arguments.data} is not a folder")
 
-    print("| Row | Answer | Mercer | Peer | Ratio | Must / Goal | Peak memory | Check |")
-    print("|" + " --- |" * 8, flush=True)
-    passed = [compare(name, arguments.data, arguments.all_peers) for name in arguments.rows or ROWS]
+    names, passed = arguments.rows or known, []
+    if large := [name for name in names if name in ROWS]:
+        rate = in_new_process(operations.machine_rate)
+        print(f"NumPy's float32 matrix product: {rate / 1e9:.0f} billion multiply-adds a second.\n")
+        print("| Row | Answer | Mercer | Peer | Ratio | Must / Goal |", end=" ")
+        print("Share of limit | Peak memory | Check |\n|" + " --- |" * 9, flush=True)
+        passed += [compare(name, arguments.data, arguments.all_peers, rate) for name in large]
+    if "small" in names:
+        times = [in_new_process(small.measure, library) for library in ("mercer", "sklearn")]
+        print()
+        passed.append(small.report(*times))
     return 0 if all(passed) else 1
 
 

@@ -79,6 +79,18 @@ def wide(_: Path) -> Split:
     return Split(X[:20_000], topic[:20_000], X[20_000:], topic[20_000:])
 
 
+def clusters(rows: int, features: int, classes: int, gap: float) -> tuple[Any, Any, Any]:
+    """Normal rows about their classes' means, their classes, and a noisy number for each class."""
+    random = np.random.default_rng(0)
+    means = gap * random.standard_normal((classes, features), np.float32)
+    labels = random.permutation(rows) % classes
+    X = random.standard_normal((rows, features), np.float32)
+    for label, mean in enumerate(means):
+        X[labels == label] += mean
+    angles = X[:, :2] @ random.standard_normal((2, classes))
+    return X, labels, np.sin(angles) + 0.1 * random.standard_normal(angles.shape)
+
+
 def _standardise(table: pd.DataFrame, y: Any, rows: int) -> Split:
     """The first `rows` rows against the rest, both in the units of the first."""
     X = table.to_numpy(np.float64)

@@ -1,16 +1,88 @@
-"""Times fits with centres on ever more generated rows, and streams a file past the memory limit.
+"""How time and memory grow, on generated rows.
 
-Each fit has a process of its own, so that its peak memory is its own.
+"tenfold" fits each kind of model to ten times the rows, features and outputs within a memory limit.
+"long" fits with centres to millions of rows, and streams a file past the limit. Each fit has a
+process of its own, so that its peak memory is its own. The exit status is 1 if a check fails.
 """
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import data
 import numpy as np
 from compare import in_new_process, peak_bytes
-from rows import timed
+from rows import estimator, timed
+
+LIMIT = 200e6
+# Time may grow this much more than the method's own count, since steps and cache misses grow too.
+SLACK = 2.5
+
+
+class Shape(NamedTuple):
+    rows: int
+    features: int
+    # Classes, targets or components.
+    outputs: int
+
+
+class Model(NamedTuple):
+    name: str
+    parameters: dict[str, Any]
+    # How much more work its method needs for ten times the rows, features and outputs.
+    needs: Shape
+
+
+BASE = Shape(1500, 50, 10)
+EXACT, LINEAR = Shape(100, 10, 10), Shape(10, 10, 10)
+MODELS = {
+    "Ridge": Model("KernelRidge", {"kernel": "rbf"}, EXACT),
+    "Ridge, centres": Model("KernelRidge", {"kernel": "rbf", "n_centers": 500}, LINEAR),
+    "Logistic": Model("KernelLogisticRegression", {}, EXACT),
+    "Logistic, centres": Model("KernelLogisticRegression", {"n_centers": 500}, LINEAR),
+    "SVC": Model("SVC", {}, EXACT),
+    "Neighbours": Model("KNeighborsClassifier", {}, LINEAR),
+    "PCA": Model("KernelPCA", {"kernel": "rbf"}, EXACT),
+}
+
+
+def fit_and_predict(model: Model, shape: Shape) -> tuple[float, int, bool]:
+    """The seconds, the memory that it added to the process's peak, and whether it converged."""
+    # The classes overlap alike at any width.
+    X, labels, values = data.clusters(*shape, gap=2 / shape.features**0.5)
+    own = {"n_components": shape.outputs} if model.name == "KernelPCA" else {}
+    fresh = estimator("mercer", model.name, memory_limit=LIMIT, **model.parameters, **own)
+    y = values if model.name == "KernelRidge" else labels
+    before = peak_bytes()
+    seconds, _ = timed(
+        lambda: getattr(fresh.fit(X, y), "transform" if own else "predict")(X[:1000])
+    )
+    return seconds, peak_bytes() - before, fresh.fit_report_.converged
+
+
+def tenfold() -> bool:
+    """Prints the table, and returns whether every row passed."""
+    print("| Model | Base | Rows | Features | Outputs | Check |\n|" + " --- |" * 6, flush=True)
+    passed = True
+    for name, model in MODELS.items():
+        larger = [BASE._replace(**{axis: 10 * size}) for axis, size in BASE._asdict().items()]
+        runs = [in_new_process(fit_and_predict, model, shape) for shape in (BASE, *larger)]
+        seconds, peaks, converged = map(np.array, zip(*runs, strict=True))
+        growths = seconds[1:] / seconds[0]
+        checks = {
+            "too slow": all(growths <= SLACK * np.array(model.needs)),
+            "too much memory": all(peaks <= LIMIT),
+            "did not converge": all(converged),
+        }
+        times = [f"{seconds[0]:.2g} s"]
+        times += [f"{each:.1f}× ({need}×)" for each, need in zip(growths, model.needs, strict=True)]
+        cells = (f"{time}, {peak / 1e6:.0f} MB |" for time, peak in zip(times, peaks, strict=True))
+        faults = ", ".join(fault for fault, holds in checks.items() if not holds)
+        print(f"| {name} |", *cells, faults or "ok", "|", flush=True)
+        passed &= not faults
+    return passed
 
 
 def generated(rows: int, features: int, seed: int = 0) -> tuple[Any, Any]:
@@ -46,10 +118,7 @@ def from_disk(folder: Path) -> str:
     return fit(X, y, gamma="scale", n_centers=100, memory_limit="500MB")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--centers", type=int, default=1000)
-    centres = parser.parse_args().centers
+def long(centres: int) -> None:
     for rows in (1_000_000, 3_000_000, 10_000_000):
         print("in memory,", in_new_process(in_memory, rows, centres), flush=True)
     with tempfile.TemporaryDirectory() as folder:
@@ -57,5 +126,18 @@ def main() -> None:
         print("from a 4 GB file,", in_new_process(from_disk, Path(folder)))
 
 
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=("tenfold", "long"))
+    parser.add_argument(
+        "--centers", type=int, default=1000, help="those of the long fits in memory"
+    )
+    arguments = parser.parse_args()
+    if arguments.part == "tenfold":
+        return 0 if tenfold() else 1
+    long(arguments.centers)
+    return 0
+
+
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

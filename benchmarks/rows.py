@@ -6,14 +6,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import data
 import numpy as np
+import operations
 from data import Split
 
-# Given a library's name and the data, does the work, and returns its seconds and its answer.
-Work = Callable[[str, Split], tuple[float, float | None]]
+
+class Run(NamedTuple):
+    seconds: float
+    answer: float | None
+    # The multiply-adds that Mercer's method needs.
+    operations: float = 0.0
+
+
+# Does the work, given a library's name and the data.
+Work = Callable[[str, Split], Run]
+# The multiply-adds behind one of Mercer's fitted models.
+Count = Callable[[Any, Split], float]
 
 
 @dataclass(frozen=True)
@@ -53,20 +64,21 @@ def score(predicted: Any, truth: Any) -> float:
     return float(1 - np.mean((predicted - truth) ** 2) / np.var(truth))
 
 
-def model(name: str, clock: str, **parameters: Any) -> Work:
+def model(name: str, clock: str, count: Count, **parameters: Any) -> Work:
     """Fits and predicts with an estimator, timing "fit", "predict" or "both"."""
 
-    def work(library: str, split: Split) -> tuple[float, float]:
+    def work(library: str, split: Split) -> Run:
         fresh = estimator(library, name, **parameters)
         fit, fitted = timed(lambda: fresh.fit(split.X, split.y))
         predict, predicted = timed(lambda: fitted.predict(split.X_test))
         seconds = {"fit": fit, "predict": predict, "both": fit + predict}[clock]
-        return seconds, score(predicted, split.y_test)
+        needed = count(fitted, split) if library == "mercer" else 0.0
+        return Run(seconds, score(predicted, split.y_test), needed)
 
     return work
 
 
-def product(library: str, split: Split) -> tuple[float, float]:
+def product(library: str, split: Split) -> Run:
     """K·v, whose answer is its relative error against float64 on 500 rows."""
     from sklearn.metrics.pairwise import rbf_kernel
 
@@ -83,27 +95,26 @@ def product(library: str, split: Split) -> tuple[float, float]:
         seconds, result = timed(in_chunks)
     Z = Z.astype(np.float64)
     exact = np.array([np.exp(-0.5 * ((Z - x) ** 2).sum(axis=1)) @ v for x in X[::200]])
-    return seconds, float(np.linalg.norm(result[::200] - exact) / np.linalg.norm(exact))
+    error = float(np.linalg.norm(result[::200] - exact) / np.linalg.norm(exact))
+    return Run(seconds, error, len(X) * len(Z) * (operations.value(X) + 1))
 
 
-def mnist_ridge(library: str, split: Split) -> tuple[float, float | None]:
+def mnist_ridge(library: str, split: Split) -> Run:
     """No peer fits in memory, so the baseline is Cholesky's n³/3 operations at NumPy's rate."""
     if library == "mercer":
         settings = {"gamma": 0.02, "alpha": 0.01, "memory_limit": "9.5GB"}
-        return model("KernelRidgeClassifier", "fit", **settings)(library, split)
-    size = 6000
-    a, b = np.random.default_rng(0).random((2, size, size), np.float32)
-    seconds = min(timed(lambda: a @ b)[0] for _ in range(3))
-    return len(split.X) ** 3 / 3 / (2 * size**3 / seconds), None
+        return model("KernelRidgeClassifier", "fit", operations.ridge, **settings)(library, split)
+    # A multiply-add is two operations.
+    return Run(len(split.X) ** 3 / 3 / (2 * operations.machine_rate()), None)
 
 
 def with_centres(name: str, linear: str, penalty: dict[str, float], **settings: Any) -> Work:
     """A model with 4,000 centres, against scikit-learn's `Nystroem` before a linear model."""
 
-    def work(library: str, split: Split) -> tuple[float, float | None]:
+    def work(library: str, split: Split) -> Run:
         if library == "mercer":
-            ours = model(name, "both", n_centers=4000, random_state=0, **penalty, **settings)
-            return ours(library, split)
+            parameters = {"n_centers": 4000, "random_state": 0, **penalty, **settings}
+            return model(name, "both", operations.centres, **parameters)(library, split)
         from sklearn import kernel_approximation, linear_model, pipeline
 
         gamma = settings["gamma"]
@@ -112,12 +123,12 @@ def with_centres(name: str, linear: str, penalty: dict[str, float], **settings: 
         # Its default of 100 steps can stop logistic regression short of its own tolerance.
         peer[-1].set_params(max_iter=1000)
         seconds, predicted = timed(lambda: peer.fit(split.X, split.y).predict(split.X_test))
-        return seconds, score(predicted, split.y_test)
+        return Run(seconds, score(predicted, split.y_test))
 
     return work
 
 
-def housing_tune(library: str, split: Split) -> tuple[float, float]:
+def housing_tune(library: str, split: Split) -> Run:
     """A grid search with its refit. The answer is its α, or 0 if its γ is not 0.15."""
     alphas, gammas = np.logspace(-3, 1, 10), [0.05, 0.15, 0.5]
     if library == "mercer":
@@ -128,7 +139,9 @@ def housing_tune(library: str, split: Split) -> tuple[float, float]:
         ridge = estimator(library, RIDGE, kernel="rbf")
         search = estimator(library, "model_selection.GridSearchCV", estimator=ridge, **grid)
     seconds, best = timed(lambda: search.fit(split.X, split.y.astype(np.float32)).best_params_)
-    return seconds, best["alpha"] if best["gamma"] == 0.15 else 0.0
+    # One Cholesky factorisation for each pair of values, which iterating may beat.
+    needed = len(alphas) * len(gammas) * len(split.X) ** 3 / 6
+    return Run(seconds, best["alpha"] if best["gamma"] == 0.15 else 0.0, needed)
 
 
 def near(value: float, within: float = 0.0005) -> tuple[float, float]:
@@ -137,7 +150,8 @@ def near(value: float, within: float = 0.0005) -> tuple[float, float]:
 
 KNN, RIDGE, SVC = "neighbors.KNeighborsClassifier", "kernel_ridge.KernelRidge", "svm.SVC"
 BOTH, SKLEARN = ("intelex", "sklearn"), ("sklearn",)
-housing_ridge = model(RIDGE, "both", kernel="rbf", gamma=0.25, alpha=0.1)
+housing_ridge = model(RIDGE, "both", operations.ridge, kernel="rbf", gamma=0.25, alpha=0.1)
+machine = partial(model, clock="fit", count=operations.machines)
 mnist_svc = partial(model, SVC, C=10, gamma=0.02)
 mnist_logistic = with_centres(
     "KernelLogisticRegression", "LogisticRegression", {"C": 100}, gamma=0.02
@@ -147,7 +161,7 @@ flights_nystroem = with_centres(
 )
 
 
-def housing_ridge_32(library: str, split: Split) -> tuple[float, float | None]:
+def housing_ridge_32(library: str, split: Split) -> Run:
     return housing_ridge(library, split._replace(y=split.y.astype(np.float32)))
 
 
@@ -155,13 +169,15 @@ ROWS = {
     "product": Row(data.normal, product, SKLEARN, (0, 1e-5), 15, 25),
     "mnist-knn": Row(
         data.mnist,
-        model(KNN, "both", n_neighbors=3, metric="cosine"),
+        model(KNN, "both", operations.scan, n_neighbors=3, metric="cosine"),
         BOTH,
         near(0.9733, 5e-5),
         3,
         6,
     ),
-    "flights-knn": Row(data.flights, model(KNN, "both", n_neighbors=15), BOTH, near(0.721), 1, 2),
+    "flights-knn": Row(
+        data.flights, model(KNN, "both", operations.scan, n_neighbors=15), BOTH, near(0.721), 1, 2
+    ),
     "housing-ridge": Row(data.housing, housing_ridge_32, SKLEARN, near(0.7714, 1e-4), 8, 25),
     "housing-ridge-64": Row(
         lambda folder: data.housing(folder).widened(),
@@ -172,23 +188,25 @@ ROWS = {
         25,
     ),
     "mnist-ridge": Row(data.mnist, mnist_ridge, ("baseline",), near(0.9876, 3e-4), 5, 10, 10e9),
-    "mnist-svc": Row(data.mnist, mnist_svc("fit"), BOTH, near(0.9853, 3e-4), 2, 5),
-    "mnist-svc-predict": Row(data.mnist, mnist_svc("predict"), BOTH, near(0.9853, 3e-4), 1.5, 2.5),
-    "letter-svc": Row(
-        data.letter, model(SVC, "fit", C=10, gamma=0.25), BOTH[::-1], near(0.9755), 5, 15
+    "mnist-svc": Row(
+        data.mnist, mnist_svc("fit", operations.machines), BOTH, near(0.9853, 3e-4), 2, 5
     ),
+    "mnist-svc-predict": Row(
+        data.mnist, mnist_svc("predict", operations.prediction), BOTH, near(0.9853, 3e-4), 1.5, 2.5
+    ),
+    "letter-svc": Row(data.letter, machine(SVC, C=10, gamma=0.25), BOTH[::-1], near(0.9755), 5, 15),
     "housing-svr": Row(
-        data.housing, model("svm.SVR", "fit", C=10, gamma=0.25), BOTH, near(0.7721, 2e-4), 2, 5
+        data.housing, machine("svm.SVR", C=10, gamma=0.25), BOTH, near(0.7721, 2e-4), 2, 5
     ),
     "flights-svc": Row(
         lambda folder: data.flights(folder).head(30_000),
-        model(SVC, "fit", C=10, gamma=0.5),
+        machine(SVC, C=10, gamma=0.5),
         BOTH,
         near(0.7329),
         2,
         5,
     ),
-    "sparse-svc": Row(data.wide, model(SVC, "fit", C=1, gamma=0.5), SKLEARN, None, 2),
+    "sparse-svc": Row(data.wide, machine(SVC, C=1, gamma=0.5), SKLEARN, None, 2),
     "mnist-logistic": Row(data.mnist, mnist_logistic, SKLEARN, (0.982, 1), 3, 8),
     "housing-tune": Row(
         lambda folder: data.housing(folder).head(4000), housing_tune, SKLEARN, near(0.0215), 6, 20

@@ -194,7 +194,7 @@ class RBFSampler(_Approximation):
         features, count = rows.shape[1], integer("n_components", self.n_components, 1)
         task = f"drawing {features} × {count} frequencies"
         resources, random = self._resources().spend(16 * features * count, task), self._random()
-        normals = random.normal(size=(features, count))
+        normals = random.standard_normal((features, count))
         phases = random.uniform(0, 2 * np.pi, count)
         return self._adopt(_native.fit_fourier(Data(rows), resources, rule, normals, phases))
 

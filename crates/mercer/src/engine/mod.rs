@@ -31,7 +31,7 @@ pub(crate) use normal::{Normal, SKETCH_RUN, Summands, Sums};
 pub(crate) use real::Real;
 pub(crate) use rows::Rows;
 pub(crate) use search::{Distance, Reach, Search};
-pub(crate) use smo::{Smo, Variable, WorkingSet};
+pub(crate) use smo::{LARGEST_SET, Smo, Variable, WorkingSet};
 
 use crate::error::Result;
 use crate::kernel::Formula;

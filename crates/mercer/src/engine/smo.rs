@@ -6,6 +6,9 @@ use super::{Engine, Real, Rows};
 use crate::error::Result;
 use crate::kernel::Formula;
 
+/// The variables in a working set that every engine can take, within 16 bytes for each pair.
+pub const LARGEST_SET: usize = 1024;
+
 /// One variable β of the problem: minimise ½βᵀKβ − tᵀβ within bounds, keeping each group's sum.
 #[derive(Clone, Copy, Debug)]
 pub struct Variable {
@@ -64,6 +67,11 @@ pub trait Smo: Engine {
 
     /// Whether rounds come from stored rows, and so update every row at little more than the cost of a few.
     fn has_rows<T: Real>(session: &Self::Session<'_, T>) -> bool;
+
+    /// The most variables that are best optimised as one working set, within the same memory.
+    fn largest_set<T: Real>(_session: &Self::Session<'_, T>) -> usize {
+        LARGEST_SET
+    }
 
     /// Optimises the working set by SMO with second-order pair selection (Fan, Chen and Lin, 2005),
     /// and adds the change in Kβ to `fitted` at the `active` rows. Returns the steps taken.

@@ -10,13 +10,15 @@ use super::whitening::whiten;
 use crate::data::{Array, Precision};
 use crate::engine::{Budget, Engine, Op, Real, Rows, Shaped};
 use crate::error::Result;
-use crate::kernel::Formula;
+use crate::kernel::{FeatureMap, Formula};
 
 /// The blocks that the Krylov basis may hold before it restarts from the best vectors so far.
 const BLOCKS: usize = 8;
 /// Vectors beyond those wanted, so that a small gap after the last costs few steps.
 const SPARE: usize = 5;
 const MAX_ITERATIONS: usize = 500;
+/// The most eigenvectors of a direct method whose residuals are measured.
+const CHECKED: usize = 8;
 
 pub struct Problem<'a> {
     pub formula: &'a Formula,
@@ -30,7 +32,7 @@ pub struct Problem<'a> {
     pub seed: u64,
 }
 
-/// Eigenpairs (λ, u) of ΠDKDΠ, from the largest down.
+/// Eigenpairs (λ, u) of ΠDKDΠ, from the largest down. Those beyond its rank may be left out.
 pub struct Spectrum {
     pub values: Vec<f64>,
     /// Du for each.
@@ -71,7 +73,18 @@ fn solve_in<E: Engine, T: Real>(
     budget: Budget,
 ) -> Result<(Spectrum, FitReport)> {
     let (n, count, dense) = (problem.rows.len(), problem.count, wants_matrix(problem));
-    let columns = if dense { 5 * n } else { (2 * BLOCKS + 8) * (count + SPARE) };
+    let size = FeatureMap::size_of(problem.formula, problem.rows.features());
+    let map = match problem.formula {
+        Formula::Computed(tree) if dense && 2.0 * size <= n as f64 => {
+            Some(FeatureMap::new(tree, problem.rows.features())?)
+        }
+        _ => None,
+    };
+    let columns = match &map {
+        Some(map) => 6 * map.size() + 6 * CHECKED,
+        None if dense => 5 * n,
+        None => (2 * BLOCKS + 8) * (count + SPARE),
+    };
     let bytes = engine.cost::<T>(problem.formula, &problem.rows).bytes as f64
         + 8.0 * n as f64 * columns as f64;
     let budget = budget.spend(bytes, &format!("finding {count} components of {n} rows"))?;
@@ -88,30 +101,24 @@ fn solve_in<E: Engine, T: Real>(
     let tolerance =
         problem.tolerance.unwrap_or(if T::PRECISION == Precision::Single { 1e-4 } else { 1e-8 });
 
-    let (pairs, report) = if dense {
+    let (pairs, report) = if let Some(map) = map {
+        let reason = format!("the kernel has only {} explicit features", map.size());
+        (by_features(engine, problem, &map, &weighing, noise)?, FitReport::exact("eigen", reason))
+    } else if dense {
         let mut matrix = engine.convert(&engine.block(&k, &problem.rows)?)?;
         weighing.transform(&mut matrix, 0.0)?;
-        let (values, vectors) =
-            engine.stage("finding the eigenvectors", || engine.eigen(&matrix))?;
-        let vectors =
-            engine.product(Op::Plain(&vectors), Op::Plain(&last_columns(engine, n, count)?))?;
-        let pairs = Pairs {
-            values: values.into_iter().rev().take(count).collect(),
-            vectors,
-            iterations: 0,
-        };
-        (
-            pairs,
-            FitReport::exact("eigen", format!("{count} components are a large share of {n} rows")),
-        )
+        let reason = format!("{count} components are a large share of {n} rows");
+        (leading(engine, matrix, count)?, FitReport::exact("eigen", reason))
     } else {
         engine
             .stage("computing the kernel matrix", || engine.keep(&mut k, budget.left() as usize))?;
-        let aim = problem.tolerance.unwrap_or(if T::PRECISION == Precision::Single {
-            1e-5
-        } else {
-            1e-12
-        });
+        let aim =
+            problem.tolerance.unwrap_or(match (T::PRECISION, problem.rows.matrix.precision()) {
+                (Precision::Single, _) => 1e-5,
+                // Far below what the rounding of such rows has already changed.
+                (_, Precision::Single) => 1e-9,
+                _ => 1e-12,
+            });
         let pairs = lanczos(
             engine,
             problem,
@@ -128,9 +135,20 @@ fn solve_in<E: Engine, T: Real>(
     let Pairs { values, mut vectors, iterations } = pairs;
     weighing.centre(&mut vectors)?;
     let coefficients = weighing.weighed(&vectors)?;
-    let mut residual = weighing.weighed(&engine.apply_symmetric(&k, &coefficients)?)?;
-    let means = weighing.centre(&mut residual)?.unwrap_or_default();
-    engine.combine(&mut residual, &vectors, |j| (1.0, -values[j]))?;
+    let total = problem.weights.map_or(n as f64, |weights| weights.iter().sum());
+    let shares =
+        weighing.weighed(&weighing.weighed(&engine.upload(&vec![total.recip(); n].into())?)?)?;
+    let means = engine
+        .product(Op::Transposed(&coefficients), Op::Plain(&engine.apply_symmetric(&k, &shares)?))?;
+    let means = engine.download(&means)?.into_vec();
+    // A direct method is as good in one column as in another, so a few are checked.
+    let stride = if dense { values.len().div_ceil(CHECKED) } else { 1 };
+    let picks = Array::from_fn(values.len(), values.len().div_ceil(stride), |i, j| {
+        f64::from(i == j * stride)
+    });
+    let checked = engine.product(Op::Plain(&vectors), Op::Plain(&engine.upload(&picks)?))?;
+    let mut residual = weighing.sandwich(&checked, |a| engine.apply_symmetric(&k, a))?;
+    engine.combine(&mut residual, &checked, |j| (1.0, -values[j * stride]))?;
     let worst = engine.column_norms(&residual)?.into_iter().fold(0.0, f64::max);
     let largest = values.iter().fold(0.0, |top: f64, value| top.max(value.abs()));
     let noise = noise.max(n as f64 * f64::EPSILON * largest);
@@ -141,6 +159,51 @@ fn solve_in<E: Engine, T: Real>(
         spectrum,
         report.judged(iterations, error, tolerance, "allow more iterations, or scale the features"),
     ))
+}
+
+/// Up to `count` of a symmetric matrix's eigenpairs, from the largest down.
+fn leading<E: Engine>(
+    engine: &E,
+    mut matrix: E::Mat<f64>,
+    count: usize,
+) -> Result<Pairs<E::Mat<f64>>> {
+    let size = matrix.rows();
+    // Negated, they come in the order that is wanted.
+    engine.scale_columns(&mut matrix, &vec![-1.0; size])?;
+    let (values, mut vectors) =
+        engine.stage("finding the eigenvectors", || engine.eigen(&matrix))?;
+    if count < size {
+        let first = engine.upload(&Array::from_fn(size, count, |i, j| f64::from(i == j)))?;
+        vectors = engine.product(Op::Plain(&vectors), Op::Plain(&first))?;
+    }
+    Ok(Pairs {
+        values: values.iter().take(count).map(|value| -value).collect(),
+        vectors,
+        iterations: 0,
+    })
+}
+
+/// With F = ΠDΦ, each eigenpair (λ, v) of the small FᵀF gives one of FFᵀ: λ and Fv/√λ.
+fn by_features<E: Engine>(
+    engine: &E,
+    problem: &Problem,
+    map: &FeatureMap,
+    weighing: &Weighing<E>,
+    noise: f64,
+) -> Result<Pairs<E::Mat<f64>>> {
+    let (rows, size) = (&problem.rows, map.size());
+    let values = (0..rows.len()).flat_map(|row| map.apply(rows.row(row))).collect();
+    let mut features = engine.upload(&Array::new(values, rows.len(), size)?)?;
+    weighing.weigh(&mut features)?;
+    weighing.centre(&mut features)?;
+    let mut gram = engine.zeros(size, size)?;
+    engine.add_gram(&mut gram, Op::Plain(&features))?;
+    let pairs = leading(engine, gram, problem.count)?;
+    let mut vectors = engine.product(Op::Plain(&features), Op::Plain(&pairs.vectors))?;
+    let floor = noise.max(rows.len() as f64 * f64::EPSILON * pairs.values[0]);
+    let unit = |&value: &f64| if value > floor { value.sqrt().recip() } else { 0.0 };
+    engine.scale_columns(&mut vectors, &Vec::from_iter(pairs.values.iter().map(unit)))?;
+    Ok(Pairs { vectors, ..pairs })
 }
 
 /// The matrix that picks the last `count` of `total` columns, in reverse.
@@ -181,10 +244,11 @@ fn lanczos<E: Engine>(
         block = best(&image, width)?;
         engine.combine(&mut block, &best(&basis, width)?, |j| (1.0, -values[j]))?;
 
-        let worst =
-            engine.column_norms(&block)?[..problem.count].iter().copied().fold(0.0, f64::max);
+        let (norms, goal) =
+            (engine.column_norms(&block)?, (aim * values[0].abs() - noise).max(noise));
+        let worst = norms[..problem.count].iter().copied().fold(0.0, f64::max);
         engine.report("solving", (worst / values[0].abs().max(worst)).ln() / aim.ln())?;
-        let finished = worst <= (aim * values[0].abs() - noise).max(noise) || fresh.columns() == 0;
+        let finished = worst <= goal || fresh.columns() == 0;
         if finished || iterations >= problem.max_iterations.unwrap_or(MAX_ITERATIONS) {
             return Ok(Pairs {
                 vectors: best(&basis, problem.count)?,
@@ -192,6 +256,10 @@ fn lanczos<E: Engine>(
                 iterations,
             });
         }
+        // Only those that have yet to converge, and the next, are worth a pass. The other spare
+        // vectors gain from theirs.
+        let wanted = |j: usize| f64::from(j <= problem.count && norms[j] > goal);
+        engine.scale_columns(&mut block, &Vec::from_iter((0..width).map(wanted)))?;
         if size + width > BLOCKS * width {
             for matrix in [&mut basis, &mut image] {
                 let kept = best(matrix, 3 * width)?;

@@ -77,6 +77,21 @@ fn components_beyond_the_rank_are_zero() {
 }
 
 #[test]
+fn every_component_of_a_kernel_with_few_features_needs_no_matrix() {
+    let (spec, x) = (Spec::Polynomial(0.5, 1.0, 2), Random(5).normals(60, 3));
+    let weights = Vec::from_iter((0..60).map(|i| [1.0, 0.0, 2.0][i % 3]));
+    let data = Dataset::unlabeled(Form::Dense64.matrix(&x)).unwrap().weighted(&weights).unwrap();
+    let model = Pca::new(spec.kernel()).fit(&data, &context()).unwrap();
+    assert_principal(&model, "eigen", &spec, &repeat(&x, &weights));
+    // Centring removes the constant one of its ten features.
+    assert_eq!(model.eigenvalues().unwrap().len(), 9);
+
+    let long = Dataset::unlabeled(Form::Dense64.matrix(&Random(5).normals(2000, 3))).unwrap();
+    let model = Pca::new(Kernel::linear()).fit(&long, &context().memory_limit(4_000_000)).unwrap();
+    assert_eq!(model.eigenvalues().unwrap().len(), 3);
+}
+
+#[test]
 fn repeated_eigenvalues_are_all_found() {
     // On a circle the eigenvalues come in pairs, and far-apart rows have only one.
     for (rows, solver) in [(24, "eigen"), (150, "lanczos")] {

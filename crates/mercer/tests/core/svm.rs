@@ -187,8 +187,20 @@ fn small_problems_are_optimal_for_every_kernel() {
 }
 
 #[test]
+fn small_problems_reach_machine_precision_even_if_ill_conditioned() {
+    let (sample, spec) = (Sample::new(Random(8).normals(200, 2), 2), Spec::Rbf(0.5));
+    let (k, rows) = (spec.matrix(&sample.x, &sample.x), Form::Dense64.matrix(&sample.x));
+    for problem in PROBLEMS {
+        let model = sample.fit(problem, spec.kernel(), &rows, &context());
+        sample.assert_optimal(problem, &model, &k, &rows);
+        let report = model.report();
+        assert!(report.residual.unwrap() < 1e-11, "{problem:?} {report:?}");
+    }
+}
+
+#[test]
 fn long_problems_are_optimal_despite_shrinking_and_float32_tiles() {
-    let sample = Sample::new(Random(2).normals(1900, 3), 2);
+    let sample = Sample::new(Random(2).normals(2500, 3), 2);
     sample.check(&PROBLEMS, &Spec::Rbf(0.7), Form::Dense32, &context());
     let model = sample.fit(Svc, Kernel::rbf(0.7), &Form::Dense32.matrix(&sample.x), &context());
     assert!(model.report().reason.contains("float32"), "{:?}", model.report());

@@ -3,7 +3,7 @@
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
-use faer::linalg::matmul::matmul;
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_upper_triangular_in_place,
 };
@@ -18,6 +18,8 @@ use crate::error::{Error, Result};
 
 /// The columns that one step of Cholesky eliminates.
 const PANEL: usize = 192;
+/// With up to this many rows left it takes half as many, since solving by them is then much of the work.
+const SHORT: usize = 1536;
 
 /// Right-looking blocked Cholesky, so that it can be cancelled between blocks.
 pub fn cholesky(workers: &Workers, matrix: &mut Dense<f64>) -> Result<bool> {
@@ -26,7 +28,7 @@ pub fn cholesky(workers: &Workers, matrix: &mut Dense<f64>) -> Result<bool> {
     let mut scratch =
         MemBuffer::new(cholesky_in_place_scratch::<f64>(PANEL, Par::Seq, Default::default()));
     while rest.nrows() > 0 {
-        let width = PANEL.min(rest.nrows());
+        let width = if rest.nrows() > SHORT { PANEL } else { rest.nrows().min(PANEL / 2) };
         let (mut corner, _, mut below, mut trailing) = rest.split_at_mut(width, width);
         let stack = MemStack::new(&mut scratch);
         if cholesky_in_place(
@@ -54,7 +56,9 @@ pub fn cholesky(workers: &Workers, matrix: &mut Dense<f64>) -> Result<bool> {
             |(top, left, block)| {
                 let (a, b) =
                     (below.subrows(top, block.nrows()), below.subrows(left, block.ncols()));
-                matmul(block, Accum::Add, a, b.transpose(), -1.0, Par::Seq);
+                let whole = BlockStructure::Rectangular;
+                let part = if top == left { BlockStructure::TriangularLower } else { whole };
+                matmul(block, part, Accum::Add, a, whole, b.transpose(), whole, -1.0, Par::Seq);
             },
         )?;
         // A quick factorisation is part of some other stage.

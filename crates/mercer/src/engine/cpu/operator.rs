@@ -12,6 +12,8 @@ use crate::kernel::Formula;
 const AREA: usize = TILE * TILE;
 /// The tiles that are filled together.
 const RUN: usize = 6;
+/// The bytes of a matrix that stays in cache, and so is quicker read than even cheap tiles are computed.
+const CACHED: usize = 16 << 20;
 
 pub struct Operator<'a, T> {
     pub source: Source<'a, T>,
@@ -41,7 +43,9 @@ impl<'a, T: Real> Operator<'a, T> {
     }
 
     pub fn keep(&mut self, cpu: &Cpu, bytes: usize) -> Result<()> {
-        let tiles = bytes.min(self.cost.keepable_bytes) / (AREA * size_of::<T>());
+        let all = triangle(self.source.tiles()).saturating_mul(AREA * size_of::<T>());
+        let worthwhile = if all <= CACHED { all } else { self.cost.keepable_bytes };
+        let tiles = bytes.min(worthwhile) / (AREA * size_of::<T>());
         let mut kept = Buffer::zeroed(tiles * AREA)?;
         let (source, z) = (&self.source, self.source.rows());
         // A task is a run of tiles in one row, which share the loading of each band.

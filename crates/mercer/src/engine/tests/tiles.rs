@@ -123,6 +123,31 @@ fn mixed_blocks_and_products_match_the_oracle() {
 }
 
 #[test]
+fn dense_rows_of_mostly_zeros_match_the_oracle() {
+    let mut random = Random(7);
+    // Zeros are skipped from 64 features and 128 rows, in runs of 64 features.
+    for (m, n, features) in [(1, 128, 64), (13, 130, 131), (7, 390, 70)] {
+        let (mut x, mut z) = (random.patchy(m, features), random.patchy(n, features));
+        // One feature is never zero, and so is centred. One query has no zeros, and one is in Z.
+        x[m / 2] = random.normals(1, features).remove(0);
+        x.iter_mut().chain(&mut z).for_each(|row| row[5] = 4.0 + random.below(4) as f64 / 4.0);
+        x[0] = z[1].clone();
+        let v = random.normals(n, 2);
+        for spec in Spec::all(features) {
+            let (x, z) = (spec.admissible(&x), spec.admissible(&z));
+            let (x_rows, z_rows) = (Form::Dense32.matrix(&x), Form::Dense32.matrix(&z));
+            Expected::new(&spec, &x, &z, &v).check_everywhere(
+                &formula(&spec, features),
+                Some(&Rows::all(&x_rows)),
+                &Rows::all(&z_rows),
+            );
+        }
+        let (spec, rows) = (Spec::Rbf(0.1), Rows::all(&Form::Dense64.matrix(&z)));
+        Expected::new(&spec, &z, &z, &v).check_everywhere(&formula(&spec, features), None, &rows);
+    }
+}
+
+#[test]
 fn symmetric_products_match_the_oracle() {
     let mut random = Random(2);
     let small = [(1, 3, 1), (5, 1, 12), (7, 300, 2), (31, 25, 9), (127, 7, 3)];

@@ -101,15 +101,18 @@ impl Pca {
             let column = (0..n).map(|i| spectrum.coefficients[i][j]);
             let largest = column
                 .fold(0.0, |top: f64, value| if value.abs() > top.abs() { value } else { top });
-            if j < positive { largest.signum() / values[j].sqrt() } else { 0.0 }
+            largest.signum() / values[j].sqrt()
         };
-        let scales: Vec<f64> = (0..count).map(scale).collect();
+        let scales: Vec<f64> = (0..positive).map(scale).collect();
+        let scaled = |row: &[f64], j: usize| scales.get(j).map_or(0.0, |scale| row[j] * scale);
+        let task = format!("keeping {count} components of {n} rows");
+        training.budget.spend(8.0 * n as f64 * count as f64, &task)?;
         let total = weights.map_or(n as f64, |weights| weights.iter().sum());
         let spreads = vec![(values[0] / total).sqrt(); count];
         let terms = Terms::new(
             (0..n).collect(),
-            Array::from_fn(n, count, |i, j| spectrum.coefficients[i][j] * scales[j]),
-            spectrum.means.iter().zip(&scales).map(|(mean, scale)| -mean * scale).collect(),
+            Array::from_fn(n, count, |i, j| scaled(&spectrum.coefficients[i], j)),
+            (0..count).map(|j| -scaled(&spectrum.means, j)).collect(),
         );
         let expansion = training.expansion(terms, &spreads)?;
         Ok(Model {

@@ -16,6 +16,8 @@ use crate::solver::pivoted_cholesky::{PROPOSALS, PivotedCholesky};
 
 /// The multiply-adds that one step's preconditioner may always cost: a few milliseconds.
 const FREE_SETUP: f64 = 2e8;
+/// C times K's trace bounds the condition number. Below this, steps are easy and set-up is cut down.
+const EASY: f64 = 2e4;
 /// The entries of a preconditioner's features that are held at a time.
 const BLOCK: usize = 1 << 20;
 
@@ -51,7 +53,8 @@ impl<'a, E: Engine, T: Real> DualSpace<'a, E, T> {
         let entry = if cost.keepable_bytes > 0 { cost.kept_entry } else { cost.entry };
         // Steps take passes in proportion to about √C, and their preconditioners may cost a share of that.
         let passes = (0.3 * (problem.c * trace / n as f64).sqrt()).clamp(3.0, 50.0);
-        let setup = (passes * n as f64 * (entry / 2.0 + q as f64)).max(FREE_SETUP / n as f64);
+        let setup = (passes * n as f64 * (entry / 2.0 + q as f64)).max(FREE_SETUP / n as f64)
+            * (problem.c * trace / EASY).min(1.0).powi(2);
         let bytes = |rank: usize| {
             8.0 * (n * (2 * rank + 2 * PROPOSALS.min(rank))
                 + 3 * (rank * q).pow(2)

@@ -7,14 +7,13 @@
 use std::marker::PhantomData;
 
 use super::dual::{Dual, Machine};
+use super::leap::leap;
 use super::selection::{Extremes, FUSED_SET, STORED_SET, Standing};
 use crate::data::Precision;
-use crate::engine::{Real, Rows, Smo, WorkingSet};
+use crate::engine::{LARGEST_SET, Real, Rows, Smo, WorkingSet};
 use crate::error::Result;
 use crate::kernel::Formula;
 
-/// Up to this many variables, the working set is all of them.
-const WHOLE: usize = 1024;
 /// The rounds between attempts at shrinking.
 const SHRINK_EVERY: usize = 4;
 /// The float64 corrections after which float32 tiles are given up.
@@ -22,7 +21,7 @@ const MOST_CORRECTIONS: usize = 6;
 
 /// The memory that one problem takes, beside its kernel's operator.
 pub fn bytes(rows: usize) -> f64 {
-    16.0 * (2 * rows).min(WHOLE).pow(2) as f64 + 400.0 * rows as f64
+    16.0 * (2 * rows).min(LARGEST_SET).pow(2) as f64 + 400.0 * rows as f64
 }
 
 #[derive(Clone, Copy)]
@@ -118,7 +117,7 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
             let (variables, fitted) = (self.dual.variables.clone(), self.fitted.clone());
             let steps = self.limits.steps.min(self.steps + 200 * variables.len());
             let floor = if self.limits.polish { 1e-13 } else { 1e-3 * tolerance };
-            self.descend(session, 4.0 * self.rounding() + floor, steps)?;
+            self.polish(session, 4.0 * self.rounding() + floor, steps)?;
             self.widen()?;
             if self.extremes().gap() + 2.0 * self.rounding() > tolerance {
                 (self.dual.variables, self.fitted) = (variables, fitted);
@@ -135,6 +134,41 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
             needs_precision: !finished && self.steps < self.limits.steps,
             ..machine
         })
+    }
+
+    /// As [`descend`](Self::descend), in ever longer runs. If rows are few, Newton's steps come
+    /// between those. Otherwise the aim is a narrow margin, and the work ends if none is emerging.
+    fn polish(
+        &mut self,
+        session: &mut E::Session<'_, T>,
+        goal: f64,
+        most_steps: usize,
+    ) -> Result<()> {
+        let count = self.dual.variables.len();
+        let mut run = 200 + count * if self.limits.polish { 2 } else { 8 };
+        loop {
+            let until = most_steps.min(self.steps + run);
+            if self.descend(session, goal, until)? || self.steps < until || until == most_steps {
+                return Ok(());
+            }
+            self.widen()?;
+            if self.limits.polish {
+                leap(
+                    self.engine,
+                    self.formula,
+                    self.rows,
+                    &mut self.dual.variables,
+                    &mut self.fitted,
+                )?;
+            } else if self
+                .dual
+                .margin(&self.fitted)
+                .is_some_and(|margin| margin <= self.extremes().gap())
+            {
+                return Ok(());
+            }
+            run += run / 2;
+        }
     }
 
     fn standing(&self) -> Standing<'_> {
@@ -154,7 +188,7 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
         most_steps: usize,
     ) -> Result<bool> {
         let count = self.dual.variables.len();
-        let (stored, whole) = (E::has_rows(session), count <= WHOLE);
+        let (stored, whole) = (E::has_rows(session), count <= E::largest_set(session));
         let size = if whole {
             count
         } else if stored {

@@ -7,6 +7,7 @@
 
 mod descent;
 mod dual;
+mod leap;
 mod selection;
 
 use std::ops::Range;

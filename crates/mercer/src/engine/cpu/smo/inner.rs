@@ -1,13 +1,15 @@
-//! SMO on a working set whose kernel matrix is at hand, by whole vectors.
+//! SMO on a working set, by whole vectors.
 //!
 //! Each step takes the variable i that most wants to rise, and the j whose fall with it lowers
 //! the objective most: the greatest (vᵢ − vⱼ)²/ηᵢⱼ, where v = t − Kβ and ηᵢⱼ = Kᵢᵢ + Kⱼⱼ − 2Kᵢⱼ.
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
-use crate::engine::cpu::dense::Dense;
-use crate::engine::{Real, Shaped, Variable, WorkingSet};
+use super::block::Block;
+use crate::engine::cpu::Cpu;
+use crate::engine::{Real, Variable, WorkingSet};
+use crate::error::Result;
 
 /// The kernel matrix's size is a multiple of this, which is a whole vector of any instruction set.
 pub const PADDING: usize = 16;
@@ -36,14 +38,18 @@ impl<T: Real> Barriers<T> {
 }
 
 /// Updates the set's values, and returns the number of steps.
-pub fn solve<T: Real>(level: Level, block: &Dense<T>, set: &mut WorkingSet) -> usize {
-    dispatch!(level, simd => solve_with(simd, block, set))
+pub fn solve<T: Real>(cpu: &Cpu, block: &mut Block<T>, set: &mut WorkingSet) -> Result<usize> {
+    dispatch!(cpu.level, simd => solve_with(simd, cpu, block, set))
 }
 
 #[simd]
-fn solve_with<S: Simd, T: Real>(simd: S, block: &Dense<T>, set: &mut WorkingSet) -> usize {
-    let (size, variables) = (block.rows(), &mut set.variables);
-    let diagonal: Vec<T> = (0..size).map(|i| block.column(i)[i]).collect();
+fn solve_with<S: Simd, T: Real>(
+    simd: S,
+    cpu: &Cpu,
+    block: &mut Block<T>,
+    set: &mut WorkingSet,
+) -> Result<usize> {
+    let (size, variables) = (block.diagonal.len(), &mut set.variables);
     let mut slopes: Vec<T> = set.slopes.iter().map(|&slope| T::nearest(slope)).collect();
     slopes.resize(size, T::default());
     let groups = 1 + variables.iter().map(|variable| variable.group).max().unwrap_or(0);
@@ -55,6 +61,7 @@ fn solve_with<S: Simd, T: Real>(simd: S, block: &Dense<T>, set: &mut WorkingSet)
 
     // The last step, which the next sweep applies to the slopes on its way.
     let mut last = (0, 0, 0.0);
+    block.fetch(cpu, 0)?;
     for steps in 0..set.steps {
         let (mut i, mut gap, mut group) = (0, 0.0, 0);
         for (number, barriers) in barriers.iter().enumerate() {
@@ -69,9 +76,11 @@ fn solve_with<S: Simd, T: Real>(simd: S, block: &Dense<T>, set: &mut WorkingSet)
             }
         }
         if gap <= set.gap {
-            return steps;
+            return Ok(steps);
         }
-        let j = partner(simd, &slopes, i, &diagonal, block.column(i), &barriers[group].fall);
+        block.fetch(cpu, i)?;
+        let diagonal = &block.diagonal;
+        let j = partner(simd, &slopes, i, diagonal, block.column(i), &barriers[group].fall);
         let (own, cross) = (diagonal[i].wide() + diagonal[j].wide(), block.column(i)[j].wide());
         let curvature =
             (own - 2.0 * cross).max(own.abs() * T::PRECISION.roundoff()).max(f64::MIN_POSITIVE);
@@ -79,8 +88,9 @@ fn solve_with<S: Simd, T: Real>(simd: S, block: &Dense<T>, set: &mut WorkingSet)
             (variables[i].upper - variables[i].value, variables[j].value - variables[j].lower);
         let step = ((slopes[i] - slopes[j]).wide() / curvature).min(rise).min(fall);
         if step <= 0.0 {
-            return steps;
+            return Ok(steps);
         }
+        block.fetch(cpu, j)?;
         // A variable that reaches its bound must land on it exactly.
         variables[i].value = if step == rise {
             variables[i].upper
@@ -96,7 +106,7 @@ fn solve_with<S: Simd, T: Real>(simd: S, block: &Dense<T>, set: &mut WorkingSet)
         barriers[group].set(j, &variables[j]);
         last = (i, j, step);
     }
-    set.steps
+    Ok(set.steps)
 }
 
 /// The position of the greatest value seen, lane by lane. Ties go to the first.

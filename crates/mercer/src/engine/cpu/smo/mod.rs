@@ -1,6 +1,7 @@
 //! Rounds of SMO. Dear kernel rows are stored, and shared between problems; cheap ones are
 //! recomputed inside the product that updates the gradient, which is faster than reading them.
 
+mod block;
 mod inner;
 mod store;
 
@@ -9,12 +10,12 @@ use std::sync::Arc;
 
 use fearless_simd::dispatch;
 
+use self::block::Block;
 use self::store::Store;
 use super::Cpu;
 use super::algebra::STREAM;
-use super::dense::Dense;
 use super::operator::Operator;
-use crate::engine::{Engine, Real, Rows, Shaped, Smo, WorkingSet};
+use crate::engine::{Engine, LARGEST_SET, Real, Rows, Shaped, Smo, WorkingSet};
 use crate::error::Result;
 use crate::kernel::Formula;
 
@@ -35,7 +36,7 @@ pub struct Session<'a, T> {
     /// The position in the cache's list of each of the problem's rows.
     positions: Vec<usize>,
     /// The last working set's rows, and their kernel matrix.
-    block: Option<(Vec<usize>, Dense<T>)>,
+    block: Option<(Vec<usize>, Block<'a, T>)>,
 }
 
 /// A row's values against another segment serve one problem only, so they go when it ends.
@@ -70,7 +71,9 @@ impl Smo for Cpu {
             formula.is_precomputed() || (cost.keepable_bytes > 0 && formula.linear().is_none());
         let operator =
             |segment: &Range<usize>| self.operator(formula, rows.select(segment.clone()));
-        let stored = match dear && roomy {
+        // Two or three small classes have little to share, and each pair is one working set.
+        let simple = matches!(segments.len(), 2 | 3) && rows.len() <= LARGEST_SET;
+        let stored = match dear && roomy && !simple {
             true => Some((segments.iter().map(operator).collect::<Result<_>>()?, Store::new(room))),
             false => None,
         };
@@ -91,6 +94,12 @@ impl Smo for Cpu {
         session.cache.stored.is_some()
     }
 
+    fn largest_set<T: Real>(session: &Session<T>) -> usize {
+        // A lone block in `T` has the room that stored rows and their block take in float64.
+        let room = 2 * size_of::<f64>() * LARGEST_SET.pow(2);
+        if Self::has_rows(session) { LARGEST_SET } else { (room / size_of::<T>()).isqrt() }
+    }
+
     fn round<T: Real>(
         &self,
         session: &mut Session<T>,
@@ -101,12 +110,12 @@ impl Smo for Cpu {
         let mut members: Vec<usize> = set.variables.iter().map(|variable| variable.row).collect();
         members.resize(members.len().next_multiple_of(inner::PADDING), members[0]);
         let parts = session.fetch(self, &members)?;
-        let block = match session.block.take() {
-            Some((rows, block)) if rows == members => block,
-            _ => session.block_of(self, &members, &parts)?,
+        let mut block = match session.block.take().filter(|(rows, _)| *rows == members) {
+            Some((_, block)) => block,
+            None => session.block_of(self, &members, &parts)?,
         };
         let before: Vec<f64> = set.variables.iter().map(|variable| variable.value).collect();
-        let steps = inner::solve(self.level, &block, set);
+        let steps = inner::solve(self, &mut block, set)?;
         let changes =
             set.variables.iter().zip(before).map(|(variable, before)| variable.value - before);
         let changes: Vec<(usize, f64)> =
@@ -160,7 +169,7 @@ impl Cpu {
     }
 }
 
-impl<T: Real> Session<'_, T> {
+impl<'a, T: Real> Session<'a, T> {
     /// For each segment, each member's values against it: nothing, if rows are not stored.
     fn fetch(&self, cpu: &Cpu, members: &[usize]) -> Result<Vec<Vec<Arc<[T]>>>> {
         let Some((operators, store)) = &self.cache.stored else { return Ok(Vec::new()) };
@@ -175,23 +184,29 @@ impl<T: Real> Session<'_, T> {
         self.segments.iter().map(against).collect()
     }
 
-    fn block_of(&self, cpu: &Cpu, members: &[usize], parts: &[Vec<Arc<[T]>>]) -> Result<Dense<T>> {
+    fn block_of(
+        &self,
+        cpu: &Cpu,
+        members: &[usize],
+        parts: &[Vec<Arc<[T]>>],
+    ) -> Result<Block<'a, T>> {
         let [first, rest @ ..] = parts else {
             let rows = self.cache.rows.select(members.iter().map(|&member| self.positions[member]));
-            return cpu.block(&cpu.operator::<T>(&self.cache.formula, rows.clone())?, &rows);
+            return Block::lazy(cpu, &self.cache.formula, rows);
         };
-        let mut block = Dense::zeros(members.len(), members.len())?;
+        let mut columns = vec![Vec::new(); members.len()];
         cpu.workers.for_each(
-            8.0 * STREAM * block.values().len() as f64,
-            block.columns_mut().enumerate(),
+            8.0 * STREAM * members.len().pow(2) as f64,
+            columns.iter_mut().enumerate(),
             |(j, column)| {
                 let (near, far) =
                     (&first[j][..], rest.first().map_or(&[][..], |second| &second[j]));
-                for (slot, &member) in column.iter_mut().zip(members) {
-                    *slot = near.get(member).copied().unwrap_or_else(|| far[member - near.len()]);
-                }
+                let value = |&member: &usize| {
+                    near.get(member).copied().unwrap_or_else(|| far[member - near.len()])
+                };
+                column.extend(members.iter().map(value));
             },
         )?;
-        Ok(block)
+        Ok(Block::complete(columns))
     }
 }

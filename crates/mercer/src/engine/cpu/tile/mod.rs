@@ -10,6 +10,7 @@ mod packed;
 mod panels;
 mod postings;
 mod profile;
+mod skips;
 
 use std::ops::Range;
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::panels::{Frame, Panels, Term};
 use super::postings::{self, Postings};
+use super::skips::{self, Nonzeros, Skips};
 use super::{Place, TILE, expand, profile};
 use crate::data::Row;
 use crate::engine::cpu::Cpu;
@@ -14,6 +15,8 @@ use crate::kernel::{Atom, Profile, Statistic};
 
 /// Up to this many features, differences cost no more than ‖x‖² + ‖z‖² − 2⟨x, z⟩ and its checks.
 const DIRECT_FEATURES: usize = 24;
+/// Up to this many rows, differences cost less than finding out whether they are needed.
+const DIRECT_ROWS: usize = 24;
 
 pub struct Packed<T> {
     atom: Atom,
@@ -27,13 +30,15 @@ pub struct Packed<T> {
 
 enum Layout<T> {
     Dense(Frame, Panels<T>),
+    MostlyZero(Frame, Skips<T>),
     Sparse(Vec<Postings<T>>),
 }
 
 /// A band's rows, ready for one leaf.
 pub struct Loaded<T> {
-    /// Against dense Z, the rows in its frame.
+    /// Against dense Z, the rows in its frame. If zeros are skipped, each only passes through.
     values: Buffer<T>,
+    nonzeros: Nonzeros<T>,
     /// Against sparse Z, what each row is multiplied by.
     units: Vec<f64>,
     own: Vec<T>,
@@ -60,7 +65,7 @@ pub fn entry_cost(atom: &Atom, z: &Rows) -> f64 {
 
 impl<T: Real> Packed<T> {
     pub fn bytes(z: &Rows) -> usize {
-        let padded = z.len().next_multiple_of(32);
+        let padded = z.len().next_multiple_of(if skips::may_suit(z) { skips::WIDEST } else { 32 });
         let layout = match z.matrix.is_sparse() {
             true => {
                 (0..z.len()).map(|i| z.row(i).values.len()).sum::<usize>()
@@ -78,6 +83,11 @@ impl<T: Real> Packed<T> {
             layout = Layout::Sparse(Postings::pack(cpu, atom, z, &mut own)?);
             expanded = !matches!(atom.statistic, Statistic::Dot | Statistic::Cosine);
             roundings = (0..z.len()).map(|i| z.row(i).values.len()).max().unwrap_or(0);
+        } else if let Some(frame) = keeping_zeros(atom, z) {
+            let skips = Skips::pack(cpu, &frame, z, &mut own)?;
+            expanded = !matches!(atom.statistic, Statistic::Dot | Statistic::Cosine);
+            roundings = skips.roundings();
+            layout = Layout::MostlyZero(frame, skips);
         } else {
             let (frame, term) = choose::<T>(atom, z);
             let panels = Panels::pack(cpu, &frame, term, atom, z, &mut own)?;
@@ -95,12 +105,14 @@ impl<T: Real> Packed<T> {
     }
 
     pub fn loaded(&self, height: usize) -> Loaded<T> {
-        let features = match &self.layout {
-            Layout::Dense(frame, _) => frame.features(),
-            Layout::Sparse(_) => 0,
+        let (values, skipping) = match &self.layout {
+            Layout::Dense(frame, _) => (height * frame.features(), 0),
+            Layout::MostlyZero(frame, _) => (frame.features(), frame.features()),
+            Layout::Sparse(_) => (0, 0),
         };
         Loaded {
-            values: Buffer::scratch(height * features),
+            values: Buffer::scratch(values),
+            nonzeros: Nonzeros::new(height, skipping),
             units: vec![1.0; height],
             own: vec![T::default(); height],
         }
@@ -116,6 +128,11 @@ impl<T: Real> Packed<T> {
                         loaded.own[at] = T::nearest(squared_norm(out));
                     }
                 }
+                Layout::MostlyZero(frame, _) => {
+                    frame.place(row, &mut loaded.values);
+                    loaded.nonzeros.set(at, &loaded.values);
+                    loaded.own[at] = T::nearest(squared_norm(&loaded.values));
+                }
                 Layout::Sparse(_) => {
                     let (unit, own) = postings::measure(&self.atom, row);
                     (loaded.units[at], loaded.own[at]) = (unit, T::nearest(own));
@@ -127,6 +144,7 @@ impl<T: Real> Packed<T> {
     pub fn evaluate(&self, place: &Place, loaded: &Loaded<T>, out: &mut [[T; TILE]]) {
         match &self.layout {
             Layout::Dense(_, panels) => panels.sums(place, &loaded.values, out),
+            Layout::MostlyZero(_, skips) => skips.sums(place, &loaded.nonzeros, out),
             Layout::Sparse(tiles) => tiles[place.tile].sums(place, &self.atom, &loaded.units, out),
         }
         let out = &mut out[..place.rows.len()];
@@ -139,6 +157,29 @@ impl<T: Real> Packed<T> {
 
 pub fn squared_norm<T: Real>(values: &[T]) -> f64 {
     Statistic::Dot.of(Row::dense(values), Row::dense(values), None)
+}
+
+/// A frame in which a sample of the dense rows is mostly zeros, if inner products in it will do.
+fn keeping_zeros(atom: &Atom, z: &Rows) -> Option<Frame> {
+    if !skips::may_suit(z) || matches!(atom.statistic, Statistic::Manhattan | Statistic::Chi2) {
+        return None;
+    }
+    let (sample, mut filled) = (z.spread(64), vec![0; z.features()]);
+    for i in 0..sample.len() {
+        sample.row(i).for_each(|j, value| filled[j] += usize::from(value != 0.0));
+    }
+    if filled.iter().sum::<usize>() as f64
+        > skips::MOST_FILLED * (sample.len() * z.features()) as f64
+    {
+        return None;
+    }
+    let frame = Frame::new(z.features()).scaled(atom);
+    if atom.statistic != Statistic::SquaredDistance {
+        return Some(frame);
+    }
+    // A feature that is often zero has no offset that centring would remove.
+    let frame = frame.centred(z).only_in(|j| 8 * filled[j] > 7 * sample.len());
+    (!often_doubtful(&frame, atom, z)).then_some(frame)
 }
 
 /// How to lay out dense rows, and what to sum over them.
@@ -155,7 +196,7 @@ fn choose<T: Real>(atom: &Atom, z: &Rows) -> (Frame, Term) {
         Statistic::Chi2 => (scaled(), Term::Chi2),
         Statistic::Manhattan => (given(), Term::Absolute),
         Statistic::SquaredDistance => {
-            if z.features() > DIRECT_FEATURES {
+            if z.features() > DIRECT_FEATURES && z.len() > DIRECT_ROWS {
                 let frame = scaled().centred(z);
                 if !often_doubtful(&frame, atom, z) {
                     return (frame, Term::Product);

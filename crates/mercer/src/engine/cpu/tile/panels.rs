@@ -72,6 +72,12 @@ impl Frame {
         self
     }
 
+    /// Takes the centre back to 0 in all but the `chosen` features, so that zeros stay zeros.
+    pub fn only_in(mut self, chosen: impl Fn(usize) -> bool) -> Self {
+        (0..self.features()).filter(|&j| !chosen(j)).for_each(|j| self.centre[j] = 0.0);
+        self
+    }
+
     pub fn features(&self) -> usize {
         self.centre.len()
     }
@@ -102,7 +108,42 @@ impl Frame {
     }
 }
 
-/// Z in panels two vectors wide, each holding its rows feature by feature.
+/// Z in panels `ways` vectors wide, each holding its rows feature by feature. Each row's squared
+/// norm in the frame goes to `own`.
+pub fn interleave<T: Real>(
+    cpu: &Cpu,
+    frame: &Frame,
+    z: &Rows,
+    ways: usize,
+    own: &mut [T],
+) -> Result<Buffer<T>> {
+    fn lanes<S: Simd, T: Real>(_: S) -> usize {
+        T::Native::<S>::LEN
+    }
+    let (features, width) =
+        (z.features(), ways * dispatch!(cpu.level, simd => lanes::<_, T>(simd)));
+    let mut values = Buffer::zeroed(z.len().next_multiple_of(width) * features)?;
+    let work = values.chunks_mut(TILE * features).zip(own.chunks_mut(TILE)).enumerate();
+    cpu.workers.run(3.0 * STREAM * (z.len() * features) as f64, |team| {
+        team.for_each(
+            work,
+            || vec![T::default(); features],
+            |placed, (tile, (values, own))| {
+                for (at, position) in super::span(z, tile).enumerate() {
+                    frame.place(z.row(position), placed);
+                    own[at] = T::nearest(squared_norm(placed));
+                    let slots = values[at / width * width * features + at % width..]
+                        .iter_mut()
+                        .step_by(width);
+                    slots.zip(&*placed).for_each(|(slot, &value)| *slot = value);
+                }
+            },
+        );
+    })?;
+    Ok(values)
+}
+
+/// Z in panels two vectors wide.
 pub struct Panels<T> {
     values: Buffer<T>,
     term: Term,
@@ -120,30 +161,8 @@ impl<T: Real> Panels<T> {
         z: &Rows,
         own: &mut [T],
     ) -> Result<Self> {
-        fn panel_width<S: Simd, T: Real>(_: S) -> usize {
-            2 * T::Native::<S>::LEN
-        }
-        let (features, width) =
-            (z.features(), dispatch!(cpu.level, simd => panel_width::<_, T>(simd)));
-        let mut values = Buffer::zeroed(z.len().next_multiple_of(width) * features)?;
-        let work = values.chunks_mut(TILE * features).zip(own.chunks_mut(TILE)).enumerate();
-        cpu.workers.run(3.0 * STREAM * (z.len() * features) as f64, |team| {
-            team.for_each(
-                work,
-                || vec![T::default(); features],
-                |placed, (tile, (values, own))| {
-                    for (at, position) in super::span(z, tile).enumerate() {
-                        frame.place(z.row(position), placed);
-                        own[at] = T::nearest(squared_norm(placed));
-                        let slots = values[at / width * width * features + at % width..]
-                            .iter_mut()
-                            .step_by(width);
-                        slots.zip(&*placed).for_each(|(slot, &value)| *slot = value);
-                    }
-                },
-            );
-        })?;
-        let weights = (0..features)
+        let values = interleave(cpu, frame, z, 2, own)?;
+        let weights = (0..z.features())
             .map(|j| T::nearest(atom.factors.as_ref().map_or(1.0, |factors| factors[j])));
         Ok(Self { values, term, weights: weights.collect() })
     }
@@ -154,13 +173,20 @@ impl<T: Real> Panels<T> {
 
     /// Sums the term over the features, for each of the band's rows `x` and each row of the tile.
     pub fn sums(&self, place: &Place, x: &[T], out: &mut [[T; TILE]]) {
-        let out = out[..place.rows.len().next_multiple_of(GROUP)].as_chunks_mut().0;
+        match place.rows.len() {
+            1 => self.sums_by::<1>(place, x, out),
+            _ => self.sums_by::<GROUP>(place, x, out),
+        }
+    }
+
+    fn sums_by<const ROWS: usize>(&self, place: &Place, x: &[T], out: &mut [[T; TILE]]) {
+        let out = out[..place.rows.len().next_multiple_of(ROWS)].as_chunks_mut().0;
         let (z, width) =
             (&self.values[place.tile * TILE * self.weights.len()..], place.columns().len());
         macro_rules! for_terms {
             ($($term:ident)*) => {
                 dispatch!(place.level, simd => match self.term {
-                    $(Term::$term => sums::<_, T, { Term::$term as u8 }>(simd, x, z, &self.weights, width, out),)*
+                    $(Term::$term => sums::<_, T, ROWS, { Term::$term as u8 }>(simd, x, z, &self.weights, width, out),)*
                 })
             };
         }
@@ -169,19 +195,19 @@ impl<T: Real> Panels<T> {
 }
 
 #[simd]
-fn sums<S: Simd, T: Real, const TERM: u8>(
+fn sums<S: Simd, T: Real, const ROWS: usize, const TERM: u8>(
     simd: S,
     x: &[T],
     z: &[T],
     weights: &[T],
     width: usize,
-    out: &mut [[[T; TILE]; GROUP]],
+    out: &mut [[[T; TILE]; ROWS]],
 ) {
     let (features, lanes) = (weights.len(), T::Native::<S>::LEN);
     let step = features.div_ceil(features.div_ceil(DEPTH));
     for start in (0..features).step_by(step) {
         let depth = step.min(features - start);
-        let lines = if depth > 32 {
+        let lines = if depth > 32 && ROWS > 1 {
             (depth * 2 * lanes * size_of::<T>() / 64).div_ceil(out.len().max(1))
         } else {
             0
@@ -193,9 +219,9 @@ fn sums<S: Simd, T: Real, const TERM: u8>(
             let mut ahead = Ahead::over(next, 1);
             for (group, out) in out.iter_mut().enumerate() {
                 (0..lines).for_each(|_| ahead.advance(64));
-                let x = &x[group * GROUP * features + start..];
+                let x = &x[group * ROWS * features + start..];
                 let totals =
-                    block::<S, T, TERM>(simd, x, features, panel, &weights[start..][..depth]);
+                    block::<S, T, ROWS, TERM>(simd, x, features, panel, &weights[start..][..depth]);
                 for (out, totals) in out.iter_mut().zip(totals) {
                     for (half, mut total) in totals.into_iter().enumerate() {
                         let slot = &mut out[at + half * lanes..][..lanes];
@@ -210,27 +236,27 @@ fn sums<S: Simd, T: Real, const TERM: u8>(
     }
 }
 
-/// Six rows of X against one panel: twelve sums in registers, fed by eight loads a feature.
+/// Some rows of X against one panel. Six have twelve sums in registers, fed by eight loads a feature.
 #[inline(always)]
-fn block<S: Simd, T: Real, const TERM: u8>(
+fn block<S: Simd, T: Real, const ROWS: usize, const TERM: u8>(
     simd: S,
     x: &[T],
     stride: usize,
     panel: &[T],
     weights: &[T],
-) -> [[T::Native<S>; 2]; GROUP] {
+) -> [[T::Native<S>; 2]; ROWS] {
     let (lanes, depth) = (T::Native::<S>::LEN, weights.len());
-    let mut rows = [&x[..depth]; GROUP];
+    let mut rows = [&x[..depth]; ROWS];
     for (i, row) in rows.iter_mut().enumerate() {
         *row = &x[i * stride..][..depth];
     }
-    let mut totals = [[T::Native::<S>::splat(simd, T::default()); 2]; GROUP];
+    let mut totals = [[T::Native::<S>::splat(simd, T::default()); 2]; ROWS];
     for (k, z) in (0..depth).zip(panel.chunks_exact(2 * lanes)) {
         let z = [
             T::Native::<S>::from_slice(simd, &z[..lanes]),
             T::Native::<S>::from_slice(simd, &z[lanes..]),
         ];
-        for i in 0..GROUP {
+        for i in 0..ROWS {
             let x = T::Native::<S>::splat(simd, rows[i][k]);
             totals[i][0] = add_term::<S, T, TERM>(totals[i][0], x, z[0], weights[k]);
             totals[i][1] = add_term::<S, T, TERM>(totals[i][1], x, z[1], weights[k]);
