@@ -103,12 +103,9 @@ class Estimator(Base):
         """Write a model file, which `mercer.load`, Rust and the command line all open."""
         # A user's subclass is code, so it is saved as the class of ours that it extends.
         kind = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("mercer."))
-        note = {
-            "class": kind.__name__,
-            "parameters": {name: getattr(self, name) for name in kind().get_params(deep=False)},
-            "attributes": {name: vars(self)[name] for name in self._noted if name in vars(self)},
-        }
-        self._model.save(path, json.dumps(_note.encode(note)))
+        parameters = {name: getattr(self, name) for name in kind().get_params(deep=False)}
+        attributes = {name: vars(self)[name] for name in self._noted if name in vars(self)}
+        self._model.save(path, _note.write(kind.__name__, parameters, attributes))
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None

@@ -1,6 +1,5 @@
 """Model files, whether Python, Rust or the command line wrote them."""
 
-import json
 import os
 from typing import Any
 
@@ -55,9 +54,9 @@ def load(path: str | os.PathLike[str]) -> Any:
         kind = next(kind for kind in candidates if kind._accepts(model))
         return kind(**kind._parameters_of(model))._restore(model, {"_any_width": model.is_sparse})
     try:
-        note = _note.decode(json.loads(model.note))
-        kind = {kind.__name__: kind for kind in candidates}[note["class"]]
-        return kind(**note["parameters"])._restore(model, note["attributes"])
-    except (KeyError, TypeError) as error:
+        name, parameters, attributes = _note.read(model.note)
+        kind = {kind.__name__: kind for kind in candidates}[name]
+        return kind(**parameters)._restore(model, attributes)
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         message = f"{path} describes an estimator that this version of Mercer does not know"
         raise ValueError(f"{message}: {error}") from error

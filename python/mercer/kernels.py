@@ -49,6 +49,8 @@ __all__ = [
 ]
 
 _SMOOTHNESS = {0.5: "half", 1.5: "three_halves", 2.5: "five_halves"}
+#: The core's limits, which must hold before a kernel is written out for it.
+_MAX_DEPTH, _MAX_LEAVES = 32, 128
 
 
 class Kernel(BaseEstimator, ABC):
@@ -181,6 +183,7 @@ class Sum(Kernel):
     k2: Kernel
 
     def _tree(self) -> dict[str, Any]:
+        _check_size(self)
         return _join("sum", self.k1, self.k2)
 
     def __repr__(self) -> str:
@@ -195,6 +198,7 @@ class Product(Kernel):
     k2: Kernel
 
     def _tree(self) -> dict[str, Any]:
+        _check_size(self)
         return _join("product", self.k1, self.k2)
 
     def __repr__(self) -> str:
@@ -209,6 +213,7 @@ class Scaled(Kernel):
     kernel: Kernel
 
     def _tree(self) -> dict[str, Any]:
+        _check_size(self)
         return {"scaled": [_parameters.number("factor", self.factor), self.kernel._tree()]}
 
     def __repr__(self) -> str:
@@ -218,6 +223,22 @@ class Scaled(Kernel):
 _BY_NAME: dict[str, type[_Named]] = {
     kind.__name__.lower(): kind for kind in _Named.__subclasses__()
 }
+
+
+def _check_size(kernel: Kernel) -> None:
+    """Walks with no recursion and stops early, since `k = k * k` doubles a kernel each time."""
+    pending, leaves = [(kernel, 0)], 1
+    while pending:
+        kernel, depth = pending.pop()
+        if isinstance(kernel, Scaled):
+            pending.append((kernel.kernel, depth + 1))
+        elif isinstance(kernel, Sum | Product):
+            leaves += 1
+            pending += [(k, depth + (type(k) is not type(kernel))) for k in (kernel.k1, kernel.k2)]
+        if depth > _MAX_DEPTH:
+            raise ValueError(f"a kernel may be nested at most {_MAX_DEPTH} deep")
+        if leaves > _MAX_LEAVES:
+            raise ValueError(f"a kernel may combine at most {_MAX_LEAVES} named kernels")
 
 
 def _join(operation: str, *kernels: Kernel) -> dict[str, Any]:

@@ -29,15 +29,17 @@ struct Cli {
 /// Runs one command line, whose first item is the program's name, and returns the exit status:
 /// 0 for success, 1 for a failure and 2 for wrong usage.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
-    let command = match Cli::try_parse_from(args) {
-        Ok(cli) => cli.command,
-        Err(message) => {
-            // Help and the version come this way too, and a closed pipe is no fault of theirs.
+    let outcome = match Cli::try_parse_from(args) {
+        Ok(cli) => cli.command.run(),
+        Err(message) if message.use_stderr() => {
+            // If standard error is closed there is nobody left to tell.
             let _ = message.print();
-            return if message.use_stderr() { 2 } else { 0 };
+            return 2;
         }
+        // Help and the version come this way too.
+        Err(message) => message.print().map_err(|error| output::unwritten(None, error)),
     };
-    let Err(failure) = command.run() else { return 0 };
+    let Err(failure) = outcome else { return 0 };
     let status = match failure {
         Failure::ClosedPipe => return 0,
         Failure::Usage(_) => 2,

@@ -1,5 +1,5 @@
 //! Reads CSV, Parquet, LIBSVM, IDX and NumPy files, gzipped or not, as Mercer's tables and
-//! matrices: whole with [`read`], or in batches with a [`Reader`].
+//! matrices, through a [`Reader`].
 //!
 //! A file is read correctly or refused with its name, the line and the cause. This crate imports
 //! only the data types of `mercer`. It serves the command line, and promises no interface of its own.
@@ -94,11 +94,6 @@ impl Data {
             Self::Sparse { rows, .. } | Self::Dense { rows, .. } => rows.rows(),
         }
     }
-}
-
-/// Reads a data file of any supported format.
-pub fn read(path: &Path, options: &Options) -> Result<Data> {
-    Reader::open(path, options)?.rest()
 }
 
 /// Reads a text file, such as a model of LIBSVM's, with its line ends made `\n`.

@@ -14,8 +14,8 @@ use crate::{Data, Options};
 
 /// Reads a file in batches, with memory that does not grow with its length.
 ///
-/// Rows, and errors with their lines, are those of [`read`](crate::read). What a whole file would
-/// settle is here settled by the first batch that needs it: a column's decimal mark, the width of a
+/// Rows, and errors with their lines, do not depend on the batches. What a whole file would
+/// settle is settled by the first batch that needs it: a column's decimal mark, the width of a
 /// table with no header, and where LIBSVM indices start. Later rows that disagree are refused.
 pub struct Reader {
     path: PathBuf,
@@ -68,12 +68,6 @@ impl Reader {
             Format::Libsvm(text) => text.batch(path, rows, bytes),
         };
         data.map_err(|fault| fault.of(path))
-    }
-
-    /// All the rows that are left, of which there must be some.
-    pub fn rest(mut self) -> Result<Data> {
-        let rest = self.batch(usize::MAX, usize::MAX)?;
-        rest.ok_or_else(|| Fault::new("no rows are left").of(&self.path))
     }
 
     /// Whether its batches are sheets.

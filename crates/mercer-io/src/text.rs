@@ -1,6 +1,6 @@
 //! Decoded text, some whole lines at a time.
 
-use std::io::{self, Read};
+use std::io::Read;
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -9,6 +9,9 @@ use crate::error::{Fault, Result};
 
 /// The least that is read at once.
 const CHUNK_BYTES: usize = 1 << 20;
+
+/// A line is held whole, and a file may have no line ends at all.
+const MAX_LINE_BYTES: usize = 256 << 20;
 
 /// A window on a file's lines. Every line end is `\n`, so the text holds no `\r`.
 pub struct Text {
@@ -107,10 +110,11 @@ impl Text {
         Ok(())
     }
 
-    fn whole_lines(&mut self) -> io::Result<Vec<u8>> {
+    fn whole_lines(&mut self) -> Result<Vec<u8>, Fault> {
         let mut bytes = std::mem::take(&mut self.partial);
         while let Some(reader) = &mut self.reader {
             let wanted = CHUNK_BYTES.max(self.lines.len()).max(bytes.len());
+            let wanted = wanted.min(MAX_LINE_BYTES.saturating_sub(bytes.len()).max(1));
             if reader.take(wanted as u64).read_to_end(&mut bytes)? < wanted {
                 self.reader = None;
                 break;
@@ -120,6 +124,10 @@ impl Text {
                 let length = if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
                 self.partial = bytes.split_off(end + length);
                 break;
+            }
+            if bytes.len() >= MAX_LINE_BYTES {
+                let cause = format!("the line is longer than {} MiB", MAX_LINE_BYTES >> 20);
+                return Err(Fault::at(self.line + line_ends(&self.lines), cause));
             }
         }
         Ok(bytes)

@@ -20,7 +20,7 @@ use crate::json::Json;
 use crate::resources::Resources;
 
 /// The key of the Python package's note among a model's metadata.
-const NOTE: &str = "python";
+const NOTE: &str = "mercer.python";
 
 type Outputs<'py> = Bound<'py, PyArray2<f64>>;
 type Numbers<'py> = Bound<'py, PyArray1<isize>>;
@@ -50,9 +50,9 @@ impl Model {
         py.detach(|| mercer::Model::load(path)).map(Self).map_err(exception)
     }
 
-    fn save(&self, py: Python, path: PathBuf, note: String) -> PyResult<()> {
+    fn save(&self, py: Python, path: PathBuf, notes: BTreeMap<String, String>) -> PyResult<()> {
         let mut metadata = self.0.metadata().clone();
-        metadata.insert(NOTE.into(), note);
+        metadata.extend(notes);
         py.detach(|| self.0.save_with(path, &metadata)).map_err(exception)
     }
 

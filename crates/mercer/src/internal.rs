@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use crate::data::{Census, ColumnKind, Encoder};
-pub use crate::model::{FourierFeatures, cluster};
+pub use crate::model::{Draft, FourierFeatures, cluster};
 pub use crate::select::Scorer;
 use crate::{
     Array, Auto, Context, Dataset, Estimator, Matrix, Model, Preparation, Result, Scale, Score,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use mercer::MercerCheck;
+use mercer::internal::ContextExt;
 
 use crate::failure::{About, Failure, Result};
 use crate::flags::{ColumnFlags, Goal, KernelFlags, ReadingFlags, ResourceFlags, ScaleName};
@@ -45,13 +46,13 @@ impl CheckKernel {
         let Self { data, ignore, categorical, scale, .. } = self;
         let kernel = self.kernel.kernel()?;
         let columns = ColumnFlags { ignore, categorical, scale, ..ColumnFlags::default() };
-        let options = self.reading.options();
+        let (options, context) = (self.reading.options(), self.resources.context()?);
         let Training { dataset, .. } =
-            Request::new(&data, &columns, Goal::Describe, &self.kernel, options).read(&mut warn)?;
-        let check = watched(&self.resources.context()?, |context| {
-            MercerCheck::of_kernel(&kernel, dataset.rows(), context)
-        })
-        .about(&data)?;
+            Request::new(&data, &columns, Goal::Describe, &self.kernel, options)
+                .read(context.memory_bytes(), &mut warn)?;
+        let check =
+            watched(&context, |context| MercerCheck::of_kernel(&kernel, dataset.rows(), context))
+                .about(&data)?;
 
         let printed = print(&Verdict(&check), self.json);
         let fault = match check {

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use mercer::internal::ModelExt;
-use mercer::{Model, Target};
+use mercer::Model;
+use mercer::internal::{ContextExt, ModelExt};
 
 use crate::failure::{About, Failure, Result};
 use crate::flags::{ReadingFlags, ResourceFlags};
-use crate::input::Queries;
-use crate::output::{Legend, Scores, Trial, print, warn, watched};
+use crate::input::{Batches, Truth, joined, stacked};
+use crate::output::{Legend, Meter, Scores, Trial, print, warn};
 
 #[derive(Debug, Args)]
 pub struct Evaluate {
@@ -47,32 +47,47 @@ impl Evaluate {
             );
             return Err(Failure::about(&self.model, cause));
         }
-        print(&self.trial(&model, &mut warn)?.scores, self.json)
+        print(&self.trial(&model, self.open(&model)?, &mut warn)?.scores, self.json)
     }
 
-    /// Predicts the rows, and scores the predictions.
-    pub fn trial<'a>(&self, model: &'a Model, warn: &mut dyn FnMut(String)) -> Result<Trial<'a>> {
-        let mut queries =
-            Queries::read(&self.data, model, &self.target, self.reading.options(), warn)?;
-        let is_one_class = model.kind() == "one-class";
-        let truth = if model.is_transformer() {
-            None
-        } else if is_one_class && self.labels.is_none() && self.target.is_empty() {
-            // A file's own labels count only if they mark inliers and outliers.
-            queries.truth(None, &[], warn).ok().filter(is_signs)
-        } else {
-            Some(queries.truth(self.labels.as_deref(), &self.target, warn)?)
-        };
-        let numbering = queries.numbering.clone();
-        let rows = queries.into_rows(warn)?;
-        let (predicted, logs) = watched(&self.resources.context()?, |context| {
-            let logs = model.has_probabilities().then(|| model.log_probabilities(&rows, context));
-            Ok::<_, mercer::Error>((model.predict(&rows, context)?, logs.transpose()?))
-        })
-        .about(&self.data)?;
+    pub fn open<'a>(&'a self, model: &'a Model) -> Result<Batches<'a>> {
+        let limit = self.resources.context()?.memory_bytes();
+        Batches::open(&self.data, model, &self.target, self.reading.options(), limit)
+    }
 
-        let mut scores = Scores::of(rows.rows());
-        if let Some(labels) = predicted.labels().filter(|_| is_one_class) {
+    /// Predicts the rows, and scores the predictions. Only the last batch's rows are kept.
+    pub fn trial<'a>(
+        &self,
+        model: &'a Model,
+        mut batches: Batches,
+        warn: &mut dyn FnMut(String),
+    ) -> Result<Trial<'a>> {
+        let (context, mut meter) = (self.resources.context()?, Meter::new());
+        let mut truth = Truth::new(model, self.labels.as_deref(), &self.target)?;
+        let (mut predicted, mut logs, mut last, mut count) = (Vec::new(), Vec::new(), None, 0);
+        while let Some(mut queries) = batches.read(&mut |text| meter.suspend(|| warn(text)))? {
+            truth.add(&mut queries)?;
+            if queries.rows() == 0 {
+                continue;
+            }
+            let rows = batches.encode(queries, &mut |text| meter.suspend(|| warn(text)))?;
+            let context = meter.until(batches.fraction(), &context);
+            predicted.push(model.predict(&rows, &context).about(&self.data)?);
+            if model.has_probabilities() {
+                logs.push(model.log_probabilities(&rows, &context).about(&self.data)?);
+            }
+            count += rows.rows();
+            last = Some(rows);
+        }
+        drop(meter);
+        let (truth, numbering) = truth.finish(&self.reading.options(), warn)?;
+        batches.finish(warn);
+        let rows = last.ok_or_else(|| Failure::about(&self.data, "it has no rows"))?;
+        let predicted = joined(predicted)?;
+        let logs = model.has_probabilities().then(|| stacked(&logs)).transpose()?;
+
+        let mut scores = Scores::of(count);
+        if let Some(labels) = predicted.labels().filter(|_| model.kind() == "one-class") {
             scores.count_outliers(labels);
         }
         if let Some(truth) = &truth {
@@ -82,9 +97,4 @@ impl Evaluate {
         let legend = Legend::of(model);
         Ok(Trial { model, legend, rows, numbering, predicted, logs, truth, scores })
     }
-}
-
-fn is_signs(truth: &Target) -> bool {
-    let is_sign = |name: &String| name == "1" || name == "-1";
-    truth.labels().is_some_and(|labels| labels.classes().names().iter().all(is_sign))
 }

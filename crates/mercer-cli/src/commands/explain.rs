@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use mercer::internal::MatrixExt;
-use mercer::{ExplainOptions, Header, Model};
+use mercer::internal::{ContextExt, MatrixExt};
+use mercer::{ExplainOptions, Header, Matrix, Model};
 
 use crate::failure::{About, Failure, Result, refuse};
 use crate::flags::{ReadingFlags, ResourceFlags};
-use crate::input::Queries;
+use crate::input::Batches;
 use crate::output::{Account, Legend, print, warn, watched};
 
 #[derive(Debug, Args)]
@@ -63,17 +63,27 @@ impl Explain {
         let legend = Legend::of(&model);
         let options = ExplainOptions::top(self.top).nearest(self.by == Order::Similarity);
         let options = self.score(&model, &legend)?.map_or(options, |score| options.score(score));
-        let queries = Queries::read(&self.data, &model, &[], self.reading.options(), &mut warn)?;
-        let rows = queries.into_rows(&mut warn)?;
-        if self.row > rows.rows() {
-            let cause = format!("there is no row {}, as it has {}", self.row, rows.rows());
-            return Err(Failure::about(&self.data, cause));
-        }
-        let query = rows.select(&[self.row - 1]);
-        let explanations =
-            watched(&self.resources.context()?, |context| model.explain(&query, options, context))
-                .about(&self.data)?;
+        let context = self.resources.context()?;
+        let query = self.query(&model, context.memory_bytes())?;
+        let explanations = watched(&context, |context| model.explain(&query, options, context))
+            .about(&self.data)?;
         print(&Account::new(&legend, self.row, &explanations[0]), self.json)
+    }
+
+    /// Reads as far as the row, and encodes only its batch.
+    fn query(&self, model: &Model, memory_limit: u64) -> Result<Matrix<'static>> {
+        let options = self.reading.options();
+        let (mut batches, mut above) =
+            (Batches::open(&self.data, model, &[], options, memory_limit)?, 0);
+        while let Some(queries) = batches.read(&mut warn)? {
+            if self.row <= above + queries.rows() {
+                let rows = batches.encode(queries, &mut warn)?;
+                batches.finish(&mut warn);
+                return Ok(rows.select(&[self.row - 1 - above]));
+            }
+            above += queries.rows();
+        }
+        Err(Failure::about(&self.data, format!("there is no row {}, as it has {above}", self.row)))
     }
 
     /// The column of the model's scores that the flags ask for.

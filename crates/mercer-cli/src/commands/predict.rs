@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 use mercer::internal::{ContextExt, ModelExt};
-use mercer::{Context, Model};
+use mercer::{Context, Matrix, Model};
 
 use crate::failure::{About, Result, refuse};
 use crate::flags::{ReadingFlags, ResourceFlags, level};
-use crate::input::Batch;
+use crate::input::Batches;
 use crate::output::{Meter, Predictions, PredictionsWriter};
 use crate::output::{check_writable, unwritten, warn, write_to};
 
@@ -74,32 +74,41 @@ impl Predict {
     }
 
     fn stream(&self, model: &Model, writer: &mut PredictionsWriter) -> Result<()> {
-        let (context, mut meter) = (self.resources.context()?, Meter::new());
-        let (reading, mut warnings) = ((&self.keep[..], self.reading.options()), Vec::new());
-        let (limit, mut note) = (context.memory_bytes(), |warning| warnings.push(warning));
-        let outcome = Batch::for_each(&self.data, model, reading, limit, &mut note, |batch| {
-            let context = meter.until(batch.fraction, &context);
-            self.predict(model, batch, &context, |table| {
-                let written = meter.suspend(|| writer.write(table));
-                written.map_err(|error| unwritten(self.output.as_deref(), error))
-            })
-        });
+        let (context, options, mut meter) =
+            (self.resources.context()?, self.reading.options(), Meter::new());
+        let mut batches =
+            Batches::open(&self.data, model, &self.keep, options, context.memory_bytes())?;
+        while let Some(mut queries) = batches.read(&mut |text| meter.suspend(|| warn(text)))? {
+            let kept = queries.copy_columns(&self.keep)?;
+            let rows = batches.encode(queries, &mut |text| meter.suspend(|| warn(text)))?;
+            self.predict(
+                model,
+                &rows,
+                kept,
+                &meter.until(batches.fraction(), &context),
+                |table| {
+                    let written = meter.suspend(|| writer.write(table));
+                    written.map_err(|error| unwritten(self.output.as_deref(), error))
+                },
+            )?;
+        }
         drop(meter);
-        warnings.into_iter().for_each(warn);
-        outcome
+        batches.finish(&mut warn);
+        Ok(())
     }
 
-    /// Hands `write` one batch's columns.
+    /// Hands `write` one batch's columns, which end with those that are `kept`.
     fn predict(
         &self,
         model: &Model,
-        Batch { rows, kept, .. }: Batch,
+        rows: &Matrix,
+        kept: Vec<(String, Vec<String>)>,
         context: &Context,
         write: impl FnOnce(&Predictions) -> Result<()>,
     ) -> Result<()> {
         let (predicted, probabilities) = match self.probabilities {
-            true => model.predict_with_probabilities(&rows, context).map(|(y, p)| (y, Some(p))),
-            false => model.predict(&rows, context).map(|y| (y, None)),
+            true => model.predict_with_probabilities(rows, context).map(|(y, p)| (y, Some(p))),
+            false => model.predict(rows, context).map(|y| (y, None)),
         }
         .about(&self.data)?;
 

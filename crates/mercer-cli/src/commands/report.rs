@@ -41,7 +41,9 @@ impl Report {
             )));
         }
         let mut warnings = model.report().warnings.clone();
-        let trial = self.evaluate.trial(&model, &mut |warning| {
+        // The page shows the worst rows and shuffles a sample, so it needs all of them.
+        let batches = self.evaluate.open(&model)?.whole();
+        let trial = self.evaluate.trial(&model, batches, &mut |warning| {
             warnings.push(warning.clone());
             warn(warning);
         })?;

@@ -6,47 +6,73 @@ use mercer::internal::{Encoder, ModelExt};
 use mercer::{Matrix, Model};
 use mercer_io::{Options, Reader};
 
-use super::{Queries, Warn, relay};
+use super::{Queries, Warn, read_whole, relay};
 use crate::failure::Result;
 
 /// A larger batch is no faster.
 const MOST_BYTES: u64 = 32 << 20;
 
-pub struct Batch {
-    /// The rows as the model takes them.
-    pub rows: Matrix<'static>,
-    /// The columns that were asked for, each with its name and its cells as they are written.
-    pub kept: Vec<(String, Vec<String>)>,
-    /// About what share of the file has been read, if that can be known.
-    pub fraction: Option<f64>,
+/// A data file, opened for one model.
+pub struct Batches<'a> {
+    path: &'a Path,
+    model: &'a Model,
+    options: Options,
+    reader: Reader,
+    encoder: Option<Encoder<'a>>,
+    memory_limit: u64,
+    is_whole: bool,
+    /// The batches so far. What is said of the first is said of the file, and is not repeated.
+    count: usize,
 }
 
-impl Batch {
-    /// Visits each batch of the file, and then gives the warnings for all of them. A batch takes a
-    /// small share of `memory_limit`, in each of the few forms that it passes through.
-    pub fn for_each(
-        path: &Path,
-        model: &Model,
-        (keep, options): (&[String], Options),
+impl<'a> Batches<'a> {
+    /// `names` are columns that the command will ask for. A batch takes a small share of
+    /// `memory_limit`, in each of the few forms that it passes through.
+    pub fn open(
+        path: &'a Path,
+        model: &'a Model,
+        names: &[String],
+        options: Options,
         memory_limit: u64,
-        warn: Warn<'_>,
-        mut visit: impl FnMut(Self) -> Result<()>,
-    ) -> Result<()> {
-        let options = Queries::options(model, keep, options)?;
-        let bytes = MOST_BYTES.min(memory_limit / 16) as usize;
-        let (mut reader, rows) = (Reader::open(path, &options)?, bytes / row_bytes(model));
-        let mut encoder = model.preparation().map(Encoder::new);
-        // What is said of a batch is said of the whole file, so once is enough.
-        let mut is_first = true;
-        while let Some(data) = reader.batch(rows, bytes)? {
-            let warn: Warn<'_> = if std::mem::take(&mut is_first) { warn } else { &mut drop };
-            let mut queries = Queries::new(path, model, options.clone(), data, warn);
-            let kept = queries.copy_columns(keep)?;
-            let rows = queries.encode(encoder.as_mut(), warn)?;
-            visit(Self { rows, kept, fraction: reader.fraction() })?;
-        }
-        relay(encoder.as_ref().map(Encoder::warnings).unwrap_or_default(), warn);
-        Ok(())
+    ) -> Result<Self> {
+        let options = Queries::options(model, names, options)?;
+        let (reader, encoder) =
+            (Reader::open(path, &options)?, model.preparation().map(Encoder::new));
+        Ok(Self { path, model, options, reader, encoder, memory_limit, is_whole: false, count: 0 })
+    }
+
+    /// Gives all the rows as one batch, which may take all of the memory limit.
+    pub fn whole(self) -> Self {
+        Self { is_whole: true, ..self }
+    }
+
+    pub fn read(&mut self, warn: Warn<'_>) -> Result<Option<Queries<'a>>> {
+        let Self { path, model, memory_limit, .. } = *self;
+        self.count += 1;
+        let data = if self.is_whole && self.count == 1 {
+            Some(read_whole(&mut self.reader, path, memory_limit, "give fewer rows")?)
+        } else {
+            let bytes = MOST_BYTES.min(memory_limit / 16) as usize;
+            self.reader.batch(bytes / row_bytes(model), bytes)?
+        };
+        let warn: Warn<'_> = if self.count == 1 { warn } else { &mut drop };
+        Ok(data.map(|data| Queries::new(path, model, &self.options, data, warn)))
+    }
+
+    /// A batch's rows as the model takes them.
+    pub fn encode(&mut self, queries: Queries, warn: Warn<'_>) -> Result<Matrix<'static>> {
+        let warn: Warn<'_> = if self.count == 1 { warn } else { &mut drop };
+        queries.encode(self.encoder.as_mut(), warn)
+    }
+
+    /// About what share of the file has been read, if that can be known.
+    pub fn fraction(&self) -> Option<f64> {
+        self.reader.fraction()
+    }
+
+    /// Says what was amiss in the cells of all the batches that were encoded.
+    pub fn finish(self, warn: Warn<'_>) {
+        relay(self.encoder.as_ref().map(Encoder::warnings).unwrap_or_default(), warn);
     }
 }
 

@@ -12,22 +12,41 @@ mod roles;
 mod streamed;
 mod target;
 mod training;
+mod truth;
 
-pub use batches::Batch;
+pub use batches::Batches;
 pub use numbering::Numbering;
 pub use origin::Origin;
 pub use queries::Queries;
 pub use streamed::Streamed;
+pub use target::{joined, stacked};
 pub use training::{Request, Rows, Training};
+pub use truth::Truth;
 
 use std::path::Path;
 
+use bytesize::ByteSize;
 use mercer::Header;
-use mercer_io::{Data, Options, Sheet};
+use mercer_io::{Data, Options, Reader, Sheet};
 
-use crate::failure::{About, Result};
+use crate::failure::{About, Failure, Result};
 
 type Warn<'a> = &'a mut dyn FnMut(String);
+
+/// All the rows, unless they take more than `limit`. Most files show that before they are read.
+fn read_whole(reader: &mut Reader, path: &Path, limit: u64, remedy: &str) -> Result<Data> {
+    let size = |bytes| ByteSize(bytes).display().si();
+    let need = match reader.bytes() {
+        Some(bytes) if bytes > limit as f64 => {
+            format!("about {}, but the memory limit is {}", size(bytes as u64), size(limit))
+        }
+        _ => match (reader.batch(usize::MAX, limit as usize)?, reader.batch(1, 0)?) {
+            (Some(data), None) => return Ok(data),
+            _ => format!("more than the memory limit of {}", size(limit)),
+        },
+    };
+    Err(Failure::about(path, format!("its rows need {need}; raise --memory-limit, or {remedy}")))
+}
 
 /// Passes on what the reader assumed.
 fn relay_assumptions(data: &Data, warn: Warn<'_>) {

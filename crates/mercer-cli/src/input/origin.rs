@@ -7,13 +7,18 @@ use serde_json::json;
 
 use super::Numbering;
 
-/// It is kept in the model's metadata. A model saved from Python or Rust has none of it.
+/// It sets Mercer's own keys apart from its users'.
+const PREFIX: &str = "mercer.";
+
+/// It is kept in the model's metadata. A model saved from Python or Rust has at most `features`.
 #[derive(Debug, Default)]
 pub struct Origin {
     /// The names of the target columns.
     pub targets: Vec<String>,
     /// The names of all of a table's columns, in order.
     pub columns: Vec<String>,
+    /// The names of the model's own columns: a table's, or those of a data frame in Python.
+    pub features: Vec<String>,
     /// Whether a table had no header, so that those names are only positions.
     pub headerless: bool,
     /// Whether a LIBSVM file's indices started at 0.
@@ -25,13 +30,15 @@ pub struct Origin {
 impl Origin {
     pub fn of(model: &Model) -> Self {
         fn fact<T: DeserializeOwned + Default>(model: &Model, key: &str) -> T {
-            let text = model.metadata().get(key);
+            let text = model.metadata().get(&format!("{PREFIX}{key}"));
             text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
         }
+        let table = model.preparation().and_then(Preparation::names);
         Self {
+            features: table.map_or_else(|| fact(model, "feature_names"), <[_]>::to_vec),
             targets: fact(model, "targets"),
             columns: fact::<Option<_>>(model, "columns")
-                .unwrap_or_else(|| features(model).to_vec()),
+                .unwrap_or_else(|| table.unwrap_or_default().to_vec()),
             headerless: fact(model, "headerless"),
             zero_based: fact(model, "zero_based"),
             numbering: fact(model, "left_out"),
@@ -40,21 +47,21 @@ impl Origin {
 
     /// A later table's column names. Where either file has no header, the width tells whether
     /// this one has every training column, all but the targets, or only the features.
-    pub fn header(&self, sheet: &Sheet, model: &Model) -> Result<Header, String> {
-        let Self { columns, targets, headerless, .. } = self;
+    pub fn header(&self, sheet: &Sheet) -> Result<Header, String> {
+        let Self { columns, features, targets, headerless, .. } = self;
         if columns.is_empty() || sheet.has_header() && !headerless {
             return Ok(sheet.header().clone());
         }
         let inputs: Vec<_> =
             columns.iter().filter(|name| !targets.contains(name)).cloned().collect();
-        let layouts: [&[String]; 3] = [columns, &inputs, features(model)];
+        let layouts: [&[String]; 3] = [columns, &inputs, features];
         let layout = layouts.into_iter().find(|names| names.len() == sheet.columns());
         layout.map(Header::new).ok_or_else(|| {
             format!(
                 "with no header to go by, it needs the training file's {} columns or the model's \
                  {}, but it has {}",
                 columns.len(),
-                features(model).len(),
+                features.len(),
                 sheet.columns()
             )
         })
@@ -68,10 +75,8 @@ impl Origin {
             ("zero_based", json!(self.zero_based)),
             ("left_out", json!(self.numbering)),
         ];
-        model.metadata_mut().extend(facts.map(|(key, value)| (key.to_owned(), value.to_string())));
+        model
+            .metadata_mut()
+            .extend(facts.map(|(key, value)| (format!("{PREFIX}{key}"), value.to_string())));
     }
-}
-
-fn features(model: &Model) -> &[String] {
-    model.preparation().and_then(Preparation::names).unwrap_or_default()
 }

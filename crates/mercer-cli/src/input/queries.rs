@@ -3,40 +3,25 @@
 use std::path::Path;
 
 use mercer::internal::{ColumnKind, Encoder, PreparationExt};
-use mercer::{Classes, Column, Header, Kernel, Matrix, Model};
-use mercer::{Preparation, Table, Target};
+use mercer::{Column, Header, Kernel, Matrix, Model};
+use mercer::{Preparation, Table};
 use mercer_io::{Data, KernelRows, Options, Sheet};
 
-use super::{Numbering, Origin, Warn, imported, target};
-use super::{positions, read_labels, relay, relay_assumptions};
+use super::{Origin, Warn, imported, target};
+use super::{positions, relay_assumptions};
 use crate::failure::{About, Failure, Result, refuse};
 
-/// A data file, opened for one model.
+/// One batch of a data file.
 pub struct Queries<'a> {
-    path: &'a Path,
+    pub(super) path: &'a Path,
     model: &'a Model,
-    origin: Origin,
-    options: Options,
-    data: Data,
+    pub(super) origin: Origin,
+    pub(super) data: Data,
     /// A table's columns that the command reads for itself: targets, and those that it copies out.
-    claimed: Vec<usize>,
-    pub numbering: Numbering,
+    pub(super) claimed: Vec<usize>,
 }
 
 impl<'a> Queries<'a> {
-    /// `names` are columns that the command will ask for.
-    pub fn read(
-        path: &'a Path,
-        model: &'a Model,
-        names: &[String],
-        options: Options,
-        warn: Warn<'_>,
-    ) -> Result<Self> {
-        let options = Self::options(model, names, options)?;
-        let data = mercer_io::read(path, &options)?;
-        Ok(Self::new(path, model, options, data, warn))
-    }
-
     /// The options that read a file as the model's training file was read.
     pub(super) fn options(
         model: &Model,
@@ -53,7 +38,8 @@ impl<'a> Queries<'a> {
         let is_precomputed = model.kernel() == Some(&Kernel::precomputed());
         options.kernel_rows = is_precomputed.then_some(KernelRows::Queries);
         if !origin.headerless {
-            options.names.clone_from(&origin.columns);
+            options.names =
+                if origin.columns.is_empty() { origin.features } else { origin.columns };
         }
         let others = names.iter().filter(|name| !mercer_io::is_number(name));
         options.names.extend(others.cloned());
@@ -63,7 +49,7 @@ impl<'a> Queries<'a> {
     pub(super) fn new(
         path: &'a Path,
         model: &'a Model,
-        options: Options,
+        options: &Options,
         data: Data,
         warn: Warn<'_>,
     ) -> Self {
@@ -77,8 +63,11 @@ impl<'a> Queries<'a> {
             let doubt = "the first row is read as a header, though the training file had none";
             warn(format!("{}: {doubt}; if it is data, give --header no", path.display()));
         }
-        let (claimed, numbering) = Default::default();
-        Self { path, model, origin, options, data, claimed, numbering }
+        Self { path, model, origin, data, claimed: Vec::new() }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.data.rows()
     }
 
     /// The named columns of a table, each with its cells as they are written.
@@ -87,7 +76,7 @@ impl<'a> Queries<'a> {
             refuse(&[("--keep", !names.is_empty())], self.not_a_table())?;
             return Ok(Vec::new());
         };
-        let header = self.origin.header(sheet, self.model).about(self.path)?;
+        let header = self.origin.header(sheet).about(self.path)?;
         let header = if sheet.has_header() { sheet.header() } else { &header };
         let columns = positions(header, names, self.path)?;
         columns.iter().try_for_each(|&column| sheet.check(column))?;
@@ -98,49 +87,8 @@ impl<'a> Queries<'a> {
         Ok(copies)
     }
 
-    /// The true answers: from `file`, or from the columns `names`, or from where training had them.
-    pub fn truth(
-        &mut self,
-        file: Option<&Path>,
-        names: &[String],
-        warn: Warn<'_>,
-    ) -> Result<Target> {
-        let ask = |what| Err(Failure::Usage(format!("{} needs {what}", self.path.display())));
-        let model = self.model;
-        if !matches!(self.data, Data::Sheet(_)) {
-            refuse(&[("--target", !names.is_empty())], self.not_a_table())?;
-        }
-        if let Some(file) = file {
-            let (labels, columns) = read_labels(file, self.data.rows(), &self.options, warn)?;
-            return truth(model, &labels, &columns);
-        }
-        let sheet = match &mut self.data {
-            Data::Dense { .. } => return ask("its labels; give --labels FILE"),
-            Data::Sparse { labels, .. } => return truth(model, labels, &[0]),
-            Data::Sheet(sheet) => sheet,
-        };
-        let columns = if !names.is_empty() {
-            positions(sheet.header(), names, self.path)?
-        } else if !self.origin.targets.is_empty() {
-            let header = self.origin.header(sheet, model).about(self.path)?;
-            positions(&header, &self.origin.targets, self.path)?
-        } else {
-            return ask("--target COLUMN or --labels FILE, as the model does not name its target");
-        };
-        self.claimed.extend(&columns);
-        self.numbering = target::drop_unlabeled(sheet, &columns, warn)?;
-        truth(model, sheet, &columns)
-    }
-
-    /// The rows as the model takes them.
-    pub fn into_rows(self, warn: Warn<'_>) -> Result<Matrix<'static>> {
-        let mut encoder = self.model.preparation().map(Encoder::new);
-        let rows = self.encode(encoder.as_mut(), warn)?;
-        relay(encoder.as_ref().map(Encoder::warnings).unwrap_or_default(), warn);
-        Ok(rows)
-    }
-
-    /// The same, but what is amiss in a table's cells is left for the model's `encoder` to say.
+    /// The rows as the model takes them. What is amiss in a table's cells is left for the model's
+    /// `encoder` to say.
     pub(super) fn encode(
         self,
         encoder: Option<&mut Encoder>,
@@ -164,14 +112,19 @@ impl<'a> Queries<'a> {
         let kinds = self.model.preparation().map(Preparation::kinds).unwrap_or_default();
         let prepared = self.model.preparation().zip(encoder);
         let Some((preparation, encoder)) = prepared.filter(|_| !kinds.is_empty()) else {
-            let columns = self.unclaimed(sheet, self.model.features())?;
+            let columns = match &self.origin.features[..] {
+                names @ [_, ..] if sheet.has_header() => {
+                    positions(sheet.header(), names, self.path)?
+                }
+                _ => self.unclaimed(sheet, self.model.features())?,
+            };
             let values = target::values(sheet, &columns)?.into_vec();
             return Matrix::dense(values, sheet.rows(), columns.len()).about(self.path);
         };
         let columns: Vec<Option<usize>> = match preparation.names() {
             None => self.unclaimed(sheet, kinds.len())?.into_iter().map(Some).collect(),
             Some(names) => {
-                let header = self.origin.header(sheet, self.model).about(self.path)?;
+                let header = self.origin.header(sheet).about(self.path)?;
                 let find = |(name, &kind): (&String, _)| {
                     (kind != ColumnKind::Unused).then(|| header.position(name)).transpose()
                 };
@@ -197,13 +150,13 @@ impl<'a> Queries<'a> {
         Ok(columns)
     }
 
-    fn not_a_table(&self) -> String {
+    pub(super) fn not_a_table(&self) -> String {
         format!("{}, which is not a table", self.path.display())
     }
 }
 
 /// The sheet's columns at these positions, read as the preparation's own were in training.
-pub(super) fn table(
+fn table(
     sheet: &Sheet,
     preparation: &Preparation,
     positions: impl IntoIterator<Item = Option<usize>>,
@@ -215,19 +168,4 @@ pub(super) fn table(
     };
     let columns = positions.into_iter().zip(preparation.kinds()).map(column);
     Ok(Table::new(preparation.names().map(Header::new), columns.collect::<Result<_, _>>()?)?)
-}
-
-/// Reads targets of the kind that the model predicts.
-fn truth(model: &Model, sheet: &Sheet, columns: &[usize]) -> Result<Target> {
-    Ok(match (model.classes(), columns) {
-        (None, _) => target::values(sheet, columns)?.into(),
-        (Some(Classes::Texts(_)), &[column]) => target::text_labels(sheet, column)?.into(),
-        (Some(_), &[column]) => target::number_labels(sheet, column)?.into(),
-        (Some(_), _) => {
-            return Err(Failure::Other(format!(
-                "a classifier has one target, not {}",
-                columns.len()
-            )));
-        }
-    })
 }

@@ -147,6 +147,38 @@ pub fn values(sheet: &Sheet, columns: &[usize]) -> Result<Array> {
     Ok(Array::new(by_row.collect(), sheet.rows(), columns.len())?)
 }
 
+/// The parts' rows, one part after another.
+pub fn stacked<'a>(parts: impl IntoIterator<Item = &'a Array>) -> Result<Array> {
+    let (mut values, mut rows, mut columns) = (Vec::new(), 0, 0);
+    for part in parts {
+        values.extend(part.values());
+        (rows, columns) = (rows + part.rows(), part.columns());
+    }
+    Ok(Array::new(values, rows, columns)?)
+}
+
+/// The same for targets. The classes of several parts are joined by name, in order of appearance.
+pub fn joined(mut parts: Vec<Target>) -> Result<Target> {
+    if parts.len() == 1 {
+        return Ok(parts.remove(0));
+    }
+    if parts.iter().all(|part| part.values().is_some()) {
+        return stacked(parts.iter().filter_map(Target::values)).map(Target::from);
+    }
+    let (mut names, mut known, mut indices) = (Vec::new(), BTreeMap::new(), Vec::new());
+    for labels in parts.iter().filter_map(Target::labels) {
+        let position = |name| {
+            *known.entry(name).or_insert_with_key(|name: &String| {
+                names.push(name.clone());
+                names.len() - 1
+            })
+        };
+        let positions = Vec::from_iter(labels.classes().names().into_iter().map(position));
+        indices.extend(labels.indices().iter().map(|&class| positions[class]));
+    }
+    Ok(Labels::new(Classes::Texts(names), indices)?.into())
+}
+
 /// A column of numbers that may have no gaps.
 pub fn complete(sheet: &Sheet, column: usize) -> Result<Vec<f64>> {
     let numbers = sheet.numbers(column)?;

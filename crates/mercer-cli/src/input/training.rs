@@ -8,7 +8,7 @@ use mercer_io::{Data, KernelRows, Options, Reader, Sheet};
 
 use super::roles::Roles;
 use super::target::{self, Evidence};
-use super::{Origin, Streamed, Warn, read_labels, relay, relay_assumptions};
+use super::{Origin, Streamed, Warn, read_labels, read_whole, relay, relay_assumptions};
 use crate::failure::{About, Failure, Result, refuse};
 use crate::flags::{ColumnFlags, Goal, KernelFlags, ScaleName, Task};
 
@@ -52,22 +52,20 @@ impl<'a> Request<'a> {
         Self { path, flags, goal, options, kernel }
     }
 
-    /// Reads all the rows.
-    pub fn read(&self, warn: Warn<'_>) -> Result<Training> {
-        self.hold(mercer_io::read(self.path, &self.options)?, warn)
+    /// Reads all the rows, if they fit within `limit`.
+    pub fn read(&self, limit: u64, warn: Warn<'_>) -> Result<Training> {
+        self.hold(Reader::open(self.path, &self.options)?, limit, "give fewer rows", warn)
     }
 
-    /// Reads all the rows, unless that would take most of `limit` and they can be streamed. Rows
-    /// that can be seen to exceed it, and cannot be streamed, are refused unread.
+    /// The same, unless they would take most of `limit` and can be streamed.
     pub fn open(&self, limit: u64, has_centers: bool, warn: Warn<'_>) -> Result<Training<Rows>> {
         let reader = Reader::open(self.path, &self.options)?;
-        // A model holds no copy of a precomputed kernel, which is therefore outside its limit.
         let bytes = reader.bytes().filter(|_| !self.kernel.is_precomputed()).unwrap_or(0.0);
-        let [size, most] = [bytes as u64, limit].map(|bytes| ByteSize(bytes).display().si());
         let obstacle = self.obstacle(&reader, has_centers);
         // A table is held twice over while it is encoded, and the fit needs room of its own.
         let copies = if reader.is_table() { 3.0 } else { 2.0 };
         if obstacle.is_none() && copies * bytes > limit as f64 {
+            let [size, most] = [bytes as u64, limit].map(|bytes| ByteSize(bytes).display().si());
             warn(format!(
                 "{}: its rows take {size}, too much to fit within {most}, so they are streamed: \
                  the file is read again for each pass",
@@ -75,14 +73,8 @@ impl<'a> Request<'a> {
             ));
             return Streamed::open(self, reader, limit, warn);
         }
-        if let Some(remedy) = obstacle.filter(|_| bytes > limit as f64) {
-            let cause = format!("its rows need about {size}, but the memory limit is {most}");
-            return Err(Failure::about(
-                self.path,
-                format!("{cause}; raise --memory-limit, or {remedy}"),
-            ));
-        }
-        let Training { dataset, origin, task } = self.hold(reader.rest()?, warn)?;
+        let remedy = obstacle.as_deref().unwrap_or("give fewer rows");
+        let Training { dataset, origin, task } = self.hold(reader, limit, remedy, warn)?;
         Ok(Training { dataset: Rows::Held(dataset), origin, task })
     }
 
@@ -99,7 +91,17 @@ impl<'a> Request<'a> {
         (!steps.is_empty()).then(|| format!("to stream them, {}", steps.join(" and ")))
     }
 
-    fn hold(&self, data: Data, warn: Warn<'_>) -> Result<Training> {
+    fn hold(
+        &self,
+        mut reader: Reader,
+        limit: u64,
+        remedy: &str,
+        warn: Warn<'_>,
+    ) -> Result<Training> {
+        // A model holds no copy of a precomputed kernel, which is therefore outside its limit.
+        let limit = if self.kernel.is_precomputed() { u64::MAX } else { limit };
+        let data = read_whole(&mut reader, self.path, limit, remedy)?;
+        drop(reader);
         relay_assumptions(&data, warn);
         let scale = self.scale(&data);
         let mut training = match data {

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use tempfile::NamedTempFile;
+use mercer::internal::Draft;
 
 use crate::failure::{About, Failure, Result};
 
@@ -22,7 +22,7 @@ pub fn check_writable<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path
     }
     // The system's words suffice: the temporary file's name would only confuse.
     let cause = |error: io::Error| format!("it cannot be written: {}", error.kind());
-    draft(real.as_deref().unwrap_or(path)).map(drop).map_err(cause).about(path)
+    Draft::of(path).map(drop).map_err(cause).about(path)
 }
 
 /// Hands `write` the file, or standard output if there is none. An error that wraps a [`Failure`] is
@@ -38,7 +38,7 @@ pub fn write_to(
     let outcome = match path {
         None => fill(&mut io::stdout().lock()),
         Some(path) if is_stream(path) => File::create(path).and_then(|mut file| fill(&mut file)),
-        Some(path) => replace(path, fill),
+        Some(path) => Draft::of(path).and_then(|draft| draft.replace(|file| fill(file))),
     };
     outcome.map_err(|error| error.downcast().unwrap_or_else(|error| unwritten(path, error)))
 }
@@ -54,23 +54,4 @@ pub fn unwritten(path: Option<&Path>, error: io::Error) -> Failure {
 /// Whether the path is a pipe or a device, which must be written to and not replaced.
 fn is_stream(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
-}
-
-fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    // A link keeps pointing to the new content, and a private file stays private.
-    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let mut draft = draft(&path)?;
-    if let Ok(old) = fs::metadata(&path) {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    fill(&mut draft)?;
-    draft.as_file().sync_all()?;
-    draft.persist(path)?;
-    Ok(())
-}
-
-/// A temporary file beside `path`, with the permissions of any new file.
-fn draft(path: &Path) -> io::Result<NamedTempFile> {
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidFilename)?;
-    tempfile::Builder::new().make_in(folder, |name| File::create_new(name))
 }

@@ -11,7 +11,7 @@ pub struct Legend<'a> {
     pub classes: Vec<String>,
     /// How many numbers a model with no classes predicts.
     pub outputs: usize,
-    /// The columns that a table's features come from. A matrix has none.
+    /// The columns that the features come from. A matrix with no names has none.
     pub columns: Vec<Column<'a>>,
     pub training: Numbering,
     targets: Vec<String>,
@@ -44,6 +44,11 @@ impl<'a> Legend<'a> {
                 end = features.end;
                 columns.push(Column { name, position: at, features, categories });
             }
+        }
+        if columns.is_empty() && origin.features.len() == model.features() {
+            let column =
+                |(j, name)| Column { name, position: j, features: j..j + 1, categories: &[] };
+            columns.extend(origin.features.into_iter().enumerate().map(column));
         }
         let targets = || Some(model.stored_targets()?.values()?.columns());
         Self {

@@ -11,6 +11,9 @@ use crate::failure::{Failure, Result};
 /// A confusion matrix of more classes than this is left to the JSON.
 const MAX_PRINTED_CLASSES: usize = 30;
 
+/// With more than this there is none at all.
+const MAX_CONFUSED_CLASSES: usize = 2048;
+
 #[derive(Serialize)]
 pub struct Scores {
     rows: usize,
@@ -42,6 +45,7 @@ struct Classification {
     classes: Vec<String>,
     recall: Object<String, Option<f64>>,
     /// A row for each true class, and a column for each predicted one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     confusion: Vec<Vec<usize>>,
 }
 
@@ -98,7 +102,7 @@ impl Classification {
     ) -> Result<Self> {
         let mut classes = predicted.classes().names();
         let known = classes.len();
-        // The matrix grows with the square of the classes, so a column of ids must stop here.
+        // A column of ids would give a line of output for each row.
         if truth.classes().count() > 2 * known + MAX_PRINTED_CLASSES {
             let count = truth.classes().count();
             return Err(Failure::Other(format!(
@@ -114,22 +118,24 @@ impl Classification {
             })
         };
         let positions: Vec<usize> = truth.classes().names().into_iter().map(position).collect();
-        let mut confusion = vec![vec![0; classes.len()]; classes.len()];
+        let side = if classes.len() > MAX_CONFUSED_CLASSES { 0 } else { classes.len() };
+        let mut confusion = vec![vec![0; side]; side];
+        let (mut totals, mut right) = (vec![0; classes.len()], vec![0; classes.len()]);
         for (&actual, &guess) in truth.indices().iter().zip(predicted.indices()) {
-            confusion[positions[actual]][guess] += 1;
+            let actual = positions[actual];
+            totals[actual] += 1;
+            right[actual] += usize::from(actual == guess);
+            confusion.get_mut(actual).into_iter().for_each(|row| row[guess] += 1);
         }
         let rows = truth.indices().len();
         if let Some(example) = classes.get(known) {
-            let count: usize = confusion[known..].iter().flatten().sum();
+            let count: usize = totals[known..].iter().sum();
             warn(format!(
                 "{count} of {rows} rows have a class that training did not, such as {example:?}"
             ));
         }
-        let recall = |(class, row): (usize, &Vec<usize>)| {
-            let total: usize = row.iter().sum();
-            (total > 0).then(|| row[class] as f64 / total as f64)
-        };
-        let recalls: Vec<_> = confusion.iter().enumerate().map(recall).collect();
+        let recall = |(right, total)| (total > 0).then(|| right as f64 / total as f64);
+        let recalls: Vec<_> = right.into_iter().zip(totals).map(recall).collect();
         let numbered = |indices| Labels::new(Classes::Texts(classes.clone()), indices);
         let truth =
             numbered(truth.indices().iter().map(|&class| positions[class]).collect())?.into();
@@ -215,8 +221,8 @@ impl Display for Classification {
         let heading = self.classes[..shown].iter().cloned();
         let mut lines: Vec<Vec<String>> =
             vec![[corner.into()].into_iter().chain(heading).chain(["recall".into()]).collect()];
-        for ((class, recall), counts) in self.recall.0.iter().zip(&self.confusion) {
-            let counts = counts[..shown].iter().map(usize::to_string);
+        for (i, (class, recall)) in self.recall.0.iter().enumerate() {
+            let counts = (0..shown).map(|j| self.confusion[i][j].to_string());
             let recall = recall.map_or("-".into(), percent);
             lines.push([class.clone()].into_iter().chain(counts).chain([recall]).collect());
         }

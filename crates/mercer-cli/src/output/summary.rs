@@ -8,8 +8,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::scores::score;
-use super::{Object, field, list, yes_or_no};
+use super::{Object, field, list, significant, yes_or_no};
 use crate::input::Origin;
+
+/// The digits of a parameter that people are shown. JSON has all of them.
+const DIGITS: usize = 4;
 
 #[derive(Serialize)]
 pub struct Summary<'a> {
@@ -85,7 +88,11 @@ impl Display for Summary<'_> {
         field(f, "features", self.features)?;
         field(f, "scale", format!("{:?}", self.scale).to_lowercase())?;
         for (name, value) in &self.parameters.0 {
-            field(f, name, value.as_str().map_or_else(|| value.to_string(), String::from))?;
+            field(
+                f,
+                name,
+                rounded(&value.as_str().map_or_else(|| value.to_string(), String::from)),
+            )?;
         }
         if let Some(count) = self.support_vectors {
             field(f, "support vectors", count)?;
@@ -116,9 +123,27 @@ impl Display for Summary<'_> {
     }
 }
 
+/// The text, with each of its long fractions rounded.
+fn rounded(text: &str) -> String {
+    const ENDS: [char; 5] = ['=', ',', ' ', ')', ']'];
+    let piece = |piece: &str| {
+        let number = piece.trim_start_matches('[').trim_end_matches(ENDS);
+        match number.parse() {
+            Ok(value) if number.contains('.') && number.len() > 2 * DIGITS => {
+                piece.replacen(number, &significant(value, DIGITS), 1)
+            }
+            _ => piece.into(),
+        }
+    };
+    text.split_inclusive(ENDS).map(piece).collect()
+}
+
 /// What was chosen and how, and the honest error.
 fn describe(tuning: &Tuning, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let chosen = tuning.chosen.iter().map(|(name, value)| format!("{name} = {value}"));
+    let chosen = tuning
+        .chosen
+        .iter()
+        .map(|(name, value)| format!("{name} = {}", significant(*value, DIGITS)));
     list(f, "tuned", &Vec::from_iter(chosen))?;
     for (index, reason) in tuning.reasons.iter().enumerate() {
         field(f, if index == 0 { "  how" } else { "" }, reason)?;

@@ -1,7 +1,9 @@
 //! Which columns, or which parts of a picture, a model leans on.
 
+use std::collections::BTreeSet;
+
 use mercer::internal::ModelExt;
-use mercer::{Context, Kernel};
+use mercer::{Context, Kernel, Matrix};
 
 use super::{Shape, Trial};
 use crate::failure::Result;
@@ -38,7 +40,7 @@ impl Importance {
         let columns = columns(trial);
         let (groups, across) = match image {
             Some(shape) => shape.patches(),
-            None => (columns.iter().map(|column| column.features.clone().collect()).collect(), 0),
+            None => (groups(&columns, rows), 0),
         };
         let shuffled = format!(
             "How far {} when one {} is shuffled among a sample of the rows, as a root mean square.",
@@ -84,6 +86,16 @@ impl Importance {
     pub fn grid(&self) -> (usize, usize) {
         self.patches.last().map_or((0, 0), |(x, y, ..)| (x + 1, y + 1))
     }
+}
+
+/// Each column's features. Sparse rows may have billions, and only those that they use can matter.
+fn groups(columns: &[Column], rows: &Matrix) -> Vec<Vec<usize>> {
+    let used = rows.pattern().map(|(_, all)| BTreeSet::from_iter(all.iter().map(|&j| j as usize)));
+    let group = |Column { features, .. }: &Column| match &used {
+        Some(used) => used.range(features.clone()).copied().collect(),
+        None => features.clone().collect(),
+    };
+    columns.iter().map(group).collect()
 }
 
 /// The sums of the input's shares in each of these columns.

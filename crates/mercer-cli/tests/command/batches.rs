@@ -61,3 +61,31 @@ fn rows_may_come_from_a_pipe() {
     assert!(child.wait().unwrap().success());
     assert!(folder.read("out.csv") == folder.run("predict m q.csv").stdout.as_bytes());
 }
+
+#[test]
+fn batches_give_the_same_scores_and_explanations() {
+    let (folder, _) = folder();
+    // The first batches have no target at all, and only the last has class "new".
+    let row = |i: usize| {
+        let kind = if i == 2999 { "new" } else { ["c", "a", "b"][i % 3] };
+        let (kind, size) = if i < 1200 { ("", String::new()) } else { (kind, format!("{i}.5")) };
+        format!("{},sea,{kind},{size}\n", i % 97)
+    };
+    folder
+        .write("q.csv", format!("area,view,kind,size\n{}", String::from_iter((0..3000).map(row))));
+    folder.write("labels", "a\nb\n".repeat(1500));
+    folder.run("train t.csv --target kind -o m --model knn --neighbors 2");
+    folder.run("train q.csv --target size --ignore kind -o sizes --model knn --neighbors 2");
+    for line in [
+        "evaluate m q.csv",
+        "evaluate m q.csv --labels labels",
+        "evaluate sizes q.csv",
+        "explain m q.csv --row 2950",
+    ] {
+        let line = format!("{line} --json");
+        let (whole, parts) =
+            (folder.run(&line), folder.run(&format!("{line} --memory-limit 200KB")));
+        assert_eq!((whole.stdout, whole.stderr), (parts.stdout, parts.stderr));
+    }
+    folder.fails(1, &format!("explain m q.csv --row 3001 {SMALL}"), "as it has 3000");
+}

@@ -59,3 +59,34 @@ fn pixels_are_divided_by_255_in_training_and_after() {
     folder.fails(2, "evaluate m dark", "dark needs its labels");
     folder.fails(1, "evaluate m dark --labels three", "three: it has 3 labels for 1 rows");
 }
+
+#[test]
+fn thousands_of_classes_are_scored_with_no_confusion_matrix() {
+    let rows = String::from_iter((0..4200).map(|i| format!("{} 1:{}\n", i / 2, i / 2)));
+    let folder = Folder::with([("t", &rows)]);
+    folder.run("train t -o m --task classify --model knn --neighbors 1");
+    let scores = folder.json("evaluate m t");
+    assert_eq!((&scores["recall"]["2099"], scores.get("confusion")), (&json!(1.0), None));
+    assert!(folder.run("report m t -o page").stdout.contains("100.00 %"));
+}
+
+#[test]
+fn features_of_nine_digits_survive_saving_and_export() {
+    let rows = String::from_iter((0..6).map(|i| format!("{} 1:{}\n", i % 2, 123_456_789 + 19 * i)));
+    let folder = Folder::with([("t", &rows)]);
+    folder.run("train t -o m --model svm -C 100 --gamma 0.003");
+    folder.run("export-libsvm m -o text");
+    folder.run("import-libsvm text -o copy");
+    for line in ["predict m t", "predict copy t"] {
+        assert_close(&folder.numbers(line), &[0.0, 1.0].repeat(3));
+    }
+}
+
+#[test]
+fn parameters_are_rounded_for_people_and_not_in_json() {
+    let folder = Folder::with([("t", "2 1:1\n3 1:2\n")]);
+    let line = "train t -o m --task regress --gamma 0.123456789 --alpha 1.23456789e-7";
+    let text = folder.run(line).stdout;
+    assert!(text.contains("rbf(gamma=0.1235)\n") && text.contains(" 1.235e-7\n"), "{text}");
+    assert_eq!(folder.json(line)["parameters"]["alpha"], 1.23456789e-7);
+}

@@ -2,6 +2,8 @@
 
 mod batches;
 mod explain;
+#[cfg(target_os = "linux")]
+mod faults;
 mod files;
 mod libsvm;
 mod machines;

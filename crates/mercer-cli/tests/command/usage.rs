@@ -1,7 +1,5 @@
 //! Exit statuses, and what a failure leaves behind.
 
-use std::process::Stdio;
-
 use crate::Folder;
 
 const TABLE: &str = "x,y\n0,0.5\n1,2\n2,3\n";
@@ -49,16 +47,4 @@ fn an_unwritable_output_is_noticed_before_any_reading() {
     folder.fails(1, "train absent.csv -o nowhere/m", "nowhere/m: it cannot be written");
     folder.fails(1, "train absent.csv -o .", "it is a folder");
     folder.fails(1, "train absent.csv -o m", "absent.csv: ");
-}
-
-#[test]
-fn a_closed_pipe_ends_the_command_quietly() {
-    let folder = Folder::with([("t.csv", TABLE), ("q.csv", &format!("x\n{}", "1\n".repeat(5000)))]);
-    assert_eq!(folder.run("train t.csv --target y -o m").stderr, "");
-    for line in ["predict m q.csv", "predict m q.csv --json", "inspect m"] {
-        let (reader, writer) = std::io::pipe().unwrap();
-        drop(reader);
-        let output = folder.command(line).stdout(writer).stderr(Stdio::piped()).output().unwrap();
-        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
-    }
 }

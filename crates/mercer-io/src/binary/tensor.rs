@@ -12,6 +12,12 @@ use crate::error::{Fault, Result};
 use crate::sheet::{Places, Sheet};
 use crate::source::Input;
 
+/// The most rows, and the most columns, that a header may claim: those of a [`Matrix`].
+const MAX_EXTENT: u64 = u32::MAX as u64;
+
+/// The most values, which keeps every count of bytes far from overflowing.
+const MAX_VALUES: u64 = 1 << 48;
+
 /// An array with every axis after the first flattened.
 pub struct Tensor {
     pub rows: usize,
@@ -48,21 +54,17 @@ impl Tensor {
         is_fortran: bool,
     ) -> Result<Self, Fault> {
         let is_fortran = is_fortran && shape.iter().filter(|&&axis| axis > 1).count() > 1;
+        let claim = Claim { shape, encoding };
+        let (rows, columns) = claim.extents()?;
         if is_fortran {
             input = Input::File(input.into_file()?);
         }
-        let (claim, length) = (Claim { shape, encoding }, input.length()?);
-        let count = claim.count().filter(|&count| count > 0 && !claim.shape.is_empty());
-        match length {
-            Some(bytes) => claim.check(bytes)?,
-            None if count.is_none() => claim.check(io::copy(&mut input, &mut io::sink())?)?,
-            None => {}
-        }
-        let rows = claim.shape[0];
+        let length = input.length()?;
+        length.map_or(Ok(()), |bytes| claim.check(bytes))?;
         let order = match input {
             Input::File(mut file) if is_fortran => {
                 let (mut starts, mut stride) =
-                    (vec![file.stream_position()?], rows * encoding.size());
+                    (vec![file.stream_position()?], rows as u64 * encoding.size());
                 for &axis in &claim.shape[1..] {
                     let along = |&start| (0..axis).map(move |i| start + i * stride);
                     starts = starts.iter().flat_map(along).collect();
@@ -72,7 +74,6 @@ impl Tensor {
             }
             input => Order::Rows { input, is_checked: length.is_some() },
         };
-        let (rows, columns) = (rows as usize, (count.unwrap_or(0) / rows) as usize);
         Ok(Self { rows, columns, done: 0, body: Body::Numbers(claim, order), pixels: false })
     }
 
@@ -141,24 +142,32 @@ impl Tensor {
 }
 
 impl Claim {
-    /// The number of elements, unless no file could hold them.
-    fn count(&self) -> Option<u64> {
-        let product = self.shape.iter().try_fold(1, |all: u64, &axis| all.checked_mul(axis));
-        product.filter(|&count| count <= isize::MAX as u64 / 8)
+    /// The rows and columns. A claim past the limits is refused before any of its bytes are read.
+    fn extents(&self) -> Result<(usize, usize), Fault> {
+        let shape = &self.shape;
+        if shape.is_empty() || shape.contains(&0) {
+            return Err(Fault::new(format!("an array of shape {shape:?} has no rows of data")));
+        }
+        let rows = shape[0];
+        let columns = shape[1..].iter().fold(1, |all: u64, &axis| all.saturating_mul(axis));
+        if rows.max(columns) > MAX_EXTENT || rows * columns > MAX_VALUES {
+            return Err(Fault::new(format!(
+                "its header gives the shape {shape:?}, but an array may have at most {MAX_EXTENT} \
+                 rows, as many columns, and 2^48 values"
+            )));
+        }
+        Ok((rows as usize, columns as usize))
     }
 
-    /// Refuses the claim unless it is for some rows, in just these bytes.
+    /// Refuses the claim unless it is for just these bytes.
     fn check(&self, bytes: u64) -> Result<(), Fault> {
         let (shape, count) = (&self.shape, bytes / self.encoding.size());
         if !bytes.is_multiple_of(self.encoding.size()) {
             return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
         }
-        if self.count() != Some(count) {
+        if count != shape.iter().product::<u64>() {
             let cause = format!("its header gives the shape {shape:?}, but {count} values follow");
             return Err(Fault::new(cause));
-        }
-        if count == 0 || shape.is_empty() {
-            return Err(Fault::new(format!("an array of shape {shape:?} has no rows of data")));
         }
         Ok(())
     }

@@ -43,7 +43,7 @@ fn either_way(bytes: impl AsRef<[u8]>, most: usize) -> Result<Vec<String>, Strin
     let mut options = Options::default();
     (options.zero_based, options.columns) = (Some(false), 3);
     with_file("sample", &bytes, |path| {
-        let whole = mercer_io::read(path, &options).map(rows).map_err(|error| error.to_string());
+        let whole = crate::whole(path, &options).map(rows).map_err(|error| error.to_string());
         for bytes in [bytes.as_ref().to_vec(), gzip(bytes.as_ref())] {
             std::fs::write(path, bytes).unwrap();
             let parts = batches(path, &options, most, usize::MAX).map_err(|e| e.to_string());

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use mercer_io::{Data, Options};
+use mercer_io::{Data, Options, Reader};
 use proptest::prelude::*;
 
 fn with_file<T>(name: &str, bytes: impl AsRef<[u8]>, read: impl FnOnce(&Path) -> T) -> T {
@@ -20,8 +20,12 @@ fn with_file<T>(name: &str, bytes: impl AsRef<[u8]>, read: impl FnOnce(&Path) ->
     read(&path)
 }
 
+fn whole(path: &Path, options: &Options) -> mercer_io::Result<Data> {
+    Ok(Reader::open(path, options)?.batch(usize::MAX, usize::MAX)?.unwrap())
+}
+
 fn read_with(bytes: impl AsRef<[u8]>, options: &Options) -> mercer_io::Result<Data> {
-    with_file("sample", bytes, |path| mercer_io::read(path, options))
+    with_file("sample", bytes, |path| whole(path, options))
 }
 
 fn read(bytes: impl AsRef<[u8]>) -> mercer_io::Result<Data> {

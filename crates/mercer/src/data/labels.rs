@@ -6,6 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};
 
+/// The most classes of a model with a score for each, and of one with a score for each pair.
+pub const MAX_CLASSES: usize = 1 << 16;
+pub const MAX_PAIRED_CLASSES: usize = 1 << 11;
+
 /// The names of a classifier's classes. Their order is that of its scores and probabilities.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

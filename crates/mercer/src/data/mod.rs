@@ -18,7 +18,8 @@ pub use matrix::Matrix;
 pub use table::{Census, Column, ColumnKind, Encoder, Header, Preparation, Scale, Table};
 pub use values::Float;
 
+pub(crate) use labels::{MAX_CLASSES, MAX_PAIRED_CLASSES};
 pub(crate) use moments::Moments;
 pub(crate) use row::Row;
-pub(crate) use table::{Scaling, Stretch};
+pub(crate) use table::{Feature, Map, Scaling, Stretch};
 pub(crate) use values::{Precision, Slice, with_slice};

@@ -9,7 +9,10 @@ use crate::error::{Error, Result, ensure};
 
 /// Deeper expressions could not be read back from a model file.
 const MAX_DEPTH: usize = 32;
+const MAX_LEAVES: usize = 128;
 const MAX_DEGREE: u32 = 1000;
+/// A leaf with length scales keeps a factor for every feature, however sparse the rows are.
+const MAX_FACTORS: usize = 50_000_000;
 
 impl Kernel {
     /// This kernel with every γ a number, taken from the rows where a rule asks for that.
@@ -40,7 +43,7 @@ impl Kernel {
         features: usize,
         mut moments: impl FnMut(&Leaf) -> Result<(f64, f64)>,
     ) -> Result<Self> {
-        check_shape(&self.0)?;
+        check_shape(&self.0, features)?;
         let resolve_leaf = &mut |leaf: &Leaf| {
             let mut resolved = leaf.clone();
             if let Some(gamma) = resolved.base.gamma_mut() {
@@ -80,7 +83,7 @@ impl Kernel {
 
     /// The formula of a resolved kernel, for rows of this many features.
     pub(crate) fn formula(&self, features: usize) -> Result<Formula> {
-        check_shape(&self.0)?;
+        check_shape(&self.0, features)?;
         if *self == Self::precomputed() {
             return Ok(Formula::Precomputed);
         }
@@ -88,7 +91,7 @@ impl Kernel {
     }
 }
 
-fn check_shape(tree: &Tree<Leaf>) -> Result<()> {
+fn check_shape(tree: &Tree<Leaf>, features: usize) -> Result<()> {
     fn check(tree: &Tree<Leaf>, depth: usize) -> Result<()> {
         ensure!(depth <= MAX_DEPTH, "a kernel may be nested at most {MAX_DEPTH} deep");
         match tree {
@@ -105,7 +108,15 @@ fn check_shape(tree: &Tree<Leaf>) -> Result<()> {
         }
         tree.children().iter().try_for_each(|child| check(child, depth + 1))
     }
-    check(tree, 0)
+    check(tree, 0)?;
+    let leaves = tree.leaves();
+    ensure!(leaves.len() <= MAX_LEAVES, "a kernel may combine at most {MAX_LEAVES} named kernels");
+    let scalings: usize = leaves.iter().map(|leaf| leaf.length_scales.len()).sum();
+    ensure!(
+        scalings.saturating_mul(features) <= MAX_FACTORS,
+        "a kernel may have at most {MAX_FACTORS} length scales, and this one needs {scalings} × {features}"
+    );
+    Ok(())
 }
 
 impl Base {

@@ -9,7 +9,7 @@ use super::method::Method;
 use super::neighbors::Voters;
 use super::tuning::Tuning;
 use crate::context::Context;
-use crate::data::{Classes, Dataset, Labels, Matrix, Preparation, Target};
+use crate::data::{Classes, Dataset, Labels, MAX_CLASSES, Matrix, Preparation, Target};
 use crate::engine::Neighborhoods;
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
@@ -52,6 +52,10 @@ pub(super) fn check_classes(classes: usize, rows: usize) -> Result<usize> {
     ensure!(
         classes <= 1000 || classes <= rows / 2,
         "there are {classes} classes in {rows} rows; the labels look like row ids, or like a number to regress on"
+    );
+    ensure!(
+        classes <= MAX_CLASSES,
+        "there are {classes} classes, and a model may have at most {MAX_CLASSES}"
     );
     Ok(classes)
 }

@@ -24,6 +24,7 @@ mod tuning;
 pub use estimator::{Estimator, Parameter};
 pub use expansion::Expansion;
 pub use explain::{ExplainOptions, Explanation};
+pub use file::Draft;
 pub use fitted::Model;
 pub use kernels::{ExplicitMap, MercerCheck};
 pub use logistic::{Logistic, LogisticSolver};

@@ -133,8 +133,7 @@ fn features_of_nine_digits_and_notes_survive_the_disk() {
 fn a_file_cut_anywhere_or_extended_is_refused() {
     let bytes = small_model(1.0).to_bytes().unwrap();
     for length in 0..bytes.len() {
-        let expected = if length > 8 { "truncated" } else { "not a Mercer model" };
-        assert!(complaint(&bytes[..length]).contains(expected), "cut at {length}");
+        assert!(complaint(&bytes[..length]).contains("truncated"), "cut at {length}");
     }
     assert!(complaint(&[&bytes[..], &[0]].concat()).contains("damaged"));
 }
@@ -156,6 +155,11 @@ fn a_newer_version_asks_for_an_upgrade() {
     bytes[at + field.len()] = b'9';
     let message = complaint(&bytes);
     assert!(message.contains("version 9") && message.contains("upgrade"), "{message}");
+
+    // A later version need keep nothing else.
+    let header = br#"{"__metadata__":{"mercer":"{\"version\":2}"}}"#;
+    let bare = [&(header.len() as u64).to_le_bytes()[..], header].concat();
+    assert!(complaint(&bare).contains("version 2"));
 }
 
 #[test]

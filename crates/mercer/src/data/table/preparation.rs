@@ -21,12 +21,11 @@ use crate::error::{Error, Result, ensure};
 pub struct Preparation {
     header: Option<Header>,
     /// One for each column of the training table. There are none if training began from a matrix.
-    pub(super) features: Vec<Feature>,
+    pub(crate) features: Vec<Feature>,
     columns: usize,
-    scaling: Scaling,
+    pub(crate) scaling: Scaling,
     /// A learned map of the scaled features, and the variance that each had before it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    stretch: Option<(Stretch, Vec<f64>)>,
+    pub(crate) stretch: Option<(Stretch, Vec<f64>)>,
 }
 
 impl Dataset<'static> {
@@ -162,7 +161,7 @@ impl Preparation {
         Self { header: None, features: Vec::new(), columns, scaling, stretch: None }
     }
 
-    pub(super) fn new(
+    pub(crate) fn new(
         header: Option<Header>,
         features: Vec<Feature>,
         columns: usize,
@@ -285,11 +284,16 @@ impl Preparation {
         let sound = self.columns > 0
             && (self.features.is_empty() || width == self.columns)
             && self.names().is_none_or(|names| names.len() == self.features.len())
+            && !self.features.contains(&Feature::Categories(Vec::new()))
             && self.scaling.is_valid(self.columns)
             && self.stretch.as_ref().is_none_or(|(stretch, variances)| {
-                stretch.is_valid(self.columns) && variances.len() == self.columns
+                stretch.is_valid(self.columns)
+                    && variances.len() == self.columns
+                    && variances.iter().all(|&variance| variance >= 0.0)
             });
-        sound.then_some(()).ok_or_else(|| Error::ModelFile("its preparation is damaged".into()))
+        sound
+            .then_some(())
+            .ok_or_else(|| Error::ModelFile("its preparation does not match its features".into()))
     }
 }
 

@@ -34,12 +34,12 @@ pub enum Scale {
 pub struct Scaling {
     pub method: Scale,
     /// Only the columns that change, in ascending order: a sparse matrix may have billions.
-    maps: Vec<(u32, Map)>,
+    pub maps: Vec<(u32, Map)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Map {
+pub enum Map {
     /// (x − centre) / deviation, or 0 if the deviation is.
     Affine { centre: f64, deviation: f64 },
     /// Straight lines between these points, and level beyond them, less `offset`.

@@ -1,5 +1,3 @@
-use serde_json::json;
-
 use super::*;
 use crate::data::{Dataset, Matrix};
 
@@ -169,26 +167,6 @@ fn bytes_stay_float32() {
     let (rows, preparation) = scaled(Matrix::dense(vec![51f32, 255.], 1, 2).unwrap(), Scale::Bytes);
     assert_eq!(rows.values::<f32>().unwrap(), [0.2, 1.0]);
     assert!(preparation.scale(&Matrix::dense(vec![0f32; 3], 1, 3).unwrap()).is_err());
-}
-
-#[test]
-fn a_stored_preparation_is_unchanged_and_a_damaged_one_is_refused() {
-    let preparation = flats().scaled(Scale::Quantile).unwrap().preparation.unwrap();
-    let stored = serde_json::to_value(&preparation).unwrap();
-    let restored: Preparation = serde_json::from_value(stored.clone()).unwrap();
-    assert_eq!(restored, preparation);
-    restored.check().unwrap();
-    assert_eq!(restored.output_columns(), 3);
-    for (part, value) in [
-        ("/columns", json!(2)),
-        ("/header", json!(["area"])),
-        ("/scaling/maps/0/0", json!(3)),
-        ("/scaling/maps/0/1/knots/points", json!([])),
-    ] {
-        let mut damaged = stored.clone();
-        *damaged.pointer_mut(part).unwrap() = value;
-        assert!(serde_json::from_value::<Preparation>(damaged).unwrap().check().is_err(), "{part}");
-    }
 }
 
 #[test]

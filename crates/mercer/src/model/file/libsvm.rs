@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
-use crate::data::{Array, Classes, ColumnKind, Matrix, Scale};
+use crate::data::{Array, Classes, ColumnKind, MAX_PAIRED_CLASSES, Matrix, Scale};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::model::expansion::{Description, Expansion, Terms};
@@ -15,7 +15,7 @@ use crate::model::svm::{Machines, Task, one_class_labels};
 use crate::solver::FitReport;
 
 /// The metadata key that is `true` where index j is column j, and not column j − 1.
-const ZERO_BASED: &str = "zero_based";
+const ZERO_BASED: &str = "mercer.zero_based";
 const KEYS: [&str; 10] = [
     "svm_type",
     "kernel_type",
@@ -39,7 +39,7 @@ macro_rules! damaged {
 
 impl Model {
     /// A support vector machine as the text that LIBSVM's `svm-predict` reads, with every digit.
-    /// Indices start at 1, unless the [`metadata`](Self::metadata) has `zero_based` as `true`.
+    /// Indices start at 1, unless the [`metadata`](Self::metadata) has `mercer.zero_based` as `true`.
     ///
     /// The format has no place for probabilities like these, which are left out. A model that it
     /// could not predict the same with is refused.
@@ -108,14 +108,17 @@ impl Model {
     /// keep the file's order, which is what breaks ties. Probabilities are left out, with a warning.
     ///
     /// Index j is column j − 1, unless index 0 occurs; the [`metadata`](Self::metadata) says which,
-    /// as `zero_based`. The model is as wide as the last column that its support vectors use.
+    /// as `mercer.zero_based`. The model is as wide as the last column that its support vectors use.
     pub fn from_libsvm(text: &str) -> Result<Self> {
         let mut lines = text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
         let header = Header::read(&mut lines)?;
         let (task, kernel) = (header.task()?, header.kernel()?);
-        let classes = header.one::<u16>("nr_class")?.into();
+        let classes = header.one::<u32>("nr_class")? as usize;
         if classes < 2 || (task != Task::Classify && classes != 2) {
             damaged!("nr_class is {classes}, which this kind of machine cannot have");
+        }
+        if classes > MAX_PAIRED_CLASSES {
+            damaged!("nr_class is {classes}, and an SVM may have at most {MAX_PAIRED_CLASSES}");
         }
         let sign = sign(task, classes);
         let rho = header.list::<Finite>("rho", classes * (classes - 1) / 2)?;

@@ -69,6 +69,14 @@ impl<'a> Writer<'a> {
         self.put(name, Dtype::F64, &[array.rows(), array.columns()], array.values());
     }
 
+    /// Numbers that the model keeps in another form, and has not checked.
+    pub fn copy(&mut self, name: &str, shape: &[usize], values: Vec<f64>) -> Result<()> {
+        ensure!(values.iter().all(|value| value.is_finite()), "its tensor {name:?} is not finite");
+        let bytes = values.into_iter().flat_map(f64::to_le_bytes).collect();
+        self.0.insert(name.into(), Tensor { dtype: Dtype::F64, shape: shape.into(), bytes });
+        Ok(())
+    }
+
     pub fn numbers(&mut self, name: &str, numbers: &[usize]) {
         let bytes = numbers.iter().flat_map(|&number| (number as u64).to_le_bytes()).collect();
         self.0.insert(name.into(), Tensor { dtype: Dtype::U64, shape: vec![numbers.len()], bytes });
@@ -147,6 +155,11 @@ impl<'a> Reader<'a> {
 
     pub fn array(&self, name: &str) -> Result<Array> {
         let (values, [rows, columns]) = self.finite(name)?;
+        // With no rows or no columns, the other extent is a claim that no data vouches for.
+        ensure!(
+            (1..=u32::MAX as usize).contains(&columns),
+            "its tensor {name:?} has {columns} columns"
+        );
         Array::new(values, rows, columns)
     }
 

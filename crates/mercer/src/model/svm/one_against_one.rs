@@ -6,7 +6,7 @@ use rand::seq::SliceRandom;
 
 use super::pairs::{column, pairs};
 use super::{Solved, Start, Svm};
-use crate::data::{Array, Labels};
+use crate::data::{Array, Labels, MAX_PAIRED_CLASSES};
 use crate::error::{Result, ensure};
 use crate::model::expansion::Terms;
 use crate::model::fitted::require_classes;
@@ -23,6 +23,10 @@ pub(super) fn fit(
     start: Option<&Start>,
 ) -> Result<Solved> {
     let classes = require_classes(labels)?;
+    ensure!(
+        classes <= MAX_PAIRED_CLASSES,
+        "there are {classes} classes, and an SVM may have at most {MAX_PAIRED_CLASSES}; use ridge"
+    );
     let class_of = |row: usize| labels.indices()[training.numbers[row]];
     let mut order: Vec<usize> = (0..training.len()).collect();
     order.sort_by_key(|&row| class_of(row));

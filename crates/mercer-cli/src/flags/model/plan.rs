@@ -1,0 +1,122 @@
+//! What the flags ask to be learned, and what they leave to tuning.
+
+use std::num::NonZero;
+
+use mercer::{Auto, Context, Dataset, Estimator, Model, Parameter, Scale, Tuner};
+
+use super::{ModelFlags, ModelName, WeightingName};
+use crate::failure::{Result, refuse};
+use crate::flags::{ColumnFlags, ScaleName, Task};
+
+/// What is to be learned from the data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    /// The target, as the flags or its values suggest.
+    Predict,
+    /// The target, as classes.
+    Classify,
+    /// The rows alone.
+    Describe,
+    /// As `Predict`, by a model that chooses its own scaling.
+    Choose,
+}
+
+/// How the model comes about.
+pub enum Plan {
+    Fixed(Estimator),
+    Tuned(Box<Tuner>),
+    Automatic(Auto),
+}
+
+impl Plan {
+    pub fn fit(&self, dataset: &Dataset<'_>, context: &Context) -> mercer::Result<Model> {
+        match self {
+            Self::Fixed(estimator) => estimator.fit(dataset, context),
+            Self::Tuned(tuner) => tuner.fit(dataset, context),
+            Self::Automatic(auto) => auto.fit(dataset, context),
+        }
+    }
+}
+
+impl ModelFlags {
+    /// Tunes the parameters that were left out. With none, a tuning flag still asks for a score.
+    pub fn plan(&self, columns: &ColumnFlags, task: Option<Task>) -> Result<Plan> {
+        if self.is_automatic() {
+            let mut auto = Auto::new().folds(self.tuning.folds()).seed(self.seed);
+            // Any other scale has been applied to the rows.
+            if matches!(columns.scale, ScaleName::None) {
+                auto = auto.scale(Scale::None);
+            }
+            auto = self.centers.map(NonZero::get).into_iter().fold(auto, Auto::centers);
+            return Ok(Plan::Automatic(self.tuning.score().into_iter().fold(auto, Auto::score)));
+        }
+        let (estimator, is) = (self.estimator()?, |model| self.name() == model);
+        let has_c = is(ModelName::Logistic)
+            || is(ModelName::Svm) && (self.nu.is_none() || task == Some(Task::Regress));
+        let has_kernel = !is(ModelName::Knn) || self.weighting == Some(WeightingName::Kernel);
+        let left_out = [
+            (Parameter::Gamma, has_kernel && self.kernel.lacks_gamma()),
+            (Parameter::Alpha, is(ModelName::Ridge) && self.alpha.is_none()),
+            (Parameter::C, has_c && self.c.is_none()),
+            // A given C is in units that the usual ε goes with.
+            (Parameter::Epsilon, has_c && self.c.is_none() && self.epsilon.is_none()),
+            (Parameter::Neighbors, is(ModelName::Knn) && self.neighbors.is_none()),
+        ];
+        let free =
+            Vec::from_iter(left_out.into_iter().filter_map(|(name, out)| out.then_some(name)));
+        let asked = columns.group.is_some() || self.tuning.given().iter().any(|(_, given)| *given);
+        if task.is_none() || (free.is_empty() && !asked) {
+            return Ok(Plan::Fixed(estimator));
+        }
+        let tuner = Tuner::new(estimator).folds(self.tuning.folds()).seed(self.seed);
+        let tuner = self.tuning.score().into_iter().fold(tuner, Tuner::score);
+        Ok(Plan::Tuned(Box::new(free.into_iter().fold(tuner, Tuner::search))))
+    }
+
+    /// Whether the fit could stream its rows, which the automatic model's cannot.
+    pub fn has_centers(&self) -> bool {
+        self.centers.is_some() && !self.is_automatic()
+    }
+
+    pub fn goal(&self, columns: &ColumnFlags) -> Result<Goal> {
+        let (goal, foreign): (_, &[_]) = match self.name() {
+            ModelName::Logistic => {
+                (Goal::Classify, &[("--task regress", columns.task == Some(Task::Regress))])
+            }
+            ModelName::OneClass => (
+                Goal::Describe,
+                &[
+                    ("--task", columns.task.is_some()),
+                    ("--labels", columns.labels.is_some()),
+                    ("--class-weight", columns.class_weight.is_some()),
+                    ("--group", columns.group.is_some()),
+                    self.tuning.given()[0],
+                    self.tuning.given()[1],
+                ],
+            ),
+            _ if self.is_automatic() => (Goal::Choose, &[]),
+            _ => (Goal::Predict, &[]),
+        };
+        refuse(foreign, self.subject()).map(|()| goal)
+    }
+
+    /// Refuses the flags that mean nothing for the task that the data turned out to have.
+    pub fn check_task(&self, task: Task, reason: &str) -> Result<()> {
+        let (name, foreign) = match task {
+            Task::Classify => (
+                "classification",
+                [
+                    ("--epsilon", self.epsilon.is_some()),
+                    ("-C with --nu", self.c.is_some() && self.nu.is_some()),
+                ],
+            ),
+            Task::Regress => (
+                "regression",
+                [("--probabilities", self.probabilities), ("--break-ties", self.break_ties)],
+            ),
+        };
+        let subject = format!("{name} ({reason})");
+        refuse(&foreign, &subject)?;
+        self.tuning.check_task(task, &subject)
+    }
+}

@@ -1,0 +1,177 @@
+"""Adds saved models and their answers to the folder of a format version. No test runs this.
+
+A model that is already there is left alone, since it stands for the files that users have.
+
+    python crates/mercer/tests/models/write.py crates/mercer/tests/models/v1
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import mercer
+from mercer import kernels as k
+from mercer._native import Model
+from mercer._resources import Resources
+
+random = np.random.default_rng(1)
+X, Q = np.split(random.uniform(0.1, 2, (19, 3)).round(2) * (random.random((19, 3)) > 0.25), [16])
+Y = (np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2]).round(2)
+TWO, THREE = (Y.argsort().argsort() * count // len(Y) for count in (2, 3))
+WORDS = np.array(["low", "naïve", "猫"])[THREE]
+WEIGHTS = 1.0 + np.arange(len(Y)) % 3
+GRAM, DISTANCES = (k.RBF()(X), k.RBF()(Q, X)), [abs(A[:, None] - X).sum(2) for A in (X, Q)]
+
+# The price follows a direction between two columns, which only a full metric finds.
+area, floor = random.normal(size=(2, 96)).round(2)
+view = random.choice(["sea", "road"], 96)
+TABLE = pd.DataFrame({"area": area, "floor": floor, "view": view, "empty": np.nan})
+TABLE["price"] = np.sin(2 * (area + floor)).round(2)
+TABLE["size"] = np.where(area > 0, "large", "small")
+TABLE.loc[2, "area"] = TABLE.loc[4, "price"] = np.nan
+FLATS = {"area": [0.3, None, 9.0], "floor": [-1.0, 0.5, 0.0], "view": ["sea", "road", "moor"]}
+
+EVERY_KERNEL = (
+    2 * k.RBF(length_scale=[1, 2, 3]) * k.Polynomial(2, 0.1)
+    + (k.Matern(0.5) + k.Matern(1.5, length_scale=2) + k.Matern(2.5)) * k.Laplacian(0.3)
+    + k.Cosine() + k.Chi2() + k.Tanimoto() + k.Linear()
+)  # fmt: skip
+FINITE_KERNEL = 2 * k.Polynomial(2, 0.5) + k.Linear() * k.Cosine()
+
+LIBSVM = """svm_type c_svc\nkernel_type polynomial\ndegree 2\ngamma 0.5\ncoef0 1\nnr_class 3
+total_sv 3\nrho 0.1 -0.2 0.3\nlabel 7 2 9\nnr_sv 1 1 1\nSV\n1 0.5 1:1 3:0.5\n-1 0.25 2:2
+-0.5 -0.25 1:0.5 2:0.5 3:2\n"""
+
+
+def estimators():
+    """Each name, with a fitted estimator and its queries."""
+    ridge, logistic = mercer.KernelRidge, mercer.KernelLogisticRegression
+    knn, csr, single = mercer.KNeighborsClassifier, sparse.csr_array, X.astype(np.float32)
+    frame, targets = pd.DataFrame(X, columns=list("abc")), np.c_[Y, X[:, 0]]
+    rbf = {"kernel": "rbf", "gamma": 0.5}
+    fitted = {
+        "ridge": ridge([0.1, 1], fit_intercept=True, **rbf).fit(X, targets, WEIGHTS),
+        "ridge-every-kernel": ridge(kernel=EVERY_KERNEL).fit(X, Y),
+        "ridge-primal": ridge(kernel=FINITE_KERNEL, solver="primal").fit(X, Y),
+        "ridge-centers": ridge(n_centers=5, **rbf).fit(single, Y),
+        "ridge-sparse": ridge(kernel=k.Sigmoid(0.1, 0.2)).fit(csr(single), Y),
+        "ridge-classifier": mercer.KernelRidgeClassifier(class_weight={"low": 2}).fit(X, WORDS),
+        "ridge-cv": mercer.KernelRidgeCV([0.1, 1], [0.5], cv=3, alpha_per_target=True).fit(
+            X, targets
+        ),
+        "logistic": logistic(10).fit(X, TWO > 0),
+        "logistic-linear": logistic(kernel="linear").fit(X, THREE.astype(np.float32)),
+        "logistic-centers": logistic(n_centers=5).fit(X, THREE),
+        "svc": mercer.SVC(probability=True, break_ties=True).fit(X, WORDS),
+        "nu-svc": mercer.NuSVC(nu=0.3, kernel="poly", probability=True).fit(csr(X), TWO),
+        "svr": mercer.SVR(kernel="linear").fit(frame, Y),
+        "nu-svr": mercer.NuSVR().fit(X, Y),
+        "one-class": mercer.OneClassSVM(nu=0.3).fit(X),
+        "knn": knn(3, weights="distance", metric="cosine").fit(X, WORDS, WEIGHTS),
+        "knn-outputs": knn(3, p=1).fit(csr(X), np.c_[TWO, THREE]),
+        "knn-kernel": mercer.KNeighborsRegressor(weights="kernel", metric="kernel").fit(X, Y),
+        "knn-search": mercer.NearestNeighbors(radius=np.inf).fit(single),
+        "pca": mercer.KernelPCA(2, fit_inverse_transform=True, **rbf).fit(X),
+        "nystroem": mercer.Nystroem(n_components=4).fit(X),
+        "fourier": mercer.RBFSampler(n_components=4).fit(X),
+    }
+    yield from ((name, estimator, Q) for name, estimator in fitted.items())
+    yield "ridge-precomputed", ridge(kernel="precomputed").fit(GRAM[0], Y), GRAM[1]
+    yield "svc-precomputed", mercer.SVC(kernel="precomputed").fit(GRAM[0], THREE), GRAM[1]
+    yield "knn-precomputed", knn(3, metric="precomputed").fit(DISTANCES[0], TWO), DISTANCES[1]
+    table = TABLE.dropna(subset="price")
+    yield "auto-metric", mercer.AutoKernelRegressor().fit(table[[*FLATS]], table["price"]), FLATS
+    yield (
+        "auto-classifier",
+        mercer.AutoKernelClassifier().fit(table[[*FLATS]], table["size"]),
+        FLATS,
+    )
+
+
+def commands(scratch):
+    """Each name, with the command that writes it and its queries."""
+    TABLE.head(30).to_csv(scratch / "flats.csv", index=False)
+    pairs = (" ".join(f"{j}:{x}" for j, x in enumerate(row) if x) for row in X)
+    (scratch / "rows").write_text(
+        "".join(f"{y} {row}\n" for y, row in zip(TWO, pairs, strict=True))
+    )
+    header = bytes([0, 0, 8, 2, 0, 0, 0, len(X), 0, 0, 0, 3])
+    (scratch / "pixels").write_bytes(header + (X * 100).astype(np.uint8).tobytes())
+    (scratch / "labels").write_text("".join(f"{y / 2}\n" for y in THREE))
+    (scratch / "libsvm").write_text(LIBSVM)
+    flats = "train flats.csv --target"
+    return [
+        ("table-standard", f"{flats} price --ignore size --gamma 0.5", FLATS),
+        ("table-quantile", f"{flats} size --ignore price --model knn --scale quantile", FLATS),
+        ("sparse-quantile", "train rows --model logistic -C 5 --gamma 1 --scale quantile", Q),
+        ("pixels", "train pixels --labels labels --task classify --alpha 1 --gamma 5", 100 * Q),
+        ("imported", "import-libsvm libsvm", Q),
+    ]
+
+
+def answers(path, queries):
+    """What the core gives, under the names of its Rust methods, and what the estimator gives."""
+    estimator, model, resources = mercer.load(path), Model.load(path), Resources.of()
+    frame = pd.DataFrame(queries) if isinstance(queries, dict) else queries
+    if hasattr(estimator, "feature_names_in_") and not model.table_columns:
+        frame = pd.DataFrame(frame, columns=estimator.feature_names_in_)
+    rows = estimator._queries(frame)
+    core = {
+        "scores": lambda: model.scores(rows, resources),
+        "classes": lambda: model.classify(rows, resources),
+        "probabilities": lambda: model.probabilities(rows, resources),
+        "deviations": lambda: model.deviations(rows, resources),
+        "interval_radii": lambda: model.interval_radii(0.5),
+        "nearest": lambda: model.nearest(rows, resources, 2)[1],
+        "feature_importances": lambda: model.feature_importances,
+    }
+    methods = ("predict", "predict_proba", "decision_function", "transform", "kneighbors")
+    python = {name: lambda name=name: getattr(estimator, name)(frame) for name in methods}
+    found = {"queries": queries, "kind": model.kind, "class": type(estimator).__name__}
+    return found | {"core": those_given(core), "python": those_given(python)}
+
+
+def those_given(questions):
+    given = {}
+    for name, ask in questions.items():
+        try:
+            given[name] = ask()
+        except (AttributeError, ValueError):
+            continue
+    return {name: answer for name, answer in given.items() if answer is not None}
+
+
+def main(folder, scratch):
+    def add(name, write, queries):
+        if not (path := folder / f"{name}.mercer").exists():
+            write(path)
+            text = json.dumps(answers(path, queries), default=np.ndarray.tolist, allow_nan=False)
+            path.with_suffix(".json").write_text(text + "\n")
+
+    for name, estimator, queries in estimators():
+        add(name, estimator.save, queries)
+        if name in ("ridge-every-kernel", "pca", "nystroem", "fourier", "knn-search"):
+            # With no note, these are the bytes that Rust saves.
+            (bare,) = estimator._model.__reduce__()[1]
+            add(f"{name}-bare", lambda path, bare=bare: path.write_bytes(bare), queries)
+    for name, line, queries in commands(scratch):
+        command = [sys.executable, "-m", "mercer", *line.split(), "-o"]
+        add(
+            name,
+            lambda path, c=command: subprocess.run([*c, path], cwd=scratch, check=True),
+            queries,
+        )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    (folder := Path(sys.argv[1]).resolve()).mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        main(folder, Path(scratch))
