@@ -72,7 +72,7 @@ class _Auto(Tuned, Explains):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each column's deviation over its length scale, as a share: equal, if none was learned."""
+        """How far shuffling each column moves the scores, as a share: equal, if not measured."""
         shares = self._model.feature_importances
         return np.array(shares or np.full(self.n_features_in_, 1 / self.n_features_in_))
 

@@ -8,7 +8,7 @@ from . import _native
 from ._input import ClassWeight, Data
 from ._kernel_argument import KernelLike
 from ._native import Model
-from ._parameters import choice, number
+from ._parameters import choice, unbounded
 from ._parts import Parts
 from ._restricted import RestrictableClassifier
 from ._types import Floats, MatrixLike, Seed
@@ -100,7 +100,7 @@ class KernelLogisticRegression(RestrictableClassifier):
         kernel, data, resources = self._problem(data)
         settings: _native.LogisticSettings = {
             **self._shared_settings(kernel),
-            "c": number("C", self.C, 0),
+            "c": unbounded("C", self.C),
             "primal": _IS_PRIMAL[choice("solver", self.solver, _IS_PRIMAL)],
         }
         return self._adopt(_native.fit_logistic(data, resources, settings))

@@ -21,7 +21,7 @@ from ._callables import KernelDistance, PairFunction, RowFunction
 from ._input import Data
 from ._kernel_argument import KernelChoice, KernelLike, argument_for
 from ._native import Model
-from ._parameters import choice, integer, number
+from ._parameters import choice, integer, unbounded
 from ._resources import Resources
 from ._types import Found, MatrixLike, Rows
 
@@ -265,8 +265,7 @@ class NearestNeighbors(NeighborSearch):
 
     def _within(self, X: MatrixLike | None, radius: float | None) -> Found:
         rows = self._own_rows() if X is None else self._queries(X)
-        radius = self.radius if radius is None else radius
-        radius = np.inf if np.array_equal(radius, np.inf) else number("radius", radius, 0)
+        radius = unbounded("radius", self.radius if radius is None else radius)
         found = self._search(partial(Model.within, radius=radius), rows)
         return _select(found, _others(found)) if X is None else found
 

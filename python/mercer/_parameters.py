@@ -17,6 +17,13 @@ def number(name: str, value: Any, least: float = -math.inf) -> float:
     raise ValueError(f"{name} must be a finite number{bound}, not {value!r}")
 
 
+def unbounded(name: str, value: Any) -> float:
+    """A number of at least 0, which may be infinite."""
+    if isinstance(value, Real) and float(value) >= 0:
+        return float(value)
+    raise ValueError(f"{name} must be a number of at least 0, not {value!r}")
+
+
 def numbers(name: str, values: Any, least: float = -math.inf) -> list[float]:
     """One number or a sequence of them, as a list."""
     return [number(name, value, least) for value in np.ravel(values).tolist()]

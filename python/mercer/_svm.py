@@ -15,7 +15,7 @@ from ._input import Data
 from ._intervals import Intervals
 from ._kernel_argument import KernelLike
 from ._native import Model
-from ._parameters import integer, number, seed
+from ._parameters import integer, number, seed, unbounded
 from ._types import Floats, MatrixLike, Rows
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class Machine(KernelEstimator):
         return self._adopt(_native.fit_svm(data, resources, settings))
 
     def _own(self, name: str) -> float | None:
-        return number(name, getattr(self, name), 0) if hasattr(self, name) else None
+        return unbounded(name, getattr(self, name)) if hasattr(self, name) else None
 
     @classmethod
     def _accepts(cls, model: Model) -> bool:

@@ -38,17 +38,12 @@ def expected_failures(estimator):
     checks, reason = [], ""
     if isinstance(estimator, AUTOMATIC):
         checks, reason = repetition, "a row is left out whole, but its copies one at a time"
-    elif getattr(estimator, "metric", None) == "precomputed":
-        checks = ["check_classifiers_one_label_sample_weights"]
-        reason = "precomputed distances take no row of weight 0"
     elif is_classifier(estimator) and estimator.kernel == "precomputed":
         checks = ["check_classifiers_one_label_sample_weights"]
         reason = "the check passes a matrix that is not symmetric"
     elif isinstance(estimator, mercer.NuSVC):
         checks = ["check_class_weight_classifiers", *([] if estimator.class_weight else repetition)]
         reason = "these weights leave a class too light for nu = 0.5"
-    elif getattr(estimator, "probability", False):
-        checks, reason = repetition, "copies of a row fall into different folds"
     return dict.fromkeys(checks, reason)
 
 

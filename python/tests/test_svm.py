@@ -102,7 +102,7 @@ def test_every_way_to_give_a_kernel_agrees(name, problem, labels):
     ("model", "message"),
     [
         (mercer.SVC(C=0), "C must"),
-        (mercer.SVC(C=np.inf), "C must"),
+        (mercer.NuSVR(C=np.inf), "C must"),
         (mercer.SVC(tol=0), "tol"),
         (mercer.SVC(max_iter=-2), "max_iter"),
         (mercer.SVC(probability="yes"), "probability"),

@@ -55,7 +55,8 @@ impl Importance {
         let (values, mut caption) = match learned {
             None => (model.permutation_importances(rows, &groups, seed, context)?, shuffled),
             Some(shares) => {
-                let caption = "Each column's share of the distance that the model learned.";
+                let caption =
+                    "Each column's share of the effect of shuffling, measured in training.";
                 (grouped(trial, &columns, &shares), caption.into())
             }
         };

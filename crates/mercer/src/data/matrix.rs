@@ -265,6 +265,23 @@ impl<'a> Matrix<'a> {
         })
     }
 
+    /// A copy in `T`, with each stored value a function of its column and itself.
+    pub(crate) fn map<T: Float>(
+        &self,
+        change: impl Fn(usize, f64) -> f64,
+    ) -> Result<Matrix<'static>> {
+        let mut values = Vec::with_capacity(self.stored().len());
+        for row in 0..self.rows {
+            self.row(row).for_each(|j, value| values.push(T::nearest(change(j, value))));
+        }
+        match self.pattern() {
+            Some((offsets, indices)) => {
+                Matrix::sparse(offsets.to_vec(), indices.to_vec(), values, self.columns)
+            }
+            None => Matrix::dense(values, self.rows, self.columns),
+        }
+    }
+
     /// A copy of the listed rows, in that order. It panics if one of them is not there.
     pub(crate) fn select(&self, rows: &[usize]) -> Matrix<'static> {
         fn gather<T: Copy>(

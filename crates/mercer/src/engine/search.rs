@@ -17,8 +17,8 @@ pub enum Distance {
     /// k(x, x) − 2k(x, z) + k(z, z). That saturates if the kernel is radial, so then it is
     /// ln k(x, x) − ln k(x, z).
     Kernel(Arc<Tree<Atom>>),
-    /// Entry j of the query.
-    Precomputed,
+    /// The query's entry in each of these columns.
+    Precomputed(Arc<[usize]>),
 }
 
 /// Which rows a query gets: the nearest, up to `count` of them, no further than `radius`.

@@ -174,7 +174,14 @@ impl Leaf {
     }
 
     fn moments(&self, rows: &Matrix, weights: Option<&[f64]>) -> Result<(f64, f64)> {
-        Ok(moments(rows, weights, self.factors(rows.columns())?.as_deref()))
+        let factors = self.factors(rows.columns())?;
+        let largest = rows.largest()
+            * factors.as_deref().map_or(1.0, |all| all.iter().copied().fold(0.0, f64::max));
+        if largest > 0.0 && largest < 1e-150 {
+            let cause = "the features are so small that their variance underflows; scale them";
+            return Err(Error::Numerical(cause.into()));
+        }
+        Ok(moments(rows, weights, factors.as_deref()))
     }
 
     /// What each feature is multiplied by: the reciprocal of its length scales.

@@ -190,6 +190,14 @@ impl Expansion {
         self.terms.support = numbers;
     }
 
+    /// Makes a linear f(x) into f(x − origin), given the origin's columns and values.
+    pub(super) fn move_origin(&mut self, origin: &[(usize, f64)]) {
+        let Some(weights) = self.linear_weights() else { return };
+        for (score, intercept) in self.terms.intercepts.iter_mut().enumerate() {
+            *intercept -= origin.iter().map(|&(j, value)| weights[score][j] * value).sum::<f64>();
+        }
+    }
+
     pub(super) fn takes_any_width(&self) -> bool {
         self.rows.is_sparse() && !self.formula.is_precomputed()
     }

@@ -183,14 +183,15 @@ impl Model {
         self.preparation.as_ref()
     }
 
-    /// For a model that learned length scales or a metric, how much each column of the input counts
-    /// in its distances: shares that add up to 1, in the columns' order. A category counts as one
-    /// column, and columns with no names are numbered from 1.
+    /// For an automatic model of 2 to 4,096 features, how far shuffling each column of the input moves
+    /// its scores: shares that add up to 1, in the columns' order. A category counts as one column,
+    /// and columns with no names are numbered from 1.
     pub fn feature_importances(&self) -> Option<Vec<(String, f64)>> {
-        let preparation = self.preparation.as_ref()?;
-        let name = |j: usize| preparation.names().map_or((j + 1).to_string(), |all| all[j].clone());
-        let shares = preparation.importances()?.into_iter().enumerate();
-        Some(shares.map(|(j, share)| (name(j), share)).collect())
+        let shares =
+            self.tuning.as_ref().map(|own| &own.importances).filter(|all| !all.is_empty())?;
+        let names = self.preparation.as_ref().and_then(Preparation::names);
+        let name = |j: usize| names.map_or((j + 1).to_string(), |all| all[j].clone());
+        Some(shares.iter().enumerate().map(|(j, &share)| (name(j), share)).collect())
     }
 
     /// How the model was fitted.

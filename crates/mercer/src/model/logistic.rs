@@ -2,7 +2,7 @@
 
 use super::expansion::{Expansion, Terms};
 use super::fitted::{Body, Model, check_classes, require_classes};
-use super::method::{Method, one_each};
+use super::method::{INFINITE_C, Method, one_each};
 use super::sharded::{Sharded, Source, Stream, Targets, require_centres};
 use super::training::Training;
 use crate::context::Context;
@@ -16,6 +16,7 @@ use crate::solver::{check_stopping, nystroem};
 const IMPOSSIBLE: f64 = -1e30;
 
 const NO_LABELS: &str = "logistic regression needs class labels";
+const FINITE_C: &str = "C must be finite, except with the linear kernel's primal solver";
 
 /// Minimises C·Σ sᵢ·crossentropy + ½‖f‖², exactly, for row weights s.
 ///
@@ -76,7 +77,8 @@ impl Logistic {
         }
     }
 
-    /// The weight of the loss against the penalty.
+    /// The weight of the loss against the penalty. With the primal solver it may be infinite, for
+    /// plain maximum likelihood.
     pub fn c(self, c: f64) -> Self {
         Self { c, ..self }
     }
@@ -150,6 +152,9 @@ impl Logistic {
             "the primal solver needs the linear kernel"
         );
 
+        let primal = linear && self.solver != LogisticSolver::NewtonCg;
+        ensure!(primal || self.c.is_finite(), "{FINITE_C}");
+
         let labels: Vec<usize> =
             training.numbers.iter().map(|&row| labels.indices()[row]).collect();
         let present = Present::new(classes, labels.iter().copied())?;
@@ -160,9 +165,9 @@ impl Logistic {
             labels: labels.iter().map(|&label| present.number(label)).collect(),
             classes: present.list.len(),
             weights: (0..training.len()).map(|row| training.weight(row)).collect(),
-            c: self.c,
+            c: if self.c.is_finite() { self.c } else { unpenalised(&training) },
             intercept: self.intercept,
-            primal: linear && self.solver != LogisticSolver::NewtonCg,
+            primal,
             tolerance: self.tolerance,
             max_iterations: self.max_iterations,
             seed: self.seed,
@@ -218,17 +223,30 @@ impl Logistic {
     }
 
     fn check(&self) -> Result<()> {
-        ensure!(
-            self.c.is_finite() && self.c > 0.0,
-            "C must be positive and finite, not {}",
-            self.c
-        );
+        ensure!(self.c > 0.0, "C must be positive, not {}", self.c);
+        ensure!(self.centers.is_none() || self.c.is_finite(), "{FINITE_C}");
         check_stopping(self.tolerance, self.max_iterations)
     }
 
     fn method(&self) -> Method {
-        Method::Logistic { c: self.c, intercept: self.intercept, centers: self.centers }
+        let c = self.c.min(INFINITE_C);
+        Method::Logistic { c, intercept: self.intercept, centers: self.centers }
     }
+}
+
+/// A C at which the loss curves about 10¹² times as much as the penalty along every feature that
+/// varies. What is left of the penalty only keeps the weights finite where the classes separate.
+fn unpenalised(training: &Training) -> f64 {
+    let (rows, features) = (&training.rows, training.rows.features());
+    let mut squares = vec![0.0; features];
+    for row in 1..rows.len() {
+        rows.row(row).merge(rows.row(0), |j, x, first| {
+            squares[j] += training.weight(row) * (x - first).powi(2);
+        });
+    }
+    let factors = training.formula.linear_factors(features).unwrap_or_default();
+    let squares = squares.iter().zip(factors).map(|(square, factor)| square * factor * factor);
+    1e12 / squares.filter(|&square| square > 1e-100).reduce(f64::min).unwrap_or(1.0)
 }
 
 /// The classes that have weight, which are all that a solver knows of.

@@ -10,6 +10,9 @@ use crate::engine::softmax;
 use crate::solver::calibration::crown;
 use crate::solver::link::Link;
 
+/// What is recorded for an infinite C, which JSON could not hold.
+pub(super) const INFINITE_C: f64 = f64::MAX;
+
 /// How an expansion was fitted, and so what its scores mean.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "name", rename_all = "snake_case")]
@@ -55,7 +58,8 @@ impl Method {
     }
 
     pub fn parameters(&self) -> Vec<(&'static str, String)> {
-        let number = |value: &f64| format!("{value:?}");
+        let number =
+            |&value: &f64| format!("{:?}", if value == INFINITE_C { f64::INFINITY } else { value });
         match self {
             Self::Ridge { alphas, intercept, centers, .. } => {
                 let own = [

@@ -20,6 +20,8 @@ pub(super) struct Training<'a> {
     pub weights: Option<Vec<f64>>,
     /// What is left beside the model's own copy of the rows.
     pub budget: Budget,
+    /// If the rows were [shifted](Self::shifted), the rows as given and the point that became 0.
+    given: Option<(Matrix<'a>, Vec<(usize, f64)>)>,
 }
 
 impl<'a> Training<'a> {
@@ -43,7 +45,40 @@ impl<'a> Training<'a> {
             formula,
             rows,
             numbers,
+            given: None,
         })
+    }
+
+    /// Brings rows that lie far from the origin near it, if the kernel is linear and the model's
+    /// coefficients sum to 0. Only its intercepts then change, but K no longer loses its digits.
+    pub fn shifted(self, sums_to_zero: bool) -> Self {
+        if !sums_to_zero || self.formula.linear().is_none() {
+            return self;
+        }
+        // Subtraction is exact in a column whose values are all within a factor of 2 of the first.
+        let (given, mut origin) = (self.rows.matrix.clone(), Vec::new());
+        given.row(0).for_each(|j, value| origin.extend((value != 0.0).then_some((j, value))));
+        for row in (1..given.rows()).map(|row| given.row(row)) {
+            origin.retain(|&(j, first)| (row.at(j) - first).abs() <= first.abs() / 2.0);
+        }
+        if origin.is_empty() {
+            return self;
+        }
+        let offset = |j| origin.binary_search_by_key(&j, |at| at.0).map_or(0.0, |at| origin[at].1);
+        let near = match given.precision() {
+            Precision::Single => given.map::<f32>(|j, value| value - offset(j)),
+            Precision::Double => given.map::<f64>(|j, value| value - offset(j)),
+        };
+        match near.ok().filter(|near| 16.0 * near.largest() < given.largest()) {
+            Some(near) => Self {
+                range: self.formula.admit(&near).map_or(self.range, |own| own.max(self.range)),
+                budget: self.budget.hold(near.bytes() as f64),
+                rows: Rows::all(&near),
+                given: Some((given, origin)),
+                ..self
+            },
+            None => self,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -72,13 +107,17 @@ impl<'a> Training<'a> {
         };
         let single_suffices =
             spreads.iter().enumerate().all(|(j, spread)| rounding(j) <= SINGLE_ERROR * spread);
-        let matrix = &self.rows.matrix;
+        let matrix = self.given.as_ref().map_or(&self.rows.matrix, |(given, _)| given);
         let rows: Matrix<'static> = match terms.support.len() {
             _ if self.formula.is_precomputed() => matrix.select(&[]),
             all if all == self.len() && terms.support.is_sorted() => matrix.clone().into_owned(),
             _ => matrix.select(&terms.support),
         };
         terms.support.iter_mut().for_each(|position| *position = self.numbers[*position]);
-        Expansion::new(Description { kernel: self.kernel.clone(), single_suffices }, rows, terms)
+        let single_suffices = single_suffices && self.given.is_none();
+        let description = Description { kernel: self.kernel.clone(), single_suffices };
+        let mut expansion = Expansion::new(description, rows, terms)?;
+        self.given.iter().for_each(|(_, origin)| expansion.move_origin(origin));
+        Ok(expansion)
     }
 }

@@ -36,6 +36,9 @@ pub struct Tuning {
     pub trials: Vec<Trial>,
     #[serde(skip)]
     pub(crate) residuals: Option<Residuals>,
+    /// See [`Model::feature_importances`].
+    #[serde(skip)]
+    pub(crate) importances: Vec<f64>,
 }
 
 /// The honest error: that of a model whose parameters were chosen, and which was fitted, without
@@ -83,17 +86,23 @@ impl Tuning {
             held_out: None,
             trials: Vec::new(),
             residuals: None,
+            importances: Vec::new(),
         }
     }
 
     pub(super) fn write<'a>(&'a self, writer: &mut Writer<'a>) -> Self {
         self.residuals.iter().for_each(|residuals| writer.array("residuals", &residuals.0));
+        if !self.importances.is_empty() {
+            writer.vector("importances", &self.importances);
+        }
         self.clone()
     }
 
     pub(super) fn read(self, reader: &Reader) -> Result<Self> {
         let residuals = reader.has("residuals").then(|| reader.array("residuals")).transpose()?;
-        Ok(Self { residuals: residuals.map(Residuals), ..self })
+        let importances = reader.has("importances").then(|| reader.vector("importances"));
+        let importances = importances.transpose()?.unwrap_or_default();
+        Ok(Self { residuals: residuals.map(Residuals), importances, ..self })
     }
 }
 
@@ -137,6 +146,12 @@ impl Model {
             (tuning.residuals.as_ref())
                 .is_none_or(|sizes| Some(sizes.0.columns()) == self.targets()),
             "the tuning's residuals do not match the model's targets"
+        );
+        let kinds = self.preparation.as_ref().map_or(0, |preparation| preparation.kinds().len());
+        let columns = if kinds == 0 { self.features } else { kinds };
+        ensure!(
+            [0, columns].contains(&tuning.importances.len()),
+            "the tuning's importances do not match the model's columns"
         );
         Ok(Self { tuning: Some(tuning), ..self })
     }

@@ -131,7 +131,7 @@ fn groups_keep_the_model_from_learning_which_group_a_row_is_in() {
 fn a_category_has_one_length_scale_and_outliers_have_no_hold() {
     let (x, mut y) = problem(9, (120, 2), 0.05, |x| x[0]);
     let kinds = Vec::from_iter((0..120).map(|row| Some(["a", "b", "c"][row % 3])));
-    (0..120).step_by(3).for_each(|row| y[row][0] *= -1.0);
+    (0..120).step_by(3).for_each(|row| y[row][0] += 2.0);
     let skewed = x.iter().map(|row| (8.0 * row[0]).exp()).collect();
     let [skewed, noise, empty] =
         [skewed, x.iter().map(|row| row[1]).collect(), vec![f64::NAN; 120]].map(Column::numbers);

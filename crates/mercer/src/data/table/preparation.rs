@@ -209,17 +209,6 @@ impl Preparation {
         Some(self.spans().into_iter().map(scale).collect())
     }
 
-    /// If so, each column's deviation over its length scale, as a share of the sum for all.
-    pub(crate) fn importances(&self) -> Option<Vec<f64>> {
-        let (stretch, variances) = self.stretch.as_ref()?;
-        let squares = stretch.squares();
-        let reach =
-            |span: Range<usize>| span.fold(0.0, |sum, j| sum + squares[j] * variances[j]).sqrt();
-        let reaches: Vec<f64> = self.spans().into_iter().map(reach).collect();
-        let total = reaches.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-        Some(reaches.into_iter().map(|reach| reach / total).collect())
-    }
-
     fn spans(&self) -> Vec<Range<usize>> {
         if self.features.is_empty() {
             return (0..self.columns).map(|column| column..column + 1).collect();

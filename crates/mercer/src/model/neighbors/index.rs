@@ -77,24 +77,43 @@ impl Report {
     }
 }
 
+/// The power of two that lifts a magnitude to about 2⁻³⁰⁰, and no further, since queries may be
+/// far larger.
+fn zoom(largest: f64) -> f64 {
+    let power = if largest > 0.0 { largest.log2().round() } else { 0.0 };
+    2_f64.powi((-300.0 - power).max(0.0) as i32)
+}
+
 pub(super) struct NeighborIndex {
     /// With precomputed distances there are none, only the width.
     pub rows: Matrix<'static>,
     distance: Distance,
     report: Report,
+    /// The power of two that rows and queries are multiplied by, so that no square underflows.
+    zoom: f64,
     /// The number of neighbours that the index is arranged for.
     usual: usize,
     index: PerDevice<<Backend as Search>::Index>,
 }
 
 impl NeighborIndex {
-    pub fn new(metric: &Metric, rows: Matrix<'static>, usual: usize) -> Result<Self> {
+    /// For rows with these `numbers` in the training data.
+    pub fn new(
+        metric: &Metric,
+        rows: Matrix<'static>,
+        numbers: &[usize],
+        usual: usize,
+    ) -> Result<Self> {
         let by = |statistic, factors| Distance::Statistic(Atom::bare(statistic, factors));
         let (distance, report) = match metric {
             Metric::Euclidean => (by(Statistic::SquaredDistance, None), Report::Root(1.0)),
             Metric::Manhattan => (by(Statistic::Manhattan, None), Report::Same),
             Metric::Cosine => (Distance::Cosine, Report::Same),
-            Metric::Precomputed => (Distance::Precomputed, Report::Same),
+            Metric::Precomputed => {
+                let known = numbers.iter().all(|&number| number < rows.columns());
+                ensure!(known, "a neighbour has no column among the precomputed distances");
+                (Distance::Precomputed(numbers.into()), Report::Same)
+            }
             Metric::Kernel(kernel) => {
                 let formula = kernel.formula(rows.columns())?;
                 ensure!(
@@ -123,15 +142,23 @@ impl NeighborIndex {
                 }
             }
         };
-        Ok(Self { rows, distance, report, usual, index: PerDevice::default() })
+        let zoom = if let (Distance::Statistic(_), Report::Root(_)) = (&distance, report) {
+            zoom(rows.largest())
+        } else {
+            1.0
+        };
+        Ok(Self { rows, distance, report, zoom, usual, index: PerDevice::default() })
     }
 
     pub fn is_precomputed(&self) -> bool {
-        matches!(self.distance, Distance::Precomputed)
+        matches!(self.distance, Distance::Precomputed(_))
     }
 
     pub fn len(&self) -> usize {
-        if self.is_precomputed() { self.rows.columns() } else { self.rows.rows() }
+        match &self.distance {
+            Distance::Precomputed(columns) => columns.len(),
+            _ => self.rows.rows(),
+        }
     }
 
     /// The engine's index, built by a fit, or after loading by the first search.
@@ -139,8 +166,19 @@ impl NeighborIndex {
         if let Some(index) = self.index.on(engine).get() {
             return Ok(index);
         }
-        let index = engine.index(self.distance.clone(), self.rows.clone(), self.usual, budget)?;
+        let (rows, budget) = self.zoomed(&self.rows, budget)?;
+        let index = engine.index(self.distance.clone(), rows, self.usual, budget)?;
         Ok(self.index.on(engine).get_or_init(|| index))
+    }
+
+    /// The rows as the engine gets them, and what is left of the budget.
+    fn zoomed<'a>(&self, rows: &Matrix<'a>, budget: Budget) -> Result<(Matrix<'a>, Budget)> {
+        if self.zoom == 1.0 {
+            return Ok((rows.clone(), budget));
+        }
+        let budget = budget.spend(2.0 * rows.bytes() as f64, "rescaling the rows")?;
+        let zoomed = rows.map::<f64>(|_, value| self.zoom * value);
+        Ok((zoomed.map_err(|_| Error::overflow())?, budget))
     }
 
     /// Up to `count` rows for each query, within the radius if there is one.
@@ -154,12 +192,16 @@ impl NeighborIndex {
         let (engine, budget) = (Backend::new(context), Budget::new(context));
         let reach = Reach {
             count,
-            radius: radius.map_or(f64::INFINITY, |radius| self.report.rank(radius)),
+            radius: radius.map_or(f64::INFINITY, |radius| self.report.rank(self.zoom * radius)),
         };
         let index = self.index(&engine, budget)?;
+        let (queries, budget) = self.zoomed(queries, budget)?;
         let mut found =
-            engine.stage("searching", || engine.nearest(index, queries, reach, budget))?;
-        found.distances.iter_mut().for_each(|value| *value = self.report.distance(*value));
+            engine.stage("searching", || engine.nearest(index, &queries, reach, budget))?;
+        found
+            .distances
+            .iter_mut()
+            .for_each(|value| *value = self.report.distance(*value) / self.zoom);
         Ok(found)
     }
 }

@@ -95,7 +95,6 @@ impl Neighbors {
                 data.rows.columns()
             );
             ensure!(!data.rows.has_negatives(), "precomputed distances may not be negative");
-            ensure!(numbers.len() == all, "with precomputed distances no row's weight may be 0");
             data.rows.select(&[])
         } else if numbers.len() == all {
             data.rows.clone().into_owned()
@@ -154,7 +153,8 @@ impl Voters {
                 lightest.into_iter().position(enough).map(|last| last + 1)
             }
         };
-        let index = NeighborIndex::new(&settings.metric, rows, needed.unwrap_or(numbers.len()))?;
+        let usual = needed.unwrap_or(numbers.len());
+        let index = NeighborIndex::new(&settings.metric, rows, &numbers, usual)?;
         let sizes = [numbers.len(), weights.as_ref().map_or(index.len(), Vec::len)];
         ensure!(
             sizes == [index.len(); 2] && known.covers(index.len()) && index.len() > 0,

@@ -120,7 +120,7 @@ impl Ridge {
             Target::Labels(labels) => one_each(require_classes(labels)?),
         };
         self.check(outputs)?;
-        let training = Training::new(&self.kernel, data, context)?;
+        let training = Training::new(&self.kernel, data, context)?.shifted(self.intercept);
         let (n, numbers) = (training.len(), &training.numbers);
         let bytes = 8.0 * n as f64 * outputs as f64;
         // Small targets are left to the solver's own refusal, which names the whole size.

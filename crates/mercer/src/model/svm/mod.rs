@@ -1,5 +1,6 @@
 //! Support vector machines: their parameters, and the fits that have one decision function.
 
+mod deck;
 mod one_against_one;
 pub(super) mod pairs;
 
@@ -7,10 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::expansion::Terms;
 use super::fitted::{Body, Model};
-use super::method::Method;
+use super::method::{INFINITE_C, Method};
 use super::training::Training;
 use crate::context::Context;
 use crate::data::{Array, Classes, Dataset, Target};
+use crate::engine::Engine;
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::solver::calibration::Calibration;
@@ -127,6 +129,8 @@ impl Svm {
     }
 
     /// The cost of each unit of error. ν-SVC and the one-class machine have none.
+    ///
+    /// Infinity allows no error: the margin is hard. If no function meets it, the fit stalls and warns.
     pub fn c(self, c: f64) -> Self {
         Self { c, ..self }
     }
@@ -154,6 +158,8 @@ impl Svm {
     }
 
     /// The KKT gap to reach: 1e-3 unless set. Fits of up to 256 rows go on toward machine precision.
+    ///
+    /// In ν-SVC and the one-class machine it shrinks with the greatest sᵢk(xᵢ, xᵢ), if that is below 1.
     pub fn tolerance(self, tolerance: f64) -> Self {
         Self { tolerance: Some(tolerance), ..self }
     }
@@ -186,7 +192,8 @@ impl Svm {
             None => Task::OneClass,
         };
         self.check(task)?;
-        let training = Training::new(&self.kernel, data, context)?;
+        // Only the one-class machine's coefficients do not sum to 0.
+        let training = Training::new(&self.kernel, data, context)?.shifted(task != Task::OneClass);
         let nu = self.nu.or((task == Task::OneClass).then_some(0.5));
         let start = last.and_then(|last| Start::new(last, self.c, &training));
         let start = start.as_ref();
@@ -214,7 +221,7 @@ impl Svm {
 
         let machines = Machines {
             task,
-            c: (task == Task::Regress || nu.is_none()).then_some(self.c),
+            c: (task == Task::Regress || nu.is_none()).then_some(self.c.min(INFINITE_C)),
             nu,
             epsilon: (task == Task::Regress && nu.is_none()).then_some(self.epsilon),
             break_ties: self.break_ties,
@@ -239,9 +246,17 @@ impl Svm {
         Self { unit: if unit.is_normal() { unit } else { 1.0 }, ..self }
     }
 
-    /// The KKT gap to reach.
-    pub(super) fn gap(&self) -> f64 {
-        self.tolerance.unwrap_or(1e-3 * self.unit)
+    /// The KKT gap to reach. A problem with no targets, which ν-SVC and the one-class machine are, has
+    /// slopes as small as its kernel and weights, and would meet a fixed gap before its first step.
+    pub(super) fn gap(&self, training: &Training, has_targets: bool) -> f64 {
+        let gap = self.tolerance.unwrap_or(1e-3 * self.unit);
+        if has_targets {
+            return gap;
+        }
+        let diagonal = training.engine.diagonal(&training.formula, &training.rows);
+        let slopes = diagonal.iter().enumerate().map(|(row, own)| training.weight(row) * own.abs());
+        let steepest = slopes.fold(0.0, f64::max);
+        if steepest.is_normal() { gap * steepest.min(1.0) } else { gap }
     }
 
     /// The same with a wider gap and fewer steps, unless those were set. At a large C, SMO can
@@ -252,10 +267,10 @@ impl Svm {
     }
 
     fn check(&self, task: Task) -> Result<()> {
+        ensure!(self.c > 0.0, "C must be positive, not {}", self.c);
         ensure!(
-            self.c.is_finite() && self.c > 0.0,
-            "C must be positive and finite, not {}",
-            self.c
+            self.c.is_finite() || self.nu.is_none() || task != Task::Regress,
+            "C must be finite in regression with nu"
         );
         ensure!(
             self.epsilon.is_finite() && self.epsilon >= 0.0,
@@ -296,7 +311,7 @@ impl Svm {
             segments: std::iter::once(0..n).collect(),
             tasks: vec![vec![0]],
             magnitude: limits.iter().chain(&centred).fold(0.0, |top, value| top.max(value.abs())),
-            tolerance: self.gap(),
+            tolerance: self.gap(training, targets.is_some()),
             max_iterations: self.max_iterations,
         };
         let (mut solved, report) =

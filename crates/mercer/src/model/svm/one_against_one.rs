@@ -1,9 +1,6 @@
 //! Classification by a support vector machine for each pair of classes.
 
-use rand::SeedableRng;
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::seq::SliceRandom;
-
+use super::deck::Deck;
 use super::pairs::{column, pairs};
 use super::{Solved, Start, Svm};
 use crate::data::{Array, Labels, MAX_PAIRED_CLASSES};
@@ -62,7 +59,7 @@ pub(super) fn fit(
         segments: segments.clone(),
         tasks: contests.iter().map(|&(a, b)| vec![a, b]).collect(),
         magnitude: scale * (0..training.len()).map(|row| training.weight(row)).fold(0.0, f64::max),
-        tolerance: settings.gap(),
+        tolerance: settings.gap(training, settings.nu.is_none()),
         max_iterations: settings.max_iterations,
     };
     // Two classes have their score the other way round, positive for the second.
@@ -73,6 +70,12 @@ pub(super) fn fit(
             |own: usize, other| segments[own].clone().map(move |row| (row, column(own, other)));
         own(a, b).chain(own(b, a))
     };
+    let deck = |class: usize| {
+        let seed = settings.seed.wrapping_add(class as u64);
+        Deck::shuffled(training, &order[segments[class].clone()], seed)
+    };
+    let decks = (0..classes).filter(|_| settings.probabilities).map(deck);
+    let decks = decks.collect::<Result<Vec<_>>>()?;
     let results = 8.0 * (2 * training.len() + 8 * classes) as f64 * classes as f64;
     let (solved, mut report) =
         svm::solve(&training.engine, &family, training.budget.hold(results), |task, solve| {
@@ -86,7 +89,7 @@ pub(super) fn fit(
             }
             let mut machine = solve(whole)?;
             let calibrate = || {
-                held_out(settings, &signed, &machine, solve)
+                held_out(settings, &signed, [&decks[a], &decks[b]], &machine, solve)
                     .map(|decisions| Calibration::fit(&decisions))
             };
             let calibration = settings.probabilities.then(calibrate).transpose()?;
@@ -136,9 +139,11 @@ pub(super) fn fit(
 
 /// The problem for rows with these weights, each with the sign of its class.
 fn dual(settings: &Svm, signed: &[f64]) -> Dual {
+    // A row that is held out has no weight, even at an infinite C.
+    let limit = |&weight: &f64| if weight == 0.0 { 0.0 } else { settings.c * weight };
     match settings.nu {
         Some(nu) => Dual::classify_nu(signed, nu),
-        None => Dual::classify(&Vec::from_iter(signed.iter().map(|weight| settings.c * weight))),
+        None => Dual::classify(&Vec::from_iter(signed.iter().map(limit))),
     }
 }
 
@@ -147,17 +152,16 @@ fn dual(settings: &Svm, signed: &[f64]) -> Dual {
 fn held_out(
     settings: &Svm,
     signed: &[f64],
+    [first, second]: [&Deck; 2],
     whole: &Machine,
     solve: Solver,
 ) -> Result<Vec<HeldOut>> {
-    let first = signed.partition_point(|&weight| weight > 0.0);
-    let folds = FOLDS.min(first).min(signed.len() - first);
+    let folds = FOLDS.min(first.distinct).min(second.distinct);
     let mut decisions = whole.decisions.clone();
     if folds > 1 {
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(settings.seed);
-        let mut fold_of: Vec<usize> = (0..signed.len()).map(|row| row % folds).collect();
-        fold_of[..first].shuffle(&mut random);
-        fold_of[first..].shuffle(&mut random);
+        let later = second.places.iter().map(|place| first.distinct + place);
+        let places = first.places.iter().copied().chain(later);
+        let fold_of: Vec<usize> = places.map(|place| place % folds).collect();
         for fold in 0..folds {
             let rest: Vec<f64> = signed
                 .iter()

@@ -68,7 +68,7 @@ impl Pca {
     pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
         ensure!(self.components != Some(0), "at least one component must be kept");
         check_stopping(self.tolerance, self.max_iterations)?;
-        let training = Training::new(&self.kernel, data, context)?;
+        let training = Training::new(&self.kernel, data, context)?.shifted(true);
         let (n, weights) = (training.len(), training.weights.as_deref());
         let problem = Problem {
             formula: &training.formula,

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::contest::{Contest, describe, has_scales, link, name};
-use super::{Auto, size};
+use super::{Auto, importance, size};
 use crate::context::{Context, Observer};
 use crate::data::{Array, Dataset, Preparation, Scale, Scaling, Stretch};
 use crate::error::{Result, ensure};
@@ -78,6 +78,7 @@ impl<'a> Job<'a> {
 
         let (mut tuning, n) = (choice.tuning, cases.len());
         (tuning.held_out, tuning.residuals) = (held_out, residuals.or(tuning.residuals));
+        tuning.importances = importance::shares(&job, &cases, &choice.scaling, &choice.setting)?;
         let scale = model.preparation().map_or(Scale::None, Preparation::scale_method);
         tuning.choices.insert("scale".into(), name(scale));
         let centers = model.expansion().map_or(n, |expansion| expansion.support().len());

@@ -1,8 +1,10 @@
 //! The automatic model: ridge whose scaling, kernel, metric and size all follow from the data.
 //!
-//! `contest` compares candidates on a sample, `size` says what is affordable, and `job` does one fit.
+//! `contest` compares candidates on a sample, `size` says what is affordable, `job` does one fit, and
+//! `importance` weighs the columns afterwards.
 
 mod contest;
+mod importance;
 mod job;
 mod size;
 
@@ -32,7 +34,7 @@ use crate::model::Model;
 /// let y: Vec<f64> = x.chunks(2).map(|row| row[0].sin()).collect();
 /// let model = Auto::new().fit(&Dataset::new(Matrix::dense(x, 60, 2)?, y)?, &Context::new())?;
 ///
-/// let importances = model.feature_importances().expect("length scales help here");
+/// let importances = model.feature_importances().expect("there are two columns");
 /// assert!(importances[0].1 > 0.9);
 /// assert!(model.interval_radii(0.9)?[0] < 0.05);
 /// # Ok::<(), mercer::Error>(())

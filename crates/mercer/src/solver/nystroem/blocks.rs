@@ -62,7 +62,8 @@ impl<'a, E: Normal> Blocks<'a, E> {
             let sketch = Sketch { leading, buckets, mean: None, curvature, seed };
             let Moments { mut gram, diagonal, sums, total } = features.moments(&sketch)?;
             let (rounding, _) = features.rounding(&gram)?;
-            let inverse = if settings.intercept { total.max(1e-12 / c).recip() } else { 0.0 };
+            let inverse =
+                if settings.intercept { total.max(1e-12 / c.max(1.0)).recip() } else { 0.0 };
             engine.add_product(&mut gram, -inverse, Op::Plain(&sums), Op::Transposed(&sums))?;
             engine.scale_columns(&mut gram, &vec![c; leading])?;
             engine.add_to_diagonal(&mut gram, (c * rounding).max(1.0))?;

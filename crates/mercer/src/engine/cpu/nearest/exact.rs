@@ -28,7 +28,7 @@ impl Exact {
             Distance::Statistic(atom) => atom.clone().into(),
             Distance::Cosine => Atom::bare(Statistic::Cosine, None).into(),
             Distance::Kernel(tree) => Formula::Computed((**tree).clone()),
-            Distance::Precomputed => Formula::Precomputed,
+            Distance::Precomputed(_) => Formula::Precomputed,
         };
         let mut units = Vec::new();
         if let Distance::Cosine = distance {
@@ -45,8 +45,8 @@ impl Exact {
             )?;
         }
         // Of a precomputed matrix, only the width is left.
-        let rows = if formula.is_precomputed() {
-            Rows::numbers(rows.columns(), 0..rows.columns())?
+        let rows = if let Distance::Precomputed(columns) = &distance {
+            Rows::numbers(rows.columns(), columns.iter().copied())?
         } else {
             Rows::all(&rows)
         };
@@ -83,7 +83,7 @@ impl Exact {
                 (tree.log_value(x, x) - tree.log_value(x, self.rows.row(row))).max(0.0)
             }
             Distance::Kernel(tree) => tree.squared_distance(x, self.rows.row(row)),
-            Distance::Precomputed => x.at(row),
+            Distance::Precomputed(columns) => x.at(columns[row]),
         }
     }
 

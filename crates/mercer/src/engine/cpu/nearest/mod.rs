@@ -99,11 +99,12 @@ impl Search for Cpu {
         }
         let precision = index.precision.max(range).max(queries.matrix.precision());
         match (&exact.distance, precision) {
-            (Distance::Precomputed, _) => {
+            (Distance::Precomputed(_), _) => {
                 let cost = (open.len() * exact.len()) as f64 * 8.0 * STREAM;
                 self.workers.for_each(cost, open.iter(), |&query| {
                     let mut best = Best::new(reach);
-                    (0..exact.len()).for_each(|row| best.offer(queries.row(query).at(row), row));
+                    let x = exact.query(queries.row(query));
+                    (0..exact.len()).for_each(|row| best.offer(exact.to(x, row), row));
                     answers.set(query, best);
                 })?;
             }
