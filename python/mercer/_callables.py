@@ -26,7 +26,9 @@ class PairFunction:
     def matrix(self, X: Rows, Z: Rows, resources: Resources) -> tuple[Floats, Resources]:
         """The whole matrix, and the resources that it leaves."""
         if resources.gpu is not None:
-            raise ValueError("a callable cannot run on the GPU; use a built-in kernel, or device='cpu'")
+            raise ValueError(
+                "a callable cannot run on the GPU; use a built-in kernel, or device='cpu'"
+            )
         n, m = X.shape[0], Z.shape[0]
         resources = resources.spend(8 * n * m, f"the callable's {n} × {m} matrix")
         values = self._evaluate(self.checked(X), Z)

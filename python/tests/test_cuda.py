@@ -40,7 +40,8 @@ def simulator(tmp_path_factory):
     build = f"{compiler} -std=c++17 -shared -fPIC -U_FORTIFY_SOURCE"
     library = folder / "simulator.so"
     subprocess.run([*build.split(), "-O2", *sources.glob("*.cpp"), "-o", library], check=True)
-    kernels = f"{build} -O1 -w -fvisibility=hidden -include '{sources}/device.h' -Wl,--no-as-needed '{library}'"
+    kernels = f"{build} -O1 -w -fvisibility=hidden -include '{sources}/device.h'"
+    kernels += f" -Wl,--no-as-needed '{library}'"
     return library, {"SIMULATED_COMPILER": kernels, "SIMULATED_CACHE": str(folder)}
 
 
@@ -106,16 +107,16 @@ else:
 def test_data_larger_than_the_card_is_fitted_and_nothing_is_left_on_it(simulate):
     program = """
 import ctypes, mercer, numpy as np
-X = np.random.default_rng(0).normal(size=(20_000, 40))
+X = np.random.default_rng(0).normal(size=(30_000, 40))
 y, peak = X[:, 0] > 0, ctypes.CDLL("libcuda.so").simulated_peak
 for model in [
     mercer.KernelRidgeClassifier(kernel="linear", n_centers=40, device="cuda"),
-    mercer.KNeighborsClassifier(1, device="cuda", memory_limit="20MB"),
+    mercer.KNeighborsClassifier(1, device="cuda", memory_limit="30MB"),
 ]:
     assert model.fit(X, y).score(X[:20], y[:20]) > 0.9
 del model
 assert 0 < peak() < X.nbytes
 assert peak() == 0
 """
-    outcome = simulate("-c", program, SIMULATED_BYTES="6000000")
+    outcome = simulate("-c", program, SIMULATED_BYTES="9000000")
     assert outcome.returncode == 0, outcome.stderr

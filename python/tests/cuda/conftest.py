@@ -1,4 +1,4 @@
-"""Tests of the GPU engine. Without a GPU they skip, and ../test_cuda.py runs them on a simulator."""
+"""Tests of the GPU engine. With no GPU they skip, and ../test_cuda.py runs them on a simulator."""
 
 import os
 

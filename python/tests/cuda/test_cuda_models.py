@@ -147,7 +147,9 @@ def test_centres_agree_on_long_rows_that_are_kept_or_stream(rng, limit, kind, d)
 @WIDTHS
 def test_float32_centres_agree(rng, d):
     X, y, _, Q = sample(rng, 520, d, dtype=np.float32)
-    model = KernelRidge(kernel="laplacian" if d == 3 else "rbf", gamma=3 / d, n_centers=520, tol=1e-5)
+    model = KernelRidge(
+        kernel="laplacian" if d == 3 else "rbf", gamma=3 / d, n_centers=520, tol=1e-5
+    )
     assert "float32" in assert_agree(model, X, y, Q, 1e-3).fit_report_.reason
 
 
@@ -178,8 +180,10 @@ def test_the_command_trains_on_one_device_and_predicts_on_the_other(run, tmp_pat
     # Sparse queries may have columns that no training row had.
     (tmp_path / "train").write_text("1 1:1 3:1\n-1 1:-1 3:-1\n0.5 2:1\n")
     (tmp_path / "test").write_text("1 1:1 3:1 9:2\n0 2:1\n")
-    found = []
+    found, train = [], "train train -o m --model ridge --task regress --gamma 0.3 --alpha 0.1"
     for first, second in [("cpu", "cpu"), ("cuda", "cpu"), ("cpu", "cuda:0")]:
-        run(f"train train -o m --model ridge --task regress --gamma 0.3 --alpha 0.1 --device {first}")
-        found.append([float(line) for line in run(f"predict m test --device {second}")[0].split()[1:]])
+        run(f"{train} --device {first}")
+        found.append(
+            [float(line) for line in run(f"predict m test --device {second}")[0].split()[1:]]
+        )
     assert_allclose(found[1:], [found[0]] * 2, rtol=1e-9)

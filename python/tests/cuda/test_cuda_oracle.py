@@ -64,7 +64,7 @@ def oracle(value, X, Z):
 
 def tolerance(d, dtype):
     """The bound that the processor's engine is held to, for values of size 1."""
-    return 8 * (2 + d**0.5) * np.finfo(dtype).epsneg
+    return 8 * (2 + d**0.5) * float(np.finfo(dtype).epsneg)
 
 
 def rows(rng, n, d, dtype, filled=0.7):
@@ -143,8 +143,8 @@ def test_tensor_cores_give_inner_products_to_a_few_roundings(rng, kind, d):
     wide = X.astype(float)
     norms = np.linalg.norm(wide, axis=1)
     error = abs(pairwise_kernels(X, device="cuda") - wide @ wide.T) / np.outer(norms, norms)
-    # Equal entries round their fractions alike, so those errors add up.
-    roundings = 8 + (2 * d**0.5 if kind == "bits" else 0)
+    # Equal entries round alike in float16, so errors add up: √d for each r, and 2√d for z.
+    roundings = 8 + (4 * d**0.5 if kind == "bits" else 0)
     assert error.max() <= roundings * 2.0**-24
 
 

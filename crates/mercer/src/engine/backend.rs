@@ -345,6 +345,13 @@ impl Smo for Backend {
         }
     }
 
+    fn largest_set<T: Real>(session: &Session<T>) -> usize {
+        match session {
+            On::Cpu(session) => Cpu::largest_set(session),
+            On::Cuda(session) => Cuda::largest_set(session),
+        }
+    }
+
     fn round<T: Real>(
         &self,
         session: &mut Session<T>,

@@ -69,9 +69,7 @@ pub trait Smo: Engine {
     fn has_rows<T: Real>(session: &Self::Session<'_, T>) -> bool;
 
     /// The most variables that are best optimised as one working set, within the same memory.
-    fn largest_set<T: Real>(_session: &Self::Session<'_, T>) -> usize {
-        LARGEST_SET
-    }
+    fn largest_set<T: Real>(session: &Self::Session<'_, T>) -> usize;
 
     /// Optimises the working set by SMO with second-order pair selection (Fan, Chen and Lin, 2005),
     /// and adds the change in Kβ to `fitted` at the `active` rows. Returns the steps taken.

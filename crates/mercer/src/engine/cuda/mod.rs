@@ -26,7 +26,6 @@ mod tiles;
 use std::sync::{Arc, Mutex};
 
 use self::card::Card;
-
 use self::linear::Transposed;
 use self::memory::Mat;
 use self::operator::Operator;

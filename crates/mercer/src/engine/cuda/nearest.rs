@@ -53,7 +53,7 @@ impl Bounds {
         // Squares below this may have underflowed.
         let faint = Self { absolute: T::TINY.wide() / T::PRECISION.roundoff(), ..Self::default() };
         match exact.distance {
-            Distance::Statistic(_) | Distance::Precomputed => {
+            Distance::Statistic(_) | Distance::Precomputed(_) => {
                 Self { slope: 1.0, relative: 2.0 * rounding, ..faint }
             }
             Distance::Cosine => Self { base: 1.0, slope: -1.0, absolute: rounding, ..faint },

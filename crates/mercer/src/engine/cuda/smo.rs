@@ -8,12 +8,9 @@ use super::memory::{Buffer, Mat};
 use super::operator::Operator;
 use super::program::{Grid, WARP};
 use super::source::Source;
-use crate::engine::{Real, Rows, Smo, Variable, WorkingSet};
+use crate::engine::{LARGEST_SET, Real, Rows, Smo, Variable, WorkingSet};
 use crate::error::Result;
 use crate::kernel::Formula;
-
-/// A block's threads, one for each variable.
-const MOST_VARIABLES: usize = 1024;
 
 pub struct RowCache<'a, T> {
     /// Its recipe serves every round.
@@ -56,6 +53,11 @@ impl Smo for Cuda {
         false
     }
 
+    /// A block has a thread for each variable.
+    fn largest_set<T: Real>(_: &Session<T>) -> usize {
+        LARGEST_SET
+    }
+
     fn round<T: Real>(
         &self,
         Session { k, rows }: &mut Session<T>,
@@ -64,7 +66,7 @@ impl Smo for Cuda {
         fitted: &mut [f64],
     ) -> Result<usize> {
         let (size, source) = (set.variables.len(), |rows| Source::new(self, rows, self.scratch()));
-        assert!((1..=MOST_VARIABLES).contains(&size));
+        assert!((1..=LARGEST_SET).contains(&size));
         let members = rows.select(set.variables.iter().map(|variable| variable.row));
         let block = k.on(self, members.clone())?.block(self, &source(members.clone())?)?;
 

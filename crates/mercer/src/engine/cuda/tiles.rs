@@ -3,8 +3,9 @@
 //! Float32 products run on tensor cores, which multiply float16 and add by truncation. A row is
 //! scaled to length 2¹¹ and split into its whole part h and its fraction r, so that
 //! ⟨x, z⟩ = ⟨hₓ, h_z⟩ + ⟨hₓ, r_z⟩ + ⟨rₓ, z⟩. By Cauchy and Schwarz every partial sum of the first term
-//! is a whole number below 2²⁴, so that term is exact in any order. The other two are 2⁻¹² of the
-//! whole, and need only float16's digits. The cosine is then right to about one float32 rounding.
+//! is a whole number below 2²⁴, so that term is exact in any order. The other two are small, and need
+//! only float16's digits. The cosine is then right to a few float32 roundings, or to 4√d if most
+//! entries are equal and so round alike.
 
 use std::ops::Range;
 
