@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::column::{Cells, Column};
 use super::header::{fold, tidy};
 use super::sample::{Level, Sample};
@@ -16,8 +14,7 @@ const MAX_CATEGORIES: usize = 128;
 /// In fewer rows than this, distinct values are no sign of an id.
 const MIN_ROWS_OF_ID: usize = 20;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Feature {
     /// One column, with the median in its gaps. Training saw values from `low` to `high`.
     Number { median: f64, low: f64, high: f64 },

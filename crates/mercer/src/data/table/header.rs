@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::error::{Error, Result, ensure};
@@ -14,8 +13,7 @@ use crate::error::{Error, Result, ensure};
 /// assert_eq!(header.position("floor area")?, 1);
 /// # Ok::<(), mercer::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Vec<String>", into = "Vec<String>")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Header {
     names: Vec<String>,
     by_folded_name: HashMap<String, Vec<usize>>,
@@ -60,18 +58,6 @@ impl Header {
             list += &format!(" and {} more", self.names.len() - SHOWN);
         }
         Error::Invalid(format!("there is no column {name:?}; the columns are {list}"))
-    }
-}
-
-impl From<Vec<String>> for Header {
-    fn from(names: Vec<String>) -> Self {
-        Self::new(names)
-    }
-}
-
-impl From<Header> for Vec<String> {
-    fn from(header: Header) -> Self {
-        header.names
     }
 }
 

@@ -3,8 +3,6 @@
 use std::iter::repeat_n;
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::encoder::Encoder;
 use super::feature::Feature;
 use super::scaling::Scaling;
@@ -17,7 +15,7 @@ use crate::error::{Error, Result, ensure};
 ///
 /// A table is first [encoded](Self::encode) as a matrix. The model then scales any matrix that it
 /// is given, so callers never do.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Preparation {
     header: Option<Header>,
     /// One for each column of the training table. There are none if training began from a matrix.

@@ -30,15 +30,14 @@ pub enum Scale {
 }
 
 /// A fitted [`Scale`].
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Scaling {
     pub method: Scale,
     /// Only the columns that change, in ascending order: a sparse matrix may have billions.
     pub maps: Vec<(u32, Map)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Map {
     /// (x − centre) / deviation, or 0 if the deviation is.
     Affine { centre: f64, deviation: f64 },

@@ -1,14 +1,12 @@
 //! A learned linear map of the scaled features, after which plain distances are the right ones.
 
 use faer::linalg::solvers::DenseSolveCore;
-use serde::{Deserialize, Serialize};
 
 use crate::data::{Float, Matrix, Precision};
 use crate::error::{Error, Result, ensure};
 
 /// The A in x ↦ xA, so that the metric is M = AAᵀ.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Stretch {
     /// A's diagonal: the reciprocal of each feature's length scale.
     Diagonal(Vec<f64>),

@@ -20,6 +20,8 @@ pub struct Survey {
     pub features: usize,
     /// The memory that the rows would take.
     pub bytes: usize,
+    /// Only a stream's rows may have one, and never a cluster's.
+    #[serde(skip)]
     pub preparation: Option<Preparation>,
     /// What the kernel's rules for γ need.
     pub entries: Vec<Moments>,
