@@ -1,7 +1,7 @@
 """Rows that cancel, overflow, underflow or repeat, for every model and solver that they reach."""
 
 import warnings
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -61,8 +61,11 @@ def test_two_far_clusters_keep_their_digits(name, features, form):
         part + 5000.0 * (-1) ** np.arange(len(part))[:, None] for part in (rows, queries)
     )
     narrow = (form(part.astype(np.float32)) for part in (rows, queries))
-    wanted = by_definition(name, lambda A, B: rbf(A, B, 1 / features), rows, queries, y)
-    assert_agree(outcome(name, *narrow, y, gamma=1 / features), wanted, 1e-5)
+    # Two lone rows look alike to the kernel, so which of them goes to which fold is a toss-up.
+    parameters = {"gamma": 1 / features, "probability": False}
+    kernel = partial(rbf, gamma=1 / features)
+    wanted = by_definition(name, kernel, rows, queries, y, probability=False)
+    assert_agree(outcome(name, *narrow, y, **parameters), wanted, 1e-5)
 
 
 @FORMS
@@ -193,8 +196,9 @@ def test_kernel_values_beyond_float32_are_those_of_float64(name, power):
     def scaled_by(size):
         """With the kernel and the penalty both this many times as large."""
         rows, queries = ((size ** (1 / 4) * part).astype(np.float32) for part in (X, Q))
-        kernel = {"kernel": "poly", "degree": 2, "coef0": 0, "gamma": 1, "nu": 0.7}
-        return outcome(name, rows, queries, **kernel, alpha=size, alphas=[size], C=1 / size)
+        kernel = {"kernel": "poly", "degree": 2, "coef0": 0, "gamma": 1, "nu": 0.4}
+        y = np.square(X).sum(axis=1) / 2 - 1.3
+        return outcome(name, rows, queries, y, **kernel, alpha=size, alphas=[size], C=1 / size)
 
     size, has_no_cost = 2.0**power, name in {"nu-svc", "one-class"}
     with warnings.catch_warnings():

@@ -29,10 +29,10 @@ impl Deck {
         // Σ sⱼk(x, xⱼ) sorts precomputed rows as it does computed ones. Its last digits are noise.
         let sums =
             training.engine.apply_once::<f64>(&training.formula, &rows, rows.clone(), weights)?;
+        let largest = sums.iter().fold(f64::MIN_POSITIVE, |top, sum| top.max(sum.abs()));
+        let key = |row: usize| (sums[row] / largest) as f32;
         let compare = |&a: &usize, &b: &usize| {
-            (sums[a] as f32)
-                .total_cmp(&(sums[b] as f32))
-                .then_with(|| first_difference(rows.row(a), rows.row(b)))
+            key(a).total_cmp(&key(b)).then_with(|| first_difference(rows.row(a), rows.row(b)))
         };
         let mut order = Vec::from_iter(0..positions.len());
         order.sort_by(compare);

@@ -141,9 +141,13 @@ impl Dual {
     /// The mean slope of a group's free variables, or the middle of the range that the others allow.
     fn level(&self, group: usize, fitted: &[f64]) -> f64 {
         let (mut sum, mut weight, mut floor, mut ceiling) = (0.0, 0.0, f64::NAN, f64::NAN);
-        for variable in self.variables.iter().filter(|variable| variable.group == group) {
+        let members = || self.variables.iter().filter(|variable| variable.group == group);
+        let largest = members().map(|variable| variable.value.abs()).fold(0.0, f64::max);
+        for variable in members() {
             let slope = variable.target - fitted[variable.row];
-            match (variable.can_rise(), variable.can_fall()) {
+            // Rounding can leave one a hair from its bound, and that must not choose the level.
+            let hair = 1e-12 * largest.min(variable.upper - variable.lower);
+            match (variable.upper - variable.value > hair, variable.value - variable.lower > hair) {
                 (true, true) => (sum, weight) = (sum + slope, weight + 1.0),
                 (true, false) => floor = floor.max(slope),
                 (false, true) => ceiling = ceiling.min(slope),
