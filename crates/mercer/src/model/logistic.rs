@@ -154,6 +154,7 @@ impl Logistic {
 
         let primal = linear && self.solver != LogisticSolver::NewtonCg;
         ensure!(primal || self.c.is_finite(), "{FINITE_C}");
+        let training = training.shifted(primal && self.intercept);
 
         let labels: Vec<usize> =
             training.numbers.iter().map(|&row| labels.indices()[row]).collect();
@@ -172,7 +173,7 @@ impl Logistic {
             max_iterations: self.max_iterations,
             seed: self.seed,
             start: last
-                .filter(|_| present.list.len() == classes)
+                .filter(|_| present.list.len() == classes && !training.is_shifted())
                 .and_then(Model::expansion)
                 .map(start),
         };

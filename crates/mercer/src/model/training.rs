@@ -50,9 +50,9 @@ impl<'a> Training<'a> {
     }
 
     /// Brings rows that lie far from the origin near it, if the kernel is linear and the model's
-    /// coefficients sum to 0. Only its intercepts then change, but K no longer loses its digits.
-    pub fn shifted(self, sums_to_zero: bool) -> Self {
-        if !sums_to_zero || self.formula.linear().is_none() {
+    /// intercepts can take up the difference. K then no longer loses its digits.
+    pub fn shifted(self, has_intercepts: bool) -> Self {
+        if !has_intercepts || self.formula.linear().is_none() {
             return self;
         }
         // Subtraction is exact in a column whose values are all within a factor of 2 of the first.
@@ -79,6 +79,10 @@ impl<'a> Training<'a> {
             },
             None => self,
         }
+    }
+
+    pub fn is_shifted(&self) -> bool {
+        self.given.is_some()
     }
 
     pub fn len(&self) -> usize {

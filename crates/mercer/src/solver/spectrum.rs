@@ -105,7 +105,8 @@ fn solve_in<E: Engine, T: Real>(
         let reason = format!("the kernel has only {} explicit features", map.size());
         (by_features(engine, problem, &map, &weighing, noise)?, FitReport::exact("eigen", reason))
     } else if dense {
-        let mut matrix = engine.convert(&engine.block(&k, &problem.rows)?)?;
+        let exact = engine.operator::<f64>(problem.formula, problem.rows.clone())?;
+        let mut matrix = engine.block(&exact, &problem.rows)?;
         weighing.transform(&mut matrix, 0.0)?;
         let reason = format!("{count} components are a large share of {n} rows");
         (leading(engine, matrix, count)?, FitReport::exact("eigen", reason))

@@ -5,7 +5,7 @@ use faer::reborrow::ReborrowMut;
 use faer::{Accum, Mat, Par};
 
 use super::dense::{Dense, grid};
-use super::{Cpu, factor, thin};
+use super::{Cpu, eigen, factor, thin};
 use crate::data::{Array, Row};
 use crate::engine::{Algebra, Op, Real, Shaped};
 use crate::error::Result;
@@ -228,7 +228,7 @@ impl Algebra for Cpu {
     }
 
     fn eigen(&self, matrix: &Dense<f64>) -> Result<(Vec<f64>, Dense<f64>)> {
-        factor::eigen(&self.workers, matrix.view())
+        eigen::eigen(&self.workers, self.convert(matrix)?)
     }
 }
 

@@ -1,20 +1,19 @@
-//! Factorisations and triangular solves.
+//! Cholesky's factorisation, and triangular solves.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_upper_triangular_in_place,
 };
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Accum, ColMut, MatRef, Par};
+use faer::{Accum, Par};
 
 use super::algebra::STREAM;
 use super::dense::{Dense, grid};
 use super::workers::Workers;
 use crate::engine::{Op, Real, Shaped};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// The columns that one step of Cholesky eliminates.
 const PANEL: usize = 192;
@@ -85,39 +84,5 @@ pub fn solve_triangular<T: Real>(
             Op::Plain(_) => solve_lower_triangular_in_place(triangle, block, Par::Seq),
             Op::Transposed(_) => solve_upper_triangular_in_place(triangle, block, Par::Seq),
         }
-    })
-}
-
-/// faer's eigendecomposition is one long call, so a large one runs on a copy that can be abandoned.
-pub fn eigen(workers: &Workers, matrix: MatRef<f64>) -> Result<(Vec<f64>, Dense<f64>)> {
-    let size = matrix.nrows();
-    let (matrix, mut values, mut vectors) =
-        (matrix.to_owned(), vec![0.0; size], Dense::zeros(size, size)?);
-    if size == 0 {
-        return Ok((values, vectors));
-    }
-    let decompose = move || {
-        let need = self_adjoint_evd_scratch::<f64>(
-            size,
-            ComputeEigenvectors::Yes,
-            Par::Seq,
-            Default::default(),
-        );
-        let (mut scratch, diagonal) =
-            (MemBuffer::new(need), ColMut::from_slice_mut(&mut values).as_diagonal_mut());
-        let stack = MemStack::new(&mut scratch);
-        self_adjoint_evd(
-            matrix.as_ref(),
-            diagonal,
-            Some(vectors.view_mut()),
-            Par::Seq,
-            stack,
-            Default::default(),
-        )
-        .map(|()| (values, vectors))
-    };
-    let outcome = if size <= 768 { decompose() } else { workers.run_detached(decompose)? };
-    outcome.map_err(|_| {
-        Error::Numerical("an eigendecomposition did not converge; scale the features".into())
     })
 }

@@ -7,6 +7,7 @@ mod buffer;
 mod contract;
 mod cosines;
 mod dense;
+mod eigen;
 mod factor;
 mod linear;
 mod nearest;

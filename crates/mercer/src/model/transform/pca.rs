@@ -97,13 +97,15 @@ impl Pca {
         let values: Vec<f64> =
             (0..count).map(|j| if j < positive { spectrum.values[j] } else { 0.0 }).collect();
         // Each direction has unit length in feature space, and its largest coefficient is positive.
-        let scale = |j: usize| {
-            let column = (0..n).map(|i| spectrum.coefficients[i][j]);
-            let largest = column
-                .fold(0.0, |top: f64, value| if value.abs() > top.abs() { value } else { top });
-            largest.signum() / values[j].sqrt()
-        };
-        let scales: Vec<f64> = (0..positive).map(scale).collect();
+        let mut largest = vec![0.0_f64; positive];
+        for (j, &value) in
+            (0..n).flat_map(|i| spectrum.coefficients[i][..positive].iter().enumerate())
+        {
+            largest[j] = if value.abs() > largest[j].abs() { value } else { largest[j] };
+        }
+        let scales = Vec::from_iter(
+            largest.iter().zip(&values).map(|(top, value)| top.signum() / value.sqrt()),
+        );
         let scaled = |row: &[f64], j: usize| scales.get(j).map_or(0.0, |scale| row[j] * scale);
         let task = format!("keeping {count} components of {n} rows");
         training.budget.spend(8.0 * n as f64 * count as f64, &task)?;

@@ -67,14 +67,19 @@ impl Newton<'_> {
     pub fn run(&mut self, engine: &impl Engine, space: &mut impl Space) -> Result<()> {
         let Limits { tolerance, aim, .. } = self.path.limits;
         let mut exact = self.path.steps == 0 && !space.correct(&mut self.function)?;
+        // The loss where the last line search ended, and its C.
+        let mut reached: Option<(f64, Point)> = None;
         while self.path.advance() {
             let (c, last) = (self.path.c, self.path.is_at_last_c());
             if last && !exact && self.residual <= 30.0 * tolerance {
                 space.correct(&mut self.function)?;
-                exact = true;
+                (exact, reached) = (true, None);
             }
             let scores = self.function.scores();
-            let point = self.loss.at(c, scores.columns(), |i, out| out.copy_from_slice(&scores[i]));
+            let point = match reached.take() {
+                Some((at, point)) if at == c => point,
+                _ => self.loss.at(c, scores.columns(), |i, out| out.copy_from_slice(&scores[i])),
+            };
             let objective = point.value + space.inner(&self.function, &self.function) / 2.0;
             // Steps grow more accurate as they near the end, which makes convergence superlinear.
             let accuracy = if last {
@@ -93,8 +98,8 @@ impl Newton<'_> {
             };
             let slope = line.cross + point.gradient.dot(&line.change);
             let before = std::mem::replace(&mut self.residual, (slope.abs() / objective).sqrt());
-            let length =
-                if slope < 0.0 { line.search(&self.loss, c, point.value, slope) } else { 0.0 };
+            let (length, end) = line.search(&self.loss, c, point.value, slope);
+            reached = end.map(|point| (c, point));
             self.function.coefficients.add_scaled(length, &step.coefficients);
             self.function.values.add_scaled(length, &step.values);
             self.function
@@ -136,9 +141,10 @@ struct Line {
 impl Line {
     /// A length that lowers the objective and leaves little of its slope, or 0 if there is none.
     /// Slopes guide the search, since near the optimum they keep digits that values have lost.
-    fn search(&self, loss: &Loss, c: f64, start: f64, first_slope: f64) -> f64 {
+    /// The loss there comes too, if it is at hand.
+    fn search(&self, loss: &Loss, c: f64, start: f64, first_slope: f64) -> (f64, Option<Point>) {
         let (mut short, mut long, mut length) = (0.0, f64::INFINITY, 1.0_f64);
-        for _ in 0..40 {
+        for _ in (0..40).filter(|_| first_slope < 0.0) {
             let point = loss.at(c, self.scores.columns(), |i, out| {
                 (out.iter_mut().zip(&self.scores[i]).zip(&self.change[i]))
                     .for_each(|((out, score), change)| *out = score + length * change);
@@ -147,11 +153,11 @@ impl Line {
             let lowered = point.value + length * (self.cross + length * self.square / 2.0)
                 <= start * (1.0 + 1e-12);
             if lowered && (slope.abs() <= -0.2 * first_slope || (slope < 0.0 && length >= 4.0)) {
-                return length;
+                return (length, Some(point));
             }
             *if lowered && slope < 0.0 { &mut short } else { &mut long } = length;
             length = (2.0 * length).min((short + long) / 2.0);
         }
-        short
+        (short, None)
     }
 }

@@ -2,7 +2,10 @@
 //!
 //! The unknowns are w and, as one more row, b. They are measured in units that give the Hessian a
 //! diagonal of ones, so the features' scales do not matter. Where features are few, each class's
-//! own block of the Hessian, summed over a sample of rows, is the preconditioner.
+//! own block of the Hessian, summed over a sample of rows, is the preconditioner. Units and blocks
+//! are kept from step to step until the curvature has moved away from them.
+
+use std::cell::Cell;
 
 use super::Problem;
 use super::loss::{Point, centred};
@@ -12,16 +15,29 @@ use crate::engine::{Budget, Engine, Op};
 use crate::error::Result;
 use crate::solver::cg::solve_coupled;
 
-/// The most features whose blocks are worth factorising at every step.
+/// The most features whose blocks are worth factorising.
 const MOST_FACTORISED: usize = 1500;
+/// The change in the rows' curvatures, over what they have kept, at which new blocks are worth their
+/// price. At the second, old ones could hide a flat direction, and are replaced at any price.
+const DRIFTS: (f64, f64) = (0.5, 8.0);
 
-pub struct PrimalSpace<'a, E> {
+pub struct PrimalSpace<'a, E: Engine> {
     engine: &'a E,
     problem: &'a Problem<'a>,
     /// What the kernel multiplies each feature by.
     factors: Vec<f64>,
     /// The rows sampled for each block, if there are blocks.
     sample: Option<usize>,
+    preconditioner: Option<Preconditioner<E>>,
+}
+
+struct Preconditioner<E: Engine> {
+    /// Those that it was made for.
+    curvatures: Array,
+    units: Array,
+    blocks: Vec<Option<E::Mat<f64>>>,
+    /// The products with the Hessian that it has served.
+    products: Cell<usize>,
 }
 
 impl<'a, E: Engine> PrimalSpace<'a, E> {
@@ -33,7 +49,33 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
         let bytes = 8.0 * size as f64 * ((problem.functions() + 2) * size + 2 * sample) as f64;
         let worthwhile =
             size <= MOST_FACTORISED && size <= (2 * n).max(64) && bytes <= budget.left();
-        Self { engine, problem, factors, sample: worthwhile.then_some(sample) }
+        Self {
+            engine,
+            problem,
+            factors,
+            sample: worthwhile.then_some(sample),
+            preconditioner: None,
+        }
+    }
+
+    /// The last preconditioner if it will still do, and otherwise a new one.
+    fn preconditioner(&mut self, curvatures: Array) -> Result<Preconditioner<E>> {
+        if let (Some(last), Some(sample)) = (self.preconditioner.take(), self.sample) {
+            let pairs = || curvatures.values().iter().zip(last.curvatures.values());
+            let moved: f64 = pairs().map(|(new, old)| (new - old).abs()).sum();
+            let kept: f64 = pairs().map(|(new, old)| new.min(*old)).sum();
+            let size = last.units.rows();
+            let price = 2 + size * (3 * sample + size) / (6 * curvatures.rows());
+            if moved <= kept * if last.products.get() >= price { DRIFTS.0 } else { DRIFTS.1 } {
+                return Ok(last);
+            }
+        }
+        let units = self.units(&curvatures);
+        let block = |class| {
+            self.sample.map_or(Ok(None), |sample| self.block(sample, &curvatures, &units, class))
+        };
+        let blocks = (0..units.columns()).map(block).collect::<Result<_>>()?;
+        Ok(Preconditioner { curvatures, units, blocks, products: Cell::new(0) })
     }
 
     /// The function whose weights, and after them intercepts, are `unknowns`.
@@ -98,16 +140,19 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
         } else {
             (0..n).map(|i| curvatures[i][class]).sum::<f64>() / sample as f64
         };
-        let (mut values, mut passed, mut squares) = (Vec::new(), 0.0, vec![0.0; size]);
+        let (mut values, mut passed, mut squares) =
+            (Vec::with_capacity(sample * size), 0.0, vec![0.0; size]);
+        let scales = Vec::from_iter(
+            self.factors.iter().enumerate().map(|(j, factor)| factor * units[j][class]),
+        );
         for i in 0..n {
             passed += curvatures[i][class].min(stride);
             if passed >= stride {
                 passed -= stride;
                 let (start, root) = (values.len(), curvatures[i][class].max(stride).sqrt());
                 values.resize(start + size, 0.0);
-                self.problem.rows.row(i).for_each(|j, value| {
-                    values[start + j] = root * value * self.factors[j] * units[j][class]
-                });
+                let out = &mut values[start..];
+                self.problem.rows.row(i).for_each(|j, value| out[j] = root * value * scales[j]);
                 values[start + size - 1] = root * units[size - 1][class];
                 squares
                     .iter_mut()
@@ -141,13 +186,8 @@ impl<E: Engine> Space for PrimalSpace<'_, E> {
     }
 
     fn step(&mut self, f: &Function, point: &Point, accuracy: f64, _: f64) -> Result<Function> {
-        let (engine, curvatures) = (self.engine, point.curvatures());
-        let units = self.units(&curvatures);
-        let block = |class| {
-            self.sample.map_or(Ok(None), |sample| self.block(sample, &curvatures, &units, class))
-        };
-        let blocks = (0..units.columns()).map(block).collect::<Result<Vec<_>>>()?;
-
+        let (engine, preconditioner) = (self.engine, self.preconditioner(point.curvatures())?);
+        let Preconditioner { units, blocks, products, .. } = &preconditioner;
         let precondition = |mut residual: Array| {
             for (class, lower) in blocks
                 .iter()
@@ -167,19 +207,22 @@ impl<E: Engine> Space for PrimalSpace<'_, E> {
             Ok(residual)
         };
         let apply = |direction: Array| {
-            let change = self.function(&centred(in_units(direction, &units)))?;
+            products.update(|count| count + 1);
+            let change = self.function(&centred(in_units(direction, units)))?;
             let mut scores = change.scores();
             point.root_transposed(&mut scores);
             point.root(&mut scores);
-            Ok(in_units(centred(self.derivative(&change.coefficients, &scores)?), &units))
+            Ok(in_units(centred(self.derivative(&change.coefficients, &scores)?), units))
         };
         let mut descent =
-            in_units(centred(self.derivative(&f.coefficients, &point.gradient)?), &units);
+            in_units(centred(self.derivative(&f.coefficients, &point.gradient)?), units);
         descent.values_mut().iter_mut().for_each(|value| *value = -*value);
         // The residual's norm understates the error along flat directions, so ask for more.
         let goal = 0.3 * accuracy * descent.dot(&descent).sqrt();
         let (step, _) = solve_coupled(engine, &apply, &precondition, &descent, goal)?;
-        self.function(&centred(in_units(step, &units)))
+        let step = self.function(&centred(in_units(step, units)));
+        self.preconditioner = Some(preconditioner);
+        step
     }
 
     fn correct(&mut self, f: &mut Function) -> Result<bool> {

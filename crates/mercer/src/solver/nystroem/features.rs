@@ -100,7 +100,7 @@ impl<E: Normal> Features<'_, E> {
             }
             let (share, class) =
                 (Share { remainder, of }, curvature.map(|(_, class, c)| (class, c)));
-            let functions = curvature.map_or_else(|| Array::zeros(0, 0), |(at, ..)| at.clone());
+            let functions = curvature.map_or_else(|| Array::zeros(0, 1), |(at, ..)| at.clone());
             let reply =
                 self.reduce(Sum::Sketch { share, buckets, leading, class, seed }, functions)?;
             total += reply.ones.iter().map(|one| one * one).sum::<f64>();
