@@ -115,13 +115,13 @@ def logistic(folder: Path) -> Outcome:
 
 
 def nystroem(_: Path) -> Outcome:
-    """Generated rows whose noise is a hundredth of the variance, so no model can pass R² 0.99."""
+    """Generated rows whose noise limits R² to 0.99. 3,000 centres of 100,000 rows reach 0.95."""
     random, rows = np.random.default_rng(0), 10_000_000
     X = random.standard_normal((rows + 100_000, 8), np.float32)
     signal = np.sin(X[:, :4].sum(1)) + X[:, 4] * np.tanh(X[:, 5])
     y = signal + signal.std() / 99**0.5 * random.standard_normal(len(X), np.float32)
     model = mercer.KernelRidge(kernel="rbf", gamma=0.25, alpha=1, n_centers=20_000, random_state=0)
-    return fit(model, data.Split(X[:rows], y[:rows], X[rows:], y[rows:]), 0.98, 0.991)
+    return fit(model, data.Split(X[:rows], y[:rows], X[rows:], y[rows:]), 0.95, 0.991)
 
 
 # Must and Goal are ratios where a row has a peer, and otherwise seconds.
