@@ -147,9 +147,9 @@ fn input_past_the_limits_is_refused_within_caps_on_memory_and_time() {
         ("train ids --task classify -o new", "50000 classes in 50000 rows; is it an id?"),
         ("evaluate m ids", "the labels have 50000 classes"),
         ("train pairs --task classify --model svm -C 1 --gamma 1 -o new", "have at most 2048"),
-        ("train long.gz -o new --memory-limit 5MB", "more than the memory limit of 5.0 MB"),
-        ("report m long.gz -o new --memory-limit 5MB", "more than the memory limit"),
-        ("check-kernel long.gz --memory-limit 5MB", "more than the memory limit"),
+        ("train long.gz -o new --memory-limit 50MB", "more than the memory limit of 50.0 MB"),
+        ("report m long.gz -o new --memory-limit 50MB", "more than the memory limit"),
+        ("check-kernel long.gz --memory-limit 50MB", "more than the memory limit"),
         ("predict m line.gz", "line 1: the line is longer than 256 MiB"),
         ("inspect /dev/zero", "not a Mercer model"),
     ] {

@@ -145,7 +145,7 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
         most_steps: usize,
     ) -> Result<()> {
         let count = self.dual.variables.len();
-        let mut run = if self.limits.polish { 2 * count } else { 200 + 8 * count };
+        let mut run = 200 + count * if self.limits.polish { 2 } else { 8 };
         loop {
             let until = most_steps.min(self.steps + run);
             if self.descend(session, goal, until)? || self.steps < until || until == most_steps {

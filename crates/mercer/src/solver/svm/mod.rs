@@ -24,6 +24,8 @@ use crate::kernel::Formula;
 const ALWAYS_DOUBLE: usize = 1024;
 /// Up to this many rows, SMO goes on past the tolerance toward machine precision.
 const POLISHED: usize = 256;
+/// The multiply-adds that take as long as a problem does, however few its rows.
+const SETTING_UP: f64 = 5e5;
 
 /// Problems over the same rows.
 pub struct Family<'a> {
@@ -145,9 +147,8 @@ impl Family<'_> {
             steps: self.max_iterations.unwrap_or(usize::MAX),
             roundings: self.formula.roundings(&self.rows.matrix, T::PRECISION),
         };
-        let cost = open.len() as f64
-            * (longest as f64).powi(2)
-            * (engine.cost::<T>(self.formula, &self.rows).entry + 100.0);
+        let entry = engine.cost::<T>(self.formula, &self.rows).entry + 100.0;
+        let cost = open.len() as f64 * (SETTING_UP + (longest as f64).powi(2) * entry);
         engine.stage("solving", || {
             engine.side_by_side(open.len(), lanes, cost, |at| {
                 let index = open[at];
