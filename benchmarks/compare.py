@@ -2,7 +2,7 @@
 
 Each contender gets a process of its own, so that its peak memory is its own and no library's
 threads disturb another's. Figures in brackets are the peer's. The exit status is 1 if an answer is
-wrong or a ratio is below Must.
+wrong, a ratio is below Must, or a contender dies.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import multiprocessing
 import resource
 import sys
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -57,9 +57,14 @@ def compare(name: str, folder: Path, all_peers: bool, rate: float) -> bool:
     """Prints one row, and returns whether it passed."""
     row = ROWS[name]
     peers = [p for p in row.peers if p != "intelex" or importlib.util.find_spec("sklearnex")]
-    ours = in_new_process(measure, name, "mercer", folder)
-    peers = peers if all_peers else peers[:1]
-    results = {p: in_new_process(measure, name, p, folder) for p in peers}
+    results = {}
+    for library in ["mercer", *(peers if all_peers else peers[:1])]:
+        try:
+            results[library] = in_new_process(measure, name, library, folder)
+        except BrokenExecutor:
+            print(f"| {name} |{' |' * 7} {library} crashed or was killed |", flush=True)
+            return False
+    ours = results.pop("mercer")
     peer, theirs = min(results.items(), key=lambda item: item[1].seconds)
 
     low, high = row.answer or near(theirs.answer or 0, 0.002)
