@@ -35,7 +35,9 @@ pub fn softmax(scores: &[f64], class: usize, p: &mut [f64]) -> f64 {
     }
     let top = (0..p.len()).fold(0, |best, at| if p[at] > p[best] { at } else { best });
     let (greatest, own) = (p[top], p[class]);
-    p.iter_mut().for_each(|value| *value = (*value - greatest).exp());
+    // The greatest needs no exponential, which halves the work of two classes.
+    p.iter_mut().for_each(|value| *value -= greatest);
+    p.iter_mut().for_each(|value| *value = if *value == 0.0 { 1.0 } else { value.exp() });
     let rest = complement(p, top);
     p.iter_mut().for_each(|value| *value /= 1.0 + rest);
     own - greatest - rest.ln_1p()

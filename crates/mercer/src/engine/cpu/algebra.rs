@@ -62,12 +62,15 @@ impl Algebra for Cpu {
     }
 
     fn upload<T: Real>(&self, array: &Array) -> Result<Dense<T>> {
-        Dense::from_fn(array.rows(), array.columns(), |i, j| T::nearest(array[i][j]))
+        let mut out = Dense::zeros(array.rows(), array.columns())?;
+        transpose(array.values(), array.columns(), out.values_mut(), T::nearest);
+        Ok(out)
     }
 
     fn download<T: Real>(&self, matrix: &Dense<T>) -> Result<Array> {
-        let view = matrix.view();
-        Ok(Array::from_fn(matrix.rows(), matrix.columns(), |i, j| view[(i, j)].wide()))
+        let mut out = Array::zeros(matrix.rows(), matrix.columns());
+        transpose(matrix.values(), matrix.rows(), out.values_mut(), T::wide);
+        Ok(out)
     }
 
     fn read<T: Real, R>(&self, matrix: &Dense<T>, visit: impl FnOnce(&[T]) -> R) -> Result<R> {
@@ -229,6 +232,21 @@ impl Algebra for Cpu {
 
     fn eigen(&self, matrix: &Dense<f64>) -> Result<(Vec<f64>, Dense<f64>)> {
         eigen::eigen(&self.workers, self.convert(matrix)?)
+    }
+}
+
+/// Writes the transpose of runs that are `width` long, a band of them at a time so that it stays
+/// in cache.
+fn transpose<A: Copy, B>(from: &[A], width: usize, to: &mut [B], convert: impl Fn(A) -> B) {
+    const BAND: usize = 128;
+    if width <= 1 || from.len() <= width {
+        return to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from));
+    }
+    for (band, top) in from.chunks(BAND * width).zip((0..).step_by(BAND)) {
+        for (j, line) in to.chunks_exact_mut(from.len() / width).enumerate() {
+            let runs = band.chunks_exact(width);
+            line[top..].iter_mut().zip(runs).for_each(|(to, run)| *to = convert(run[j]));
+        }
     }
 }
 

@@ -60,6 +60,27 @@ impl Point {
         });
     }
 
+    /// Each row v becomes W(v + b), in one pass.
+    pub fn curve(&self, mut v: Array, b: &[f64]) -> Array {
+        let q = b.len();
+        let rows = v.values_mut().chunks_exact_mut(q);
+        let roots = self.roots.values().chunks_exact(self.roots.columns());
+        for ((v, roots), scale) in rows.zip(roots).zip(&self.scales) {
+            if let ([only], [first, second]) = (&mut *v, roots) {
+                *only = (*only + b[0]) * (scale * first * second).powi(2);
+                continue;
+            }
+            // The mean is taken out twice, since a probability near 1 leaves its rounding behind.
+            let mean = |v: &[f64]| roots.iter().zip(v).map(|(r, v)| r * r * v).sum::<f64>();
+            v.iter_mut().zip(b).for_each(|(v, b)| *v += b);
+            let first = mean(v);
+            v.iter_mut().for_each(|v| *v -= first);
+            let second = mean(v);
+            v.iter_mut().zip(roots).for_each(|(v, r)| *v = (scale * r).powi(2) * (*v - second));
+        }
+        v
+    }
+
     fn for_each_row(&self, array: &mut Array, multinomial: impl Fn(&[f64], &mut [f64])) {
         for (i, scale) in self.scales.iter().enumerate() {
             match &mut array[i] {
@@ -103,4 +124,30 @@ pub fn centred(mut array: Array) -> Array {
         row.iter_mut().for_each(|value| *value -= mean);
     }
     array
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn curving_is_the_product_of_the_roots() {
+        for (classes, q) in [(2, 1), (4, 4)] {
+            let loss = Loss { labels: &[0, 1, 1], weights: &[1.0, 0.5, 3.0], classes };
+            // The last row is all but certain of its class.
+            let point = loss.at(7.0, q, |i, out| {
+                out.iter_mut()
+                    .zip(1..)
+                    .for_each(|(out, j)| *out = [0.3, -2.0, 40.0][i] * f64::from(j));
+            });
+            let v = Array::from_fn(3, q, |i, j| ((3 * i + 5 * j) as f64).cos());
+            let b = Vec::from_iter((0..q).map(|j| 0.7 - j as f64));
+            let mut expected = Array::from_fn(3, q, |i, j| v[i][j] + b[j]);
+            point.root_transposed(&mut expected);
+            point.root(&mut expected);
+            for (found, expected) in point.curve(v, &b).values().iter().zip(expected.values()) {
+                assert!((found - expected).abs() <= 1e-13 * expected.abs(), "{found} {expected}");
+            }
+        }
+    }
 }

@@ -5,6 +5,7 @@
 //! each problem starts from the last one's solution. `dual` finds steps for f = Σ aᵢk(xᵢ, ·), and
 //! `primal` for the linear kernel's f = ⟨w, ·⟩.
 
+mod design;
 mod dual;
 mod loss;
 mod newton;
@@ -65,7 +66,10 @@ pub fn solve<E: Engine>(
     let diagonal = engine.diagonal(problem.formula, &problem.rows);
     let trace: f64 =
         diagonal.iter().zip(&problem.weights).map(|(entry, weight)| weight * entry.abs()).sum();
-    let limits = Limits::new(n, problem.tolerance, problem.max_iterations);
+    let mut limits = Limits::new(n, problem.tolerance, problem.max_iterations);
+    if problem.primal {
+        limits.first_curvature = primal::FIRST_CURVATURE;
+    }
     let tolerance = limits.tolerance;
     let length = if problem.primal { problem.rows.features() } else { n };
     let budget = budget.hold(8.0 * 20.0 * (n + length) as f64 * (q + 1) as f64);
@@ -86,7 +90,7 @@ pub fn solve<E: Engine>(
     }
 
     let reason = if problem.primal {
-        newton.run(engine, &mut PrimalSpace::new(engine, problem, budget))?;
+        newton.run(engine, &mut PrimalSpace::new(engine, problem, budget)?)?;
         "the linear kernel is solved for its weights".to_owned()
     } else {
         let noise = Precision::Single.roundoff() * problem.c * trace / (n as f64).sqrt();

@@ -29,9 +29,11 @@ impl Function {
 
     /// f + b at each row.
     pub fn scores(&self) -> Array {
-        Array::from_fn(self.values.rows(), self.values.columns(), |i, j| {
-            self.values[i][j] + self.intercepts[j]
-        })
+        let mut scores = self.values.clone();
+        for row in scores.values_mut().chunks_exact_mut(self.intercepts.len()) {
+            row.iter_mut().zip(&self.intercepts).for_each(|(score, b)| *score += b);
+        }
+        scores
     }
 }
 

@@ -14,13 +14,15 @@ pub struct Limits {
     /// The residual that steps try for.
     pub aim: f64,
     pub steps: usize,
+    /// The most that the loss may curve at the first C, over what the penalty does.
+    pub first_curvature: f64,
 }
 
 impl Limits {
     pub fn new(rows: usize, asked: Option<f64>, steps: Option<usize>) -> Self {
         let tolerance = asked.unwrap_or(1e-4);
         let aim = if asked.is_none() && rows <= SMALL { 1e-10 } else { tolerance };
-        Self { tolerance, aim, steps: steps.unwrap_or(200) }
+        Self { tolerance, aim, steps: steps.unwrap_or(200), first_curvature: 1e3 }
     }
 }
 
@@ -34,10 +36,10 @@ pub struct Path {
 }
 
 impl Path {
-    /// It begins at C over the power of ten at which the loss's curvature is at most a thousand
-    /// times the penalty's.
+    /// It begins at C over the least power of ten that the limits allow.
     pub fn new(c: f64, trace: f64, limits: Limits) -> Self {
-        let first = c / 10_f64.powf((c * trace / 1e3).log10().clamp(0.0, 30.0).ceil());
+        let decades = (c * trace / limits.first_curvature).log10().clamp(0.0, 30.0).ceil();
+        let first = c / 10_f64.powf(decades);
         Self { c: first, last_c: c, steps: 0, limits }
     }
 

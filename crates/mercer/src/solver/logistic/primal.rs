@@ -8,6 +8,7 @@
 use std::cell::Cell;
 
 use super::Problem;
+use super::design::Design;
 use super::loss::{Point, centred};
 use super::newton::{Function, Space};
 use crate::data::Array;
@@ -15,6 +16,9 @@ use crate::engine::{Budget, Engine, Op};
 use crate::error::Result;
 use crate::solver::cg::solve_coupled;
 
+/// Each rise of C costs new blocks, and steps among few weights are sound from further off, so
+/// their path starts higher than that of coefficients.
+pub const FIRST_CURVATURE: f64 = 1e6;
 /// The most features whose blocks are worth factorising.
 const MOST_FACTORISED: usize = 1500;
 /// The change in the rows' curvatures, over what they have kept, at which new blocks are worth their
@@ -24,6 +28,7 @@ const DRIFTS: (f64, f64) = (0.5, 8.0);
 pub struct PrimalSpace<'a, E: Engine> {
     engine: &'a E,
     problem: &'a Problem<'a>,
+    design: Design<'a, E>,
     /// What the kernel multiplies each feature by.
     factors: Vec<f64>,
     /// The rows sampled for each block, if there are blocks.
@@ -41,7 +46,7 @@ struct Preconditioner<E: Engine> {
 }
 
 impl<'a, E: Engine> PrimalSpace<'a, E> {
-    pub fn new(engine: &'a E, problem: &'a Problem<'a>, budget: Budget) -> Self {
+    pub fn new(engine: &'a E, problem: &'a Problem<'a>, budget: Budget) -> Result<Self> {
         let (n, size) = (problem.rows.len(), problem.rows.features() + 1);
         let factors = problem.formula.linear_factors(size - 1).unwrap_or_default();
         // A block then costs no more than a few products with the Hessian.
@@ -49,13 +54,15 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
         let bytes = 8.0 * size as f64 * ((problem.functions() + 2) * size + 2 * sample) as f64;
         let worthwhile =
             size <= MOST_FACTORISED && size <= (2 * n).max(64) && bytes <= budget.left();
-        Self {
+        let budget = budget.hold(if worthwhile { bytes } else { 0.0 });
+        Ok(Self {
             engine,
             problem,
+            design: Design::new(engine, &problem.rows, budget)?,
             factors,
             sample: worthwhile.then_some(sample),
             preconditioner: None,
-        }
+        })
     }
 
     /// The last preconditioner if it will still do, and otherwise a new one.
@@ -70,7 +77,7 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
                 return Ok(last);
             }
         }
-        let units = self.units(&curvatures);
+        let units = self.units(&curvatures)?;
         let block = |class| {
             self.sample.map_or(Ok(None), |sample| self.block(sample, &curvatures, &units, class))
         };
@@ -81,22 +88,17 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
     /// The function whose weights, and after them intercepts, are `unknowns`.
     fn function(&self, unknowns: &Array) -> Result<Function> {
         let (features, q) = (self.factors.len(), unknowns.columns());
-        let scaled = self
-            .engine
-            .upload(&Array::from_fn(features, q, |j, c| self.factors[j] * unknowns[j][c]))?;
+        let scaled = Array::from_fn(features, q, |j, c| self.factors[j] * unknowns[j][c]);
         Ok(Function {
-            coefficients: Array::from_fn(features, q, |j, c| unknowns[j][c]),
-            values: self.engine.download(&self.engine.project(&self.problem.rows, &scaled)?)?,
+            coefficients: unknowns.head(features),
+            values: self.design.project(&scaled)?,
             intercepts: unknowns[features].to_vec(),
         })
     }
 
     /// The objective's derivative in the unknowns, given the loss's in the scores.
     fn derivative(&self, weights: &Array, in_scores: &Array) -> Result<Array> {
-        let sums = self.engine.download(
-            &self.engine.accumulate(&self.problem.rows, &self.engine.upload(in_scores)?)?,
-        )?;
-        let totals = in_scores.column_sums();
+        let (sums, totals) = (self.design.accumulate(in_scores)?, in_scores.column_sums());
         let entry = |j: usize, c: usize| {
             self.factors.get(j).map_or(totals[c], |factor| factor * sums[j][c] + weights[j][c])
         };
@@ -104,25 +106,14 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
     }
 
     /// The reciprocal root of the Hessian's diagonal, or 0 for an intercept that is not fitted.
-    fn units(&self, curvatures: &Array) -> Array {
-        let features = self.factors.len();
-        let mut diagonal = Array::zeros(features, curvatures.columns());
-        for i in 0..curvatures.rows() {
-            self.problem.rows.row(i).for_each(|j, value| {
-                if value != 0.0 {
-                    diagonal[j]
-                        .iter_mut()
-                        .zip(&curvatures[i])
-                        .for_each(|(sum, curvature)| *sum += value * value * curvature);
-                }
-            });
-        }
-        let totals = curvatures.column_sums();
-        Array::from_fn(features + 1, totals.len(), |j, c| match self.factors.get(j) {
+    fn units(&self, curvatures: &Array) -> Result<Array> {
+        let (diagonal, totals) =
+            (self.design.accumulate_squares(curvatures)?, curvatures.column_sums());
+        Ok(Array::from_fn(diagonal.rows() + 1, totals.len(), |j, c| match self.factors.get(j) {
             Some(factor) => (1.0 + factor * factor * diagonal[j][c]).sqrt().recip(),
             None if self.problem.intercept => totals[c].max(1e-200).sqrt().recip(),
             None => 0.0,
-        })
+        }))
     }
 
     /// The Cholesky factor of one class's block. Rows are taken at even steps through their
@@ -209,9 +200,7 @@ impl<E: Engine> Space for PrimalSpace<'_, E> {
         let apply = |direction: Array| {
             products.update(|count| count + 1);
             let change = self.function(&centred(in_units(direction, units)))?;
-            let mut scores = change.scores();
-            point.root_transposed(&mut scores);
-            point.root(&mut scores);
+            let scores = point.curve(change.values, &change.intercepts);
             Ok(in_units(centred(self.derivative(&change.coefficients, &scores)?), units))
         };
         let mut descent =
