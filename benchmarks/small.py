@@ -79,8 +79,8 @@ ONE_ROW = {name: CASES[name] for name in ("SVC", "SVR", "OneClassSVM", "KernelRi
 
 
 def fastest(action: Callable[[], Any]) -> float:
-    """The best of as many runs as begin within a twentieth of a second."""
-    times = [timed(action)[0]]
+    """The best of three runs, and of any more that begin within a twentieth of a second."""
+    times = [timed(action)[0] for _ in range(3)]
     while sum(times) < 0.05:
         times.append(timed(action)[0])
     return min(times)
