@@ -7,8 +7,8 @@ use super::Cpu;
 use super::algebra::STREAM;
 use super::dense::Dense;
 use super::tile::Frame;
-use crate::data::Row;
-use crate::engine::{Rows, Shaped};
+use crate::data::{Array, Row};
+use crate::engine::{Algebra, Rows, Shaped};
 use crate::error::Result;
 use crate::kernel::Statistic;
 
@@ -80,7 +80,7 @@ pub fn project(cpu: &Cpu, x: &Rows, w: &Dense<f64>) -> Result<Dense<f64>> {
             },
         );
     })?;
-    Dense::from_fn(x.len(), columns, |i, j| sums[i * columns + j])
+    cpu.upload(&Array::new(sums, x.len(), columns)?)
 }
 
 pub fn accumulate(cpu: &Cpu, x: &Rows, v: &Dense<f64>) -> Result<Dense<f64>> {

@@ -10,13 +10,18 @@ const MOST_HELD: usize = 1 << 19;
 pub struct Design<'a, E: Engine> {
     engine: &'a E,
     rows: &'a Rows<'a>,
-    held: Option<E::Mat<f64>>,
+    held: Option<Held<E>>,
+}
+
+struct Held<E: Engine> {
+    x: E::Mat<f64>,
+    squares: E::Mat<f64>,
 }
 
 impl<'a, E: Engine> Design<'a, E> {
     pub fn new(engine: &'a E, rows: &'a Rows<'a>, budget: Budget) -> Result<Self> {
         let entries = rows.len().saturating_mul(rows.features());
-        // The rows, and for a moment two copies of their squares.
+        // The rows, their squares, and for a moment the array that they are sent from.
         let bytes = 24.0 * entries as f64;
         if rows.matrix.is_sparse() || entries > MOST_HELD || bytes > budget.left() {
             return Ok(Self { engine, rows, held: None });
@@ -26,14 +31,16 @@ impl<'a, E: Engine> Design<'a, E> {
             let out = &mut wide[i];
             rows.row(i).for_each(|j, value| out[j] = value);
         }
-        Ok(Self { engine, rows, held: Some(engine.upload(&wide)?) })
+        let x = engine.upload(&wide)?;
+        wide.values_mut().iter_mut().for_each(|value| *value *= *value);
+        Ok(Self { engine, rows, held: Some(Held { x, squares: engine.upload(&wide)? }) })
     }
 
     /// X·W.
     pub fn project(&self, w: &Array) -> Result<Array> {
         let (engine, w) = (self.engine, self.engine.upload(w)?);
         engine.download(&match &self.held {
-            Some(x) => engine.product(Op::Plain(x), Op::Plain(&w))?,
+            Some(Held { x, .. }) => engine.product(Op::Plain(x), Op::Plain(&w))?,
             None => engine.project(self.rows, &w)?,
         })
     }
@@ -42,7 +49,7 @@ impl<'a, E: Engine> Design<'a, E> {
     pub fn accumulate(&self, v: &Array) -> Result<Array> {
         let (engine, v) = (self.engine, self.engine.upload(v)?);
         engine.download(&match &self.held {
-            Some(x) => engine.product(Op::Transposed(x), Op::Plain(&v))?,
+            Some(Held { x, .. }) => engine.product(Op::Transposed(x), Op::Plain(&v))?,
             None => engine.accumulate(self.rows, &v)?,
         })
     }
@@ -50,10 +57,8 @@ impl<'a, E: Engine> Design<'a, E> {
     /// The same, with each entry of X squared.
     pub fn accumulate_squares(&self, v: &Array) -> Result<Array> {
         let (engine, features) = (self.engine, self.rows.features());
-        if let Some(x) = &self.held {
-            let squares = engine.read(x, |x| x.iter().map(|value| value * value).collect())?;
-            let squares = engine.upload::<f64>(&Array::new(squares, features, v.rows())?)?;
-            let sums = engine.product(Op::Plain(&squares), Op::Plain(&engine.upload(v)?))?;
+        if let Some(Held { squares, .. }) = &self.held {
+            let sums = engine.product(Op::Transposed(squares), Op::Plain(&engine.upload(v)?))?;
             return engine.download(&sums);
         }
         let mut sums = Array::zeros(features, v.columns());
