@@ -82,7 +82,7 @@ def measure(name: str, folder: Path, boosts: bool) -> dict[str, Any]:
         best = model.best_params_
         found["choice"] = ", ".join(
             [best["scale"], f"Matérn {best['nu']}" if best["nu"] else "RBF", best["metric"]]
-            + [f"{best['n_centers']} centres"] * bool(best["n_centers"])
+            + [f"{best['n_centers']} centers"] * bool(best["n_centers"])
         )
     return found | {"peak": peak_bytes()}
 

@@ -37,20 +37,20 @@ def mnist(folder: Path) -> Split:
 def letter(folder: Path) -> Split:
     table = pd.read_csv(folder / "letter.csv")
     codes = np.unique(table.pop("letter").to_numpy(str), return_inverse=True)[1]
-    return _standardise(table, codes, 16_000)
+    return _standardize(table, codes, 16_000)
 
 
 def housing(folder: Path) -> Split:
     table = pd.read_csv(folder / "housing.csv").dropna().drop(columns="ocean_proximity")
     table = table.take(np.random.RandomState(0).permutation(len(table)))
     value = table.pop("median_house_value").to_numpy() / 100_000
-    return _standardise(table, value, 16_000)
+    return _standardize(table, value, 16_000)
 
 
 def flights(folder: Path) -> Split:
     table = pd.read_csv(folder / "flights.csv.gz")
     late = (table.pop("arrival_delay").to_numpy() > 0).astype(int)
-    return _standardise(table, late, 300_000)
+    return _standardize(table, late, 300_000)
 
 
 def normal(_: Path) -> Split:
@@ -66,9 +66,9 @@ def wide(_: Path) -> Split:
     random = np.random.default_rng(0)
     topic = random.integers(2, size=rows)
     columns = random.integers(features, size=(rows, filled))
-    # A twentieth of each row comes from 500 features that its topic favours.
-    favoured = random.random(columns.shape) < 0.05
-    columns = np.where(favoured, columns % 500 + 500 * topic[:, None], columns)
+    # A twentieth of each row comes from 500 features that its topic favors.
+    favored = random.random(columns.shape) < 0.05
+    columns = np.where(favored, columns % 500 + 500 * topic[:, None], columns)
     values = random.exponential(size=columns.shape)
     values /= np.linalg.norm(values, axis=1, keepdims=True)
     X = scipy.sparse.csr_matrix(
@@ -91,7 +91,7 @@ def clusters(rows: int, features: int, classes: int, gap: float) -> tuple[Any, A
     return X, labels, np.sin(angles) + 0.1 * random.standard_normal(angles.shape)
 
 
-def _standardise(table: pd.DataFrame, y: Any, rows: int) -> Split:
+def _standardize(table: pd.DataFrame, y: Any, rows: int) -> Split:
     """The first `rows` rows against the rest, both in the units of the first."""
     X = table.to_numpy(np.float64)
     training = X[:rows]

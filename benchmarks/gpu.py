@@ -115,7 +115,7 @@ def logistic(folder: Path) -> Outcome:
 
 
 def nystroem(_: Path) -> Outcome:
-    """Generated rows whose noise limits R² to 0.99. 3,000 centres of 100,000 rows reach 0.95."""
+    """Generated rows whose noise limits R² to 0.99. 3,000 centers of 100,000 rows reach 0.95."""
     random, rows = np.random.default_rng(0), 10_000_000
     X = random.standard_normal((rows + 100_000, 8), np.float32)
     signal = np.sin(X[:, :4].sum(1)) + X[:, 4] * np.tanh(X[:, 5])

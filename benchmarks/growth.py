@@ -1,7 +1,7 @@
 """How time and memory grow, on generated rows.
 
 "tenfold" fits each kind of model to ten times the rows, features and outputs within a memory limit.
-"long" fits with centres to millions of rows, and streams a file past the limit. Each fit has a
+"long" fits with centers to millions of rows, and streams a file past the limit. Each fit has a
 process of its own, so that its peak memory is its own. The exit status is 1 if a check fails.
 """
 
@@ -39,11 +39,11 @@ BASE = Shape(1500, 50, 10)
 EXACT, LINEAR = Shape(100, 10, 10), Shape(10, 10, 10)
 MODELS = {
     "Ridge": Model("KernelRidge", {"kernel": "rbf"}, EXACT),
-    "Ridge, centres": Model("KernelRidge", {"kernel": "rbf", "n_centers": 500}, LINEAR),
+    "Ridge, centers": Model("KernelRidge", {"kernel": "rbf", "n_centers": 500}, LINEAR),
     "Logistic": Model("KernelLogisticRegression", {}, EXACT),
-    "Logistic, centres": Model("KernelLogisticRegression", {"n_centers": 500}, LINEAR),
+    "Logistic, centers": Model("KernelLogisticRegression", {"n_centers": 500}, LINEAR),
     "SVC": Model("SVC", {}, EXACT),
-    "Neighbours": Model("KNeighborsClassifier", {}, LINEAR),
+    "Neighbors": Model("KNeighborsClassifier", {}, LINEAR),
     "PCA": Model("KernelPCA", {"kernel": "rbf"}, EXACT),
 }
 
@@ -100,8 +100,8 @@ def fit(X: Any, y: Any, **settings: Any) -> str:
     return f"{len(X):,} × {X.shape[1]}: {seconds:.3g} s, {steps} steps, {peak / 1e6:.0f} MB at most"
 
 
-def in_memory(rows: int, centres: int) -> str:
-    return fit(*generated(rows, 8), gamma=0.5, n_centers=centres)
+def in_memory(rows: int, centers: int) -> str:
+    return fit(*generated(rows, 8), gamma=0.5, n_centers=centers)
 
 
 def write(folder: Path) -> None:
@@ -118,9 +118,9 @@ def from_disk(folder: Path) -> str:
     return fit(X, y, gamma="scale", n_centers=100, memory_limit="500MB")
 
 
-def long(centres: int) -> None:
+def long(centers: int) -> None:
     for rows in (1_000_000, 3_000_000, 10_000_000):
-        print("in memory,", in_new_process(in_memory, rows, centres), flush=True)
+        print("in memory,", in_new_process(in_memory, rows, centers), flush=True)
     with tempfile.TemporaryDirectory() as folder:
         in_new_process(write, Path(folder))
         print("from a 4 GB file,", in_new_process(from_disk, Path(folder)))

@@ -59,7 +59,7 @@ def ridge(model: Any, split: Split) -> float:
     return times * entries / 2 * value(split.X) + steps * entries * _functions(model)
 
 
-def centres(model: Any, split: Split) -> float:
+def centers(model: Any, split: Split) -> float:
     """Each step's two products with K(X, Z), which is computed once if it is under 1 GB."""
     entries, steps = len(split.X) * model.n_centers, model.n_iter_
     times = steps if 4 * entries > 1e9 else 1

@@ -108,13 +108,13 @@ def mnist_ridge(library: str, split: Split) -> Run:
     return Run(len(split.X) ** 3 / 3 / (2 * operations.machine_rate()), None)
 
 
-def with_centres(name: str, linear: str, penalty: dict[str, float], **settings: Any) -> Work:
-    """A model with 4,000 centres, against scikit-learn's `Nystroem` before a linear model."""
+def with_centers(name: str, linear: str, penalty: dict[str, float], **settings: Any) -> Work:
+    """A model with 4,000 centers, against scikit-learn's `Nystroem` before a linear model."""
 
     def work(library: str, split: Split) -> Run:
         if library == "mercer":
             parameters = {"n_centers": 4000, "random_state": 0, **penalty, **settings}
-            return model(name, "both", operations.centres, **parameters)(library, split)
+            return model(name, "both", operations.centers, **parameters)(library, split)
         from sklearn import kernel_approximation, linear_model, pipeline
 
         gamma = settings["gamma"]
@@ -139,7 +139,7 @@ def housing_tune(library: str, split: Split) -> Run:
         ridge = estimator(library, RIDGE, kernel="rbf")
         search = estimator(library, "model_selection.GridSearchCV", estimator=ridge, **grid)
     seconds, best = timed(lambda: search.fit(split.X, split.y.astype(np.float32)).best_params_)
-    # One Cholesky factorisation for each pair of values, which iterating may beat.
+    # One Cholesky factorization for each pair of values, which iterating may beat.
     needed = len(alphas) * len(gammas) * len(split.X) ** 3 / 6
     return Run(seconds, best["alpha"] if best["gamma"] == 0.15 else 0.0, needed)
 
@@ -153,10 +153,10 @@ BOTH, SKLEARN = ("intelex", "sklearn"), ("sklearn",)
 housing_ridge = model(RIDGE, "both", operations.ridge, kernel="rbf", gamma=0.25, alpha=0.1)
 machine = partial(model, clock="fit", count=operations.machines)
 mnist_svc = partial(model, SVC, C=10, gamma=0.02)
-mnist_logistic = with_centres(
+mnist_logistic = with_centers(
     "KernelLogisticRegression", "LogisticRegression", {"C": 100}, gamma=0.02
 )
-flights_nystroem = with_centres(
+flights_nystroem = with_centers(
     "KernelRidgeClassifier", "RidgeClassifier", {"alpha": 0.03}, gamma=0.5, memory_limit="750MB"
 )
 

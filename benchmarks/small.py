@@ -42,7 +42,7 @@ def _linear_logistic(_: int) -> Any:
 
 
 def _kernel_logistic(rows: int) -> Any:
-    """With every row as a centre, this is the exact model."""
+    """With every row as a center, this is the exact model."""
     features = estimator("sklearn", "kernel_approximation.Nystroem", n_components=rows)
     steps = [("features", features), ("model", _linear_logistic(rows))]
     return estimator("sklearn", "pipeline.Pipeline", steps=steps)

@@ -1,6 +1,6 @@
 """Writes spirals-train.csv and spirals-test.csv beside this file.
 
-Three noisy arms wind around one centre, so no straight line tells them apart.
+Three noisy arms wind around one center, so no straight line tells them apart.
 """
 
 import math

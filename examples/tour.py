@@ -106,7 +106,7 @@ def compare(models, X, y):
 def overview(digits):
     """Three ways to draw a boundary"""
     models = {
-        "Nearest neighbour": mercer.KNeighborsClassifier(1),
+        "Nearest neighbor": mercer.KNeighborsClassifier(1),
         "Linear softmax": mercer.KernelLogisticRegression(kernel="linear"),
         "Gaussian kernel machine": mercer.SVC(C=100, gamma=4),
     }
@@ -114,10 +114,10 @@ def overview(digits):
 
 
 def neighbors(digits):
-    """Cosine neighbours"""
-    digits.fit("3 Euclidean neighbours", mercer.KNeighborsClassifier(3))
+    """Cosine neighbors"""
+    digits.fit("3 Euclidean neighbors", mercer.KNeighborsClassifier(3))
     model = mercer.KNeighborsClassifier(3, metric="cosine")
-    digits.fit("3 cosine neighbours", model)
+    digits.fit("3 cosine neighbors", model)
     figure, ax = panels(1, 7.6, 5.4)
     plot.gallery(model, digits.samples(model), digits.X, digits.y, top=7, ax=ax)
     return figure
@@ -175,7 +175,7 @@ def softmax(digits):
     return figure
 
 
-def reparameterisation(digits):
+def reparameterization(digits):
     """Weights are a sum of training rows"""
     X, y = digits.X[:500], digits.y[:500]
     primal, dual = (
@@ -266,7 +266,7 @@ def wall(digits):
     n = np.logspace(3, 7, 50)
     size.loglog(n, 8 * n**2 / 1e9, color=ORANGE, label="K, whole")
     size.loglog(n, 8 * n * 1000 / 1e9, "--", color=BLUE, label="exact, by tiles")
-    size.loglog(n, np.full_like(n, 24 * 4000**2 / 1e9), "k:", label="4,000 centres")
+    size.loglog(n, np.full_like(n, 24 * 4000**2 / 1e9), "k:", label="4,000 centers")
     size.set(title="But K grows as n²", xlabel="training rows", ylabel="gigabytes")
     size.legend(fontsize="small")
 
@@ -275,13 +275,13 @@ def wall(digits):
     exact = digits.fit(f"exact ridge within {limit / 1e6:,.0f} MB, half the size of K", model)
     counts = [len(digits.y) // share for share in (64, 32, 16, 8, 4)]
     scores = [
-        digits.fit(f"{m} centres", mercer.KernelRidgeClassifier(0.01, n_centers=m)) for m in counts
+        digits.fit(f"{m} centers", mercer.KernelRidgeClassifier(0.01, n_centers=m)) for m in counts
     ]
     fewer.axhline(exact, color=ORANGE, label=f"exact, on {len(digits.y):,} rows")
-    fewer.semilogx(counts, scores, "o-", color=BLUE, label="with centres")
+    fewer.semilogx(counts, scores, "o-", color=BLUE, label="with centers")
     fewer.set_xticks(counts, [f"{count:,}" for count in counts])
     fewer.minorticks_off()
-    fewer.set(title="A few centres come close", xlabel="centres", ylabel="test accuracy")
+    fewer.set(title="A few centers come close", xlabel="centers", ylabel="test accuracy")
     fewer.legend(fontsize="small", loc="lower right")
     return figure
 
@@ -293,7 +293,7 @@ STEPS = (
     kernels,
     condition,
     softmax,
-    reparameterisation,
+    reparameterization,
     logistic,
     ridge,
     svm,

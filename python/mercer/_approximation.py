@@ -102,25 +102,25 @@ class Nystroem(_Approximation, KernelEstimator):
         self._store(locals())
 
     def fit(self, X: MatrixLike, y: object = None) -> Self:
-        """Draw the centres from X, of shape (n, d)."""
+        """Draw the centers from X, of shape (n, d)."""
         rows = self._validate(X)
         assert_all_finite(rows, input_name="X")
         count, (n, d) = integer("n_components", self.n_components, 1), rows.shape
         if count > n:
-            message = f"n_components > n_samples, so all {n} rows are centres, for {n} features"
+            message = f"n_components > n_samples, so all {n} rows are centers, for {n} features"
             warnings.warn(message, stacklevel=2)
         self.component_indices_: Indices = self._random().permutation(n)[:count].copy()
-        centres = rows[self.component_indices_]
+        centers = rows[self.component_indices_]
         if self.kernel == "precomputed":
             if n != d:
                 raise ValueError(f"a precomputed kernel must be a square matrix, not {n} × {d}")
-            centres = centres[:, self.component_indices_]
-        kernel, data, resources = self._kernel_problem(Data(centres))
+            centers = centers[:, self.component_indices_]
+        kernel, data, resources = self._kernel_problem(Data(centers))
         return self._adopt(_native.fit_nystroem(data, resources, kernel))
 
     @property
     def components_(self) -> Rows:
-        """A copy of the centres Z."""
+        """A copy of the centers Z."""
         if self.kernel == "precomputed":
             raise AttributeError("a model does not keep its precomputed kernel matrix")
         return self._callable[1].copy() if self._callable else self._model.rows

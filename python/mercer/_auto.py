@@ -127,7 +127,7 @@ class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
     """Kernel ridge that chooses its scaling, kernel, length scales or metric, and α.
 
     It compares candidates on a sample, scores the winner on rows that it set aside, and fits it to
-    all rows: exactly where that is affordable, and otherwise with centres. X may be an array, a
+    all rows: exactly where that is affordable, and otherwise with centers. X may be an array, a
     sparse matrix, or a pandas or polars frame with text and gaps, whose columns later frames are
     matched to by name.
 
@@ -140,9 +140,9 @@ class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
     scoring : str or callable
         What candidates are compared by, as in `KernelRidgeCV`. None is R².
     n_centers : int
-        Fits with this many centres, however long the data is.
+        Fits with this many centers, however long the data is.
     random_state : int or RandomState
-        Seeds the splits, the samples and the centres.
+        Seeds the splits, the samples and the centers.
     device, n_jobs, memory_limit, verbose
         As in `KernelRidge`.
 

@@ -213,4 +213,4 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _classification_data(self, X: Rows, y: NDArray[Any]) -> Data:
         self.classes_, codes = encode_labels(y)
-        return Data(X).labelled(self.classes_, codes, self.class_weight)
+        return Data(X).labeled(self.classes_, codes, self.class_weight)

@@ -36,7 +36,7 @@ class Explanation:
     intercept: float
     #: What is not listed. With every row listed it is only rounding.
     remainder: float
-    #: aᵢk(x, zᵢ), a neighbour's share times its vote or target, or a feature's wⱼxⱼ.
+    #: aᵢk(x, zᵢ), a neighbor's share times its vote or target, or a feature's wⱼxⱼ.
     contributions: Floats
     #: The rows' positions in the X that `fit` was given.
     rows: Indices | None
@@ -44,7 +44,7 @@ class Explanation:
     labels: NDArray[Any] | None
     #: For a kernel model, k(x, zᵢ).
     similarities: Floats | None
-    #: For neighbours, their distances and their shares of the vote.
+    #: For neighbors, their distances and their shares of the vote.
     distances: Floats | None
     shares: Floats | None
     #: In place of rows, for a linear model that keeps none: the features' positions.
@@ -91,7 +91,7 @@ class Explains(Estimator):
             How many rows to list, or None for all.
         output : int
             The column to explain, of `decision_function` ("ovo" for support vector machines), of
-            neighbours' `predict_proba`, or of a regressor's `predict`. By default it is the first,
+            neighbors' `predict_proba`, or of a regressor's `predict`. By default it is the first,
             or the predicted class's own, or that of its contest with the runner-up.
         by : {"contribution", "similarity"}
             Whether to list the rows that weigh most, or the nearest.

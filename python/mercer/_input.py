@@ -84,7 +84,7 @@ def encode_labels(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
 
 
 def check_labels(y: NDArray[Any]) -> None:
-    # scikit-learn's check does not recognise numbers that are held as objects.
+    # scikit-learn's check does not recognize numbers that are held as objects.
     check_classification_targets(np.array(y.tolist()) if y.dtype == object else y)
 
 
@@ -105,7 +105,7 @@ class Data(NamedTuple):
         weights = as_weights(sample_weight, self.rows.shape[0])
         return self._replace(weights=weights if self.weights is None else weights * self.weights)
 
-    def labelled(
+    def labeled(
         self, classes: NDArray[Any], codes: NDArray[Any], class_weight: ClassWeight
     ) -> "Data":
         """These rows with row i in `classes[codes[i]]`, weighted by its class."""

@@ -20,7 +20,7 @@ _IS_PRIMAL = {"auto": None, "newton-cg": False, "primal": True}
 
 
 class KernelLogisticRegression(RestrictableClassifier):
-    """Minimise C·Σ sᵢ·crossentropy + ½‖f‖² over f(x) = Σ aᵢk(x, xᵢ) + b, exactly.
+    """Minimize C·Σ sᵢ·crossentropy + ½‖f‖² over f(x) = Σ aᵢk(x, xᵢ) + b, exactly.
 
     Two classes share one f, the log-odds of the second. More have one each, and their probabilities
     are its softmax. With the linear kernel this is scikit-learn's `LogisticRegression`.
@@ -37,7 +37,7 @@ class KernelLogisticRegression(RestrictableClassifier):
     class_weight : "balanced" or dict
         Multiplies the row weights.
     fit_intercept : bool
-        Whether f has the constant b, which is not penalised.
+        Whether f has the constant b, which is not penalized.
     n_centers : int
         Restricts f to at most this many of the rows, as in `KernelRidge`.
     solver : {"auto", "newton-cg", "primal"}
@@ -49,7 +49,7 @@ class KernelLogisticRegression(RestrictableClassifier):
     max_iter : int
         The most Newton steps. None is 200.
     random_state : int or RandomState
-        Seeds the centres, and the preconditioner, which moves the result only within `tol`.
+        Seeds the centers, and the preconditioner, which moves the result only within `tol`.
     device, n_jobs, memory_limit, verbose
         As in `KernelRidge`.
 

@@ -34,7 +34,7 @@ _MINKOWSKI = {1.0: "manhattan", 2.0: "euclidean"}
 
 
 class NeighborSearch(Estimator):
-    """The base of the neighbour estimators."""
+    """The base of the neighbor estimators."""
 
     _noted = (*Estimator._noted, "effective_metric_")
     #: The training matrix of a precomputed metric, which only a query with X=None reads.
@@ -59,7 +59,7 @@ class NeighborSearch(Estimator):
         """The distances and numbers of the training rows nearest to each row of X.
 
         Both have shape (n, n_neighbors), ordered by distance and then by number. Without X the
-        queries are the training rows, and none is its own neighbour.
+        queries are the training rows, and none is its own neighbor.
         """
         distances, rows, offsets = self._nearest(X, n_neighbors)
         rows = rows.reshape(len(offsets) - 1, -1)

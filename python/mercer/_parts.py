@@ -60,7 +60,7 @@ class Encoder(NamedTuple):
         check_labels(np.tile(classes, 2))
         if class_weight is None:
             return cls(classes)
-        data = Data(codes).labelled(classes, codes, class_weight)._replace(weights=totals)
+        data = Data(codes).labeled(classes, codes, class_weight)._replace(weights=totals)
         return cls(classes, class_factors(class_weight, classes, data))
 
     def __call__(self, X: MatrixLike, y: MatrixLike, sample_weight: Any) -> Data:
@@ -70,6 +70,6 @@ class Encoder(NamedTuple):
             data = data._replace(values=as_columns(y, "y"))
         else:
             codes = np.searchsorted(self.classes, column_or_1d(y))
-            data = data.labelled(self.classes, codes, None)
+            data = data.labeled(self.classes, codes, None)
             data = data.weighted(None if self.factors is None else self.factors[codes])
         return data if data.weights is None or data.weights.any() else Data(data.rows)

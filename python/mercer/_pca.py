@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, Transformer, FullExpansion):
-    """The directions in which φ(x) varies most: the eigenvectors of the centred kernel matrix.
+    """The directions in which φ(x) varies most: the eigenvectors of the centered kernel matrix.
 
     A few components are found without that n × n matrix.
 
@@ -103,7 +103,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, Transformer, FullExpansion):
 
     @property
     def eigenvalues_(self) -> Floats:
-        """Those of the centred kernel matrix, from the largest down."""
+        """Those of the centered kernel matrix, from the largest down."""
         values = self._model.eigenvalues
         return values[values > 0] if self.remove_zero_eig else values
 

@@ -1,4 +1,4 @@
-"""The bases of the estimators that can take centres, and with them rows that are not in memory."""
+"""The bases of the estimators that can take centers, and with them rows that are not in memory."""
 
 from __future__ import annotations
 

@@ -69,7 +69,7 @@ class RidgeRegressor(MultiOutputMixin, RegressorMixin, Intervals, _Ridge):
 
 
 class KernelRidge(RidgeRegressor):
-    """Minimise Σ sᵢ(yᵢ − f(xᵢ))² + α‖f‖² over f(x) = Σ aᵢk(x, xᵢ) + b, exactly.
+    """Minimize Σ sᵢ(yᵢ − f(xᵢ))² + α‖f‖² over f(x) = Σ aᵢk(x, xᵢ) + b, exactly.
 
     Parameters
     ----------
@@ -82,7 +82,7 @@ class KernelRidge(RidgeRegressor):
     kernel_params : dict
         Keyword arguments for a callable kernel.
     fit_intercept : bool
-        Whether f has the constant b, which is not penalised.
+        Whether f has the constant b, which is not penalized.
     n_centers : int
         Restricts f to at most this many of the rows (Nyström's method), so that time grows in
         proportion to n. The other rows have zeros in `dual_coef_` and `X_fit_`. A large NumPy
@@ -95,7 +95,7 @@ class KernelRidge(RidgeRegressor):
     max_iter : int
         The most steps of "cg". None is 2,000.
     random_state : int or RandomState
-        Seeds the centres, and the preconditioner, which moves the result only within `tol`.
+        Seeds the centers, and the preconditioner, which moves the result only within `tol`.
     device, n_jobs, memory_limit, verbose
         Where to run, on how many threads (None for all), within how many bytes (or a size such
         as "2GB"), and whether to show progress.

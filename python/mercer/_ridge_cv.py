@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class KernelRidgeCV(RidgeRegressor, Tuned):
     """Kernel ridge regression, with α and γ chosen by cross-validation.
 
-    Held-out predictions come in closed form from one factorisation for each γ, whatever the number
+    Held-out predictions come in closed form from one factorization for each γ, whatever the number
     of α and of folds, unless a fit to each fold would take fewer operations.
 
     Parameters

@@ -170,7 +170,7 @@ class _OneAgainstOne(Classifier, Machine):
 
 
 class SVC(_OneAgainstOne):
-    """Minimise C·Σ sᵢ·max(0, 1 − yᵢf(xᵢ)) + ½‖f‖² for each pair of classes, and let those vote.
+    """Minimize C·Σ sᵢ·max(0, 1 − yᵢf(xᵢ)) + ½‖f‖² for each pair of classes, and let those vote.
 
     Parameters
     ----------

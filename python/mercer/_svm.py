@@ -116,7 +116,7 @@ class _Regressor(RegressorMixin, Intervals, Machine):
 
 
 class SVR(_Regressor):
-    """Minimise C·Σ sᵢ·max(0, |yᵢ − f(xᵢ)| − ε) + ½‖f‖² over f(x) = Σ aᵢk(x, xᵢ) + b.
+    """Minimize C·Σ sᵢ·max(0, |yᵢ − f(xᵢ)| − ε) + ½‖f‖² over f(x) = Σ aᵢk(x, xᵢ) + b.
 
     `epsilon` is the error that costs nothing. The other parameters are those of `SVC`.
 
@@ -178,7 +178,7 @@ class NuSVR(_Regressor):
 
 
 class OneClassSVM(OutlierMixin, Machine):
-    """Minimise Σ sᵢ·max(0, ρ − f(xᵢ)) − ν·Σsᵢ·ρ + ½‖f‖². A row is an outlier where f < ρ.
+    """Minimize Σ sᵢ·max(0, ρ − f(xᵢ)) − ν·Σsᵢ·ρ + ½‖f‖². A row is an outlier where f < ρ.
 
     At most a share `nu` of the training rows are outliers, and at least that share are support
     vectors. The other parameters are those of `SVC`.

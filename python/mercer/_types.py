@@ -11,6 +11,6 @@ MatrixLike: TypeAlias = Any
 Rows: TypeAlias = Any
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.intp]
-#: Each query's neighbours as the parts of a CSR matrix: distances, row numbers and offsets.
+#: Each query's neighbors as the parts of a CSR matrix: distances, row numbers and offsets.
 Found: TypeAlias = tuple[Floats, Indices, Indices]
 Seed: TypeAlias = int | np.random.RandomState | None

@@ -29,7 +29,7 @@ Weights: TypeAlias = str | Callable[[Floats], Floats] | None
 
 
 class _Voters(MultiOutputMixin, NeighborSearch, Explains):
-    """The core averages the neighbours' targets, in the way that was fixed by the fit.
+    """The core averages the neighbors' targets, in the way that was fixed by the fit.
 
     scikit-learn allows three things more: callable weights, X=None, and a change of `n_neighbors`
     or `weights` with no new fit. For those the core only searches, and the average is taken here.
@@ -72,7 +72,7 @@ class _Voters(MultiOutputMixin, NeighborSearch, Explains):
         weights = self._weigh(graph.data.reshape(graph.shape[0], -1))
         totals = weights.sum(axis=1, keepdims=True)
         if not totals.all():
-            raise ValueError("weights gave 0 to every neighbour of some row")
+            raise ValueError("weights gave 0 to every neighbor of some row")
         graph.data = (weights / totals).ravel()
         means = graph @ (_one_hot(targets) if targets.ndim == 1 else targets)
         return np.asarray(means.toarray() if sparse.issparse(means) else means)

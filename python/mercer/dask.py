@@ -1,4 +1,4 @@
-"""Ridge and logistic regression with centres, over Dask arrays and data frames.
+"""Ridge and logistic regression with centers, over Dask arrays and data frames.
 
 The estimators take the parameters of Mercer's own, and need `n_centers`. With a `distributed`
 client the rows stay on their workers, and a fit outlives the loss of one. Without a client, chunks

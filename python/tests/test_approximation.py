@@ -72,7 +72,7 @@ def test_a_precomputed_kernel_gives_the_same_features(problem, tmp_path):
     assert_allclose(features, computed.fit(X).transform(Q), atol=1e-12)
 
 
-def test_float32_survives_repeated_and_nearly_dependent_centres(rng):
+def test_float32_survives_repeated_and_nearly_dependent_centers(rng):
     repeated = np.tile(rng.normal(size=(5, 3)), (12, 1)).astype(np.float32)
     for X, count in [(repeated, 30), (rng.uniform(-3, 3, (300, 1)).astype(np.float32), 100)]:
         Z = mercer.Nystroem(gamma=0.5, n_components=count).fit_transform(X)

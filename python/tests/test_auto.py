@@ -96,7 +96,7 @@ def test_the_record_names_the_best_candidate_and_scorers_agree_with_the_core():
         assert_array_equal(named.classes_[named.predict_proba(X).argmax(axis=1)], named.predict(X))
 
 
-def test_centres_seeds_and_several_targets(problem):
+def test_centers_seeds_and_several_targets(problem):
     X, y, Q = problem
     Y = np.c_[y, -1000 * y]
     first, again, other = (

@@ -1,4 +1,4 @@
-"""Logistic regression with centres, and memory maps that are read in batches."""
+"""Logistic regression with centers, and memory maps that are read in batches."""
 
 import numpy as np
 import pytest
@@ -21,12 +21,12 @@ def sample(rows, classes, features=6):
 def decrement(model, X, y, weights):
     """Newton's decrement over the root of the objective, from the whole float64 Hessian."""
     a = model.dual_coef_.reshape(len(X), -1)
-    centres, q = np.flatnonzero(a.any(axis=1)), a.shape[1]
-    K = rbf_kernel(X.astype(float), X[centres].astype(float), gamma=model.gamma)
-    L = np.linalg.cholesky(K[centres])
+    centers, q = np.flatnonzero(a.any(axis=1)), a.shape[1]
+    K = rbf_kernel(X.astype(float), X[centers].astype(float), gamma=model.gamma)
+    L = np.linalg.cholesky(K[centers])
     features = np.linalg.solve(L, K.T).T
-    w, scores = L.T @ a[centres], K @ a[centres] + model.intercept_
-    penalty = np.ones(len(centres))
+    w, scores = L.T @ a[centers], K @ a[centers] + model.intercept_
+    penalty = np.ones(len(centers))
     if model.fit_intercept:
         features, w = np.c_[features, np.ones(len(X))], np.r_[w, np.zeros((1, q))]
         penalty = np.r_[penalty, 1e-9]
@@ -45,7 +45,7 @@ def decrement(model, X, y, weights):
 
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("intercept", [True, False])
-def test_the_objective_is_minimised_over_the_centres(classes, intercept):
+def test_the_objective_is_minimized_over_the_centers(classes, intercept):
     X, y = sample(400, classes)
     weights = np.arange(400) % 4 * 1.5
     model = KernelLogisticRegression(C=30, gamma=0.7, n_centers=37, fit_intercept=intercept)
@@ -67,7 +67,7 @@ def test_the_residual_is_true_with_float32_tiles_and_a_sampled_hessian(classes, 
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
-def test_with_every_row_a_centre_it_is_the_exact_model(classes, kernel):
+def test_with_every_row_a_center_it_is_the_exact_model(classes, kernel):
     X, y = sample(150, classes)
     exact = KernelLogisticRegression(C=10, kernel=kernel)
     restricted = clone(exact).set_params(n_centers=150).fit(X[30:], y[30:])
@@ -75,7 +75,7 @@ def test_with_every_row_a_centre_it_is_the_exact_model(classes, kernel):
     assert_allclose(restricted.decision_function(X), expected, atol=1e-6)
 
 
-def test_repeated_rows_and_a_vast_c_add_no_regularisation():
+def test_repeated_rows_and_a_vast_c_add_no_regularization():
     X, y = np.repeat(np.eye(3), 10, axis=0), np.arange(30) % 10 < np.repeat([2, 5, 9], 10)
     model = KernelLogisticRegression(C=1e10, n_centers=20).fit(X, y)
     assert_allclose(model.predict_proba(np.eye(3))[:, 1], [0.2, 0.5, 0.9], atol=1e-8)

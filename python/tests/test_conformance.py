@@ -47,7 +47,7 @@ def expected_failures(estimator):
     return dict.fromkeys(checks, reason)
 
 
-# Most checks have fewer rows than Nystroem's default number of centres.
+# Most checks have fewer rows than Nystroem's default number of centers.
 pytestmark = pytest.mark.filterwarnings("ignore:n_components > n_samples")
 
 

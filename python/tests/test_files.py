@@ -97,7 +97,7 @@ def test_outputs_keep_their_shape(problem, labels, path):
 
 
 @pytest.mark.parametrize("kind", [mercer.KNeighborsClassifier, mercer.KNeighborsRegressor])
-def test_loaded_neighbours_vote_by_a_new_rule(kind, problem, labels, path):
+def test_loaded_neighbors_vote_by_a_new_rule(kind, problem, labels, path):
     X, _, Q = problem
     kind(3).fit(X, labels).save(path)
     changed = mercer.load(path).set_params(n_neighbors=7, weights="distance")

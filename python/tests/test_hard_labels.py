@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from catalogue import CLASSIFIERS, MODELS, answers, assert_agree, each, problem
+from catalog import CLASSIFIERS, MODELS, answers, assert_agree, each, problem
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn import linear_model, svm

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 import pytest
-from catalogue import (
+from catalog import (
     ANY_KERNEL,
     AUTOMATIC,
     INNER_PRODUCT,
@@ -259,7 +259,7 @@ def test_a_large_cost_and_a_wide_kernel_lose_nothing_to_float32(name):
 @FORMS
 @DTYPES
 @each({"ridge-centers", "ridge-streamed", "logistic-centers"})
-def test_more_centres_than_distinct_rows_give_the_exact_model(name, dtype, form):
+def test_more_centers_than_distinct_rows_give_the_exact_model(name, dtype, form):
     rows, y = form(np.tile(X[:6], (9, 1)).astype(dtype)), np.resize(Y, 54)
     exact = "logistic-dual" if name == "logistic-centers" else "ridge-cholesky"
     assert_agree(*(outcome(one, rows, Q, y, gamma=0.3) for one in (name, exact)), 1e-5)

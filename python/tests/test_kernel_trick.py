@@ -31,7 +31,7 @@ class TestPolynomial:
         assert_allclose(dual.predict(Q), primal.predict(phi(Q)), atol=1e-9)
         assert_allclose(phi(X).T @ dual.dual_coef_, primal.coef_, atol=1e-9)
 
-    def test_kernel_neighbours_are_euclidean_ones(self, degree, gamma, coef0, phi, problem):
+    def test_kernel_neighbors_are_euclidean_ones(self, degree, gamma, coef0, phi, problem):
         X, _, Q = problem
         ours = mercer.NearestNeighbors(metric="kernel", kernel=Polynomial(degree, gamma, coef0))
         euclidean = neighbors.NearestNeighbors().fit(phi(X))

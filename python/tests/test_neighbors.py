@@ -1,4 +1,4 @@
-"""The neighbour estimators against scikit-learn, and on ties and degenerate geometry."""
+"""The neighbor estimators against scikit-learn, and on ties and degenerate geometry."""
 
 import numpy as np
 import pytest
@@ -112,7 +112,7 @@ def test_ties_go_to_the_lower_row_even_far_from_the_origin(dtype, rng):
         assert_array_equal(model.kneighbors((Q + 8192).astype(dtype), count)[1], order[:, :count])
 
 
-def test_a_row_among_its_twins_is_not_its_own_neighbour():
+def test_a_row_among_its_twins_is_not_its_own_neighbor():
     found = NearestNeighbors(n_neighbors=2).fit(np.zeros((5, 1))).kneighbors(return_distance=False)
     assert found.tolist() == [[1, 2], [0, 2], [0, 1], [0, 1], [0, 1]]
 

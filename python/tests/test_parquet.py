@@ -85,7 +85,7 @@ def test_every_type_is_kept_as_written_and_read_as_a_number(run):
     }
     columns = {name: pa.array([value, None], kind) for name, (value, kind, *_) in cases.items()}
     pq.write_table(pa.table(columns).slice(0, 1), "one.parquet")
-    # Neighbours at distance 0 show that the numbers are these.
+    # Neighbors at distance 0 show that the numbers are these.
     numbers = np.array([[case[3] for case in cases.values()]], float)
     near = numbers * (1 + 1e-15 + 1e-12 * np.eye(len(cases)))
     model = mercer.KNeighborsRegressor(1).fit(np.r_[near, numbers], [0] * len(cases) + [1])

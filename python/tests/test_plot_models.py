@@ -33,7 +33,7 @@ def layer(ax, name):
 
 
 def pixels(ax):
-    """The centres of the background's pixels, and their values."""
+    """The centers of the background's pixels, and their values."""
     left, right, bottom, top = ax.images[0].get_extent()
     values = ax.images[0].get_array()
     share = (np.arange(len(values)) + 0.5) / len(values)

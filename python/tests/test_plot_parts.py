@@ -59,7 +59,7 @@ def test_a_gallery_shows_the_rows_behind_a_kernel_model(by, digits, ax):
         plot.gallery(mercer.KernelLogisticRegression(kernel="linear").fit(X, y), Q, X, ax=ax)
 
 
-def test_a_gallery_takes_colour_and_refuses_what_is_no_image(rng, ax):
+def test_a_gallery_takes_color_and_refuses_what_is_no_image(rng, ax):
     X = rng.integers(0, 256, (50, 18))
     X[0, :2] = 0, 255
     model = mercer.NearestNeighbors().fit(X)

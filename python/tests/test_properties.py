@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-from catalogue import (
+from catalog import (
     AUTOMATIC,
     INNER_PRODUCT,
     MODELS,
@@ -84,7 +84,7 @@ def plain(name, case):
 
 
 def undrawn(case):
-    """The parameters that leave no choice of centres, which depends on the rows' places."""
+    """The parameters that leave no choice of centers, which depends on the rows' places."""
     return {"n_centers": 3 * case.rows}
 
 
@@ -118,7 +118,7 @@ def test_weights_equal_repeated_rows(name, case):
     assert_agree(answers(weighted, Q), answers(repeated, Q), case.tolerance)
 
 
-# The automatic model neither centres nor ranks sparse rows.
+# The automatic model neither centers nor ranks sparse rows.
 @holds(MODELS.keys() - AUTOMATIC - {"ridge-streamed"})
 def test_sparse_rows_give_what_dense_ones_do(name, case):
     X, y, Q = case.data()

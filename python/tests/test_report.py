@@ -90,9 +90,9 @@ def test_a_targets_name_stays_text_in_the_charts(report, rng):
     assert f"True {COLUMN}" in page.locator("svg text").all_text_contents()
 
 
-@pytest.mark.parametrize("colours", [1, 3])
-def test_pictures_are_drawn_pixel_for_pixel(report, rng, tmp_path, colours):
-    pixels = rng.integers(0, 256, (20, 6, 6, colours), dtype=np.uint8)
+@pytest.mark.parametrize("colors", [1, 3])
+def test_pictures_are_drawn_pixel_for_pixel(report, rng, tmp_path, colors):
+    pixels = rng.integers(0, 256, (20, 6, 6, colors), dtype=np.uint8)
     pixels[:, 0, 0] = 255
     (tmp_path / "images").write_bytes(struct.pack(">5I", 0x804, *pixels.shape) + pixels.tobytes())
     labels = table("labels.csv", ["digit"], np.arange(20) % 4)
@@ -109,4 +109,4 @@ def test_pictures_are_drawn_pixel_for_pixel(report, rng, tmp_path, colours):
     captions = case.locator(".pictures span:first-of-type").all_inner_texts()
     numbers = [case.locator("dd").first.inner_text(), *(text[4:] for text in captions[1:])]
     expected = pixels[[int(number) - 1 for number in numbers]]
-    assert np.array_equal(np.reshape(shown, (6, 6, 6, 4))[..., :colours], expected)
+    assert np.array_equal(np.reshape(shown, (6, 6, 6, 4))[..., :colors], expected)

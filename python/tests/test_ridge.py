@@ -149,7 +149,7 @@ def test_a_class_may_have_one_row_but_a_row_id_is_no_class():
         model.fit(np.arange(50_000.0)[:, None], np.arange(50_000))
 
 
-def test_centres_restrict_the_same_objective():
+def test_centers_restrict_the_same_objective():
     random = np.random.default_rng(0)
     X, y, weights = random.normal(size=(200, 3)), random.normal(size=200), random.random(200)
     model = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5, n_centers=25, random_state=0)

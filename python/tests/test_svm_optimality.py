@@ -1,6 +1,6 @@
 """The five SVM problems reach their optimum, on every path through the solver.
 
-Each is: minimise ½βᵀKβ − tᵀβ within l ≤ β ≤ u, keeping the sum of β over each group. Here that is
+Each is: minimize ½βᵀKβ − tᵀβ within l ≤ β ≤ u, keeping the sum of β over each group. Here that is
 restated in float64 from the public attributes alone, for our fits and for scikit-learn's.
 """
 

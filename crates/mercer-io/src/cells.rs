@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use chrono::DateTime;
 
-/// Ends each cell. No cell holds one, since line ends are normalised as text is read.
+/// Ends each cell. No cell holds one, since line ends are normalized as text is read.
 pub const END: char = '\r';
 
 /// A gap among counts.

@@ -11,7 +11,7 @@ use crate::text::Text;
 use crate::{Data, KernelRows, Options};
 
 /// Whether the name says LIBSVM, or else the first line that is more than a label does.
-pub fn recognises(path: &Path, text: &str) -> bool {
+pub fn recognizes(path: &Path, text: &str) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     match name.trim_end_matches(".gz").rsplit_once('.') {
         Some((_, "csv" | "tsv")) => return false,

@@ -39,7 +39,7 @@ impl Reader {
             let format = match source {
                 Source::Array(tensor) => Format::Array(tensor),
                 Source::Parquet(file) => Format::Parquet(Parquet::open(file, options)?),
-                Source::Text(text) if libsvm::recognises(path, text.pending()) => {
+                Source::Text(text) if libsvm::recognizes(path, text.pending()) => {
                     Format::Libsvm(Libsvm::new(text, options))
                 }
                 Source::Text(text) => Format::Delimited(Delimited::open(text, options)?),

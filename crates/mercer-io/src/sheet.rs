@@ -150,7 +150,7 @@ impl Sheet {
     pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
         self.check(column)?;
         if let Some(values) = self.columns[column].numbers() {
-            // Without an early exit the test is vectorised.
+            // Without an early exit the test is vectorized.
             if !values.iter().fold(false, |found, value| found | value.is_infinite()) {
                 return Ok(values);
             }

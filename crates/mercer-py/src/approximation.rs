@@ -14,12 +14,12 @@ use crate::resources::Resources;
 #[pyfunction]
 pub fn fit_nystroem(
     py: Python,
-    centres: Data,
+    centers: Data,
     resources: Resources,
     kernel: Json<Kernel>,
 ) -> PyResult<Model> {
-    let (map, centres) = (Nystroem::new(kernel.0), centres.dataset()?);
-    resources.run(py, |context| map.fit(&centres, context)).map(Model)
+    let (map, centers) = (Nystroem::new(kernel.0), centers.dataset()?);
+    resources.run(py, |context| map.fit(&centers, context)).map(Model)
 }
 
 #[pyfunction]

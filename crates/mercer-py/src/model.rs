@@ -265,7 +265,7 @@ impl Model {
         Ok(self.kept_rows()?.pattern().is_some())
     }
 
-    /// A neighbour model's targets: a matrix of numbers, or each row's position among the classes.
+    /// A neighbor model's targets: a matrix of numbers, or each row's position among the classes.
     #[getter]
     fn targets<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
         Ok(match self.0.stored_targets() {

@@ -57,7 +57,7 @@ fn grouped<'a>(dataset: Dataset<'a>, groups: Option<Packed<usize>>) -> PyResult<
     dataset.grouped(groups.values()?).map_err(exception)
 }
 
-/// What a Python scorer raises. It cancels the work, and is raised again afterwards.
+/// What a Python scorer raises. It cancels the work, and is raised again afterward.
 #[derive(Clone, Default)]
 struct Raised(Arc<Mutex<Option<PyErr>>>);
 

@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub use crate::data::{Census, ColumnKind, Encoder};
+pub use crate::data::{ColumnKind, Encoder, TableStats};
 pub use crate::model::{Draft, FourierFeatures, cluster};
 pub use crate::select::Scorer;
 use crate::{

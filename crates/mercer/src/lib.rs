@@ -1,5 +1,5 @@
-//! Kernel methods without the n × n wall: nearest neighbours, kernel ridge, kernel logistic
-//! regression and support vector machines on one fused, threaded and vectorised engine.
+//! Kernel methods without the n × n wall: nearest neighbors, kernel ridge, kernel logistic
+//! regression and support vector machines on one fused, threaded and vectorized engine.
 //!
 //! Put rows in a [`Matrix`], and with their targets in a [`Dataset`]. Fit [`Ridge`], [`Logistic`],
 //! [`Svm`], [`Neighbors`] or [`Pca`] to that within a [`Context`], which gives the threads and the

@@ -41,10 +41,10 @@ def gallery(
 ) -> Axes:
     """Draw each row of X as an image, beside the `top` rows of `X_train` behind its prediction.
 
-    For a neighbour model those are the nearest. For a kernel model they are those that `explain`
+    For a neighbor model those are the nearest. For a kernel model they are those that `explain`
     ranks first `by` their "contribution" or "similarity". `y_train` adds their labels.
 
-    `shape` is an image's (height, width), or (height, width, 3) in colour. The default is square.
+    `shape` is an image's (height, width), or (height, width, 3) in color. The default is square.
     """
     if length(X) > _MOST_QUERIES:
         raise ValueError(f"X has {length(X):,} rows, but a gallery holds at most {_MOST_QUERIES}")
@@ -70,7 +70,7 @@ def gallery(
             label = "" if labels is None else f"{brief(labels[number], 12)}\n"
             tiles.append((across + 1, next(remaining), f"{label}{value:{sign}.3g}"))
         for place, row, caption in tiles:
-            # matplotlib applies no scale to an image in colour.
+            # matplotlib applies no scale to an image in color.
             pixels = (scale(row) if len(shape) == 3 else row).reshape(shape)
             _tile(ax, place, down, pixels, caption, cmap="gray_r", norm=scale)
     _frame(ax, -0.3, wide, len(queries))
@@ -85,7 +85,7 @@ def weights(model: Any, *, shape: Sequence[int] | None = None, ax: Axes | None =
 
     Each is an image of this `shape`, or a square one if there are 64 or more features to fill it.
     Otherwise they make a table, or one alone makes bars. `SVC` has weights for each pair of
-    classes, so a class's are the sum of those that favour it.
+    classes, so a class's are the sum of those that favor it.
     """
     inner = Unwrapped(model)
     vectors, names = _vectors(inner)
@@ -95,7 +95,7 @@ def weights(model: Any, *, shape: Sequence[int] | None = None, ax: Axes | None =
     if shape is not None or (features >= _FEWEST_PIXELS and math.isqrt(features) ** 2 == features):
         shape = _image_shape(shape, features)
         if len(shape) == 3:
-            raise ValueError("weights have a sign, so they have no colours; leave out shape")
+            raise ValueError("weights have a sign, so they have no colors; leave out shape")
         wide = min(len(names), math.ceil(math.sqrt(2.5 * len(names))))
         high = math.ceil(len(names) / wide)
         ax = _style.axes(ax, max(1.15 * wide, 3.3) + 1.3, 1.5 * max(high, 2) + 0.7)

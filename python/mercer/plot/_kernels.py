@@ -112,7 +112,7 @@ def spectrum(
 ) -> Axes:
     """Draw the eigenvalues of `kernel_matrix` by size, leaving out those within rounding of 0.
 
-    The faster they fall, the fewer centres approximate the kernel. A negative one shows that it is
+    The faster they fall, the fewer centers approximate the kernel. A negative one shows that it is
     not a Mercer kernel.
     """
     rows = _spaced(length(X))

@@ -35,10 +35,10 @@ def decision_regions(
     resolution: int = 300,
     ax: Axes | None = None,
 ) -> Axes:
-    """Colour the plane by the model's prediction, and draw the rows of X on it, coloured by y.
+    """Color the plane by the model's prediction, and draw the rows of X on it, colored by y.
 
-    Support vectors are ringed, and a two-class machine shows its margin. A neighbour model of up to
-    1,000 rows shows their Voronoi cells in its own metric. A regressor gets a colour scale.
+    Support vectors are ringed, and a two-class machine shows its margin. A neighbor model of up to
+    1,000 rows shows their Voronoi cells in its own metric. A regressor gets a color scale.
 
     If X has more than two columns, `features` names or numbers the two to draw; the others stay at
     their median or commonest value. The model is asked at `resolution`² points.
@@ -57,7 +57,7 @@ def decision_regions(
         subject = "Voronoi cells"
         entries += _rows(ax, columns.values, truth, [])
     else:
-        raise TypeError(f"{inner.name} neither predicts nor finds neighbours")
+        raise TypeError(f"{inner.name} neither predicts nor finds neighbors")
     if hasattr(inner.estimator, "kneighbors") and 1 < inner.estimator.n_samples_fit_ <= _MOST_CELLS:
         found = plane.of(
             lambda rows: np.hstack(inner.estimator.kneighbors(inner.transform(rows), 2))
@@ -76,7 +76,7 @@ def decision_regions(
         vectors = dense(inner.estimator.support_vectors_)[:, columns.positions]
         entries += _rings(ax, vectors, len(columns.values))
     ax.set(xlim=plane.xs[[0, -1]], ylim=plane.ys[[0, -1]])
-    # A regressor's colour scale is beside the axes already.
+    # A regressor's color scale is beside the axes already.
     _style.legend(ax, entries, is_full=not is_regressor(model))
     return _style.describe(ax, f"{subject} of {inner.name}{columns.caveat}", *columns.names)
 

@@ -1,4 +1,4 @@
-"""What every picture shares: its axes, its colours, and text that stays text."""
+"""What every picture shares: its axes, its colors, and text that stays text."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,11 +10,11 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PathCollection
 from numpy.typing import NDArray
 
-#: Okabe and Ito's colours, which stay apart for colour-blind readers.
+#: Okabe and Ito's colors, which stay apart for color-blind readers.
 COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000")
 BLUE, ORANGE, INK = COLORS[0], COLORS[1], "#222222"
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
-#: Their number is coprime with that of the colours, so 56 classes each get a pair of their own.
+#: Their number is coprime with that of the colors, so 56 classes each get a pair of their own.
 _MARKERS = "os^DvPX*"
 _KEY_ROWS = 18
 #: Without these, matplotlib reads what lies between two dollar signs as mathematics.
@@ -65,7 +65,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], *, is_full: bool = F
     beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     is_beside = len(entries) > 6 or (is_full and ax.figure.figure.get_layout_engine() is not None)
     place: dict[str, Any] = beside if is_beside else {"loc": "best", "framealpha": 0.9}
-    # The labels are set afterwards, since one that starts with an underscore would be dropped.
+    # The labels are set afterward, since one that starts with an underscore would be dropped.
     handles, blanks = [handle for handle, _ in entries], [" "] * len(entries)
     key = ax.legend(handles, blanks, ncols=1 + len(entries) // _KEY_ROWS, fontsize="small", **place)
     for text, (_, label) in zip(key.get_texts(), entries, strict=True):

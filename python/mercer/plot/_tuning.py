@@ -83,7 +83,7 @@ def tuning_surface(
         ax.plot(surface, color=BLUE, marker="o")
         ax.scatter(best[0], surface[best], **star)
     else:
-        # A few hopeless corners would otherwise take the whole range of colours.
+        # A few hopeless corners would otherwise take the whole range of colors.
         floor = np.nanquantile(surface, 0.25)
         floor = floor if floor < surface[best] else np.nanmin(surface)
         image = ax.imshow(

@@ -113,7 +113,7 @@ def test_an_indefinite_matrix_is_noticed_and_solved(rng):
     assert assert_agree(model, X, y, Q, 1e-6).fit_report_.solver == "eigen"
 
 
-def test_a_factorisation_of_several_panels_agrees(rng):
+def test_a_factorization_of_several_panels_agrees(rng):
     X, y, _, Q = sample(rng, 300, 40)
     model = KernelRidge(kernel="rbf", solver="cholesky", memory_limit="1.5MB")
     assert_agree(model, X, y, Q, 1e-9)
@@ -138,14 +138,14 @@ def test_float32_machines_of_several_working_sets_agree(rng, d):
 @WIDTHS
 @pytest.mark.parametrize("kind", [KernelRidgeClassifier, KernelLogisticRegression])
 @pytest.mark.parametrize("limit", [None, "1.2MB"])
-def test_centres_agree_on_long_rows_that_are_kept_or_stream(rng, limit, kind, d):
+def test_centers_agree_on_long_rows_that_are_kept_or_stream(rng, limit, kind, d):
     X, _, classes, Q = sample(rng, 2500, d)
     model = kind(n_centers=12, random_state=0, tol=1e-6, memory_limit=limit)
     assert_agree(model, X, classes, Q, 1e-4)
 
 
 @WIDTHS
-def test_float32_centres_agree(rng, d):
+def test_float32_centers_agree(rng, d):
     X, y, _, Q = sample(rng, 520, d, dtype=np.float32)
     model = KernelRidge(
         kernel="laplacian" if d == 3 else "rbf", gamma=3 / d, n_centers=520, tol=1e-5

@@ -175,7 +175,7 @@ METRICS = {
 }
 
 
-def assert_same_neighbours(X, Q, count, limit=None, **settings):
+def assert_same_neighbors(X, Q, count, limit=None, **settings):
     """The processor's lists are tested against brute force, and these must be the very same."""
     cpu = NearestNeighbors(n_neighbors=count, **settings).fit(X)
     gpu = NearestNeighbors(n_neighbors=count, device="cuda", memory_limit=limit, **settings).fit(X)
@@ -189,18 +189,18 @@ def assert_same_neighbours(X, Q, count, limit=None, **settings):
 @DTYPES
 @pytest.mark.parametrize(("d", "filled", "form"), [LAYOUTS[0], LAYOUTS[1], LAYOUTS[3]])
 @pytest.mark.parametrize("metric", METRICS)
-def test_neighbours_are_exact(rng, metric, d, filled, form, dtype):
+def test_neighbors_are_exact(rng, metric, d, filled, form, dtype):
     X = rows(rng, 300, d, dtype, filled)
     Q = np.vstack([rows(rng, 6, d, dtype, filled), X[:3]])
-    assert_same_neighbours(form(X), form(Q), 5, **METRICS[metric])
+    assert_same_neighbors(form(X), form(Q), 5, **METRICS[metric])
 
 
 @pytest.mark.parametrize("d", [3, 45])
 @pytest.mark.parametrize(("count", "limit"), [(1, None), (70, None), (700, None), (7, TIGHT)])
-def test_tied_neighbours_come_in_row_order(rng, count, limit, d):
+def test_tied_neighbors_come_in_row_order(rng, count, limit, d):
     X, Q = (rng.integers(0, 2, (n, d)).astype(np.float32) for n in (700, 9))
-    assert_same_neighbours(X, Q, count, limit)
+    assert_same_neighbors(X, Q, count, limit)
 
 
-def test_neighbours_from_given_distances(rng):
-    assert_same_neighbours(rng.random((40, 40)), rng.random((9, 40)), 3, metric="precomputed")
+def test_neighbors_from_given_distances(rng):
+    assert_same_neighbors(rng.random((40, 40)), rng.random((9, 40)), 3, metric="precomputed")

@@ -58,7 +58,7 @@ pub enum ClassWeight {
 
 #[derive(Clone, Copy, Debug, Default, ValueEnum)]
 pub enum ScaleName {
-    /// Standardise a table, divide IDX bytes by 255, and leave other files alone
+    /// Standardize a table, divide IDX bytes by 255, and leave other files alone
     #[default]
     Auto,
     /// Use the values as they are

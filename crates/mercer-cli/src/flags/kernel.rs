@@ -57,7 +57,7 @@ impl KernelFlags {
         ]
     }
 
-    /// Whether the kernel would lose its meaning on centred values.
+    /// Whether the kernel would lose its meaning on centered values.
     pub fn needs_raw_values(&self) -> bool {
         matches!(
             self.kernel,

@@ -6,7 +6,7 @@ use std::thread;
 
 use bytesize::ByteSize;
 use mercer::internal::{
-    Census, ContextExt, DatasetExt, Encoder, ModelExt, PreparationExt, TunerExt,
+    ContextExt, DatasetExt, Encoder, ModelExt, PreparationExt, TableStats, TunerExt,
 };
 use mercer::{Context, Dataset, Error, Estimator, Model};
 use mercer::{Preparation, Scale, Stream};
@@ -70,7 +70,7 @@ impl Streamed {
         let files = Files { path: path.to_path_buf(), options, labels, roles };
 
         let (scale, room) = (request.scale(&first), limit - working_bytes);
-        let (mut census, mut above) = (Census::new(scale, room as usize / 4), 0);
+        let (mut census, mut above) = (TableStats::new(scale, room as usize / 4), 0);
         let bytes = SURVEY_BYTES.min(room / 16) as usize;
         let unlabeled = files.for_each(usize::MAX, bytes, |part| {
             origin.numbering.extend(above, &part.kept);

@@ -30,7 +30,7 @@ pub struct Case {
     pub row: usize,
     /// Such as the true answer and the prediction, each with its name.
     pub facts: Vec<(String, String)>,
-    /// For pictures, the row's own and then its neighbours', each with the lines of a caption.
+    /// For pictures, the row's own and then its neighbors', each with the lines of a caption.
     pub pictures: Vec<(String, Vec<String>)>,
     /// Otherwise the names of the columns, and then the lines.
     pub table: Vec<Vec<String>>,

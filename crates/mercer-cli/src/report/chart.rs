@@ -1,6 +1,6 @@
-//! A small chart with labelled axes, which `templates/chart.html` draws as SVG.
+//! A small chart with labeled axes, which `templates/chart.html` draws as SVG.
 //!
-//! The page's style sheet gives the colours and type, and scales it to any screen.
+//! The page's style sheet gives the colors and type, and scales it to any screen.
 
 use std::ops::Range;
 

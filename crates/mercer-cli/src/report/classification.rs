@@ -95,7 +95,7 @@ pub fn add(
 
     let (mut points, mut picks) = (Vec::new(), Vec::new());
     for (row, (&guess, &actual)) in predicted.indices().iter().zip(truth.indices()).enumerate() {
-        // Neighbours give most classes a share of 0, so it is the shares that are compared.
+        // Neighbors give most classes a share of 0, so it is the shares that are compared.
         let score = |class: usize| match scores[row] {
             [shared] => {
                 if class == 1 {

@@ -17,12 +17,12 @@ const MAX_SIDE: usize = 64;
 /// Importance is found for about this many patches a side.
 const PATCHES: usize = 7;
 
-/// How a row's features make a picture: line after line, with a pixel's colours together.
+/// How a row's features make a picture: line after line, with a pixel's colors together.
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
     height: usize,
     width: usize,
-    colours: usize,
+    colors: usize,
 }
 
 impl FromStr for Shape {
@@ -31,26 +31,26 @@ impl FromStr for Shape {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let side = |text: &str| text.parse::<u16>().ok().filter(|&side| side > 0).map(usize::from);
         match text.split(['x', '×']).map(side).collect::<Option<Vec<_>>>().as_deref() {
-            Some(&[height, width]) => Ok(Self { height, width, colours: 1 }),
-            Some(&[height, width, colours @ (1 | 3)]) => Ok(Self { height, width, colours }),
-            _ => Err("it must be a height and a width, such as 28x28, or 32x32x3 for colour"),
+            Some(&[height, width]) => Ok(Self { height, width, colors: 1 }),
+            Some(&[height, width, colors @ (1 | 3)]) => Ok(Self { height, width, colors }),
+            _ => Err("it must be a height and a width, such as 28x28, or 32x32x3 for color"),
         }
     }
 }
 
 impl Shape {
-    /// The square, grey or in colour, that the features fill, if the model was trained on pixels.
+    /// The square, gray or in color, that the features fill, if the model was trained on pixels.
     pub fn of(model: &Model) -> Option<Self> {
         model.preparation().map(PreparationExt::scale_method).filter(|&by| by == Scale::Bytes)?;
-        let square = |colours: usize| {
-            let side = (model.features() / colours).isqrt();
-            Self { height: side, width: side, colours }
+        let square = |colors: usize| {
+            let side = (model.features() / colors).isqrt();
+            Self { height: side, width: side, colors }
         };
         [1, 3].map(square).into_iter().find(|shape| shape.features() == model.features())
     }
 
     pub fn features(self) -> usize {
-        self.height * self.width * self.colours
+        self.height * self.width * self.colors
     }
 
     /// The features of each square patch, line after line, and how many patches make a line.
@@ -59,7 +59,7 @@ impl Shape {
         let across = self.width.div_ceil(side);
         let mut patches = vec![Vec::new(); across * self.height.div_ceil(side)];
         for feature in 0..self.features() {
-            let (y, x) = (feature / self.colours / self.width, feature / self.colours % self.width);
+            let (y, x) = (feature / self.colors / self.width, feature / self.colors % self.width);
             patches[y / side * across + x / side].push(feature);
         }
         (patches, across)
@@ -69,8 +69,8 @@ impl Shape {
     pub fn draw(self, rows: &Matrix, row: usize) -> String {
         let step = self.height.max(self.width).div_ceil(MAX_SIDE);
         let line = |y: usize| -> Vec<f64> {
-            let pixels = (0..self.width).step_by(step).map(|x| (y * self.width + x) * self.colours);
-            pixels.flat_map(|at| at..at + self.colours).map(|at| entry(rows, row, at)).collect()
+            let pixels = (0..self.width).step_by(step).map(|x| (y * self.width + x) * self.colors);
+            pixels.flat_map(|at| at..at + self.colors).map(|at| entry(rows, row, at)).collect()
         };
         let lines: Vec<_> = (0..self.height).step_by(step).map(line).collect();
         let (low, high) = super::chart::extent(lines.iter().flatten().copied().chain([0.0]));
@@ -82,7 +82,7 @@ impl Shape {
 
         let sides =
             [self.width, self.height].map(|side| (side.div_ceil(step) as u32).to_be_bytes());
-        let header = [sides.as_flattened(), &[8, self.colours as u8 - 1, 0, 0, 0]].concat();
+        let header = [sides.as_flattened(), &[8, self.colors as u8 - 1, 0, 0, 0]].concat();
         let mut png = b"\x89PNG\r\n\x1a\n".to_vec();
         for (name, data) in
             [(b"IHDR", header), (b"IDAT", packed.unwrap_or_default()), (b"IEND", vec![])]

@@ -19,7 +19,7 @@ fn total(explanation: &Value) -> f64 {
 }
 
 #[test]
-fn neighbours_are_named_by_their_rows_in_the_training_file() {
+fn neighbors_are_named_by_their_rows_in_the_training_file() {
     let folder = Folder::with([("t.csv", FRUIT), ("q.csv", QUERIES)]);
     folder.run("train t.csv --target kind --model knn --neighbors 2 --scale none -o m");
     let expected = "row                2\nprediction         orange\nscore              1 for orange\n\n\

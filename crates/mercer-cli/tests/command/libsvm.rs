@@ -104,14 +104,14 @@ fn an_imported_model_takes_rows_that_cover_its_support_vectors() {
 
 #[test]
 fn an_export_that_would_predict_differently_is_refused_or_says_so() {
-    let table = "x,colour,z,y,name,code\n0,red,5,1,a,01\n1,blue,3,2,b,02\n3,red,4,2,b,02\n";
+    let table = "x,color,z,y,name,code\n0,red,5,1,a,01\n1,blue,3,2,b,02\n3,red,4,2,b,02\n";
     let folder = Folder::with([("t.csv", table)]);
-    let numbers = "--target y --ignore colour name code --model svm";
+    let numbers = "--target y --ignore color name code --model svm";
     for (flags, message) in [
         (numbers, "cannot scale"),
         ("--target y --ignore name code --model svm --scale none", "categories"),
-        ("--target name --ignore colour code --model svm --scale none", "\"a\" is not"),
-        ("--target code --ignore colour name --model svm --scale none", "\"01\" is not"),
+        ("--target name --ignore color code --model svm --scale none", "\"a\" is not"),
+        ("--target code --ignore color name --model svm --scale none", "\"01\" is not"),
         (&format!("{numbers} --scale none --break-ties"), "break ties"),
         (&format!("{numbers} --scale none --kernel laplacian"), "no kernel like"),
         ("--target y", "this is a ridge model"),

@@ -45,7 +45,7 @@ fn each_kernel_has_its_formula() {
 
 #[test]
 fn every_solver_fits_several_targets_with_an_intercept() {
-    // Centred x is ∓1, so α = 2 halves each slope.
+    // Centered x is ∓1, so α = 2 halves each slope.
     let folder = Folder::with([("t.csv", "x,up,down\n1,10,4\n3,14,0\n")]);
     for solver in ["cholesky", "primal", "cg"] {
         let flags = format!("--kernel linear --alpha 2 --scale none --solver {solver}");
@@ -72,7 +72,7 @@ fn a_weight_equals_repeated_rows() {
 }
 
 #[test]
-fn neighbours_vote_equally_or_by_distance_or_by_kernel() {
+fn neighbors_vote_equally_or_by_distance_or_by_kernel() {
     let folder = Folder::with([("t", "0 1:0\n0 1:3\n1 1:4\n"), ("q", "1:2\n")]);
     let vote = |flags: &str| {
         folder.run(&format!("train t -o m --model knn --neighbors 3 {flags}"));
@@ -125,8 +125,8 @@ fn inspect_repeats_what_train_reported() {
 }
 
 #[test]
-fn centres_restrict_the_model() {
-    // Rows so far apart do not affect each other, so only centres are fitted, to 2 / (1 + α).
+fn centers_restrict_the_model() {
+    // Rows so far apart do not affect each other, so only centers are fitted, to 2 / (1 + α).
     let folder = Folder::with([("x", "2 1:100\n2 1:200\n2 1:300\n")]);
     folder.run("train x -o m --task regress --no-intercept --gamma 1 --alpha 1 --centers 2");
     let mut predicted = folder.numbers("predict m x");

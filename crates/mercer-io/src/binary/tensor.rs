@@ -234,7 +234,7 @@ fn finite_matrix<T: Float>(
     columns: usize,
 ) -> Result<Matrix<'static>, Fault> {
     let is_finite = |&value: &T| value.into().is_finite();
-    // Without an early exit the test is vectorised.
+    // Without an early exit the test is vectorized.
     if !values.iter().fold(true, |all, value| all & is_finite(value))
         && let Some(at) = values.iter().position(|value| !is_finite(value))
     {

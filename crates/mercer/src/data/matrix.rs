@@ -327,7 +327,7 @@ fn new_identity() -> u64 {
 fn finite_range<T: Float + PartialOrd + std::ops::Mul<Output = T> + std::ops::AddAssign>(
     values: &[T],
 ) -> Option<(f64, f64)> {
-    // Independent lanes let the compiler vectorise. 0·v is NaN exactly when v is not finite.
+    // Independent lanes let the compiler vectorize. 0·v is NaN exactly when v is not finite.
     const LANES: usize = 16;
     let zero = T::nearest(0.0);
     let [mut low, mut high, mut poison] = [[zero; LANES]; 3];

@@ -15,11 +15,11 @@ pub use array::Array;
 pub use dataset::{Dataset, Target};
 pub use labels::{Classes, Labels};
 pub use matrix::Matrix;
-pub use table::{Census, Column, ColumnKind, Encoder, Header, Preparation, Scale, Table};
+pub use table::{Column, ColumnKind, Encoder, Header, Preparation, Scale, Table, TableStats};
 pub use values::Float;
 
 pub(crate) use labels::{MAX_CLASSES, MAX_PAIRED_CLASSES};
 pub(crate) use moments::Moments;
 pub(crate) use row::Row;
-pub(crate) use table::{Feature, Map, Scaling, Stretch};
+pub(crate) use table::{Feature, LinearMap, Map, Scaling};
 pub(crate) use values::{Precision, Slice, with_slice};

@@ -1,4 +1,4 @@
-//! Exact neighbour search: what is asked of an engine, and what it answers.
+//! Exact neighbor search: what is asked of an engine, and what it answers.
 
 use std::sync::Arc;
 
@@ -28,13 +28,13 @@ pub struct Reach {
     pub radius: f64,
 }
 
-/// For each query, its neighbours from nearest to furthest, with ties in row order.
+/// For each query, its neighbors from nearest to furthest, with ties in row order.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Neighborhoods {
     /// Query `i` has the entries from `offsets[i]` up to `offsets[i + 1]`.
     pub offsets: Vec<usize>,
-    /// The neighbours' numbers among the training rows.
+    /// The neighbors' numbers among the training rows.
     pub rows: Vec<usize>,
     /// Their distances.
     pub distances: Vec<f64>,
@@ -52,7 +52,7 @@ pub trait Search {
     /// Rows arranged for search.
     type Index: Send + Sync;
 
-    /// Arranges `rows` for queries that want about `count` neighbours.
+    /// Arranges `rows` for queries that want about `count` neighbors.
     fn index(
         &self,
         distance: Distance,
@@ -64,7 +64,7 @@ pub trait Search {
     /// The method that the index uses, and why.
     fn method(index: &Self::Index) -> (&'static str, String);
 
-    /// Each query's neighbours, with distances computed in float64 by direct differences.
+    /// Each query's neighbors, with distances computed in float64 by direct differences.
     fn nearest(
         &self,
         index: &Self::Index,

@@ -1,4 +1,4 @@
-//! The engine's part in sequential minimal optimisation: one round on a working set.
+//! The engine's part in sequential minimal optimization: one round on a working set.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use crate::kernel::Formula;
 /// The variables in a working set that every engine can take, within 16 bytes for each pair.
 pub const LARGEST_SET: usize = 1024;
 
-/// One variable β of the problem: minimise ½βᵀKβ − tᵀβ within bounds, keeping each group's sum.
+/// One variable β of the problem: minimize ½βᵀKβ − tᵀβ within bounds, keeping each group's sum.
 #[derive(Clone, Copy, Debug)]
 pub struct Variable {
     /// Its row, among those of the session.
@@ -68,10 +68,10 @@ pub trait Smo: Engine {
     /// Whether rounds come from stored rows, and so update every row at little more than the cost of a few.
     fn has_rows<T: Real>(session: &Self::Session<'_, T>) -> bool;
 
-    /// The most variables that are best optimised as one working set, within the same memory.
+    /// The most variables that are best optimized as one working set, within the same memory.
     fn largest_set<T: Real>(session: &Self::Session<'_, T>) -> usize;
 
-    /// Optimises the working set by SMO with second-order pair selection (Fan, Chen and Lin, 2005),
+    /// Optimizes the working set by SMO with second-order pair selection (Fan, Chen and Lin, 2005),
     /// and adds the change in Kβ to `fitted` at the `active` rows. Returns the steps taken.
     fn round<T: Real>(
         &self,

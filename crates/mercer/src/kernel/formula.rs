@@ -198,7 +198,7 @@ impl Tree<Atom> {
         }
     }
 
-    /// ‖φ(x) − φ(z)‖² = k(x, x) − 2k(x, z) + k(z, z), rearranged where that avoids cancelling.
+    /// ‖φ(x) − φ(z)‖² = k(x, x) − 2k(x, z) + k(z, z), rearranged where that avoids canceling.
     pub fn squared_distance(&self, x: Row, z: Row) -> f64 {
         match self {
             Self::Scaled(scale, tree) => scale * tree.squared_distance(x, z),

@@ -216,10 +216,10 @@ fn moments(rows: &Matrix, weights: Option<&[f64]>, factors: Option<&[f64]>) -> (
     let average = |term: &dyn Fn(usize) -> f64| {
         present().map(|row| weight(row) * term(row)).sum::<f64>() / entries
     };
-    let sum = |row: usize, power: fn(f64) -> f64, centre: f64| {
+    let sum = |row: usize, power: fn(f64) -> f64, center: f64| {
         let row = rows.row(row);
-        let mut total = (rows.columns() - row.values.len()) as f64 * power(-centre);
-        row.for_each(|j, value| total += power(value * factors.map_or(1.0, |f| f[j]) - centre));
+        let mut total = (rows.columns() - row.values.len()) as f64 * power(-center);
+        row.for_each(|j, value| total += power(value * factors.map_or(1.0, |f| f[j]) - center));
         total
     };
     let mean = average(&|row| sum(row, |v| v, 0.0));

@@ -86,7 +86,7 @@ fn factor(factors: Option<&[f64]>, column: usize) -> f64 {
 const LANES: usize = 16;
 
 /// Σ term(xⱼ, zⱼ, factorⱼ). Column j is always added into lane j mod [`LANES`], so dense and
-/// sparse rows give the same bits on every processor, and ties between neighbours stay ties.
+/// sparse rows give the same bits on every processor, and ties between neighbors stay ties.
 #[inline(always)]
 fn sum(x: Row, z: Row, factors: Option<&[f64]>, term: impl Fn(f64, f64, f64) -> f64 + Copy) -> f64 {
     let mut lanes = [0.0; LANES];

@@ -34,7 +34,7 @@ pub enum Parameter {
     C,
     /// The ε of support vector regression.
     Epsilon,
-    /// The number of neighbours.
+    /// The number of neighbors.
     Neighbors,
 }
 
@@ -85,7 +85,7 @@ impl Estimator {
         }
     }
 
-    /// Fits a ridge or logistic model with centres to rows that need not fit in memory.
+    /// Fits a ridge or logistic model with centers to rows that need not fit in memory.
     pub fn fit_stream(&self, rows: &dyn Stream, context: &Context) -> Result<Model> {
         self.fit_shards(Source::Stream(rows), context)
     }

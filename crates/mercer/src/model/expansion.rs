@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{Reader, Writer};
 use super::kernels::product;
-use super::known::Known;
+use super::known::StoredTargets;
 use super::svm::pairs::{column, pairs};
 use crate::context::Context;
 use crate::data::{Array, Matrix, Precision, Row};
@@ -29,7 +29,7 @@ pub struct Expansion {
     range: Precision,
     terms: Terms,
     /// The labels or targets of the support, in its order. Only explanations read them.
-    pub(super) known: Known,
+    pub(super) known: StoredTargets,
     /// The φ of the terms' primal weights.
     map: Option<FeatureMap>,
     /// What the first prediction of each kind prepares for the later ones.
@@ -108,7 +108,7 @@ impl Expansion {
         }
         let range = formula.admit(&rows)?;
         let (linear, single, double) = Default::default();
-        let known = Known::Nothing;
+        let known = StoredTargets::Nothing;
         Ok(Self { description, formula, rows, range, terms, known, map, linear, single, double })
     }
 
@@ -173,9 +173,9 @@ impl Expansion {
     /// Whether its labels or targets suit a model with these classes, or with none.
     pub(super) fn labels_suit(&self, classes: Option<usize>) -> bool {
         let fits = match &self.known {
-            Known::Nothing => return true,
-            Known::Values(values) => values.columns() == self.intercepts().len(),
-            Known::Classes(_) => true,
+            StoredTargets::Nothing => return true,
+            StoredTargets::Values(values) => values.columns() == self.intercepts().len(),
+            StoredTargets::Classes(_) => true,
         };
         fits && self.known.covers(self.support().len()) && self.known.suits(classes)
     }
@@ -346,7 +346,7 @@ impl Expansion {
                 .unwrap_or_default(),
         };
         let expansion = Self::new(description, reader.matrix("rows", features)?, terms)?;
-        Ok(Self { known: Known::read(reader)?, ..expansion })
+        Ok(Self { known: StoredTargets::read(reader)?, ..expansion })
     }
 }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::expansion::Expansion;
-use super::known::Known;
+use super::known::StoredTargets;
 use super::method::Method;
-use super::neighbors::Voters;
+use super::neighbors::FittedNeighbors;
 use super::tuning::Tuning;
 use crate::context::Context;
 use crate::data::{Classes, Dataset, Labels, MAX_CLASSES, Matrix, Preparation, Target};
@@ -36,7 +36,7 @@ pub struct Model {
 #[allow(clippy::large_enum_variant, reason = "there is one for each model")]
 pub(super) enum Body {
     Expansion(Method, Expansion),
-    Neighbors(Voters),
+    Neighbors(FittedNeighbors),
 }
 
 /// The number of classes, if a model with an output for each can be fitted to them.
@@ -69,7 +69,7 @@ impl Model {
         if let Body::Expansion(method, expansion) = &mut body
             && !method.transforms()
         {
-            expansion.known = Known::of(data.target.as_ref(), expansion.support());
+            expansion.known = StoredTargets::of(data.target.as_ref(), expansion.support());
         }
         Self {
             body,
@@ -88,23 +88,23 @@ impl Model {
         }
     }
 
-    /// For a neighbour model, the `count` training rows nearest to each row.
+    /// For a neighbor model, the `count` training rows nearest to each row.
     pub fn nearest(&self, rows: &Matrix, count: usize, context: &Context) -> Result<Neighborhoods> {
         self.voters()?.search(&self.prepare(rows)?, Some(count), None, context)
     }
 
-    /// For a neighbour model, the training rows no further than `radius` from each row.
+    /// For a neighbor model, the training rows no further than `radius` from each row.
     pub fn within(&self, rows: &Matrix, radius: f64, context: &Context) -> Result<Neighborhoods> {
         ensure!(radius >= 0.0, "the radius may not be negative, but is {radius}");
         self.voters()?.search(&self.prepare(rows)?, None, Some(radius), context)
     }
 
-    /// For a neighbour model, the rows that it stores, after any scaling.
+    /// For a neighbor model, the rows that it stores, after any scaling.
     pub(crate) fn stored_rows(&self) -> Option<&Matrix<'static>> {
-        self.voters().ok().map(Voters::rows)
+        self.voters().ok().map(FittedNeighbors::rows)
     }
 
-    /// For a neighbour model, what its [`stored_rows`](Self::stored_rows) are labelled with, if anything.
+    /// For a neighbor model, what its [`stored_rows`](Self::stored_rows) are labeled with, if anything.
     pub(crate) fn stored_targets(&self) -> Option<Target> {
         self.voters().ok()?.targets(self.classes.as_ref())
     }
@@ -125,7 +125,7 @@ impl Model {
         }
     }
 
-    /// For principal components, the eigenvalues of the centred kernel matrix, from the largest down.
+    /// For principal components, the eigenvalues of the centered kernel matrix, from the largest down.
     pub fn eigenvalues(&self) -> Option<&[f64]> {
         match &self.body {
             Body::Expansion(Method::Pca { eigenvalues }, _) => Some(eigenvalues),
@@ -218,11 +218,11 @@ impl Model {
         }
     }
 
-    fn voters(&self) -> Result<&Voters> {
+    fn voters(&self) -> Result<&FittedNeighbors> {
         match &self.body {
             Body::Neighbors(voters) => Ok(voters),
             Body::Expansion(..) => Err(Error::Invalid(format!(
-                "a {} model does not search for neighbours",
+                "a {} model does not search for neighbors",
                 self.kind()
             ))),
         }

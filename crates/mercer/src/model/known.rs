@@ -5,14 +5,14 @@ use crate::data::{Array, Target};
 use crate::error::Result;
 
 /// What is known of each stored row.
-pub(super) enum Known {
+pub(super) enum StoredTargets {
     Nothing,
     Values(Array),
     /// Positions among the model's classes.
     Classes(Vec<usize>),
 }
 
-impl Known {
+impl StoredTargets {
     /// What the target says of the listed rows.
     pub fn of(target: Option<&Target>, rows: &[usize]) -> Self {
         match target {

@@ -3,7 +3,7 @@
 use super::expansion::{Expansion, Terms};
 use super::fitted::{Body, Model, check_classes, require_classes};
 use super::method::{INFINITE_C, Method, one_each};
-use super::sharded::{Sharded, Source, Stream, Targets, require_centres};
+use super::sharded::{Sharded, Source, Stream, Targets, require_centers};
 use super::training::Training;
 use crate::context::Context;
 use crate::data::{Array, Dataset, Target};
@@ -18,7 +18,7 @@ const IMPOSSIBLE: f64 = -1e30;
 const NO_LABELS: &str = "logistic regression needs class labels";
 const FINITE_C: &str = "C must be finite, except with the linear kernel's primal solver";
 
-/// Minimises C·Σ sᵢ·crossentropy + ½‖f‖², exactly, for row weights s.
+/// Minimizes C·Σ sᵢ·crossentropy + ½‖f‖², exactly, for row weights s.
 ///
 /// Two classes share one score, the log-odds of the second. More have a score each, and their
 /// probabilities are the softmax of those. With the linear kernel the model is one weight vector
@@ -83,7 +83,7 @@ impl Logistic {
         Self { c, ..self }
     }
 
-    /// Whether each score has a constant term, which is not penalised.
+    /// Whether each score has a constant term, which is not penalized.
     pub fn intercept(self, intercept: bool) -> Self {
         Self { intercept, ..self }
     }
@@ -94,8 +94,8 @@ impl Logistic {
     }
 
     /// Restricts f to at most this many of the rows (Nyström's method), so that time grows in
-    /// proportion to n. The objective is the same, and is minimised exactly over that smaller set.
-    /// It takes about 24m² bytes for m centres.
+    /// proportion to n. The objective is the same, and is minimized exactly over that smaller set.
+    /// It takes about 24m² bytes for m centers.
     pub fn centers(self, centers: usize) -> Self {
         Self { centers: Some(centers), ..self }
     }
@@ -112,7 +112,7 @@ impl Logistic {
         Self { max_iterations: Some(iterations), ..self }
     }
 
-    /// Seeds the choice of centres, and the preconditioner, which moves the result only within the
+    /// Seeds the choice of centers, and the preconditioner, which moves the result only within the
     /// tolerance.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
@@ -166,7 +166,7 @@ impl Logistic {
             labels: labels.iter().map(|&label| present.number(label)).collect(),
             classes: present.list.len(),
             weights: (0..training.len()).map(|row| training.weight(row)).collect(),
-            c: if self.c.is_finite() { self.c } else { unpenalised(&training) },
+            c: if self.c.is_finite() { self.c } else { unpenalized(&training) },
             intercept: self.intercept,
             primal,
             tolerance: self.tolerance,
@@ -203,10 +203,10 @@ impl Logistic {
 
     pub(super) fn fit_shards(&self, source: Source, context: &Context) -> Result<Model> {
         self.check()?;
-        ensure!(self.solver != LogisticSolver::Primal, "the primal solver takes no centres");
+        ensure!(self.solver != LogisticSolver::Primal, "the primal solver takes no centers");
         let Self { intercept, tolerance, max_iterations, seed, .. } = *self;
-        let centres = require_centres(self.centers)?;
-        let settings = nystroem::Settings { centres, intercept, tolerance, max_iterations, seed };
+        let centers = require_centers(self.centers)?;
+        let settings = nystroem::Settings { centers, intercept, tolerance, max_iterations, seed };
         let sharded = Sharded::open(source, &self.kernel, settings, context)?;
         let Targets::Labels(classes, totals) = &sharded.survey.targets else {
             return Err(Error::Invalid(NO_LABELS.into()));
@@ -237,7 +237,7 @@ impl Logistic {
 
 /// A C at which the loss curves about 10¹² times as much as the penalty along every feature that
 /// varies. What is left of the penalty only keeps the weights finite where the classes separate.
-fn unpenalised(training: &Training) -> f64 {
+fn unpenalized(training: &Training) -> f64 {
     let (rows, features) = (&training.rows, training.rows.features());
     let mut squares = vec![0.0; features];
     for row in 1..rows.len() {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::expansion::Expansion;
 use super::fitted::{Body, Model};
-use super::svm::pairs::Ballot;
+use super::svm::pairs::PairwiseScores;
 use super::svm::{Machines, Task};
 use crate::engine::softmax;
 use crate::solver::calibration::crown;
@@ -115,7 +115,7 @@ impl Method {
     pub fn winner(&self, scores: &[f64], classes: usize) -> usize {
         match (self, scores) {
             (Self::Svm(Machines { task: Task::Classify, break_ties, .. }), _) => {
-                Ballot { classes, scores }.winner(*break_ties)
+                PairwiseScores { classes, scores }.winner(*break_ties)
             }
             (Self::Svm(_), [score]) => usize::from(*score >= 0.0),
             (_, [score]) => usize::from(*score > 0.0),
@@ -127,7 +127,7 @@ impl Method {
     pub fn class_scores(&self, scores: &[f64], classes: usize, out: &mut [f64]) {
         match self {
             Self::Svm(_) if classes > 2 => {
-                out.copy_from_slice(&Ballot { classes, scores }.tally(true))
+                out.copy_from_slice(&PairwiseScores { classes, scores }.tally(true))
             }
             _ => out.copy_from_slice(scores),
         }
@@ -145,7 +145,7 @@ impl Method {
     /// Writes each class's probability, for a method that has them.
     pub fn probabilities(&self, scores: &[f64], out: &mut [f64]) {
         match self {
-            Self::Svm(machines) => Ballot { classes: out.len(), scores }.probabilities(
+            Self::Svm(machines) => PairwiseScores { classes: out.len(), scores }.probabilities(
                 &machines.calibrations,
                 machines.break_ties,
                 out,

@@ -32,7 +32,7 @@ impl Model {
     }
 
     /// The numbers behind each prediction. In regression they are the prediction; a classifier
-    /// gives its decision values, and neighbours give their shares of the vote.
+    /// gives its decision values, and neighbors give their shares of the vote.
     pub fn scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
         let rows = self.prepare(rows)?;
         match &self.body {

@@ -99,6 +99,6 @@ fn rounded(value: f64) -> f64 {
 pub(super) fn spread(cases: &Cases) -> f64 {
     let Some(values) = cases.target().values() else { return 1.0 };
     let weights = Weights { each: cases.data.weights.as_deref(), rows: cases.len() };
-    let centre = weights.mean(|row| values[row][0]);
-    weights.mean(|row| (values[row][0] - centre).powi(2)).sqrt()
+    let center = weights.mean(|row| values[row][0]);
+    weights.mean(|row| (values[row][0] - center).powi(2)).sqrt()
 }

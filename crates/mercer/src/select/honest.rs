@@ -98,11 +98,11 @@ fn constant(cases: &Cases, score: Score) -> Vec<f64> {
                 });
                 values[middle.unwrap_or(0)][j]
             };
-            let centre = |j| match score {
+            let center = |j| match score {
                 Score::Mae => median(j),
                 _ => weights.mean(|row| values[row][j]),
             };
-            (0..values.columns()).map(centre).collect()
+            (0..values.columns()).map(center).collect()
         }
     }
 }
@@ -115,7 +115,7 @@ fn standard_error(cases: &Cases, outputs: &Array, score: Score, seed: u64) -> Re
         let (truth, weights) = (cases.target().select(&rest), cases.data.weights_of(&rest));
         scores.extend(score.of_outputs(&truth, &outputs.select(&rest), weights.as_deref())?);
     }
-    let (centre, parts) = (mean(scores.iter().copied()), scores.len() as f64);
-    let variance = (parts - 1.0) * mean(scores.iter().map(|score| (score - centre).powi(2)));
+    let (center, parts) = (mean(scores.iter().copied()), scores.len() as f64);
+    let variance = (parts - 1.0) * mean(scores.iter().map(|score| (score - center).powi(2)));
     Ok(Some(variance.sqrt()).filter(|error| parts >= 2.0 && error.is_finite()))
 }

@@ -89,7 +89,7 @@ impl<'a> Judge<'a> {
             loss += weights.mean(|row| smooth_loss(&truth, row, &outputs[row]));
         }
         let value = Some(mean(by_split.iter().flatten().copied())).filter(|mean| mean.is_finite());
-        let sign = if self.own.is_some() || score.is_maximised() { 1.0 } else { -1.0 };
+        let sign = if self.own.is_some() || score.is_maximized() { 1.0 } else { -1.0 };
         if by_split.len() == 1 {
             by_split.clear();
         }

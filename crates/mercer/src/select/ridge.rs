@@ -10,7 +10,7 @@ use crate::engine::{Backend, Engine, Rows};
 use crate::error::{Error, Result};
 use crate::kernel::{FeatureMap, Formula};
 use crate::model::{Estimator, Ridge};
-use crate::solver::leave_out::{self, Factorisation};
+use crate::solver::leave_out::{self, Factorization};
 use crate::solver::refits;
 use crate::solver::ridge::Limits;
 
@@ -35,7 +35,7 @@ pub(super) fn predict(
         _ => None,
     };
     let ridges: Vec<Ridge> = candidates.iter().filter_map(ridge).collect();
-    let Some(method) = factorisation(validation, &ridges[0], alphas.len())? else {
+    let Some(method) = factorization(validation, &ridges[0], alphas.len())? else {
         return ridges.iter().enumerate().try_for_each(|(index, ridge)| {
             take(index, unless_overflowing(refitted(validation, ridge, alphas))?)
         });
@@ -91,7 +91,7 @@ fn tests<'a>(validation: Validation<'a>) -> Vec<&'a [usize]> {
     validation.splits.iter().map(|split| &split.test[..]).collect()
 }
 
-fn bytes(validation: Validation, ridge: &Ridge, method: Factorisation) -> Result<f64> {
+fn bytes(validation: Validation, ridge: &Ridge, method: Factorization) -> Result<f64> {
     let cases = validation.cases;
     let (engine, rows) = (Backend::new(validation.context), Rows::all(&cases.data.rows));
     let operator = engine.cost::<f64>(&formula(ridge, cases)?, &rows).bytes as f64;
@@ -99,23 +99,23 @@ fn bytes(validation: Validation, ridge: &Ridge, method: Factorisation) -> Result
 }
 
 /// The closed form to use, unless refitting is better.
-fn factorisation(
+fn factorization(
     validation: Validation,
     ridge: &Ridge,
     alphas: usize,
-) -> Result<Option<Factorisation>> {
+) -> Result<Option<Factorization>> {
     let Validation { cases, splits, budget, .. } = validation;
     if splits.iter().any(|split| split.only.is_some()) {
         return Ok(None);
     }
     let (rank, formula) = (rank(ridge, cases)?, formula(ridge, cases)?);
     let methods = match rank {
-        Some(rank) => vec![Factorisation::Thin(rank)],
-        None if formula.is_indefinite() => vec![Factorisation::Eigen],
-        None => vec![Factorisation::Eigen, Factorisation::Cholesky],
+        Some(rank) => vec![Factorization::Thin(rank)],
+        None if formula.is_indefinite() => vec![Factorization::Eigen],
+        None => vec![Factorization::Eigen, Factorization::Cholesky],
     };
     let tests = tests(validation);
-    let cost = |method: Factorisation| method.cost(cases.len(), alphas, &tests);
+    let cost = |method: Factorization| method.cost(cases.len(), alphas, &tests);
     let (mut best, mut least) = (None, f64::INFINITY);
     for method in methods {
         let bytes = bytes(validation, ridge, method)?;
@@ -126,7 +126,7 @@ fn factorisation(
     }
     if best.is_none() && splits.len() > MOST_REFITS {
         let n = cases.len();
-        let task = format!("leave-one-out on {n} rows (a few folds, or centres, need far less)");
+        let task = format!("leave-one-out on {n} rows (a few folds, or centers, need far less)");
         let limit = validation.context.memory_bytes();
         let needed = ((limit as f64 - budget.left() + least) * 16.0 / 15.0) as u64;
         return Err(Error::Memory { task, needed, limit });

@@ -36,7 +36,7 @@ pub enum Score {
 
 impl Score {
     /// Whether a greater value is better.
-    pub(crate) fn is_maximised(self) -> bool {
+    pub(crate) fn is_maximized(self) -> bool {
         !matches!(self, Self::LogLoss | Self::Mse | Self::Rmse | Self::Mae)
     }
 
@@ -163,8 +163,8 @@ impl Score {
             Self::Rmse => square().sqrt(),
             _ if (0..weights.rows).all(|i| truth(i) == truth(0)) => f64::NAN,
             _ => {
-                let centre = weights.mean(&truth);
-                1.0 - square() / weights.mean(|i| (truth(i) - centre).powi(2))
+                let center = weights.mean(&truth);
+                1.0 - square() / weights.mean(|i| (truth(i) - center).powi(2))
             }
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! A point fixes the parameters that change the problem, γ and ε. At each point a stretch of the
 //! path (α, C or k) is tried at once, since its values share their work. The search moves to the
-//! best point's neighbours, first by long strides and then by short ones, and goes beyond what it
+//! best point's neighbors, first by long strides and then by short ones, and goes beyond what it
 //! has tried, along the path too, for as long as the best lies on the edge and clearly leads.
 
 use std::ops::Range;
@@ -189,10 +189,10 @@ impl<'a> Search<'a> {
         leads.then(|| (vec![point.clone()], steps))
     }
 
-    /// The best point's neighbours on one axis, at the longest stride that has any left.
+    /// The best point's neighbors on one axis, at the longest stride that has any left.
     fn across(&self) -> Option<(Vec<Vec<usize>>, Range<usize>)> {
         let Place { point, step } = &self.best().place;
-        let neighbours = |stride: usize, index: usize, axis: &Axis| {
+        let neighbors = |stride: usize, index: usize, axis: &Axis| {
             let (from, tried) = (point[index], || self.tried.iter().map(|at| &at.place.point));
             let is_within = |to: usize| {
                 tried().any(|other| if to > from { other[index] > to } else { other[index] < to })
@@ -205,7 +205,7 @@ impl<'a> Search<'a> {
         let axes = || self.space.axes.iter().enumerate().filter(|(_, axis)| axis.start.is_some());
         let mut moves = (self.reach.strides.iter())
             .flat_map(|&stride| axes().map(move |(index, axis)| (stride, index, axis)))
-            .map(|(stride, index, axis)| neighbours(stride, index, axis));
+            .map(|(stride, index, axis)| neighbors(stride, index, axis));
         Some((moves.find(|points| !points.is_empty())?, self.window(*step)))
     }
 

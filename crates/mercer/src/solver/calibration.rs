@@ -66,7 +66,7 @@ fn slope(rows: &[(f64, f64, f64)]) -> f64 {
 }
 
 /// Class probabilities p from pairwise ones, r(i, j) ≈ pᵢ/(pᵢ + pⱼ), by the second method of Wu,
-/// Lin and Weng (2004): minimise Σ (r(j, i)·pᵢ − r(i, j)·pⱼ)² subject to Σ p = 1.
+/// Lin and Weng (2004): minimize Σ (r(j, i)·pᵢ − r(i, j)·pⱼ)² subject to Σ p = 1.
 pub fn couple(pairwise: impl Fn(usize, usize) -> f64, p: &mut [f64]) {
     let classes = p.len();
     let r = |i, j| pairwise(i, j).clamp(1e-9, 1.0 - 1e-9);

@@ -2,7 +2,7 @@
 //!
 //! Ridge's fitted values are Hy. Without a set of rows g it would miss them by
 //! ((I − H)_gg)⁻¹·((I − H)y)_g, which for one row is the familiar rᵢ/(1 − Hᵢᵢ). In the variables of
-//! `weighing`, with the kernel matrix as UΛUᵀ, I − H = α·U(Λ + α)⁻¹Uᵀ, so one factorisation serves
+//! `weighing`, with the kernel matrix as UΛUᵀ, I − H = α·U(Λ + α)⁻¹Uᵀ, so one factorization serves
 //! every α and every g.
 
 use super::direct::Inverse;
@@ -37,17 +37,17 @@ impl Problem<'_> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Factorisation {
+pub enum Factorization {
     /// The eigenvectors of the kernel matrix, once.
     Eigen,
     /// Its Cholesky factor's inverse, for each α. That is cheaper for a few.
     Cholesky,
     /// K ≈ FFᵀ with at most this many pivots, and the eigenvectors of FᵀF. It is exact if K's rank
-    /// is no greater, and otherwise ridge on those pivots as centres.
+    /// is no greater, and otherwise ridge on those pivots as centers.
     Thin(usize),
 }
 
-impl Factorisation {
+impl Factorization {
     fn width(self, rows: usize) -> f64 {
         if let Self::Thin(rank) = self { (rank + 1) as f64 } else { rows as f64 }
     }
@@ -85,18 +85,18 @@ impl Factorisation {
 pub fn predict<E: Engine>(
     engine: &E,
     problem: &Problem,
-    method: Factorisation,
+    method: Factorization,
     alphas: &[f64],
 ) -> Result<Vec<Array>> {
     let n = problem.rows.len();
     let weighing = Weighing::new(engine, n, problem.weights, problem.intercept)?;
     let mut targets = weighing.weighed(&engine.upload(problem.targets)?)?;
-    weighing.centre(&mut targets)?;
+    weighing.center(&mut targets)?;
     let solver = Solver { engine, problem, weighing, targets };
     match method {
-        Factorisation::Eigen => solver.by_eigenvectors(alphas),
-        Factorisation::Thin(rank) => solver.by_features(rank, alphas),
-        Factorisation::Cholesky => {
+        Factorization::Eigen => solver.by_eigenvectors(alphas),
+        Factorization::Thin(rank) => solver.by_features(rank, alphas),
+        Factorization::Cholesky => {
             let paths = alphas.iter().map(|&alpha| solver.by_cholesky(alpha));
             paths.collect()
         }
@@ -140,7 +140,7 @@ impl<E: Engine> Solver<'_, E> {
 
     fn by_eigenvectors(&self, alphas: &[f64]) -> Result<Vec<Array>> {
         let (values, mut vectors) = self.engine.eigen(&self.matrix()?)?;
-        self.weighing.centre(&mut vectors)?;
+        self.weighing.center(&mut vectors)?;
         self.leave_out(&Residual { vectors, factors: shifted(&values, alphas), thin: false })
     }
 
@@ -154,7 +154,7 @@ impl<E: Engine> Solver<'_, E> {
         engine.add_to_diagonal(&mut vectors, 1.0)?;
         engine.solve_triangular(Op::Transposed(&lower), &mut vectors)?;
         drop(lower);
-        self.weighing.centre(&mut vectors)?;
+        self.weighing.center(&mut vectors)?;
         let residual = Residual { vectors, factors: vec![vec![1.0; n]], thin: false };
         Ok(self.leave_out(&residual)?.swap_remove(0))
     }
@@ -167,7 +167,7 @@ impl<E: Engine> Solver<'_, E> {
         while pivoted.grow(&k)? > 0 {}
         let mut features = pivoted.factor;
         self.weighing.weigh(&mut features)?;
-        self.weighing.centre(&mut features)?;
+        self.weighing.center(&mut features)?;
         let rank = features.columns();
         let mut gram = engine.zeros(rank, rank)?;
         engine.add_gram(&mut gram, Op::Plain(&features))?;

@@ -24,8 +24,8 @@ pub struct Link {
 }
 
 impl Link {
-    /// Minimises the cross-entropy of rows that the model had not seen. A prior that weighs about as
-    /// much as one row keeps neighbouring slopes alike.
+    /// Minimizes the cross-entropy of rows that the model had not seen. A prior that weighs about as
+    /// much as one row keeps neighboring slopes alike.
     pub fn fit(scores: &Array, classes: &[usize], weights: Option<&[f64]>) -> Self {
         let count = scores.columns().max(2);
         let stride = scores.values().len().div_ceil(MOST_SCORES).max(1);

@@ -6,7 +6,7 @@ use super::cg::{Krylov, Map, Stop};
 use crate::engine::{Engine, Shaped};
 use crate::error::Result;
 
-/// One column's QR factorisation of the Lanczos matrix, by Givens rotations.
+/// One column's QR factorization of the Lanczos matrix, by Givens rotations.
 #[derive(Clone, Copy)]
 struct Rotations {
     /// The last rotation and the one before it, as (cos, sin).

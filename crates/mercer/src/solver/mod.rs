@@ -1,4 +1,4 @@
-//! Optimisation, written once for every engine. Imports `engine`, `kernel` and `data`.
+//! Optimization, written once for every engine. Imports `engine`, `kernel` and `data`.
 
 mod adam;
 mod block_cg;

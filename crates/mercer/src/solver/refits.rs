@@ -10,11 +10,11 @@ use crate::data::Array;
 use crate::engine::{Budget, Engine, Op, Shaped};
 use crate::error::Result;
 
-/// Values of α whose shifts lie within this ratio share a fold's factorisation.
+/// Values of α whose shifts lie within this ratio share a fold's factorization.
 const SHIFT_RATIO: f64 = 4.0;
 /// The preconditioner grows until it has cost this share of the iterations that it leaves.
 const SETUP_SHARE: f64 = 0.35;
-/// A system that needs more steps than this is better factorised.
+/// A system that needs more steps than this is better factorized.
 const MOST_STEPS: usize = 300;
 
 /// The memory that it takes with no preconditioner.

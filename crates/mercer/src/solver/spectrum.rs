@@ -1,4 +1,4 @@
-//! The largest eigenvalues of a centred kernel matrix, and their eigenvectors.
+//! The largest eigenvalues of a centered kernel matrix, and their eigenvectors.
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -134,7 +134,7 @@ fn solve_in<E: Engine, T: Real>(
     };
 
     let Pairs { values, mut vectors, iterations } = pairs;
-    weighing.centre(&mut vectors)?;
+    weighing.center(&mut vectors)?;
     let coefficients = weighing.weighed(&vectors)?;
     let total = problem.weights.map_or(n as f64, |weights| weights.iter().sum());
     let shares =
@@ -196,7 +196,7 @@ fn by_features<E: Engine>(
     let values = (0..rows.len()).flat_map(|row| map.apply(rows.row(row))).collect();
     let mut features = engine.upload(&Array::new(values, rows.len(), size)?)?;
     weighing.weigh(&mut features)?;
-    weighing.centre(&mut features)?;
+    weighing.center(&mut features)?;
     let mut gram = engine.zeros(size, size)?;
     engine.add_gram(&mut gram, Op::Plain(&features))?;
     let pairs = leading(engine, gram, problem.count)?;
@@ -212,7 +212,7 @@ fn last_columns<E: Engine>(engine: &E, total: usize, count: usize) -> Result<E::
     engine.upload(&Array::from_fn(total, count, |i, j| f64::from(i + j + 1 == total)))
 }
 
-/// Block Lanczos with full reorthogonalisation and thick restarts: the basis grows by the
+/// Block Lanczos with full reorthogonalization and thick restarts: the basis grows by the
 /// residuals of its best vectors.
 fn lanczos<E: Engine>(
     engine: &E,
@@ -230,7 +230,7 @@ fn lanczos<E: Engine>(
     let mut iterations = 0;
     loop {
         iterations += 1;
-        let fresh = orthonormalise(engine, &basis, block)?;
+        let fresh = orthonormalize(engine, &basis, block)?;
         engine.append(&mut image, &a(&fresh)?)?;
         engine.append(&mut basis, &fresh)?;
         let size = basis.columns();
@@ -273,7 +273,7 @@ fn lanczos<E: Engine>(
 
 /// Orthonormal columns that span what `block` adds to `basis`. Twice through is enough, once
 /// directions that are lost in rounding have been dropped.
-fn orthonormalise<E: Engine>(
+fn orthonormalize<E: Engine>(
     engine: &E,
     basis: &E::Mat<f64>,
     mut block: E::Mat<f64>,

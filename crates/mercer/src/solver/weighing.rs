@@ -1,7 +1,7 @@
 //! Row weights and an intercept, as a change of variables.
 //!
 //! With D = diag(√s) and Π the projection away from √s, the matrix ΠDKDΠ is the kernel matrix of
-//! the features centred on their weighted mean and scaled by √s. So solvers only ever meet a
+//! the features centered on their weighted mean and scaled by √s. So solvers only ever meet a
 //! symmetric system with no side conditions.
 
 use crate::data::Array;
@@ -17,7 +17,12 @@ pub struct Weighing<'a, E: Algebra> {
 }
 
 impl<'a, E: Algebra> Weighing<'a, E> {
-    pub fn new(engine: &'a E, rows: usize, weights: Option<&[f64]>, centred: bool) -> Result<Self> {
+    pub fn new(
+        engine: &'a E,
+        rows: usize,
+        weights: Option<&[f64]>,
+        centered: bool,
+    ) -> Result<Self> {
         let root = |row: usize| weights.map_or(1.0, |weights| weights[row].sqrt());
         let length = weights.map_or(rows as f64, |weights| weights.iter().sum()).sqrt();
         let column =
@@ -27,7 +32,7 @@ impl<'a, E: Algebra> Weighing<'a, E> {
             roots: weights
                 .map(|_| column(1.0).map(|on_engine| ((0..rows).map(root).collect(), on_engine)))
                 .transpose()?,
-            direction: centred
+            direction: centered
                 .then(|| column(length.recip()).map(|unit| (unit, length)))
                 .transpose()?,
         })
@@ -46,7 +51,7 @@ impl<'a, E: Algebra> Weighing<'a, E> {
     }
 
     /// DM becomes ΠDM. Returns the weighted mean that this takes from each column of M.
-    pub fn centre<T: Real>(&self, matrix: &mut E::Mat<T>) -> Result<Option<Vec<f64>>> {
+    pub fn center<T: Real>(&self, matrix: &mut E::Mat<T>) -> Result<Option<Vec<f64>>> {
         let Some((direction, length)) = &self.direction else { return Ok(None) };
         let direction: E::Mat<T> = self.engine.convert(direction)?;
         let along = self.engine.product(Op::Transposed(&direction), Op::Plain(matrix))?;
@@ -63,11 +68,11 @@ impl<'a, E: Algebra> Weighing<'a, E> {
         kernel: impl FnOnce(&E::Mat<f64>) -> Result<E::Mat<f64>>,
     ) -> Result<E::Mat<f64>> {
         let mut inner = self.engine.convert(u)?;
-        self.centre(&mut inner)?;
+        self.center(&mut inner)?;
         self.weigh(&mut inner)?;
         let mut outer = kernel(&inner)?;
         self.weigh(&mut outer)?;
-        self.centre(&mut outer)?;
+        self.center(&mut outer)?;
         Ok(outer)
     }
 

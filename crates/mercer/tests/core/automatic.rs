@@ -216,11 +216,11 @@ fn tiny_and_constant_data_fit() {
 }
 
 #[test]
-fn a_tight_memory_limit_brings_centres_and_says_so() {
+fn a_tight_memory_limit_brings_centers_and_says_so() {
     let (x, y) = problem(14, (8000, 1), 0.1, |x| x[0].sin());
     let data = Form::Dense32.dataset(&x, &y);
     let model = Auto::new().fit(&data, &context().memory_limit(4_000_000)).unwrap();
-    assert!(tuning(&model).reasons.concat().contains("centres"), "{:?}", tuning(&model).reasons);
+    assert!(tuning(&model).reasons.concat().contains("centers"), "{:?}", tuning(&model).reasons);
     assert_eq!(tuning(&model).chosen["centers"], model.expansion().unwrap().support().len() as f64);
     assert!(rms(&errors(&model, &x, &y)) < 0.105);
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mercer::internal::{Census, DatasetExt, Encoder, PreparationExt};
+use mercer::internal::{DatasetExt, Encoder, PreparationExt, TableStats};
 use mercer::{Column, Dataset, Header, Matrix, Preparation, Scale, Table};
 
 const ROWS: usize = 6000;
@@ -33,7 +33,7 @@ fn weights() -> Vec<f64> {
 
 /// The largest difference between each feature and that of the whole table, and both's warnings.
 fn compare(scale: Scale, bytes: usize) -> (Vec<f64>, Vec<String>, Vec<String>) {
-    let (mut census, weights) = (Census::new(scale, bytes), weights());
+    let (mut census, weights) = (TableStats::new(scale, bytes), weights());
     for first in (0..ROWS).step_by(400) {
         census.add_table(&table(first..first + 400), Some(&weights[first..first + 400])).unwrap();
     }
@@ -79,7 +79,7 @@ fn a_matrix_is_scaled_alike_and_batches_must_agree() {
     let values = Vec::from_iter((0..600).map(|i| (i % 3 * i) as f32));
     let rows = Matrix::dense(&values[..], 200, 3).unwrap();
     for scale in [Scale::Standard, Scale::Quantile, Scale::Bytes] {
-        let mut census = Census::new(scale, 1 << 20);
+        let mut census = TableStats::new(scale, 1 << 20);
         for batch in values.chunks(150) {
             census.add_rows(&Matrix::dense(batch, 50, 3).unwrap()).unwrap();
         }

@@ -150,7 +150,7 @@ fn the_top_few_come_with_the_remainder_and_concern_the_predicted_class() {
 }
 
 #[test]
-fn neighbours_are_listed_with_their_shares() {
+fn neighbors_are_listed_with_their_shares() {
     let rows = Matrix::dense(vec![0.0, 3.0, 1.0, 6.0, 50.0], 5, 1).unwrap();
     let data = Dataset::new(rows, vec![10.0, 20.0, 30.0, 40.0, 50.0]).unwrap();
     let data = data.weighted(&[1.0, 1.0, 0.0, 8.0, 1.0]).unwrap();

@@ -86,16 +86,16 @@ fn folds_that_are_iterated_together_equal_the_closed_form() {
         let tuner = Tuner::new(Ridge::new(Kernel::rbf(0.3)).intercept(intercept).tolerance(1e-9));
         let tuner =
             tuner.among(Parameter::Alpha, &[3.0, 0.01, 0.02]).folds(Folds::Given(splits(400, 3)));
-        // The smaller limit has no room for a factorisation.
-        let [factorised, iterated] = [1e9, 2.6e6].map(|limit| {
+        // The smaller limit has no room for a factorization.
+        let [factorized, iterated] = [1e9, 2.6e6].map(|limit| {
             let context = context().memory_limit(limit as u64);
             let trials = tuner.choose(&data, &context).unwrap().1.trials;
             Grid::from_iter(
                 trials.into_iter().map(|trial| trial.by_split.into_iter().flatten().collect()),
             )
         });
-        assert_ne!(iterated, factorised);
-        assert_close(&iterated, &factorised, 1e-8, "each fold's R²");
+        assert_ne!(iterated, factorized);
+        assert_close(&iterated, &factorized, 1e-8, "each fold's R²");
     }
 }
 

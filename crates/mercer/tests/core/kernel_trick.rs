@@ -12,7 +12,7 @@ fn fit(pca: Pca, form: Form, x: &Grid) -> Model {
     pca.fit(&Dataset::unlabeled(form.matrix(x)).unwrap(), &context()).unwrap()
 }
 
-/// Asserts that the rows' scores are orthogonal eigenvectors of the centred kernel matrix, for
+/// Asserts that the rows' scores are orthogonal eigenvectors of the centered kernel matrix, for
 /// its largest eigenvalues, with those as their squared lengths. Any basis of an eigenspace passes.
 #[track_caller]
 fn assert_principal(model: &Model, solver: &str, spec: &Spec, x: &Grid) {
@@ -20,11 +20,11 @@ fn assert_principal(model: &Model, solver: &str, spec: &Spec, x: &Grid) {
     assert!(model.report().solver == solver && model.report().converged, "{case}");
     let means: Vec<f64> = k.iter().map(|row| row.iter().sum::<f64>() / n as f64).collect();
     let mean = means.iter().sum::<f64>() / n as f64;
-    let centred = grid(n, n, |i, j| k[i][j] - means[i] - means[j] + mean);
+    let centered = grid(n, n, |i, j| k[i][j] - means[i] - means[j] + mean);
     let (values, z) = (model.eigenvalues().unwrap(), scores(model, &Form::Dense64.matrix(x)));
     let count = values.len();
-    assert_close(&column(values), &column(&eigenvalues(&centred)[..count]), 1e-10, &case);
-    assert_close(&product(&centred, &z), &grid(n, count, |i, j| values[j] * z[i][j]), 1e-8, &case);
+    assert_close(&column(values), &column(&eigenvalues(&centered)[..count]), 1e-10, &case);
+    assert_close(&product(&centered, &z), &grid(n, count, |i, j| values[j] * z[i][j]), 1e-8, &case);
     let lengths = grid(count, count, |i, j| if i == j { values[i] } else { 0.0 });
     assert_close(&product(&transpose(&z), &z), &lengths, 1e-8, &case);
 }
@@ -83,7 +83,7 @@ fn every_component_of_a_kernel_with_few_features_needs_no_matrix() {
     let data = Dataset::unlabeled(Form::Dense64.matrix(&x)).unwrap().weighted(&weights).unwrap();
     let model = Pca::new(spec.kernel()).fit(&data, &context()).unwrap();
     assert_principal(&model, "eigen", &spec, &repeat(&x, &weights));
-    // Centring removes the constant one of its ten features.
+    // Centering removes the constant one of its ten features.
     assert_eq!(model.eigenvalues().unwrap().len(), 9);
 
     let long = Dataset::unlabeled(Form::Dense64.matrix(&Random(5).normals(2000, 3))).unwrap();

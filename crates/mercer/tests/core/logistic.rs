@@ -165,6 +165,6 @@ fn what_cannot_be_done_is_refused_or_flagged() {
     assert_refused(rbf().solver(LogisticSolver::Primal).fit(&data, &context()), "linear kernel");
     let hurried = rbf().c(1e4).max_iterations(1).fit(&data, &context()).unwrap();
     assert!(!hurried.report().converged && hurried.report().warnings[0].contains("iterations"));
-    let cancelling = context().observer(Arc::new(Listener::cancelling_after(1)));
-    assert!(matches!(rbf().fit(&data, &cancelling), Err(Error::Cancelled)));
+    let canceling = context().observer(Arc::new(Listener::cancelling_after(1)));
+    assert!(matches!(rbf().fit(&data, &canceling), Err(Error::Cancelled)));
 }

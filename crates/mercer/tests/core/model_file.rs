@@ -218,9 +218,8 @@ fn machines_logistic_models_and_components_survive_a_round_trip() {
     let mut random = Random(9);
     let (x, y) = (random.patchy(30, 4), random.normals(30, 1).concat());
     let sizes = Column::numbers(y.iter().map(|&y| if y > 1.0 { f64::NAN } else { y }).collect());
-    let colours =
-        Column::texts((0..30).map(|row| [Some("red"), Some("blue"), None, None][row % 4]));
-    let table = Table::new(Some(Header::new(["size", "colour"])), vec![sizes, colours]).unwrap();
+    let colors = Column::texts((0..30).map(|row| [Some("red"), Some("blue"), None, None][row % 4]));
+    let table = Table::new(Some(Header::new(["size", "color"])), vec![sizes, colors]).unwrap();
     let classes =
         |count: i64| Labels::from_integers(&Vec::from_iter((0..30).map(|row| row % count)));
     let targets: [Option<mercer::Target>; 4] =

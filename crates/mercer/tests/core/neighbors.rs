@@ -114,7 +114,7 @@ fn every_weighting_matches_brute_force() {
     let (x, queries) = (random.normals(60, 3), random.normals(31, 3));
     let (y, classes) = (random.targets(&x, 2), random.integers(60, 1, 3).concat());
     let indicators = grid(60, 3, |i, class| f64::from(classes[i] == class as f64));
-    let labelled =
+    let labeled =
         Dataset::new(Form::Dense64.matrix(&x), Labels::from_numbers(&classes).unwrap()).unwrap();
     let (ranked, rows) = (ranking(&x, &queries, oracle::euclidean), Form::Dense64.matrix(&queries));
 
@@ -133,7 +133,7 @@ fn every_weighting_matches_brute_force() {
         assert_close(&scores(&regressor, &rows), &means(&y), 1e-14, &format!("{regressor:?}"));
 
         let (classifier, shares) =
-            (neighbors.fit(&labelled, &context()).unwrap(), means(&indicators));
+            (neighbors.fit(&labeled, &context()).unwrap(), means(&indicators));
         let probabilities = of_array(&classifier.probabilities(&rows, &context()).unwrap());
         assert_close(&probabilities, &shares, 1e-14, &format!("{classifier:?}"));
         let first_best =

@@ -1,4 +1,4 @@
-//! Neighbours where distances cancel, saturate, tie or overflow.
+//! Neighbors where distances cancel, saturate, tie or overflow.
 
 use mercer::{Kernel, Metric, Model, Neighborhoods, Neighbors, Weighting};
 

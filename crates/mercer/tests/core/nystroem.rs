@@ -1,4 +1,4 @@
-//! Ridge restricted to centres, against a naive solve over the same centres.
+//! Ridge restricted to centers, against a naive solve over the same centers.
 
 use mercer::{Context, Error, Kernel, Model, Ridge, RidgeSolver};
 
@@ -31,12 +31,12 @@ fn restricted(
     oracle::product(&features(queries), &oracle::solve(&normal, &oracle::product(&weighed, y)))
 }
 
-fn centres(model: &Model, x: &Grid) -> Grid {
+fn centers(model: &Model, x: &Grid) -> Grid {
     select(x, model.expansion().unwrap().support())
 }
 
 #[test]
-fn the_objective_is_minimised_over_the_centres() {
+fn the_objective_is_minimized_over_the_centers() {
     let mut random = Random(1);
     let (x, queries) = (random.patchy(403, 6), random.patchy(9, 6));
     let y = random.targets(&x, 3);
@@ -53,7 +53,7 @@ fn the_objective_is_minimised_over_the_centres() {
                 &spec,
                 (&x, &y),
                 &weights,
-                &centres(&model, &x),
+                &centers(&model, &x),
                 0.1,
                 intercept,
                 &queries,
@@ -86,7 +86,7 @@ fn float32_tiles_reach_the_tolerance_whether_kept_or_not_and_at_any_thread_count
         &spec,
         (&x, &y),
         &vec![1.0; x.len()],
-        &centres(&model, &x),
+        &centers(&model, &x),
         0.05,
         true,
         &queries,
@@ -107,7 +107,7 @@ fn float32_tiles_reach_the_tolerance_whether_kept_or_not_and_at_any_thread_count
 }
 
 #[test]
-fn with_every_row_a_centre_it_is_the_exact_model() {
+fn with_every_row_a_center_it_is_the_exact_model() {
     let mut random = Random(3);
     let (x, queries) = (random.normals(150, 3), random.normals(9, 3));
     let y = random.targets(&x, 3);
@@ -126,7 +126,7 @@ fn with_every_row_a_centre_it_is_the_exact_model() {
 }
 
 #[test]
-fn repeated_rows_and_a_vanishing_alpha_add_no_regularisation() {
+fn repeated_rows_and_a_vanishing_alpha_add_no_regularization() {
     let distinct = Random(4).normals(5, 3);
     let numbers: Vec<usize> = (0..60).map(|row| row % 5).collect();
     // Each row's targets lie evenly about its number.
@@ -173,11 +173,11 @@ fn a_kernel_that_is_zero_leaves_the_mean() {
 }
 
 #[test]
-fn settings_that_centres_cannot_have_are_refused() {
+fn settings_that_centers_cannot_have_are_refused() {
     let x = Random(6).normals(10, 2);
     let data = Form::Dense64.dataset(&x, &x);
     let rbf = || Ridge::new(Kernel::rbf(1.0));
-    assert_refused(rbf().centers(0).fit(&data, &context()), "at least one centre");
+    assert_refused(rbf().centers(0).fit(&data, &context()), "at least one center");
     assert_refused(
         rbf().centers(5).solver(RidgeSolver::Cholesky).fit(&data, &context()),
         "conjugate gradients",

@@ -65,13 +65,13 @@ fn iterating_with_some_tiles_kept_stays_within_the_limit() {
 }
 
 #[test]
-fn factorising_stays_within_the_limit() {
+fn factorizing_stays_within_the_limit() {
     // The matrix takes 26 MB, so there is no room for a copy.
     check_ridge(RidgeSolver::Cholesky, 1800, 3, 34_000_000);
 }
 
 #[test]
-fn neighbour_predictions_stay_within_the_limit() {
+fn neighbor_predictions_stay_within_the_limit() {
     alone(|| {
         let model = Neighbors::new(3).fit(&dataset(50, 500), &context()).unwrap();
         model.scores(&matrix(400, 500), &context()).unwrap();

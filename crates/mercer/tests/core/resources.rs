@@ -164,8 +164,8 @@ fn a_cancelled_prediction_leaves_the_model_usable() {
     };
     for (model, untouched) in models().iter().zip(&models()) {
         for patience in [0, 1] {
-            let cancelling = context().observer(Arc::new(Listener::cancelling_after(patience)));
-            assert!(matches!(model.scores(&queries, &cancelling), Err(Error::Cancelled)));
+            let canceling = context().observer(Arc::new(Listener::cancelling_after(patience)));
+            assert!(matches!(model.scores(&queries, &canceling), Err(Error::Cancelled)));
         }
         assert!(scores(model, &queries) == scores(untouched, &queries));
     }

@@ -135,7 +135,7 @@ fn check_duplicate_rows(solver: RidgeSolver) {
 }
 
 #[test]
-fn factorising_duplicate_rows_tends_to_their_mean_as_alpha_vanishes() {
+fn factorizing_duplicate_rows_tends_to_their_mean_as_alpha_vanishes() {
     check_duplicate_rows(RidgeSolver::Cholesky);
 }
 

@@ -71,7 +71,7 @@ fn a_stream_gives_the_model_that_the_same_rows_give_in_memory() {
 fn streams_that_cannot_be_fitted_are_refused() {
     let ((_, _, mut stream), context) = (sample(), context());
     let ridge = Ridge::new(Kernel::rbf(1.0));
-    assert_refused(ridge.fit_stream(&stream, &context), "a number of centres");
+    assert_refused(ridge.fit_stream(&stream, &context), "a number of centers");
     let ridge = ridge.centers(20);
     for passes in [1, 3] {
         stream.passes.set(passes);

@@ -292,9 +292,9 @@ fn a_cancelled_fit_stops() {
     let sample = Sample::new(Random(10).normals(1400, 3), 2);
     for problem in [Svc, Svr, OneClass] {
         for patience in [0, 2] {
-            let cancelling = context().observer(Arc::new(Listener::cancelling_after(patience)));
+            let canceling = context().observer(Arc::new(Listener::cancelling_after(patience)));
             let data = sample.dataset(problem, Form::Dense32.matrix(&sample.x));
-            let result = Svm::new(Kernel::rbf(1.0)).fit(&data, &cancelling);
+            let result = Svm::new(Kernel::rbf(1.0)).fit(&data, &canceling);
             assert!(matches!(result, Err(Error::Cancelled)), "{problem:?}: {result:?}");
         }
     }

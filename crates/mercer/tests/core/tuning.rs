@@ -36,7 +36,7 @@ fn the_search_widens_until_the_model_fits() {
     let ((x, y), (new, truth)) = (ripples(&mut random, 320), ripples(&mut random, 2000));
     let (data, new) = (Form::Dense64.dataset(&x, &y), Form::Dense64.matrix(&new));
     let svm = Svm::new(Kernel::rbf(Gamma::Scale));
-    // So few rows call for one neighbour, whose own noise makes its error at least √2 × 100.
+    // So few rows call for one neighbor, whose own noise makes its error at least √2 × 100.
     let knn = (everything(Neighbors::new(50)), 180.0);
     for (tuner, bound) in [(everything(ridge()), 150.0), (everything(svm), 150.0), knn] {
         let model = tuner.score(Score::Rmse).fit(&data, &context()).unwrap();

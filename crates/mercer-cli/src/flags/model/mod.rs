@@ -21,7 +21,7 @@ pub struct ModelFlags {
     #[arg(long, value_parser = not_negative)]
     alpha: Option<f64>,
 
-    /// Ridge, logistic: approximate with at most this many rows as centres, for long data
+    /// Ridge, logistic: approximate with at most this many rows as centers, for long data
     #[arg(long, value_name = "M")]
     centers: Option<NonZero<usize>>,
 
@@ -61,7 +61,7 @@ pub struct ModelFlags {
     #[arg(long, value_name = "N")]
     max_iter: Option<NonZero<usize>>,
 
-    /// k-NN: how many neighbours vote [default: tuned]
+    /// k-NN: how many neighbors vote [default: tuned]
     #[arg(long, value_name = "K")]
     neighbors: Option<NonZero<usize>>,
 
@@ -69,7 +69,7 @@ pub struct ModelFlags {
     #[arg(long)]
     metric: Option<MetricName>,
 
-    /// k-NN: how much each neighbour's vote counts [default: uniform]
+    /// k-NN: how much each neighbor's vote counts [default: uniform]
     #[arg(long)]
     weighting: Option<WeightingName>,
 
@@ -91,7 +91,7 @@ enum ModelName {
     Logistic,
     /// A support vector classifier or regressor
     Svm,
-    /// Exact k-nearest neighbours
+    /// Exact k-nearest neighbors
     Knn,
     /// A one-class support vector machine, which finds outliers and needs no target
     OneClass,

@@ -18,12 +18,12 @@ const KEPT: (usize, usize) = (1 << 10, 1 << 17);
 /// uniform sample of each column, so they too are exact if it holds all the rows.
 ///
 /// ```
-/// use mercer::internal::{Census, DatasetExt, Encoder};
+/// use mercer::internal::{TableStats, DatasetExt, Encoder};
 /// use mercer::{Column, Dataset, Scale, Table};
 ///
 /// let batch = |values: [f64; 2]| Table::new(None, vec![Column::numbers(values.into())]);
 /// let batches = [batch([1.0, 1.0])?, batch([5.0, 5.0])?];
-/// let mut census = Census::new(Scale::Standard, 1 << 20);
+/// let mut census = TableStats::new(Scale::Standard, 1 << 20);
 /// batches.iter().try_for_each(|table| census.add_table(table, None))?;
 /// let (preparation, _warnings) = census.finish()?;
 ///
@@ -33,7 +33,7 @@ const KEPT: (usize, usize) = (1 << 10, 1 << 17);
 /// # Ok::<(), mercer::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct Census {
+pub struct TableStats {
     scale: Scale,
     bytes: usize,
     header: Option<Header>,
@@ -42,7 +42,7 @@ pub struct Census {
     counts: Vec<Count>,
 }
 
-impl Census {
+impl TableStats {
     /// A census for this scaling, whose samples take about `bytes`.
     pub fn new(scale: Scale, bytes: usize) -> Self {
         Self { scale, bytes, header: None, descriptions: Vec::new(), counts: Vec::new() }

@@ -14,11 +14,11 @@ mod stretch;
 #[cfg(test)]
 mod tests;
 
-pub use census::Census;
+pub use census::TableStats;
 pub use column::{Column, Table};
 pub use encoder::Encoder;
 pub use feature::Feature;
 pub use header::Header;
 pub use preparation::{ColumnKind, Preparation};
 pub use scaling::{Map, Scale, Scaling};
-pub use stretch::Stretch;
+pub use stretch::LinearMap;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::encoder::Encoder;
 use super::feature::Feature;
 use super::scaling::Scaling;
-use super::{Header, Scale, Stretch, Table};
+use super::{Header, LinearMap, Scale, Table};
 use crate::data::dataset::check_weights;
 use crate::data::{Dataset, Matrix, Target};
 use crate::error::{Error, Result, ensure};
@@ -23,7 +23,7 @@ pub struct Preparation {
     columns: usize,
     pub(crate) scaling: Scaling,
     /// A learned map of the scaled features, and the variance that each had before it.
-    pub(crate) stretch: Option<(Stretch, Vec<f64>)>,
+    pub(crate) stretch: Option<(LinearMap, Vec<f64>)>,
 }
 
 impl Dataset<'static> {
@@ -114,7 +114,7 @@ impl Dataset<'_> {
     }
 
     /// Maps the scaled features, as a model fitted to the result will map its queries.
-    pub(crate) fn stretched(mut self, stretch: &Stretch) -> Result<Self> {
+    pub(crate) fn stretched(mut self, stretch: &LinearMap) -> Result<Self> {
         let mut preparation = self.take_preparation();
         preparation.stretch = Some((stretch.clone(), self.variances()));
         self.rows = stretch.apply(self.rows)?;
@@ -228,7 +228,7 @@ impl Preparation {
 
     /// Scales rows as the training rows were, keeping their precision.
     ///
-    /// Sparse rows stay sparse, at any width, unless the training rows were dense and centred.
+    /// Sparse rows stay sparse, at any width, unless the training rows were dense and centered.
     pub(crate) fn scale<'a>(&self, rows: &Matrix<'a>) -> Result<Matrix<'a>> {
         self.apply(rows.clone())
     }
@@ -265,7 +265,7 @@ impl Preparation {
         self.columns
     }
 
-    /// Refuses a deserialised value whose parts disagree.
+    /// Refuses a deserialized value whose parts disagree.
     pub(crate) fn check(&self) -> Result<()> {
         let width: usize = self.features.iter().map(Feature::width).sum();
         let sound = self.columns > 0

@@ -12,7 +12,7 @@ use crate::error::{Result, ensure};
 const KNOTS: f64 = 256.0;
 
 /// How to scale the features. A table's categories are never scaled, and sparse rows are not
-/// centred, so that they stay sparse.
+/// centered, so that they stay sparse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -39,8 +39,8 @@ pub struct Scaling {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Map {
-    /// (x − centre) / deviation, or 0 if the deviation is.
-    Affine { centre: f64, deviation: f64 },
+    /// (x − center) / deviation, or 0 if the deviation is.
+    Affine { center: f64, deviation: f64 },
     /// Straight lines between these points, and level beyond them, less `offset`.
     Knots { points: Vec<(f64, f64)>, offset: f64 },
 }
@@ -71,7 +71,7 @@ impl Scaling {
         }
         let maps = samples.into_iter().map(|(column, (mut sample, stored))| {
             sample.push(0.0, total - stored);
-            (column as u32, fit(sample).uncentred())
+            (column as u32, fit(sample).uncentered())
         });
         Self { method, maps: maps.collect() }
     }
@@ -139,7 +139,7 @@ impl Scaling {
         }
     }
 
-    /// Whether a deserialised value can be applied to rows of this width.
+    /// Whether a deserialized value can be applied to rows of this width.
     pub fn is_valid(&self, columns: usize) -> bool {
         let valid = |(column, map): &(u32, Map)| (*column as usize) < columns && map.is_valid();
         self.maps.is_sorted_by(|a, b| a.0 < b.0) && self.maps.iter().all(valid)
@@ -148,8 +148,8 @@ impl Scaling {
 
 impl Map {
     fn standard(sample: Sample) -> Self {
-        let (centre, deviation) = sample.moments();
-        Self::Affine { centre, deviation }
+        let (center, deviation) = sample.moments();
+        Self::Affine { center, deviation }
     }
 
     fn quantile(sample: Sample) -> Self {
@@ -165,10 +165,10 @@ impl Map {
     }
 
     /// The same map, shifted so that 0 stays 0.
-    fn uncentred(self) -> Self {
+    fn uncentered(self) -> Self {
         let offset = self.apply(0.0);
         match self {
-            Self::Affine { deviation, .. } => Self::Affine { centre: 0.0, deviation },
+            Self::Affine { deviation, .. } => Self::Affine { center: 0.0, deviation },
             Self::Knots { points, .. } => Self::Knots { points, offset },
         }
     }
@@ -176,7 +176,7 @@ impl Map {
     fn apply(&self, x: f64) -> f64 {
         match self {
             Self::Affine { deviation: 0.0, .. } => 0.0,
-            Self::Affine { centre, deviation } => (x - centre) / deviation,
+            Self::Affine { center, deviation } => (x - center) / deviation,
             Self::Knots { points, offset } => {
                 let after = points.partition_point(|&(knot, _)| knot <= x);
                 let (x0, y0) = points[after.saturating_sub(1)];
@@ -190,7 +190,7 @@ impl Map {
     fn undo(&self, y: f64, roundoff: f64) -> f64 {
         // Where x = start + run·(y − base) cancels, what is left is only y's rounding.
         let (start, run, base) = match self {
-            Self::Affine { centre, deviation } => (*centre, *deviation, 0.0),
+            Self::Affine { center, deviation } => (*center, *deviation, 0.0),
             Self::Knots { points, offset } => {
                 let after = points.partition_point(|&(_, knot)| knot - offset <= y);
                 let (x0, y0) = points[after.saturating_sub(1)];

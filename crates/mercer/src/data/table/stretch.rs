@@ -7,14 +7,14 @@ use crate::error::{Error, Result, ensure};
 
 /// The A in x ↦ xA, so that the metric is M = AAᵀ.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Stretch {
+pub enum LinearMap {
     /// A's diagonal: the reciprocal of each feature's length scale.
     Diagonal(Vec<f64>),
     /// A's rows, one for each feature.
     Full(Vec<Vec<f64>>),
 }
 
-impl Stretch {
+impl LinearMap {
     /// The same map, with every entry free to change.
     pub fn filled(&self) -> Self {
         let Self::Diagonal(factors) = self else { return self.clone() };
@@ -89,7 +89,7 @@ impl Stretch {
         inverse.apply(rows).map_err(lost)
     }
 
-    /// Whether a deserialised value can be applied to rows of this width.
+    /// Whether a deserialized value can be applied to rows of this width.
     pub fn is_valid(&self, columns: usize) -> bool {
         let square = |map: &[Vec<f64>]| map.iter().all(|row| row.len() == columns);
         self.features() == columns && !matches!(self, Self::Full(map) if !square(map))

@@ -173,7 +173,7 @@ fn bytes_stay_float32() {
 fn a_learned_map_is_undone_with_the_scaling() {
     let given = flats().rows.to_vec::<f64>();
     let full = vec![vec![0.0, 2.0, 1.0], vec![0.5, 0.1, 0.0], vec![-1.0, 0.0, 0.01]];
-    for stretch in [Stretch::Diagonal(vec![3.0, 1e-4, 1.0]), Stretch::Full(full)] {
+    for stretch in [LinearMap::Diagonal(vec![3.0, 1e-4, 1.0]), LinearMap::Full(full)] {
         let data = flats().scaled(Scale::Quantile).unwrap().stretched(&stretch).unwrap();
         let rows = data.preparation.unwrap().unscale(&data.rows).unwrap().into_vec::<f64>();
         assert!(rows.iter().zip(&given).all(|(a, b)| (a - b).abs() < 1e-9), "{rows:?}");

@@ -173,7 +173,7 @@ impl Algebra for Cpu {
 
         let cost =
             (a.nrows() * a.ncols()) as f64 * (b.ncols() as f64 + STREAM) * precision_cost::<T>();
-        // Enough blocks for many threads, each tall enough to amortise packing B.
+        // Enough blocks for many threads, each tall enough to amortize packing B.
         let height = (out.rows() / 32).clamp(96, 960).next_multiple_of(48);
 
         self.workers.for_each(

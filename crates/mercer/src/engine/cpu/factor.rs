@@ -1,4 +1,4 @@
-//! Cholesky's factorisation, and triangular solves.
+//! Cholesky's factorization, and triangular solves.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
@@ -60,9 +60,9 @@ pub fn cholesky(workers: &Workers, matrix: &mut Dense<f64>) -> Result<bool> {
                 matmul(block, part, Accum::Add, a, whole, b.transpose(), whole, -1.0, Par::Seq);
             },
         )?;
-        // A quick factorisation is part of some other stage.
+        // A quick factorization is part of some other stage.
         if size > 2048 {
-            workers.report("factorising", 1.0 - (height / size as f64).powi(3))?;
+            workers.report("factorizing", 1.0 - (height / size as f64).powi(3))?;
         }
         rest = trailing;
     }

@@ -211,7 +211,7 @@ impl Algebra for Cuda {
             )?;
             let (corner, below) =
                 (panel.some_rows(0..columns.len()), panel.some_rows(columns.len()..panel.rows()));
-            if !self.card.factorise(corner)? {
+            if !self.card.factorize(corner)? {
                 return Ok(false);
             }
             self.card.divide(below, corner, true, true)?;
@@ -238,7 +238,7 @@ impl Algebra for Cuda {
             return Ok((values, self.upload(&self.host.download(&vectors)?)?));
         }
         let (vectors, values) = (self.convert(matrix)?, Mat::new(self.card, matrix.rows(), 1)?);
-        let converged = self.card.diagonalise(vectors.view(), values.view())?;
+        let converged = self.card.diagonalize(vectors.view(), values.view())?;
         match values.read()? {
             values if converged && values.iter().all(|value| value.is_finite()) => {
                 Ok((values, vectors))

@@ -18,9 +18,9 @@ const IDLE_BYTES: usize = 1 << 29;
 /// The oldest CUDA whose driver has everything that is called here.
 const LEAST_DRIVER: c_int = 12;
 
-static CARDS: Mutex<Vec<&Card>> = Mutex::new(Vec::new());
+static CARDS: Mutex<Vec<&CudaDevice>> = Mutex::new(Vec::new());
 
-pub struct Card {
+pub struct CudaDevice {
     /// Its number, and how many cards there are.
     pub place: (usize, usize),
     pub memory: u64,
@@ -36,7 +36,7 @@ pub struct Card {
 }
 
 // SAFETY: the driver's handles may be used from any thread, and the libraries' are behind a lock.
-unsafe impl Sync for Card {}
+unsafe impl Sync for CudaDevice {}
 
 /// The card's primary context, which it shares with any other library in the process.
 pub(super) struct Context {
@@ -44,7 +44,7 @@ pub(super) struct Context {
     process: u32,
 }
 
-impl Card {
+impl CudaDevice {
     pub fn opened(number: usize) -> Option<&'static Self> {
         lock(&CARDS).iter().copied().find(|card| card.place.0 == number)
     }

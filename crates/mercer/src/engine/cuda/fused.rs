@@ -83,7 +83,7 @@ impl<T: Real> Fused<T> {
     /// Some rows of either source, in the one frame that all leaves share.
     pub fn pack(&self, tiles: &Tiles, source: &Source, rows: Range<usize>) -> Result<Mat<T>> {
         let leaves = tiles.recipe.leaves();
-        let frame = match leaves.iter().all(|leaf| leaf.is_centred()) {
+        let frame = match leaves.iter().all(|leaf| leaf.is_centered()) {
             true => leaves[0].frame(Method::Direct),
             false => Frame::plain(self.features),
         };

@@ -10,7 +10,7 @@ use cudarc::cublas::sys::{
 use cudarc::cusolver::sys::{self as solver, cusolverStatus_t};
 use cudarc::driver::sys::CUstream;
 
-use super::card::{Card, no_room};
+use super::card::{CudaDevice, no_room};
 use super::memory::{Buffer, View};
 use crate::engine::cpu::lock;
 use crate::engine::{Real, Shaped};
@@ -117,7 +117,7 @@ impl<T: Pod> View<'_, T> {
 
 const LOWER: solver::cublasFillMode_t = solver::cublasFillMode_t::CUBLAS_FILL_MODE_LOWER;
 
-impl Card {
+impl CudaDevice {
     fn library<S: Status>(&self, call: impl FnOnce(&Libraries) -> S) -> Result<()> {
         self.context.enter(|| call(&lock(&self.libraries)).checked())
     }
@@ -220,7 +220,7 @@ impl Card {
     }
 
     /// Overwrites the lower triangle with Cholesky's factor. Returns false at a pivot that is not positive.
-    pub(super) fn factorise(&'static self, a: View<f64>) -> Result<bool> {
+    pub(super) fn factorize(&'static self, a: View<f64>) -> Result<bool> {
         let (n, stride, mut room) = (side(a.rows())?, a.stride()?, 0);
         // SAFETY: the matrix is square, and the workspace has the size that the library names.
         unsafe {
@@ -242,7 +242,7 @@ impl Card {
 
     /// Overwrites a symmetric matrix with its eigenvectors, and fills the column `values`, ascending.
     /// Returns false if that does not converge.
-    pub(super) fn diagonalise(&'static self, a: View<f64>, values: View<f64>) -> Result<bool> {
+    pub(super) fn diagonalize(&'static self, a: View<f64>, values: View<f64>) -> Result<bool> {
         assert_eq!((a.columns(), values.shape()), (a.rows(), (a.rows(), 1)));
         let (n, stride, mut room) = (side(a.rows())?, a.stride()?, 0);
         let job = solver::cusolverEigMode_t::CUSOLVER_EIG_MODE_VECTOR;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 use cudarc::driver::sys::{self, CUresult};
 
-use super::card::{Card, check};
+use super::card::{CudaDevice, check};
 use crate::engine::Shaped;
 use crate::error::Result;
 
@@ -14,7 +14,7 @@ use crate::error::Result;
 pub type Address = u64;
 
 pub struct Buffer<T> {
-    card: &'static Card,
+    card: &'static CudaDevice,
     address: Address,
     len: usize,
     element: PhantomData<T>,
@@ -22,7 +22,7 @@ pub struct Buffer<T> {
 
 impl<T: Pod> Buffer<T> {
     /// Room for `len` values, which hold anything until they are written.
-    pub fn new(card: &'static Card, len: usize) -> Result<Self> {
+    pub fn new(card: &'static CudaDevice, len: usize) -> Result<Self> {
         let (mut address, bytes) = (0, len.saturating_mul(size_of::<T>()));
         if bytes > 0 {
             card.context.enter(|| {
@@ -38,7 +38,7 @@ impl<T: Pod> Buffer<T> {
         Ok(Self { card, address, len, element: PhantomData })
     }
 
-    pub fn zeroed(card: &'static Card, len: usize) -> Result<Self> {
+    pub fn zeroed(card: &'static CudaDevice, len: usize) -> Result<Self> {
         let buffer = Self::new(card, len)?;
         if len > 0 {
             // SAFETY: these are the buffer's own bytes.
@@ -49,7 +49,7 @@ impl<T: Pod> Buffer<T> {
         Ok(buffer)
     }
 
-    pub fn of(card: &'static Card, values: &[T]) -> Result<Self> {
+    pub fn of(card: &'static CudaDevice, values: &[T]) -> Result<Self> {
         let (buffer, bytes) = (Self::new(card, values.len())?, size_of_val(values));
         if bytes > 0 {
             // SAFETY: both sides have this many bytes, and the wait ends the copy while `values` lives.
@@ -126,16 +126,21 @@ impl<T> Shaped for Mat<T> {
 
 impl<T: Pod> Mat<T> {
     /// A matrix that holds anything until it is written.
-    pub fn new(card: &'static Card, rows: usize, columns: usize) -> Result<Self> {
+    pub fn new(card: &'static CudaDevice, rows: usize, columns: usize) -> Result<Self> {
         Ok(Self { rows, columns, buffer: Buffer::new(card, rows.saturating_mul(columns))? })
     }
 
-    pub fn zeros(card: &'static Card, rows: usize, columns: usize) -> Result<Self> {
+    pub fn zeros(card: &'static CudaDevice, rows: usize, columns: usize) -> Result<Self> {
         Ok(Self { rows, columns, buffer: Buffer::zeroed(card, rows.saturating_mul(columns))? })
     }
 
     /// A matrix from its values, column after column.
-    pub fn of(card: &'static Card, values: &[T], rows: usize, columns: usize) -> Result<Self> {
+    pub fn of(
+        card: &'static CudaDevice,
+        values: &[T],
+        rows: usize,
+        columns: usize,
+    ) -> Result<Self> {
         assert_eq!(values.len(), rows * columns);
         Ok(Self { rows, columns, buffer: Buffer::of(card, values)? })
     }

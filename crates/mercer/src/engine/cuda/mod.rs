@@ -25,7 +25,7 @@ mod tiles;
 
 use std::sync::{Arc, Mutex};
 
-use self::card::Card;
+use self::card::CudaDevice;
 use self::linear::Transposed;
 use self::memory::Mat;
 use self::operator::Operator;
@@ -36,7 +36,7 @@ use crate::error::Result;
 use crate::kernel::Formula;
 
 pub struct Cuda {
-    pub card: &'static Card,
+    pub card: &'static CudaDevice,
     /// It speaks to the observer, and does what is too small to send.
     pub host: Cpu,
     /// The memory limit, or half of the card if that is less. What is optional stays within it.
@@ -51,7 +51,7 @@ impl Context {
     /// half of that card's memory. It fails with [`Error::Device`](crate::Error::Device) if the
     /// driver, one of NVIDIA's libraries or the card is missing.
     pub fn cuda(mut self, number: usize) -> Result<Self> {
-        self.gpu = Some(Gpu { number, memory: Card::open(number)?.memory });
+        self.gpu = Some(Gpu { number, memory: CudaDevice::open(number)?.memory });
         Ok(self)
     }
 }
@@ -59,7 +59,8 @@ impl Context {
 impl Cuda {
     /// An engine on a card that a context has opened.
     pub fn new(number: usize, context: &Context) -> Self {
-        let card = Card::opened(number).expect("a context names only cards that it has opened");
+        let card =
+            CudaDevice::opened(number).expect("a context names only cards that it has opened");
         card.engine_started();
         let (room, (sent, transposed)) =
             (context.memory_bytes().min(card.memory / 2) as usize, Default::default());

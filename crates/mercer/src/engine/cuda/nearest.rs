@@ -1,4 +1,4 @@
-//! Exact nearest neighbours. The card scans every row, and selects for each query the few that its
+//! Exact nearest neighbors. The card scans every row, and selects for each query the few that its
 //! rounding cannot tell from the nearest. The float64 distances that rank those few are the
 //! processor's own, so both engines return the same lists.
 

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use cudarc::driver::sys;
 use cudarc::nvrtc::{result as nvrtc, sys as nvrtc_sys};
 
-use super::card::{Card, made};
+use super::card::{CudaDevice, made};
 use super::memory::View;
 use crate::data::Precision;
 use crate::engine::cpu::lock;
@@ -144,7 +144,7 @@ impl Grid {
     }
 }
 
-impl Card {
+impl CudaDevice {
     /// Queues one of the general kernels in `T`.
     pub(super) fn run<T: Real>(
         &self,

@@ -3,7 +3,7 @@
 use std::f64::consts::LOG2_E;
 
 use super::Cuda;
-use super::card::Card;
+use super::card::CudaDevice;
 use super::memory::{Address, Buffer, address_of};
 use super::program::Argument;
 use crate::data::Precision;
@@ -16,8 +16,8 @@ use crate::kernel::{Atom, Formula, Profile, Statistic, Tree};
 pub const NARROW: usize = 32;
 /// Sparse rows that are at least this full are written out, as products then beat merging by far.
 const DENSE_ENOUGH: f64 = 1.0 / 32.0;
-/// The rows whose mean is the centre.
-const CENTRE_ROWS: usize = 64;
+/// The rows whose mean is the center.
+const CENTER_ROWS: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Method {
@@ -64,7 +64,7 @@ impl Method {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Frame {
-    centre: Address,
+    center: Address,
     factors: Address,
     features: u64,
 }
@@ -72,7 +72,7 @@ pub struct Frame {
 impl Frame {
     /// The rows as they are.
     pub fn plain(features: usize) -> Self {
-        Self { centre: 0, factors: 0, features: features as u64 }
+        Self { center: 0, factors: 0, features: features as u64 }
     }
 }
 
@@ -94,36 +94,41 @@ pub struct Leaf {
     /// Its position among the leaves.
     pub place: usize,
     pub features: usize,
-    centre: Option<Buffer<f64>>,
+    center: Option<Buffer<f64>>,
     factors: Option<Buffer<f64>>,
 }
 
 impl Leaf {
-    fn new<T: Real>(card: &'static Card, atom: &Atom, z: &Rows, place: usize) -> Result<Self> {
+    fn new<T: Real>(
+        card: &'static CudaDevice,
+        atom: &Atom,
+        z: &Rows,
+        place: usize,
+    ) -> Result<Self> {
         let method = Method::of(atom, z);
-        // Products cancel less about the centre. Differences need it only before rows are narrowed.
-        let centred = matches!(atom.statistic, Statistic::SquaredDistance | Statistic::Manhattan)
+        // Products cancel less about the center. Differences need it only before rows are narrowed.
+        let centered = matches!(atom.statistic, Statistic::SquaredDistance | Statistic::Manhattan)
             && (method == Method::Product
                 || (method == Method::Direct && z.matrix.precision() > T::PRECISION));
-        let centre =
-            centred.then(|| Buffer::of(card, &mean(&z.spread(CENTRE_ROWS)))).transpose()?;
+        let center =
+            centered.then(|| Buffer::of(card, &mean(&z.spread(CENTER_ROWS)))).transpose()?;
         let factors = atom.factors.as_ref().map(|factors| Buffer::of(card, factors)).transpose()?;
-        Ok(Self { atom: atom.clone(), method, place, features: z.features(), centre, factors })
+        Ok(Self { atom: atom.clone(), method, place, features: z.features(), center, factors })
     }
 
     /// The frame in which `method` wants the rows.
     pub fn frame(&self, method: Method) -> Frame {
-        let (centre, factors) = (address_of(&self.centre), address_of(&self.factors));
+        let (center, factors) = (address_of(&self.center), address_of(&self.factors));
         let plain = Frame::plain(self.features);
         match method {
-            Method::Direct => Frame { centre, ..plain },
-            Method::Product => Frame { centre, factors, ..plain },
+            Method::Direct => Frame { center, ..plain },
+            Method::Product => Frame { center, factors, ..plain },
             Method::Merge => Frame { factors, ..plain },
         }
     }
 
-    pub fn is_centred(&self) -> bool {
-        self.centre.is_some()
+    pub fn is_centered(&self) -> bool {
+        self.center.is_some()
     }
 
     /// Whether the statistic is the value.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Cuda;
-use super::card::Card;
+use super::card::CudaDevice;
 use super::memory::{Address, Buffer, address_of};
 use super::program::Argument;
 use crate::data::{Matrix, Slice, with_slice};
@@ -26,13 +26,13 @@ pub struct Stored {
 }
 
 impl Stored {
-    fn dense(card: &'static Card, values: Slice, features: usize) -> Result<Self> {
+    fn dense(card: &'static CudaDevice, values: Slice, features: usize) -> Result<Self> {
         let wide = matches!(values, Slice::F64(_));
         let values = with_slice!(values, |values| Buffer::of(card, bytemuck::cast_slice(values)))?;
         Ok(Self { values, wide, features, pattern: None })
     }
 
-    fn new(card: &'static Card, matrix: &Matrix) -> Result<Self> {
+    fn new(card: &'static CudaDevice, matrix: &Matrix) -> Result<Self> {
         let send = |(offsets, columns): (&[usize], &[u32])| -> Result<_> {
             let offsets = Vec::from_iter(offsets.iter().map(|&offset| offset as u64));
             Ok((Buffer::of(card, &offsets)?, Buffer::of(card, columns)?))
@@ -42,7 +42,7 @@ impl Stored {
     }
 
     /// A copy of some of the rows.
-    fn run(card: &'static Card, rows: &Rows, run: Range<usize>) -> Result<Self> {
+    fn run(card: &'static CudaDevice, rows: &Rows, run: Range<usize>) -> Result<Self> {
         let (matrix, width) = (&rows.matrix, rows.features());
         match rows.list() {
             None if !matrix.is_sparse() => {

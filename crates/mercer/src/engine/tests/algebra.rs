@@ -84,7 +84,7 @@ fn gram_matrices_accumulate_in_the_lower_triangle() {
 }
 
 #[test]
-fn cholesky_factorises_and_solves_from_the_lower_triangle() {
+fn cholesky_factorizes_and_solves_from_the_lower_triangle() {
     let cpu = engine();
     for (n, columns) in [(1, 1), (7, 5), (127, 33), (193, 2), (385, 12)] {
         let (a, x) = (definite(n), Random(4).normals(n, columns));

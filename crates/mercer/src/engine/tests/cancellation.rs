@@ -75,7 +75,7 @@ fn a_few_far_rows_keep_their_digits() {
 }
 
 #[test]
-fn float64_rows_are_centred_before_they_are_narrowed() {
+fn float64_rows_are_centered_before_they_are_narrowed() {
     check_moved::<f32>([Form::Dense64; 2], |_| 1e9);
 }
 

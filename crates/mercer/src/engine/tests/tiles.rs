@@ -128,7 +128,7 @@ fn dense_rows_of_mostly_zeros_match_the_oracle() {
     // Zeros are skipped from 64 features and 128 rows, in runs of 64 features.
     for (m, n, features) in [(1, 128, 64), (13, 130, 131), (7, 390, 70)] {
         let (mut x, mut z) = (random.patchy(m, features), random.patchy(n, features));
-        // One feature is never zero, and so is centred. One query has no zeros, and one is in Z.
+        // One feature is never zero, and so is centered. One query has no zeros, and one is in Z.
         x[m / 2] = random.normals(1, features).remove(0);
         x.iter_mut().chain(&mut z).for_each(|row| row[5] = 4.0 + random.below(4) as f64 / 4.0);
         x[0] = z[1].clone();

@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::expansion::Expansion;
 use super::fitted::{Body, Model};
-use super::known::Known;
+use super::known::StoredTargets;
 use super::method::{Method, first_greatest};
-use super::neighbors::Voters;
-use super::svm::pairs::{Ballot, column, pairs};
+use super::neighbors::FittedNeighbors;
+use super::svm::pairs::{PairwiseScores, column, pairs};
 use crate::context::Context;
 use crate::data::{Array, Matrix, Row};
 use crate::engine::{Algebra, Backend, Budget, Engine, Rows};
@@ -40,7 +40,7 @@ impl ExplainOptions {
         Self { score: Some(column), ..self }
     }
 
-    /// Whether to list the nearest rows instead, by the kernel's or the neighbours' own distance.
+    /// Whether to list the nearest rows instead, by the kernel's or the neighbors' own distance.
     pub fn nearest(self, nearest: bool) -> Self {
         Self { nearest, ..self }
     }
@@ -66,7 +66,7 @@ pub struct Explanation {
     pub intercept: f64,
     /// What is not listed. With every row listed it is only rounding.
     pub remainder: f64,
-    /// aᵢk(x, zᵢ), a neighbour's share times its vote or target, or a feature's wⱼxⱼ.
+    /// aᵢk(x, zᵢ), a neighbor's share times its vote or target, or a feature's wⱼxⱼ.
     pub contributions: Vec<f64>,
     /// The rows' numbers in the training data.
     pub rows: Vec<usize>,
@@ -76,9 +76,9 @@ pub struct Explanation {
     pub targets: Vec<f64>,
     /// For a kernel model, k(x, zᵢ).
     pub similarities: Vec<f64>,
-    /// For neighbours, their distances.
+    /// For neighbors, their distances.
     pub distances: Vec<f64>,
-    /// For neighbours, their shares of the vote.
+    /// For neighbors, their shares of the vote.
     pub shares: Vec<f64>,
     /// In place of rows, for a linear model that keeps none: the features' columns.
     pub features: Vec<usize>,
@@ -142,7 +142,7 @@ impl Model {
 
     fn by_voters(
         &self,
-        voters: &Voters,
+        voters: &FittedNeighbors,
         rows: &Matrix,
         options: ExplainOptions,
         context: &Context,
@@ -226,7 +226,7 @@ impl Model {
                 (asked.unwrap_or(winner), asked.or(predicted), None)
             }
             Some(winner) => {
-                let mut tally = Ballot { classes, scores }.tally(true);
+                let mut tally = PairwiseScores { classes, scores }.tally(true);
                 tally[winner] = f64::NEG_INFINITY;
                 let rival = first_greatest(&tally);
                 let contest = (winner.min(rival), winner.max(rival));
@@ -257,12 +257,12 @@ impl ExplainOptions {
 
 impl Explanation {
     /// Adds the number, and the label or target, of the stored row at this position.
-    fn name(&mut self, at: usize, numbers: &[usize], known: &Known) {
+    fn name(&mut self, at: usize, numbers: &[usize], known: &StoredTargets) {
         self.rows.push(numbers[at]);
         match known {
-            Known::Nothing => {}
-            Known::Values(values) => self.targets.push(values[at][self.score]),
-            Known::Classes(classes) => self.labels.push(classes[at]),
+            StoredTargets::Nothing => {}
+            StoredTargets::Values(values) => self.targets.push(values[at][self.score]),
+            StoredTargets::Classes(classes) => self.labels.push(classes[at]),
         }
     }
 

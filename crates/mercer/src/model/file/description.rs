@@ -11,7 +11,7 @@ use crate::kernel::Kernel;
 use crate::model::expansion::{self, Expansion};
 use crate::model::fitted::{Body, Model};
 use crate::model::method::Method;
-use crate::model::neighbors::{Neighbors, Voters};
+use crate::model::neighbors::{FittedNeighbors, Neighbors};
 use crate::model::tuning::Tuning;
 use crate::solver::FitReport;
 
@@ -82,7 +82,7 @@ impl Description {
                 (Body::Expansion(method, expansion), agree)
             }
             Predictor::Neighbors(settings) => {
-                let voters = Voters::read(settings, reader, features)?;
+                let voters = FittedNeighbors::read(settings, reader, features)?;
                 let agree = voters.known.suits(count);
                 (Body::Neighbors(voters), agree)
             }

@@ -9,7 +9,7 @@ use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::model::expansion::{Description, Expansion, Terms};
 use crate::model::fitted::{Body, Model};
-use crate::model::known::Known;
+use crate::model::known::StoredTargets;
 use crate::model::method::Method;
 use crate::model::svm::{Machines, Task, one_class_labels};
 use crate::solver::FitReport;
@@ -171,7 +171,7 @@ impl Model {
         if task == Task::Classify {
             let runs = expansion.class_sizes().iter().enumerate();
             let labels = runs.flat_map(|(class, &size)| std::iter::repeat_n(class, size));
-            expansion.known = Known::Classes(labels.collect());
+            expansion.known = StoredTargets::Classes(labels.collect());
         }
         Ok(Self {
             body: Body::Expansion(Method::Svm(machines), expansion),

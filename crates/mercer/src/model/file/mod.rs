@@ -1,7 +1,7 @@
 //! The model file: safetensors, with a versioned and checksummed JSON description.
 //!
 //! `docs/model-file.md` specifies it, and version 1 is frozen. Every name that the description
-//! serialises is part of the format, and the saved models in `tests/models` pin each one. To rename
+//! serializes is part of the format, and the saved models in `tests/models` pin each one. To rename
 //! such a field or variant in Rust, keep its stored name with `#[serde(rename)]`.
 
 mod description;

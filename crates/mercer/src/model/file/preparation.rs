@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Reader, Writer};
-use crate::data::{Array, Feature, Header, Map, Preparation, Scale, Scaling, Stretch};
+use crate::data::{Array, Feature, Header, LinearMap, Map, Preparation, Scale, Scaling};
 use crate::error::{Result, ensure};
 
 #[derive(Serialize, Deserialize)]
@@ -28,8 +28,10 @@ pub fn write(preparation: &Preparation, writer: &mut Writer) -> Result<Descripti
         let size = variances.len();
         writer.copy("metric.variances", &[size], variances.clone())?;
         match stretch {
-            Stretch::Diagonal(factors) => writer.copy("metric.diagonal", &[size], factors.clone()),
-            Stretch::Full(rows) => writer.copy("metric.matrix", &[size, size], rows.concat()),
+            LinearMap::Diagonal(factors) => {
+                writer.copy("metric.diagonal", &[size], factors.clone())
+            }
+            LinearMap::Full(rows) => writer.copy("metric.matrix", &[size, size], rows.concat()),
         }?;
     }
     let column = |feature: &Feature| match feature.clone() {
@@ -56,10 +58,10 @@ pub fn read(description: Description, reader: &Reader, features: usize) -> Resul
     let mut preparation = Preparation::new(header, columns, features, scaling);
     if reader.has("metric.variances") {
         let stretch = if reader.has("metric.diagonal") {
-            Stretch::Diagonal(reader.vector("metric.diagonal")?)
+            LinearMap::Diagonal(reader.vector("metric.diagonal")?)
         } else {
             let matrix = reader.array("metric.matrix")?;
-            Stretch::Full((0..matrix.rows()).map(|row| matrix[row].to_vec()).collect())
+            LinearMap::Full((0..matrix.rows()).map(|row| matrix[row].to_vec()).collect())
         };
         preparation.stretch = Some((stretch, reader.vector("metric.variances")?));
     }
@@ -75,7 +77,7 @@ fn write_scaling(maps: &[(u32, Map)], writer: &mut Writer) -> Result<()> {
         <(Vec<_>, Vec<_>, Vec<_>, Vec<_>)>::default();
     for (_, map) in maps {
         match map {
-            Map::Affine { centre, deviation } => moments.extend([*centre, *deviation]),
+            Map::Affine { center, deviation } => moments.extend([*center, *deviation]),
             Map::Knots { points, offset } => {
                 knots.extend(points.iter().flat_map(|&(x, y)| [x, y]));
                 counts.push(points.len());
@@ -97,7 +99,7 @@ fn read_scaling(scale: Scale, reader: &Reader) -> Result<Vec<(u32, Map)>> {
     }
     let features = reader.numbers("scale.features")?;
     let maps: Vec<Map> = if scale == Scale::Standard {
-        let affine = |(centre, deviation)| Map::Affine { centre, deviation };
+        let affine = |(center, deviation)| Map::Affine { center, deviation };
         pairs(&reader.array("scale.moments")?)?.map(affine).collect()
     } else {
         let (counts, shifts) =

@@ -91,7 +91,7 @@ pub(super) struct NeighborIndex {
     report: Report,
     /// The power of two that rows and queries are multiplied by, so that no square underflows.
     zoom: f64,
-    /// The number of neighbours that the index is arranged for.
+    /// The number of neighbors that the index is arranged for.
     usual: usize,
     index: PerDevice<<Backend as Search>::Index>,
 }
@@ -111,7 +111,7 @@ impl NeighborIndex {
             Metric::Cosine => (Distance::Cosine, Report::Same),
             Metric::Precomputed => {
                 let known = numbers.iter().all(|&number| number < rows.columns());
-                ensure!(known, "a neighbour has no column among the precomputed distances");
+                ensure!(known, "a neighbor has no column among the precomputed distances");
                 (Distance::Precomputed(numbers.into()), Report::Same)
             }
             Metric::Kernel(kernel) => {

@@ -11,7 +11,7 @@ pub use self::index::Metric;
 use self::index::NeighborIndex;
 use super::file::{Reader, Writer};
 use super::fitted::{Body, Model};
-use super::known::Known;
+use super::known::StoredTargets;
 use crate::context::Context;
 use crate::data::{Array, Classes, Dataset, Labels, Matrix, Target};
 use crate::engine::{Backend, Budget, Neighborhoods, Search};
@@ -19,7 +19,7 @@ use crate::error::{Error, Result, ensure};
 use crate::kernel::{Formula, Kernel};
 use crate::solver::FitReport;
 
-/// Exact k-nearest neighbours. Given labels they vote, with ties going to the lowest class; given
+/// Exact k-nearest neighbors. Given labels they vote, with ties going to the lowest class; given
 /// numbers they are averaged; given neither, the model only searches.
 ///
 /// A row of weight s counts as s rows, both toward k and in the vote.
@@ -45,7 +45,7 @@ pub struct Neighbors {
     pub(super) weighting: Weighting,
 }
 
-/// How much each of the k neighbours counts.
+/// How much each of the k neighbors counts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -53,7 +53,7 @@ pub enum Weighting {
     /// All alike.
     #[default]
     Uniform,
-    /// By the inverse of the distance. Neighbours at distance 0 share all the weight.
+    /// By the inverse of the distance. Neighbors at distance 0 share all the weight.
     Distance,
     /// By k(x, z), or 0 where that is negative; all alike if no value is positive.
     Kernel(Kernel),
@@ -70,7 +70,7 @@ impl Neighbors {
         Self { metric, ..self }
     }
 
-    /// How much each neighbour counts.
+    /// How much each neighbor counts.
     pub fn weighting(self, weighting: Weighting) -> Self {
         Self { weighting, ..self }
     }
@@ -101,37 +101,37 @@ impl Neighbors {
         } else {
             data.rows.select(&numbers)
         };
-        let known = Known::of(data.target.as_ref(), &numbers);
+        let known = StoredTargets::of(data.target.as_ref(), &numbers);
         let weights = data.weights_of(&numbers);
-        let voters = Voters::new(resolved, rows, numbers, known, weights)?;
+        let voters = FittedNeighbors::new(resolved, rows, numbers, known, weights)?;
         let (solver, reason) = Backend::method(voters.index.index(&Backend::new(context), budget)?);
         Ok(Model::new(Body::Neighbors(voters), data, FitReport::exact(solver, reason)))
     }
 }
 
-/// A fitted neighbour model.
-pub(super) struct Voters {
+/// A fitted neighbor model.
+pub(super) struct FittedNeighbors {
     settings: Neighbors,
     index: NeighborIndex,
     /// Each stored row's number in the training data.
     pub numbers: Vec<usize>,
-    pub known: Known,
+    pub known: StoredTargets,
     weights: Option<Vec<f64>>,
-    /// The neighbours that are sure to weigh k together, if all the rows do.
+    /// The neighbors that are sure to weigh k together, if all the rows do.
     pub needed: Option<usize>,
-    /// The kernel that weighs neighbours.
+    /// The kernel that weighs neighbors.
     similarity: Option<Formula>,
 }
 
-impl Voters {
+impl FittedNeighbors {
     fn new(
         settings: Neighbors,
         rows: Matrix<'static>,
         numbers: Vec<usize>,
-        known: Known,
+        known: StoredTargets,
         weights: Option<Vec<f64>>,
     ) -> Result<Self> {
-        ensure!(settings.count > 0, "the number of neighbours must be at least 1");
+        ensure!(settings.count > 0, "the number of neighbors must be at least 1");
         let similarity = match &settings.weighting {
             Weighting::Kernel(kernel) => Some(kernel.formula(rows.columns())?),
             _ => None,
@@ -158,7 +158,7 @@ impl Voters {
         let sizes = [numbers.len(), weights.as_ref().map_or(index.len(), Vec::len)];
         ensure!(
             sizes == [index.len(); 2] && known.covers(index.len()) && index.len() > 0,
-            "the neighbours' parts differ in size"
+            "the neighbors' parts differ in size"
         );
         ensure!(weights.iter().flatten().all(|&weight| weight > 0.0), "a stored row has no weight");
         Ok(Self { settings, index, numbers, known, weights, needed, similarity })
@@ -170,9 +170,9 @@ impl Voters {
 
     pub fn targets(&self, names: Option<&Classes>) -> Option<Target> {
         match &self.known {
-            Known::Nothing => None,
-            Known::Values(values) => Some(values.clone().into()),
-            Known::Classes(classes) => {
+            StoredTargets::Nothing => None,
+            StoredTargets::Values(values) => Some(values.clone().into()),
+            StoredTargets::Classes(classes) => {
                 Labels::new(names?.clone(), classes.clone()).ok().map(Target::Labels)
             }
         }
@@ -209,10 +209,10 @@ impl Voters {
         context: &Context,
     ) -> Result<Neighborhoods> {
         let (count, stored) = (count.unwrap_or(self.index.len()), self.index.len());
-        ensure!(count > 0, "the number of neighbours must be at least 1");
+        ensure!(count > 0, "the number of neighbors must be at least 1");
         ensure!(
             count <= stored,
-            "{count} neighbours were asked for, but there are only {stored} training rows"
+            "{count} neighbors were asked for, but there are only {stored} training rows"
         );
         let mut found = self.index.search(queries, count, radius, context)?;
         found.rows.iter_mut().for_each(|row| *row = self.numbers[*row]);
@@ -221,20 +221,23 @@ impl Voters {
 
     /// Each query's mean target, or its share of the vote for each of the `classes`.
     pub fn average(&self, queries: &Matrix, classes: usize, context: &Context) -> Result<Array> {
-        let columns =
-            if let Known::Values(values) = &self.known { values.columns() } else { classes };
+        let columns = if let StoredTargets::Values(values) = &self.known {
+            values.columns()
+        } else {
+            classes
+        };
         Budget::new(context).spend(8.0 * queries.rows() as f64 * columns as f64, "predicting")?;
         let mut means = Array::zeros(queries.rows(), columns);
         self.for_each_ballot(queries, context, |query, ballot, _| {
             let total: f64 = ballot.iter().map(|(_, weight)| weight).sum();
             for &(row, weight) in ballot.iter() {
                 match &self.known {
-                    Known::Values(values) => means[query]
+                    StoredTargets::Values(values) => means[query]
                         .iter_mut()
                         .zip(&values[row])
                         .for_each(|(sum, y)| *sum += weight * y),
-                    Known::Classes(classes) => means[query][classes[row]] += weight,
-                    Known::Nothing => {}
+                    StoredTargets::Classes(classes) => means[query][classes[row]] += weight,
+                    StoredTargets::Nothing => {}
                 }
             }
             means[query].iter_mut().for_each(|sum| *sum /= total);
@@ -250,7 +253,7 @@ impl Voters {
     pub fn vote(&self, queries: &Matrix, context: &Context) -> Result<Vec<usize>> {
         let mut winners = vec![0; queries.rows()];
         self.for_each_ballot(queries, context, |query, ballot, _| {
-            let Known::Classes(classes) = &self.known else { return };
+            let StoredTargets::Classes(classes) = &self.known else { return };
             ballot.sort_by_key(|&(row, _)| classes[row]);
             let mut most = 0.0;
             for votes in ballot.chunk_by(|a, b| classes[a.0] == classes[b.0]) {
@@ -263,7 +266,7 @@ impl Voters {
         Ok(winners)
     }
 
-    /// Gives each query's neighbours, with how much each counts, and their distances, to `count`.
+    /// Gives each query's neighbors, with how much each counts, and their distances, to `count`.
     pub fn for_each_ballot(
         &self,
         queries: &Matrix,
@@ -271,7 +274,7 @@ impl Voters {
         mut count: impl FnMut(usize, &mut [(usize, f64)], &[f64]),
     ) -> Result<()> {
         ensure!(
-            !matches!(self.known, Known::Nothing),
+            !matches!(self.known, StoredTargets::Nothing),
             "this model was fitted without targets, so it can only search"
         );
         let wanted = self.settings.count;
@@ -281,7 +284,7 @@ impl Voters {
                 .as_ref()
                 .map_or(self.index.len() as f64, |weights| weights.iter().sum());
             Error::Invalid(format!(
-                "{wanted} neighbours were asked for, but there are only {total} training rows"
+                "{wanted} neighbors were asked for, but there are only {total} training rows"
             ))
         })?;
         self.similarity.iter().try_for_each(|formula| formula.admit(queries).map(drop))?;
@@ -346,7 +349,7 @@ impl Voters {
             settings,
             reader.matrix("rows", features)?,
             reader.numbers("support")?,
-            Known::read(reader)?,
+            StoredTargets::read(reader)?,
             weights,
         )
     }

@@ -1,4 +1,4 @@
-//! What each number of neighbours would predict, from one search.
+//! What each number of neighbors would predict, from one search.
 
 use super::Neighbors;
 use crate::context::Context;
@@ -8,7 +8,7 @@ use crate::model::fitted::Body;
 
 impl Neighbors {
     /// For each of the `counts`, the [scores](crate::Model::scores) of a model of that many
-    /// neighbours. Every row of the data must have weight and a target.
+    /// neighbors. Every row of the data must have weight and a target.
     pub(crate) fn averages(
         &self,
         data: &Dataset,
@@ -30,7 +30,7 @@ impl Neighbors {
             for (&count, averages) in counts.iter().zip(&mut averages) {
                 let (sums, mut passed, mut total) = (&mut averages[query], 0.0, 0.0);
                 for &(row, vote) in ballot.iter() {
-                    // The last neighbour counts for as much of its weight as there is room for.
+                    // The last neighbor counts for as much of its weight as there is room for.
                     let share = |count: usize| data.weight(row).min(count as f64 - passed);
                     if share(count) <= 0.0 {
                         break;

@@ -17,8 +17,8 @@ impl Model {
     /// covariance is the kernel and whose noise has variance α over the row's weight. It is that
     /// of f, without the noise, and in the kernel's units: the targets have no part in it.
     ///
-    /// An intercept has a flat prior, and adds its own uncertainty. A model with centres keeps no
-    /// other rows, so it gives the deviation that the centres alone leave, which is an upper bound.
+    /// An intercept has a flat prior, and adds its own uncertainty. A model with centers keeps no
+    /// other rows, so it gives the deviation that the centers alone leave, which is an upper bound.
     ///
     /// Each call solves the model's system once for each row, so give it many rows at a time.
     pub fn deviations(&self, rows: &Matrix, context: &Context) -> Result<Array> {
@@ -39,7 +39,7 @@ impl Model {
         let budget = Budget::new(context).spend(held as f64, "predicting deviations")?;
         let k = engine.operator::<f64>(&formula, z.clone())?;
 
-        // The prediction is wᵀy for the w that minimises the variance, k(x, x) − 2wᵀk + wᵀ(K + N)w.
+        // The prediction is wᵀy for the w that minimizes the variance, k(x, x) − 2wᵀk + wᵀ(K + N)w.
         // With an intercept w must sum to 1, so it is the weights' shares u, plus ridge's own
         // coefficients for the target k − (K + N)u.
         let weight = |row: usize| self.weights.as_ref().map_or(1.0, |weights| weights[row]);

@@ -5,7 +5,7 @@ mod deviation;
 use super::expansion::Terms;
 use super::fitted::{Body, Model, check_classes, require_classes};
 use super::method::{Method, one_each};
-use super::sharded::{Sharded, Source, Stream, Targets, require_centres};
+use super::sharded::{Sharded, Source, Stream, Targets, require_centers};
 use super::training::Training;
 use crate::context::Context;
 use crate::data::{Array, Dataset, Moments, Target};
@@ -15,7 +15,7 @@ use crate::kernel::Kernel;
 use crate::solver::ridge::{self, Problem, RidgeSolver, Settings};
 use crate::solver::{check_stopping, nystroem};
 
-/// Minimises Σ sᵢ(yᵢ − f(xᵢ))² + α‖f‖², exactly, for row weights s.
+/// Minimizes Σ sᵢ(yᵢ − f(xᵢ))² + α‖f‖², exactly, for row weights s.
 ///
 /// Given labels, it fits +1 for each class against −1 for the rest, and predicts the class of the
 /// largest score. Two classes share one score, which is positive for the second.
@@ -66,7 +66,7 @@ impl Ridge {
         self
     }
 
-    /// Whether f has a constant term, which is not penalised.
+    /// Whether f has a constant term, which is not penalized.
     pub fn intercept(mut self, intercept: bool) -> Self {
         self.intercept = intercept;
         self
@@ -79,8 +79,8 @@ impl Ridge {
     }
 
     /// Restricts f to at most this many of the rows (Nyström's method), so that time grows in
-    /// proportion to n. The objective is the same, and is minimised exactly over that smaller set.
-    /// It takes about 24m² bytes for m centres.
+    /// proportion to n. The objective is the same, and is minimized exactly over that smaller set.
+    /// It takes about 24m² bytes for m centers.
     pub fn centers(mut self, centers: usize) -> Self {
         self.centers = Some(centers);
         self
@@ -99,7 +99,7 @@ impl Ridge {
         self
     }
 
-    /// Seeds the choice of centres, and the preconditioner, which moves the result only within the
+    /// Seeds the choice of centers, and the preconditioner, which moves the result only within the
     /// tolerance.
     pub fn seed(mut self, seed: u64) -> Self {
         self.settings.seed = seed;
@@ -166,11 +166,11 @@ impl Ridge {
         let Settings { solver, tolerance, max_iterations, seed } = self.settings;
         ensure!(
             matches!(solver, RidgeSolver::Auto | RidgeSolver::ConjugateGradient),
-            "centres are solved for by conjugate gradients only"
+            "centers are solved for by conjugate gradients only"
         );
         self.check(self.alphas.len())?;
-        let (centres, intercept) = (require_centres(self.centers)?, self.intercept);
-        let settings = nystroem::Settings { centres, intercept, tolerance, max_iterations, seed };
+        let (centers, intercept) = (require_centers(self.centers)?, self.intercept);
+        let settings = nystroem::Settings { centers, intercept, tolerance, max_iterations, seed };
         let sharded = Sharded::open(source, &self.kernel, settings, context)?;
         let survey = &sharded.survey;
         let moments = match &survey.targets {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::drawn::Drawn;
-use super::question::{Answer, Basis, Place, Question};
+use super::question::{Basis, Place, ShardReply, ShardRequest};
 use super::survey::{Coding, Survey};
 use crate::context::Context;
 use crate::data::{Array, Dataset, Precision};
@@ -62,8 +62,8 @@ pub fn answer(
 ) -> Result<Vec<u8>> {
     let (engine, place) = (Backend::new(context), Place { number: before.0, position: before.1 });
     let answer = match unpack(question)? {
-        (Asked::Survey(kernel), _) => Question::Survey(kernel).answer(&engine, data, place),
-        (Asked::Draw(positions), _) => Question::Draw(positions).answer(&engine, data, place),
+        (Asked::Survey(kernel), _) => ShardRequest::Survey(kernel).answer(&engine, data, place),
+        (Asked::Draw(positions), _) => ShardRequest::Draw(positions).answer(&engine, data, place),
         (Asked::Sum(sum), tensors) => {
             let request = Request { sum, functions: tensors.array("functions")? };
             let ((kernel, coding, precision, width), tensors): (
@@ -71,8 +71,8 @@ pub fn answer(
                 _,
             ) = unpack(basis)?;
             let basis =
-                Basis { kernel, coding, precision, centres: tensors.matrix("centres", width)? };
-            Question::Sum(&basis, &request).answer(&engine, data, place)
+                Basis { kernel, coding, precision, centers: tensors.matrix("centers", width)? };
+            ShardRequest::Sum(&basis, &request).answer(&engine, data, place)
         }
     };
     encode(&engine, answer?)
@@ -80,23 +80,27 @@ pub fn answer(
 
 /// The answer of several parts together.
 pub fn merge<'a>(answers: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<u8>> {
-    let (engine, mut all) = (Backend::new(&Context::new().threads(1)), Answer::Nothing);
+    let (engine, mut all) = (Backend::new(&Context::new().threads(1)), ShardReply::Nothing);
     answers.into_iter().try_for_each(|next| all.merge(&engine, decode(&engine, next)?))?;
     encode(&engine, all)
 }
 
 pub(super) fn share(cluster: &dyn Cluster, basis: &Basis) -> Result<()> {
-    let (Basis { kernel, coding, precision, centres }, mut tensors) = (basis, Writer::default());
-    tensors.matrix("centres", centres);
-    cluster.share(pack(&(kernel, coding, precision, centres.columns()), tensors)?)
+    let (Basis { kernel, coding, precision, centers }, mut tensors) = (basis, Writer::default());
+    tensors.matrix("centers", centers);
+    cluster.share(pack(&(kernel, coding, precision, centers.columns()), tensors)?)
 }
 
-pub(super) fn ask(cluster: &dyn Cluster, engine: &Backend, question: &Question) -> Result<Answer> {
+pub(super) fn ask(
+    cluster: &dyn Cluster,
+    engine: &Backend,
+    question: &ShardRequest,
+) -> Result<ShardReply> {
     let mut tensors = Writer::default();
     let asked = match question {
-        Question::Survey(kernel) => Asked::Survey(kernel.clone()),
-        Question::Draw(positions) => Asked::Draw(positions.clone()),
-        Question::Sum(_, Request { sum, functions }) => {
+        ShardRequest::Survey(kernel) => Asked::Survey(kernel.clone()),
+        ShardRequest::Draw(positions) => Asked::Draw(positions.clone()),
+        ShardRequest::Sum(_, Request { sum, functions }) => {
             tensors.array("functions", functions);
             Asked::Sum(sum.clone())
         }
@@ -104,18 +108,18 @@ pub(super) fn ask(cluster: &dyn Cluster, engine: &Backend, question: &Question) 
     Ok(decode(engine, &cluster.ask(pack(&asked, tensors)?)?)?.among(cluster.rows()))
 }
 
-fn encode(engine: &Backend, answer: Answer) -> Result<Vec<u8>> {
+fn encode(engine: &Backend, answer: ShardReply) -> Result<Vec<u8>> {
     match answer {
-        Answer::Nothing => pack(&Told::Nothing, Writer::default()),
-        Answer::Survey(survey) => pack(&Told::Survey(survey), Writer::default()),
-        Answer::Drawn(drawn) => {
+        ShardReply::Nothing => pack(&Told::Nothing, Writer::default()),
+        ShardReply::Survey(survey) => pack(&Told::Survey(survey), Writer::default()),
+        ShardReply::Drawn(drawn) => {
             let rows =
                 (!drawn.rows.is_empty()).then(|| crate::Matrix::stack(&drawn.rows)).transpose()?;
             let mut tensors = Writer::default();
             rows.iter().for_each(|rows| tensors.matrix("rows", rows));
             pack(&Told::Drawn(drawn, rows.as_ref().map(|rows| rows.columns())), tensors)
         }
-        Answer::Sum(Reply { sums, ones, loss, rows }, present) => {
+        ShardReply::Sum(Reply { sums, ones, loss, rows }, present) => {
             let (sums, mut tensors): (Array, _) = (engine.download(&sums)?, Writer::default());
             if !(sums.is_finite() && loss.is_finite()) {
                 return Err(Error::overflow());
@@ -127,18 +131,18 @@ fn encode(engine: &Backend, answer: Answer) -> Result<Vec<u8>> {
     }
 }
 
-fn decode(engine: &Backend, bytes: &[u8]) -> Result<Answer> {
+fn decode(engine: &Backend, bytes: &[u8]) -> Result<ShardReply> {
     let (told, tensors) = unpack(bytes)?;
     Ok(match told {
-        Told::Nothing => Answer::Nothing,
-        Told::Survey(survey) => Answer::Survey(survey),
+        Told::Nothing => ShardReply::Nothing,
+        Told::Survey(survey) => ShardReply::Survey(survey),
         Told::Drawn(mut drawn, width) => {
             drawn.rows.extend(width.map(|width| tensors.matrix("rows", width)).transpose()?);
-            Answer::Drawn(drawn)
+            ShardReply::Drawn(drawn)
         }
         Told::Sum { loss, rows, present } => {
             let (sums, ones) = (engine.upload(&tensors.array("sums")?)?, tensors.vector("ones")?);
-            Answer::Sum(Reply { sums, ones, loss, rows }, present)
+            ShardReply::Sum(Reply { sums, ones, loss, rows }, present)
         }
     })
 }

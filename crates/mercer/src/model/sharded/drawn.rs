@@ -1,4 +1,4 @@
-//! The candidates for the centres, gathered from the parts.
+//! The candidates for the centers, gathered from the parts.
 
 use serde::{Deserialize, Serialize};
 

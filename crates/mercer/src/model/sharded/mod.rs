@@ -1,8 +1,8 @@
-//! Fits with centres, whose rows may be in memory, in a [`Stream`] or on a cluster.
+//! Fits with centers, whose rows may be in memory, in a [`Stream`] or on a cluster.
 //!
-//! The rows are surveyed, candidates for the centres are drawn by their positions, and the solver
+//! The rows are surveyed, candidates for the centers are drawn by their positions, and the solver
 //! asks for sums. None of that depends on how the rows are cut into parts, so all three give the
-//! same centres, and the same model to the tolerance.
+//! same centers, and the same model to the tolerance.
 
 pub mod cluster;
 mod drawn;
@@ -17,7 +17,7 @@ pub(super) use self::source::Source;
 pub(super) use self::survey::{Coding, Survey, Targets};
 
 use self::drawn::Drawn;
-use self::question::{Answer, Basis, Question};
+use self::question::{Basis, ShardReply, ShardRequest};
 use super::expansion::Terms;
 use super::fitted::{Body, Model};
 use super::method::Method;
@@ -46,17 +46,17 @@ pub(super) struct Sharded<'a> {
     budget: Budget,
 }
 
-/// Centres, as positions among the candidates in ascending order, with their coefficients.
+/// Centers, as positions among the candidates in ascending order, with their coefficients.
 pub(super) struct Found {
     pub terms: Terms,
     pub report: FitReport,
 }
 
-/// The number of centres, without which rows must be in memory.
-pub(super) fn require_centres(centres: Option<usize>) -> Result<usize> {
-    ensure!(centres.is_some(), "rows that are not in memory need a number of centres");
-    ensure!(centres != Some(0), "there must be at least one centre");
-    Ok(centres.unwrap_or_default())
+/// The number of centers, without which rows must be in memory.
+pub(super) fn require_centers(centers: Option<usize>) -> Result<usize> {
+    ensure!(centers.is_some(), "rows that are not in memory need a number of centers");
+    ensure!(centers != Some(0), "there must be at least one center");
+    Ok(centers.unwrap_or_default())
 }
 
 impl<'a> Sharded<'a> {
@@ -74,11 +74,11 @@ impl<'a> Sharded<'a> {
             _ => {
                 ensure!(*kernel != Kernel::precomputed(), "a precomputed kernel must be in memory");
                 engine.report("reading", 0.0)?;
-                source.ask(&engine, &Question::Survey(kernel.clone()), room / 16)?.survey()?
+                source.ask(&engine, &ShardRequest::Survey(kernel.clone()), room / 16)?.survey()?
             }
         };
 
-        let wanted = settings.centres.saturating_mul(CANDIDATES);
+        let wanted = settings.centers.saturating_mul(CANDIDATES);
         let positions = sample::positions(survey.present, wanted, settings.seed);
         let count = positions.len();
 
@@ -93,15 +93,16 @@ impl<'a> Sharded<'a> {
             budget = held.hold(copied as f64 + survey.rows as f64 * beside);
             candidates = positions;
         } else {
-            budget = held.spend(room as f64, &format!("drawing {} centres", settings.centres))?;
-            let drawn: Drawn = source.ask(&engine, &Question::Draw(positions), batch)?.drawn()?;
+            budget = held.spend(room as f64, &format!("drawing {} centers", settings.centers))?;
+            let drawn: Drawn =
+                source.ask(&engine, &ShardRequest::Draw(positions), batch)?.drawn()?;
             ensure!(drawn.numbers.len() == count, "{}", source::CHANGED);
             (data, numbers) = drawn.into_dataset(&survey)?;
             let kernel = kernel.resolve_by(survey.features, &survey.entries)?;
             (training, candidates) =
                 (Training::new(&kernel, &data, context)?, (0..count).collect());
         }
-        ensure!(!training.formula.is_indefinite(), "centres need a Mercer kernel");
+        ensure!(!training.formula.is_indefinite(), "centers need a Mercer kernel");
         Ok(Self { source, survey, settings, data, training, candidates, numbers, batch, budget })
     }
 
@@ -127,20 +128,20 @@ impl<'a> Sharded<'a> {
             settings: self.settings,
         };
         let mut shards = Prepared { sharded: self, coding, state: State::Unprepared };
-        let nystroem::Solution { centres, functions, report } =
+        let nystroem::Solution { centers, functions, report } =
             solver(&training.engine, &problem, &mut shards, self.budget)?;
-        let mut order = Vec::from_iter(0..centres.len());
-        order.sort_by_key(|&at| centres[at]);
-        let support = order.iter().map(|&at| centres[at]).collect();
-        let intercepts = functions[centres.len()].to_vec();
+        let mut order = Vec::from_iter(0..centers.len());
+        order.sort_by_key(|&at| centers[at]);
+        let support = order.iter().map(|&at| centers[at]).collect();
+        let intercepts = functions[centers.len()].to_vec();
         Ok(Found { terms: Terms::new(support, functions.select(&order), intercepts), report })
     }
 
     /// The model of what was found. `spreads` gives each output's typical size.
     pub fn model(&self, found: Found, method: Method, spreads: &[f64]) -> Result<Model> {
         let Found { mut terms, report } = found;
-        let numbers = terms.support.iter().map(|&centre| self.numbers[centre]).collect();
-        terms.support.iter_mut().for_each(|centre| *centre = self.candidates[*centre]);
+        let numbers = terms.support.iter().map(|&center| self.numbers[center]).collect();
+        terms.support.iter_mut().for_each(|center| *center = self.candidates[*center]);
         let expansion = self.training.expansion(terms, spreads)?;
         let mut model = Model::new(Body::Expansion(method, expansion), &self.data, report);
         if let Body::Expansion(_, expansion) = &mut model.body {
@@ -166,21 +167,21 @@ enum State<'a> {
 }
 
 impl Shards<Backend> for Prepared<'_> {
-    fn prepare(&mut self, centres: &[usize], precision: Precision, spare: usize) -> Result<()> {
+    fn prepare(&mut self, centers: &[usize], precision: Precision, spare: usize) -> Result<()> {
         let Sharded { source, training, candidates, data, .. } = self.sharded;
-        let positions = Vec::from_iter(centres.iter().map(|&centre| candidates[centre]));
+        let positions = Vec::from_iter(centers.iter().map(|&center| candidates[center]));
         let (engine, formula) = (&training.engine, &training.formula);
         self.state = State::Unprepared;
         self.state = if let Source::Memory(_) = source {
             let rows = (training.rows.clone(), training.range);
             let part = self.coding.part(data, &training.numbers, rows, 0)?;
-            let centres = training.rows.select(positions);
+            let centers = training.rows.select(positions);
             State::Here(engine.stage("computing the kernel matrix", || {
-                Shard::new(engine, formula, part, centres, precision, Some(spare))
+                Shard::new(engine, formula, part, centers, precision, Some(spare))
             })?)
         } else {
             let (kernel, coding) = (training.kernel.clone(), self.coding.clone());
-            let basis = Basis { kernel, coding, precision, centres: data.rows.select(&positions) };
+            let basis = Basis { kernel, coding, precision, centers: data.rows.select(&positions) };
             source.share(&basis)?;
             State::Away(basis)
         };
@@ -190,11 +191,11 @@ impl Shards<Backend> for Prepared<'_> {
     fn reduce(&self, request: &Request) -> Result<Reply<Backend>> {
         let Sharded { source, training, batch, survey, .. } = self.sharded;
         match &self.state {
-            State::Unprepared => unreachable!("solvers choose their centres first"),
+            State::Unprepared => unreachable!("solvers choose their centers first"),
             State::Here(shard) => shard.answer(request),
             State::Away(basis) => {
-                match source.ask(&training.engine, &Question::Sum(basis, request), *batch)? {
-                    Answer::Sum(reply, present) if present == survey.present => Ok(reply),
+                match source.ask(&training.engine, &ShardRequest::Sum(basis, request), *batch)? {
+                    ShardReply::Sum(reply, present) if present == survey.present => Ok(reply),
                     _ => Err(crate::Error::Invalid(source::CHANGED.into())),
                 }
             }

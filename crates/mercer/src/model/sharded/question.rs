@@ -21,10 +21,10 @@ pub struct Basis {
     pub kernel: Kernel,
     pub coding: Coding,
     pub precision: Precision,
-    pub centres: Matrix<'static>,
+    pub centers: Matrix<'static>,
 }
 
-pub enum Question<'a> {
+pub enum ShardRequest<'a> {
     Survey(Kernel),
     /// The rows at these positions, which ascend.
     Draw(Vec<usize>),
@@ -32,7 +32,7 @@ pub enum Question<'a> {
 }
 
 #[allow(clippy::large_enum_variant, reason = "there is one for each batch")]
-pub enum Answer {
+pub enum ShardReply {
     /// That of no rows.
     Nothing,
     Survey(Survey),
@@ -41,27 +41,27 @@ pub enum Answer {
     Sum(Reply<Backend>, usize),
 }
 
-impl Question<'_> {
-    pub fn answer(&self, engine: &Backend, data: &Dataset, place: Place) -> Result<Answer> {
+impl ShardRequest<'_> {
+    pub fn answer(&self, engine: &Backend, data: &Dataset, place: Place) -> Result<ShardReply> {
         match self {
-            Self::Survey(kernel) => Survey::of(data, Some(kernel)).map(Answer::Survey),
-            Self::Draw(positions) => Ok(Answer::Drawn(Drawn::of(data, positions, place))),
-            Self::Sum(Basis { kernel, coding, precision, centres }, request) => {
-                ensure!(data.rows.columns() == centres.columns(), "{CHANGED}");
-                let (formula, present) = (kernel.formula(centres.columns())?, data.present());
+            Self::Survey(kernel) => Survey::of(data, Some(kernel)).map(ShardReply::Survey),
+            Self::Draw(positions) => Ok(ShardReply::Drawn(Drawn::of(data, positions, place))),
+            Self::Sum(Basis { kernel, coding, precision, centers }, request) => {
+                ensure!(data.rows.columns() == centers.columns(), "{CHANGED}");
+                let (formula, present) = (kernel.formula(centers.columns())?, data.present());
                 let all = present.len() == data.rows.rows();
                 let matrix = if all { data.rows.clone() } else { data.rows.select(&present) };
                 let rows = (Rows::all(&matrix), formula.admit(&matrix)?);
                 let part = coding.part(data, &present, rows, place.position)?;
                 let shard =
-                    Shard::new(engine, &formula, part, Rows::all(centres), *precision, None)?;
-                Ok(Answer::Sum(shard.answer(request)?, present.len()))
+                    Shard::new(engine, &formula, part, Rows::all(centers), *precision, None)?;
+                Ok(ShardReply::Sum(shard.answer(request)?, present.len()))
             }
         }
     }
 }
 
-impl Answer {
+impl ShardReply {
     /// Takes in the answer of the rows that follow.
     pub fn merge(&mut self, engine: &Backend, next: Self) -> Result<()> {
         match (self, next) {

@@ -1,9 +1,9 @@
-//! Rows drawn at random, to be the candidates for centres or to stand for a stream in memory.
+//! Rows drawn at random, to be the candidates for centers or to stand for a stream in memory.
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
-use super::question::Question;
+use super::question::ShardRequest;
 use super::source::{CHANGED, Source, Stream};
 use crate::context::Context;
 use crate::data::Dataset;
@@ -32,14 +32,15 @@ impl Dataset<'static> {
         let (source, engine) = (Source::Stream(stream), Backend::new(context));
         let batch = (context.memory_bytes() / 128).min(1 << 24) as usize;
         engine.report("sampling", 0.0)?;
-        let survey = source.ask(&engine, &Question::Survey(Kernel::linear()), batch)?.survey()?;
+        let survey =
+            source.ask(&engine, &ShardRequest::Survey(Kernel::linear()), batch)?.survey()?;
         let positions = positions(survey.present, rows, seed);
         let each = survey.bytes as f64 / survey.rows as f64 + survey.row_overhead();
         let count = positions.len();
         Budget::new(context)
             .spend(2.0 * each * count as f64, &format!("a sample of {count} rows"))?;
         engine.report("sampling", 0.5)?;
-        let drawn = source.ask(&engine, &Question::Draw(positions), batch)?.drawn()?;
+        let drawn = source.ask(&engine, &ShardRequest::Draw(positions), batch)?.drawn()?;
         ensure!(drawn.numbers.len() == count, "{CHANGED}");
         drawn.into_dataset(&survey)
     }

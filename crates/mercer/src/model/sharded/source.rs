@@ -1,7 +1,7 @@
 //! Where the rows are.
 
 use super::cluster::{self, Cluster};
-use super::question::{Answer, Basis, Place, Question};
+use super::question::{Basis, Place, ShardReply, ShardRequest};
 use crate::data::Dataset;
 use crate::engine::{Backend, Engine};
 use crate::error::Result;
@@ -58,13 +58,18 @@ pub enum Source<'a> {
 
 impl Source<'_> {
     /// The answers of all the parts, merged in their order.
-    pub fn ask(&self, engine: &Backend, question: &Question, batch: usize) -> Result<Answer> {
+    pub fn ask(
+        &self,
+        engine: &Backend,
+        question: &ShardRequest,
+        batch: usize,
+    ) -> Result<ShardReply> {
         let stream = match *self {
             Self::Memory(data) => return question.answer(engine, data, Place::default()),
             Self::Stream(stream) => stream,
             Self::Cluster(cluster) => return cluster::ask(cluster, engine, question),
         };
-        let (mut all, mut place) = (Answer::Nothing, Place::default());
+        let (mut all, mut place) = (ShardReply::Nothing, Place::default());
         stream.for_each_batch(batch.max(1), &mut |data| {
             if data.target.is_some() {
                 all.merge(engine, question.answer(engine, data, place)?)?;

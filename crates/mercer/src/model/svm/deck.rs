@@ -15,13 +15,13 @@ use crate::error::Result;
 use crate::model::training::Training;
 
 /// The distinct rows of one class, in a random order.
-pub(super) struct Deck {
+pub(super) struct ShuffledClass {
     /// Each row's place in that order.
     pub places: Vec<usize>,
     pub distinct: usize,
 }
 
-impl Deck {
+impl ShuffledClass {
     /// For the training rows at these positions.
     pub fn shuffled(training: &Training, positions: &[usize], seed: u64) -> Result<Self> {
         let rows = training.rows.select(positions.iter().copied());

@@ -302,7 +302,7 @@ impl Svm {
         // The intercept takes any offset, which would otherwise cost the slopes their digits.
         let mean =
             targets.map_or(0.0, |targets| targets.iter().map(|target| target / n as f64).sum());
-        let centred: Vec<f64> =
+        let centered: Vec<f64> =
             targets.unwrap_or_default().iter().map(|target| target - mean).collect();
         let family = Family {
             formula: &training.formula,
@@ -310,15 +310,15 @@ impl Svm {
             range: training.range,
             segments: std::iter::once(0..n).collect(),
             tasks: vec![vec![0]],
-            magnitude: limits.iter().chain(&centred).fold(0.0, |top, value| top.max(value.abs())),
+            magnitude: limits.iter().chain(&centered).fold(0.0, |top, value| top.max(value.abs())),
             tolerance: self.gap(training, targets.is_some()),
             max_iterations: self.max_iterations,
         };
         let (mut solved, report) =
             svm::solve(&training.engine, &family, training.budget, |_, solve| {
                 let dual = match (targets, nu) {
-                    (Some(_), None) => Dual::regress(&centred, &limits, self.epsilon),
-                    (Some(_), Some(nu)) => Dual::regress_nu(&centred, &limits, nu),
+                    (Some(_), None) => Dual::regress(&centered, &limits, self.epsilon),
+                    (Some(_), Some(nu)) => Dual::regress_nu(&centered, &limits, nu),
                     (None, nu) => Dual::enclose(&limits, nu.unwrap_or_default()),
                 };
                 let dual = match start {
@@ -332,7 +332,7 @@ impl Svm {
             machine.coefficients.into_iter().enumerate().filter(|&(_, value)| value != 0.0).unzip();
         let terms = Terms::new(support, coefficients.into(), vec![machine.intercept + mean]);
         // Rows on the one-class boundary must stay inside it, so its scores get no float32.
-        let spread = (centred.iter().map(|target| target * target).sum::<f64>() / n as f64).sqrt();
+        let spread = (centered.iter().map(|target| target * target).sum::<f64>() / n as f64).sqrt();
         Ok(Solved { terms, calibrations: Vec::new(), steps: vec![machine.steps], report, spread })
     }
 }

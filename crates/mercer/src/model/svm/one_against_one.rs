@@ -1,6 +1,6 @@
 //! Classification by a support vector machine for each pair of classes.
 
-use super::deck::Deck;
+use super::deck::ShuffledClass;
 use super::pairs::{column, pairs};
 use super::{Solved, Start, Svm};
 use crate::data::{Array, Labels, MAX_PAIRED_CLASSES};
@@ -72,7 +72,7 @@ pub(super) fn fit(
     };
     let deck = |class: usize| {
         let seed = settings.seed.wrapping_add(class as u64);
-        Deck::shuffled(training, &order[segments[class].clone()], seed)
+        ShuffledClass::shuffled(training, &order[segments[class].clone()], seed)
     };
     let decks = (0..classes).filter(|_| settings.probabilities).map(deck);
     let decks = decks.collect::<Result<Vec<_>>>()?;
@@ -152,7 +152,7 @@ fn dual(settings: &Svm, signed: &[f64]) -> Dual {
 fn held_out(
     settings: &Svm,
     signed: &[f64],
-    [first, second]: [&Deck; 2],
+    [first, second]: [&ShuffledClass; 2],
     whole: &Machine,
     solve: Solver,
 ) -> Result<Vec<HeldOut>> {

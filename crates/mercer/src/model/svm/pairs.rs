@@ -14,12 +14,12 @@ pub fn column(own: usize, other: usize) -> usize {
 }
 
 /// One row's scores, each positive for the first class of its pair.
-pub struct Ballot<'a> {
+pub struct PairwiseScores<'a> {
     pub classes: usize,
     pub scores: &'a [f64],
 }
 
-impl Ballot<'_> {
+impl PairwiseScores<'_> {
     fn each(&self) -> impl Iterator<Item = ((usize, usize), f64)> {
         let sign = if self.classes == 2 { -1.0 } else { 1.0 };
         pairs(self.classes).zip(self.scores.iter().map(move |score| sign * score))

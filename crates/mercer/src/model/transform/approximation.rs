@@ -14,14 +14,14 @@ use crate::solver::FitReport;
 /// The most that a batch of rows takes on its way to the result.
 const BATCH_BYTES: f64 = 32e6;
 
-/// Nyström's map z(x) = K(Z, Z)^−½ k(Z, x), which is exact on the span of the centres Z.
+/// Nyström's map z(x) = K(Z, Z)^−½ k(Z, x), which is exact on the span of the centers Z.
 ///
 /// ```
 /// use mercer::{Context, Dataset, Kernel, Matrix, Nystroem};
 ///
-/// let (centres, context) = (Matrix::dense(vec![0.0, 1.0], 2, 1)?, Context::new());
-/// let map = Nystroem::new(Kernel::rbf(1.0)).fit(&Dataset::unlabeled(centres.clone())?, &context)?;
-/// let z = map.transform(&centres, &context)?.to_vec::<f64>();
+/// let (centers, context) = (Matrix::dense(vec![0.0, 1.0], 2, 1)?, Context::new());
+/// let map = Nystroem::new(Kernel::rbf(1.0)).fit(&Dataset::unlabeled(centers.clone())?, &context)?;
+/// let z = map.transform(&centers, &context)?.to_vec::<f64>();
 /// assert!((z[0] * z[2] + z[1] * z[3] - (-1.0_f64).exp()).abs() < 1e-14);
 /// # Ok::<(), mercer::Error>(())
 /// ```
@@ -37,21 +37,21 @@ impl Nystroem {
         Self { kernel }
     }
 
-    /// Takes every row of the data as a centre. Directions that they do not span, as when a row is
+    /// Takes every row of the data as a center. Directions that they do not span, as when a row is
     /// repeated, are mapped to 0, so no jitter is needed.
-    pub fn fit(&self, centres: &Dataset, context: &Context) -> Result<Model> {
-        let training = Training::new(&self.kernel, centres, context)?;
+    pub fn fit(&self, centers: &Dataset, context: &Context) -> Result<Model> {
+        let training = Training::new(&self.kernel, centers, context)?;
         let (engine, m) = (&training.engine, training.len());
         let operator = engine.cost::<f64>(&training.formula, &training.rows).bytes as f64;
         training
             .budget
-            .spend(operator + 48.0 * (m as f64).powi(2), &format!("a map of {m} centres"))?;
+            .spend(operator + 48.0 * (m as f64).powi(2), &format!("a map of {m} centers"))?;
         let k = engine.operator::<f64>(&training.formula, training.rows.clone())?;
         let gram = engine.block(&k, &training.rows)?;
         if !engine.read(&gram, |values| values.iter().all(|value| value.is_finite()))? {
             return Err(Error::overflow());
         }
-        let (values, mut vectors) = engine.stage("factorising", || engine.eigen(&gram))?;
+        let (values, mut vectors) = engine.stage("factorizing", || engine.eigen(&gram))?;
         drop(gram);
 
         // Rounding alone moves the eigenvalues by this much.
@@ -63,7 +63,7 @@ impl Nystroem {
         let terms = Terms::new((0..m).collect(), engine.download(&inverse_root)?, vec![0.0; m]);
 
         let rank = values.iter().filter(|&&value| value > noise).count();
-        let mut report = FitReport::exact("eigen", format!("{m} centres span {rank} dimensions"));
+        let mut report = FitReport::exact("eigen", format!("{m} centers span {rank} dimensions"));
         if values[0] < -1e-5 * largest {
             let warning =
                 "the kernel is indefinite on these rows; its negative eigenvalues count as 0";
@@ -72,7 +72,7 @@ impl Nystroem {
         // The m features share k(x, x), whose mean is that of the eigenvalues.
         let spread = values.iter().map(|value| value.max(0.0)).sum::<f64>().sqrt() / m as f64;
         let expansion = training.expansion(terms, &vec![spread; m])?;
-        Ok(map(Method::Nystroem, expansion, centres, report))
+        Ok(map(Method::Nystroem, expansion, centers, report))
     }
 }
 

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::{Job, size};
-use crate::data::{Array, Dataset, Scale, Scaling, Stretch};
+use crate::data::{Array, Dataset, LinearMap, Scale, Scaling};
 use crate::engine::{Backend, Budget, Engine};
 use crate::error::{Error, Result};
 use crate::kernel::Smoothness;
@@ -17,7 +17,7 @@ use crate::select::folds::{Folds, Split, classes_of};
 use crate::select::judge::{Judge, Verdict};
 use crate::select::paths::Validation;
 use crate::select::score::Weights;
-use crate::solver::learning::{Lesson, Setting};
+use crate::solver::learning::{Setting, TrainingRows};
 use crate::solver::link::Link;
 
 /// The most features that get a length scale each, and the most that get a full metric.
@@ -34,14 +34,14 @@ pub struct Candidate {
     pub scaling: Scaling,
     /// What each split's training rows taught.
     settings: Vec<Setting>,
-    /// Whether that was from neighbourhoods.
+    /// Whether that was from neighborhoods.
     local: bool,
     pub verdict: Verdict,
     /// Its scores for the held-out rows of each split in turn.
     pub scores: Array,
 }
 
-pub struct Contest<'a> {
+pub struct CandidateSearch<'a> {
     job: &'a Job<'a>,
     engine: Backend,
     pub judge: Judge<'a>,
@@ -51,12 +51,12 @@ pub struct Contest<'a> {
     pub candidates: Vec<Candidate>,
 }
 
-impl<'a> Contest<'a> {
+impl<'a> CandidateSearch<'a> {
     pub fn new(job: &'a Job, cases: &'a Cases, splits: &'a [Split]) -> Result<Self> {
         let (context, rows) = (job.context, &cases.data.rows);
         let budget = Budget::new(context).hold((size::COPIES * rows.bytes()) as f64);
         let features = if rows.is_sparse() && job.spans.is_empty() { 0 } else { rows.columns() };
-        let bytes = |batch| Lesson::bytes((cases.len(), batch), features, cases.outputs());
+        let bytes = |batch| TrainingRows::bytes((cases.len(), batch), features, cases.outputs());
         let mut batch = (cases.len() / 4).clamp(BATCH.0, BATCH.1).min(cases.len());
         while batch > 32 && bytes(batch) > budget.left() {
             batch = batch * 3 / 4;
@@ -92,7 +92,7 @@ impl<'a> Contest<'a> {
             let best = self.leader().scaling.method;
             let mut plain = self.candidates.clone();
             plain.retain(|plain| [best, Scale::Standard].contains(&plain.scaling.method));
-            let ones = Stretch::Diagonal(vec![1.0; features]);
+            let ones = LinearMap::Diagonal(vec![1.0; features]);
             for plain in plain {
                 self.enter(plain, false, 50, |setting| setting.stretch = Some(ones.clone()))?;
             }
@@ -102,7 +102,7 @@ impl<'a> Contest<'a> {
         }
         if !cases.data.rows.is_sparse() && (2..=MOST_METRIC.min(rows / FEWEST)).contains(&features)
         {
-            let ones = Stretch::Diagonal(vec![1.0; features]);
+            let ones = LinearMap::Diagonal(vec![1.0; features]);
             self.enter(self.leader().clone(), false, 50, |setting| {
                 setting.stretch = Some(setting.stretch.as_ref().unwrap_or(&ones).filled())
             })?;
@@ -204,7 +204,7 @@ impl<'a> Contest<'a> {
         Ok(())
     }
 
-    fn lesson(&self, cases: &Cases, scaling: &Scaling) -> Result<Lesson<'a>> {
+    fn lesson(&self, cases: &Cases, scaling: &Scaling) -> Result<TrainingRows<'a>> {
         let Dataset { rows, weights, groups, .. } = &cases.data;
         let (n, mut targets) = (cases.len(), cases.ridge_targets());
         let shares = Weights { each: weights.as_deref(), rows: n };
@@ -219,7 +219,7 @@ impl<'a> Contest<'a> {
             (0..n).for_each(|i| targets[i][j] = (targets[i][j] - mean) / spread);
         }
         let mean_weight = cases.total_weight() / n as f64;
-        Ok(Lesson {
+        Ok(TrainingRows {
             rows: scaling.apply(rows.clone(), rows.columns())?.into_owned(),
             targets,
             weights: (0..n).map(|row| shares.at(row) / mean_weight).collect(),
@@ -264,8 +264,8 @@ pub fn describe(
 ) -> (BTreeMap<String, String>, BTreeMap<String, f64>) {
     let metric = match setting.stretch {
         None => "euclidean",
-        Some(Stretch::Diagonal(_)) => "length_scales",
-        Some(Stretch::Full(_)) => "full",
+        Some(LinearMap::Diagonal(_)) => "length_scales",
+        Some(LinearMap::Full(_)) => "full",
     };
     let choices = [
         ("scale", name(scaling.method)),

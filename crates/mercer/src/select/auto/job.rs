@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::contest::{Contest, describe, has_scales, link, name};
+use super::contest::{CandidateSearch, describe, has_scales, link, name};
 use super::{Auto, importance, size};
 use crate::context::{Context, Observer};
-use crate::data::{Array, Dataset, Preparation, Scale, Scaling, Stretch};
+use crate::data::{Array, Dataset, LinearMap, Preparation, Scale, Scaling};
 use crate::error::{Result, ensure};
 use crate::model::{Estimator, Model, Residuals, Ridge, Tuning};
 use crate::select::Score;
@@ -21,7 +21,7 @@ const VALIDATION: (usize, usize) = (4, 300);
 const FEWEST: usize = 8;
 /// Up to this many rows, ridge is solved to machine precision, and α may be tiny.
 const SMALL: usize = 2048;
-/// With more rows than this to each centre, the error has all but stopped falling.
+/// With more rows than this to each center, the error has all but stopped falling.
 const ROWS_A_CENTER: usize = 40;
 
 pub struct Job<'a> {
@@ -85,7 +85,7 @@ impl<'a> Job<'a> {
         if model.report().solver == "nystroem" {
             tuning.chosen.insert("centers".into(), centers as f64);
             let why = auto.centers.map_or("since an exact fit would cost too much", |_| "as asked");
-            tuning.reasons.push(format!("fitted to all {n} rows with {centers} centres, {why}"));
+            tuning.reasons.push(format!("fitted to all {n} rows with {centers} centers, {why}"));
         } else {
             tuning.reasons.push(format!("fitted exactly to all {n} rows"));
         }
@@ -98,7 +98,7 @@ impl<'a> Job<'a> {
         Estimator::from(Ridge::new(Setting::default().kernel())).check_target(cases.target())?;
         score.check(cases.target())?;
         auto.folds.among(&cases.numbers, data.rows.rows())?;
-        ensure!(auto.centers != Some(0), "there must be at least one centre");
+        ensure!(auto.centers != Some(0), "there must be at least one center");
         folds::check_groups(cases)?;
         let affordable = size::centers(&cases.data.rows, cases.outputs(), context)?;
         Ok(Self {
@@ -124,7 +124,7 @@ impl<'a> Job<'a> {
             false => cases.select(&folds::sample(cases, size, self.auto.seed))?,
         };
         let (splits, mut scalings) = (self.splits(&sample)?, self.scalings(&sample));
-        let mut contest = Contest::new(self, &sample, &splits)?;
+        let mut contest = CandidateSearch::new(self, &sample, &splits)?;
         let name = self.auto.scorer.as_ref().map_or(self.score.to_string(), |_| "custom".into());
         let (mut tuning, mut scores) = (Tuning::new(name), Array::zeros(0, sample.outputs()));
         let (scaling, setting) = if splits.is_empty() {
@@ -144,8 +144,8 @@ impl<'a> Job<'a> {
                 sample.len(),
                 match setting.stretch {
                     None => "one length scale for all columns",
-                    Some(Stretch::Diagonal(_)) => "a length scale learned for each column",
-                    Some(Stretch::Full(_)) => "a learned metric",
+                    Some(LinearMap::Diagonal(_)) => "a length scale learned for each column",
+                    Some(LinearMap::Full(_)) => "a learned metric",
                 }
             ));
             scores = winner.scores.clone();
@@ -223,7 +223,7 @@ impl<'a> Job<'a> {
             let has_labels = data.target.as_ref().is_some_and(|target| target.labels().is_some());
             ridge = ridge.tolerance(ease.unwrap_or(1.0) * if has_labels { 1e-3 } else { 3e-4 });
         }
-        // On a sample, centres that are a large share of the rows cost more than they save.
+        // On a sample, centers that are a large share of the rows cost more than they save.
         let is_asked = self.auto.centers.is_some();
         let pays = |count: &usize| is_asked || ease.is_none() || 3 * count < present.len();
         size::fit(&ridge, (&data, held), (self.centers.filter(pays), !is_asked), context)

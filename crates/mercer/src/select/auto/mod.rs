@@ -1,7 +1,7 @@
 //! The automatic model: ridge whose scaling, kernel, metric and size all follow from the data.
 //!
 //! `contest` compares candidates on a sample, `size` says what is affordable, `job` does one fit, and
-//! `importance` weighs the columns afterwards.
+//! `importance` weighs the columns afterward.
 
 mod contest;
 mod importance;
@@ -23,7 +23,7 @@ use crate::model::Model;
 /// It sets rows aside, and on a sample of the rest it learns and compares scalings, kernels, length
 /// scales and a full metric. It scores its choice on the rows set aside, which also give a classifier
 /// its [probabilities](Model::probabilities) and a regression its [intervals](Model::interval_radii).
-/// Then it fits all the rows: exactly where that is affordable, and otherwise with centres. The
+/// Then it fits all the rows: exactly where that is affordable, and otherwise with centers. The
 /// model's [`Tuning`](crate::Tuning) says what was chosen.
 ///
 /// ```
@@ -62,7 +62,7 @@ impl Auto {
         Self { scale: Some(scale), ..self }
     }
 
-    /// Fits with this many [centres](crate::Ridge::centers), however long the data is.
+    /// Fits with this many [centers](crate::Ridge::centers), however long the data is.
     pub fn centers(self, centers: usize) -> Self {
         Self { centers: Some(centers), ..self }
     }
@@ -82,7 +82,7 @@ impl Auto {
         Self { score: Some(score), ..self }
     }
 
-    /// Seeds the splits, the samples and the centres.
+    /// Seeds the splits, the samples and the centers.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }

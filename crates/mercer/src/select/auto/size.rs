@@ -1,4 +1,4 @@
-//! How much work the automatic model takes on: its sample, its batches, and its centres.
+//! How much work the automatic model takes on: its sample, its batches, and its centers.
 
 use crate::context::Context;
 use crate::data::{Dataset, Matrix};
@@ -11,7 +11,7 @@ use crate::model::{Model, Ridge};
 const EXACT: (usize, f64) = (1 << 16, 1e13);
 /// The passes over its matrix that an exact fit typically takes.
 const PASSES: f64 = 60.0;
-/// The centres of long data. They take under a gigabyte.
+/// The centers of long data. They take under a gigabyte.
 const CENTERS: usize = 5000;
 const FEWEST_CENTERS: usize = 16;
 /// The most rows that kernels are compared on, and the most multiply-adds in their matrix.
@@ -24,7 +24,7 @@ fn cost(rows: &Matrix, context: &Context) -> Result<Cost> {
     Ok(Backend::new(context).cost::<f32>(&formula, &Rows::all(rows)))
 }
 
-/// The centres to fit these rows with, unless an exact fit is affordable.
+/// The centers to fit these rows with, unless an exact fit is affordable.
 pub fn centers(rows: &Matrix, outputs: usize, context: &Context) -> Result<Option<usize>> {
     let (n, cost) = (rows.rows() as f64, cost(rows, context)?);
     let room = Budget::new(context).hold(2.0 * rows.bytes() as f64).left();
@@ -47,7 +47,7 @@ pub fn sample(rows: &Matrix, outputs: usize, context: &Context) -> Result<usize>
     Ok(SAMPLE.0.min(by_time).min(by_memory).max(100.0) as usize)
 }
 
-/// Fits with these centres, or with as many fewer as the memory limit demands beside `held` bytes.
+/// Fits with these centers, or with as many fewer as the memory limit demands beside `held` bytes.
 pub fn fit(
     ridge: &Ridge,
     (data, held): (&Dataset, usize),

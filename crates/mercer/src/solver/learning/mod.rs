@@ -1,8 +1,8 @@
 //! Learns a radial kernel's γ, its length scales or metric, and ridge's α, by Adam on the
 //! closed-form leave-one-out error of small batches.
 //!
-//! A random batch is much sparser than the data, and so favours too smooth a kernel. A batch of a
-//! few whole neighbourhoods is as dense as the data, and corrects that.
+//! A random batch is much sparser than the data, and so favors too smooth a kernel. A batch of a
+//! few whole neighborhoods is as dense as the data, and corrects that.
 
 mod loss;
 #[cfg(test)]
@@ -16,14 +16,14 @@ use rand::seq::index::sample;
 
 use self::loss::{Batch, squared_distances};
 use super::adam::Adam;
-use crate::data::{Array, Matrix, Stretch};
+use crate::data::{Array, LinearMap, Matrix};
 use crate::engine::{Engine, Rows};
 use crate::error::Result;
 use crate::kernel::{Kernel, Profile, Smoothness};
 
-/// The neighbourhoods in a batch of them.
+/// The neighborhoods in a batch of them.
 const NEIGHBORHOODS: usize = 4;
-/// The steps after which neighbourhoods are found again, in the metric learned so far.
+/// The steps after which neighborhoods are found again, in the metric learned so far.
 const REFRESH: usize = 10;
 /// An α at which the model is all but constant.
 const MOST_ALPHA: f64 = 1e4;
@@ -36,7 +36,7 @@ pub struct Setting {
     pub gamma: f64,
     /// For weights that average 1.
     pub alpha: f64,
-    pub stretch: Option<Stretch>,
+    pub stretch: Option<LinearMap>,
 }
 
 impl Default for Setting {
@@ -70,7 +70,7 @@ impl Setting {
 }
 
 /// The rows to learn from.
-pub struct Lesson<'a> {
+pub struct TrainingRows<'a> {
     pub rows: Matrix<'static>,
     pub targets: Array,
     /// Positive, and 1 on average.
@@ -85,7 +85,7 @@ pub struct Lesson<'a> {
     pub seed: u64,
 }
 
-impl Lesson<'_> {
+impl TrainingRows<'_> {
     /// The memory that learning takes, beside the rows.
     pub fn bytes((rows, batch): (usize, usize), features: usize, outputs: usize) -> f64 {
         let step = batch as f64 * (8 * batch + 6 * features + 8 * outputs) as f64;
@@ -157,11 +157,11 @@ impl Lesson<'_> {
                 (setting.alpha * (-0.5 * pace * rise[1]).exp()).clamp(self.least_alpha, MOST_ALPHA);
             match &mut setting.stretch {
                 None => {}
-                Some(Stretch::Diagonal(factors)) => {
+                Some(LinearMap::Diagonal(factors)) => {
                     let slopes = batch.in_map(engine, &gradient, false)?;
                     self.rescale(factors, slopes.values(), &mut map, 0.25 * pace);
                 }
-                Some(Stretch::Full(entries)) => {
+                Some(LinearMap::Full(entries)) => {
                     let slopes = batch.in_map(engine, &gradient, true)?;
                     let rise = map.direction(slopes.values(), slopes.values().len());
                     entries.iter_mut().for_each(|row| shear(row, &rise, 0.5 * pace));
@@ -200,14 +200,14 @@ impl Lesson<'_> {
                 .collect());
         }
         let rows = Rows::all(&setting.map(self.rows.clone())?);
-        let centres = (0..count).flat_map(|_| sample(random, n, NEIGHBORHOODS));
-        let distances = squared_distances(engine, &rows.select(centres), &rows)?;
+        let centers = (0..count).flat_map(|_| sample(random, n, NEIGHBORHOODS));
+        let distances = squared_distances(engine, &rows.select(centers), &rows)?;
         let gather = |batch: usize| {
             let (mut left, mut taken) = (Vec::from_iter(0..n), Vec::new());
-            for centre in batch * NEIGHBORHOODS..(batch + 1) * NEIGHBORHOODS {
-                let (distance, size) = (&distances[centre], self.batch / NEIGHBORHOODS);
-                // Each centre breaks ties in its own order, or equal rows would always be the same few.
-                let turn = |row: usize| (row + centre * n / distances.rows()) % n;
+            for center in batch * NEIGHBORHOODS..(batch + 1) * NEIGHBORHOODS {
+                let (distance, size) = (&distances[center], self.batch / NEIGHBORHOODS);
+                // Each center breaks ties in its own order, or equal rows would always be the same few.
+                let turn = |row: usize| (row + center * n / distances.rows()) % n;
                 left.select_nth_unstable_by(size, |&a, &b| {
                     distance[a].total_cmp(&distance[b]).then(turn(a).cmp(&turn(b)))
                 });

@@ -10,11 +10,11 @@ const SHAPES: [Option<Smoothness>; 4] =
     [Some(Smoothness::Half), Some(Smoothness::ThreeHalves), Some(Smoothness::FiveHalves), None];
 
 /// Two targets and uneven weights. The last row repeats the first, at Matérn ½'s cusp.
-fn lesson(groups: Option<Vec<usize>>) -> Lesson<'static> {
+fn lesson(groups: Option<Vec<usize>>) -> TrainingRows<'static> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
     let mut x: Vec<f64> = (0..ROWS * FEATURES).map(|_| random.random_range(-1.0..2.0)).collect();
     x.copy_within(..FEATURES, (ROWS - 1) * FEATURES);
-    Lesson {
+    TrainingRows {
         targets: Array::from_fn(ROWS, 2, |i, j| x[i * FEATURES + j].sin() + random.random::<f64>()),
         weights: (0..ROWS).map(|_| random.random_range(0.2..1.8)).collect(),
         rows: Matrix::dense(x, ROWS, FEATURES).unwrap(),
@@ -26,7 +26,7 @@ fn lesson(groups: Option<Vec<usize>>) -> Lesson<'static> {
     }
 }
 
-fn cases() -> impl Iterator<Item = (Lesson<'static>, Setting)> {
+fn cases() -> impl Iterator<Item = (TrainingRows<'static>, Setting)> {
     let both = |smoothness| {
         let setting = Setting { smoothness, gamma: 0.4, alpha: 0.05, stretch: None };
         [None, Some((0..ROWS).map(|row| row * row % 7).collect())]
@@ -35,7 +35,7 @@ fn cases() -> impl Iterator<Item = (Lesson<'static>, Setting)> {
     SHAPES.into_iter().flat_map(both)
 }
 
-fn fitted(lesson: &Lesson, setting: &Setting) -> (Cpu, Batch, loss::Fit<Cpu>) {
+fn fitted(lesson: &TrainingRows, setting: &Setting) -> (Cpu, Batch, loss::Fit<Cpu>) {
     let engine = Cpu::new(&Context::new());
     let batch = lesson.batch(&engine, setting, &Vec::from_iter(0..ROWS)).unwrap();
     let fit = batch.fit(&engine, setting.profile().unwrap(), setting.alpha).unwrap().unwrap();
@@ -90,7 +90,7 @@ fn gradients_equal_finite_differences() {
             let moved = |setting: &mut Setting, step: f64| {
                 let entry = |a, b| f64::from(a == b) + if (a, b) == (i, j) { step } else { 0.0 };
                 let map = (0..FEATURES).map(|a| (0..FEATURES).map(|b| entry(a, b)).collect());
-                setting.stretch = Some(Stretch::Full(map.collect()));
+                setting.stretch = Some(LinearMap::Full(map.collect()));
             };
             check("metric", full[i][j], &moved);
             if i == j {

@@ -3,7 +3,7 @@
 //! With γ the loss's gradient and W = RRᵀ its Hessian, the step is Δa = Rz − (a + γ), where
 //! (I + RᵀKR)z = RᵀK(a + γ). That matrix has no eigenvalue below 1, and never divides by a
 //! vanishing probability. The intercept enters as a constant feature whose step, not its value, is
-//! slightly penalised: K becomes K + τ11ᵀ, and the optimum stays where it is.
+//! slightly penalized: K becomes K + τ11ᵀ, and the optimum stays where it is.
 
 use super::Problem;
 use super::loss::Point;

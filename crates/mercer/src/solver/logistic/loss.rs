@@ -117,7 +117,7 @@ impl Point {
 
 /// Adding one vector to every class changes no probability, and the optimum has none of it. Taking
 /// it out leaves the directions that the blocks describe well.
-pub fn centred(mut array: Array) -> Array {
+pub fn centered(mut array: Array) -> Array {
     let q = array.columns();
     for row in array.values_mut().chunks_exact_mut(q).filter(|_| q > 1) {
         let mean = row.iter().sum::<f64>() / q as f64;

@@ -1,4 +1,4 @@
-//! Kernel logistic regression: minimise C·Σ sᵢ·crossentropy(yᵢ, f(xᵢ) + b) + ½‖f‖².
+//! Kernel logistic regression: minimize C·Σ sᵢ·crossentropy(yᵢ, f(xᵢ) + b) + ½‖f‖².
 //!
 //! Newton's method, with steps from preconditioned conjugate gradients and a line search. Far from
 //! the optimum a large C makes those steps poor, so C rises tenfold at a time to its value, and
@@ -14,7 +14,7 @@ mod primal;
 
 use self::dual::DualSpace;
 use self::loss::Loss;
-pub(super) use self::loss::centred;
+pub(super) use self::loss::centered;
 use self::newton::{Function, Newton};
 use self::path::SMALL;
 pub(super) use self::path::{Limits, Path};

@@ -9,7 +9,7 @@ use std::cell::Cell;
 
 use super::Problem;
 use super::design::Design;
-use super::loss::{Point, centred};
+use super::loss::{Point, centered};
 use super::newton::{Function, Space};
 use crate::data::Array;
 use crate::engine::{Budget, Engine, Op};
@@ -19,8 +19,8 @@ use crate::solver::cg::solve_coupled;
 /// Each rise of C costs new blocks, and steps among few weights are sound from further off, so
 /// their path starts higher than that of coefficients.
 pub const FIRST_CURVATURE: f64 = 1e6;
-/// The most features whose blocks are worth factorising.
-const MOST_FACTORISED: usize = 1500;
+/// The most features whose blocks are worth factorizing.
+const MOST_FACTORizED: usize = 1500;
 /// The change in the rows' curvatures, over what they have kept, at which new blocks are worth their
 /// price. At the second, old ones could hide a flat direction, and are replaced at any price.
 const DRIFTS: (f64, f64) = (0.5, 8.0);
@@ -53,7 +53,7 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
         let sample = (4 * size).max(30 * n / size).min(n).min((1 << 22) / size);
         let bytes = 8.0 * size as f64 * ((problem.functions() + 2) * size + 2 * sample) as f64;
         let worthwhile =
-            size <= MOST_FACTORISED && size <= (2 * n).max(64) && bytes <= budget.left();
+            size <= MOST_FACTORizED && size <= (2 * n).max(64) && bytes <= budget.left();
         let budget = budget.hold(if worthwhile { bytes } else { 0.0 });
         Ok(Self {
             engine,
@@ -199,17 +199,17 @@ impl<E: Engine> Space for PrimalSpace<'_, E> {
         };
         let apply = |direction: Array| {
             products.update(|count| count + 1);
-            let change = self.function(&centred(in_units(direction, units)))?;
+            let change = self.function(&centered(in_units(direction, units)))?;
             let scores = point.curve(change.values, &change.intercepts);
-            Ok(in_units(centred(self.derivative(&change.coefficients, &scores)?), units))
+            Ok(in_units(centered(self.derivative(&change.coefficients, &scores)?), units))
         };
         let mut descent =
-            in_units(centred(self.derivative(&f.coefficients, &point.gradient)?), units);
+            in_units(centered(self.derivative(&f.coefficients, &point.gradient)?), units);
         descent.values_mut().iter_mut().for_each(|value| *value = -*value);
         // The residual's norm understates the error along flat directions, so ask for more.
         let goal = 0.3 * accuracy * descent.dot(&descent).sqrt();
         let (step, _) = solve_coupled(engine, &apply, &precondition, &descent, goal)?;
-        let step = self.function(&centred(in_units(step, units)));
+        let step = self.function(&centered(in_units(step, units)));
         self.preconditioner = Some(preconditioner);
         step
     }

@@ -1,7 +1,7 @@
 //! The preconditioner of logistic regression: RRᵀ ≈ each class's own block of the Hessian.
 //!
 //! Pivoting puts the features that vary most first. A block is a sketch of the leading ones,
-//! centred so that the intercept stands apart, and a diagonal for the rest. With m/√q leading
+//! centered so that the intercept stands apart, and a diagonal for the rest. With m/√q leading
 //! features, the blocks of q classes take the room of one whole matrix.
 
 use super::Problem;
@@ -40,9 +40,9 @@ pub fn cost(leading: usize, functions: usize, rows: usize) -> f64 {
 }
 
 /// The most leading features that memory is set aside for.
-pub fn most_leading(centres: usize, functions: usize) -> usize {
+pub fn most_leading(centers: usize, functions: usize) -> usize {
     let free = (FREE / functions as f64).cbrt();
-    centres.min((centres as f64 / (functions as f64).sqrt()).max(free) as usize).max(1)
+    centers.min((centers as f64 / (functions as f64).sqrt()).max(free) as usize).max(1)
 }
 
 impl<'a, E: Normal> Blocks<'a, E> {

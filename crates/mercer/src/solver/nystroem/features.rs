@@ -39,9 +39,9 @@ pub struct Moments<E: Normal> {
 }
 
 /// The memory of L in two precisions, a Gram matrix, part of a sketch, and a pass's partial sums.
-pub fn bytes(centres: usize, rows: usize, functions: usize) -> f64 {
+pub fn bytes(centers: usize, rows: usize, functions: usize) -> f64 {
     let part = SKETCH_PART.min(rows.next_multiple_of(SKETCH_RUN));
-    centres as f64 * (24 * centres + 20 * part + 1024 * functions) as f64
+    centers as f64 * (24 * centers + 20 * part + 1024 * functions) as f64
 }
 
 /// The length of a sketch for this many features. It is right to within about the root of their
@@ -71,7 +71,7 @@ impl<E: Normal> Features<'_, E> {
     }
 
     /// A reply's sums, with `mean` taken from each row's kernel values.
-    pub fn centred(&self, reply: Reply<E>, mean: Option<&E::Mat<f64>>) -> Result<E::Mat<f64>> {
+    pub fn centered(&self, reply: Reply<E>, mean: Option<&E::Mat<f64>>) -> Result<E::Mat<f64>> {
         let Reply { mut sums, ones, .. } = reply;
         if let Some(mean) = mean {
             let ones = self.engine.upload(&ones.into())?;
@@ -105,7 +105,7 @@ impl<E: Normal> Features<'_, E> {
                 self.reduce(Sum::Sketch { share, buckets, leading, class, seed }, functions)?;
             total += reply.ones.iter().map(|one| one * one).sum::<f64>();
             let ones = engine.upload(&reply.ones.clone().into())?;
-            let mut part: E::Mat<T> = engine.convert(&self.centred(reply, sketch.mean)?)?;
+            let mut part: E::Mat<T> = engine.convert(&self.centered(reply, sketch.mean)?)?;
             engine.solve_triangular(Op::Plain(&lower), &mut part)?;
             engine.add_gram(&mut gram, Op::Transposed(&part))?;
             engine.add_product(&mut sums, 1.0, Op::Plain(&part), Op::Plain(&ones))?;

@@ -1,4 +1,4 @@
-//! Logistic regression on Nyström's features: minimise C·Σ sᵢ·crossentropy(Ψw + b) + ½‖w‖².
+//! Logistic regression on Nyström's features: minimize C·Σ sᵢ·crossentropy(Ψw + b) + ½‖w‖².
 //!
 //! Newton's method along a rising C, as for the exact model, but with nothing held for each row.
 //! Gradients use every row, so the optimum is the true one; the Hessian may use a sample. The
@@ -15,7 +15,7 @@ use crate::engine::{Budget, Normal, Op};
 use crate::error::Result;
 use crate::solver::FitReport;
 use crate::solver::cg::solve_coupled;
-use crate::solver::logistic::{Limits, Path, centred};
+use crate::solver::logistic::{Limits, Path, centered};
 
 /// A problem on the way is left once its residual is below this.
 const ROUGH: f64 = 0.45;
@@ -91,7 +91,7 @@ struct Point {
 }
 
 /// The w of some unknowns, with 0 for b.
-fn penalised(unknowns: &Array) -> Array {
+fn penalized(unknowns: &Array) -> Array {
     unknowns.head(unknowns.rows() - 1).with_row(&vec![0.0; unknowns.columns()])
 }
 
@@ -224,7 +224,7 @@ impl<'a, E: Normal> Newton<'a, E> {
         if !self.problem.settings.intercept {
             ones.fill(0.0);
         }
-        Ok((centred(self.divide(sums, false, precision)?.with_row(&ones)), loss))
+        Ok((centered(self.divide(sums, false, precision)?.with_row(&ones)), loss))
     }
 
     fn at(&self, unknowns: Array) -> Result<Point> {
@@ -235,11 +235,11 @@ impl<'a, E: Normal> Newton<'a, E> {
     }
 
     fn objective(&self, point: &Point) -> f64 {
-        self.path.c * point.loss + penalised(&point.unknowns).dot(&point.unknowns) / 2.0
+        self.path.c * point.loss + penalized(&point.unknowns).dot(&point.unknowns) / 2.0
     }
 
     fn gradient(&self, point: &Point) -> Array {
-        let mut gradient = penalised(&point.unknowns);
+        let mut gradient = penalized(&point.unknowns);
         gradient.add_scaled(self.path.c, &point.slopes);
         gradient
     }
@@ -283,11 +283,11 @@ impl<'a, E: Normal> Newton<'a, E> {
         // a step can gain, which matters only near the optimum.
         let density = if near { 3.0 } else { 0.5 } * 4_f64.powi(self.stalls);
         let apply = |u: Array| {
-            let direction = centred(blocks.backward(u)?);
+            let direction = centered(blocks.backward(u)?);
             let f = self.functions(&direction, Precision::Single)?;
             let both =
                 Array::from_fn(f.rows(), 2 * q, |i, j| if j < q { at[i][j] } else { f[i][j - q] });
-            let mut image = penalised(&direction);
+            let mut image = penalized(&direction);
             image.add_scaled(
                 self.path.c,
                 &self.reduce(Sum::Curvature { c: self.path.c * density }, both)?.0,
@@ -296,7 +296,7 @@ impl<'a, E: Normal> Newton<'a, E> {
         };
         let (mut u, _) = solve_coupled(self.features.engine, &apply, &Ok, gradient, goal)?;
         u.values_mut().iter_mut().for_each(|value| *value = -*value);
-        Ok(centred(blocks.backward(u)?))
+        Ok(centered(blocks.backward(u)?))
     }
 
     /// A lower point along the step, if there is one. Each trial is a pass, so it takes the first.

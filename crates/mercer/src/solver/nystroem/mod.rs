@@ -1,24 +1,24 @@
-//! Nyström's restriction of f to m ≪ n centres: f = Σ aⱼk(zⱼ, ·) + b.
+//! Nyström's restriction of f to m ≪ n centers: f = Σ aⱼk(zⱼ, ·) + b.
 //!
 //! With LLᵀ = K(Z, Z), the features ψ(x) = L⁻¹K(Z, x) turn that into a linear model with weights
 //! w = Lᵀa and the plain penalty ‖w‖². Solvers work on w, and meet the rows only as the sums that
 //! they ask of [`Shards`], so they do not know whether those are in memory, on disk or on a cluster.
 
 mod blocks;
-mod centres;
+mod centers;
 mod features;
 mod logistic;
 mod ridge;
 mod shard;
 mod shards;
 
-pub use self::centres::CANDIDATES;
+pub use self::centers::CANDIDATES;
 pub use self::logistic::logistic;
 pub use self::ridge::ridge;
 pub use self::shard::{Part, Shard};
 pub use self::shards::{Reply, Request, Shards, Sum};
 
-use self::centres::Centres;
+use self::centers::Centers;
 use self::features::Features;
 use super::FitReport;
 use crate::data::{Array, Precision};
@@ -26,12 +26,12 @@ use crate::engine::{Budget, Normal, Rows};
 use crate::error::{Error, Result};
 use crate::kernel::Formula;
 
-/// Up to this many centres, everything is float64.
+/// Up to this many centers, everything is float64.
 const ALWAYS_DOUBLE: usize = 512;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
-    pub centres: usize,
+    pub centers: usize,
     pub intercept: bool,
     pub tolerance: Option<f64>,
     pub max_iterations: Option<usize>,
@@ -43,7 +43,7 @@ pub struct Problem<'a> {
     pub formula: &'a Formula,
     /// The least precision whose range holds the kernel's values.
     pub range: Precision,
-    /// A uniform sample of the rows, to choose the centres from, and its weights.
+    /// A uniform sample of the rows, to choose the centers from, and its weights.
     pub candidates: Rows<'a>,
     pub weights: Option<Vec<f64>>,
     /// How many rows there are.
@@ -52,8 +52,8 @@ pub struct Problem<'a> {
 }
 
 pub struct Solution {
-    /// The centres' positions among the candidates.
-    pub centres: Vec<usize>,
+    /// The centers' positions among the candidates.
+    pub centers: Vec<usize>,
     /// A column for each function: its a, and then its b.
     pub functions: Array,
     pub report: FitReport,
@@ -74,7 +74,7 @@ type Solve<'s, E> = &'s dyn Fn(&Features<E>) -> Result<Option<(Array, FitReport)
 
 impl Problem<'_> {
     fn count(&self) -> usize {
-        self.settings.centres.min(self.rows)
+        self.settings.centers.min(self.rows)
     }
 
     /// The mean of k(x, x).
@@ -85,7 +85,7 @@ impl Problem<'_> {
         sum / (0..diagonal.len()).map(weight).sum::<f64>()
     }
 
-    /// Chooses centres and solves: in float32 if that can work, and otherwise in float64.
+    /// Chooses centers and solves: in float32 if that can work, and otherwise in float64.
     fn solve<E: Normal>(
         &self,
         engine: &E,
@@ -103,26 +103,26 @@ impl Problem<'_> {
         let solving = features::bytes(count, self.rows, plan.functions) + plan.bytes;
         for precision in [Precision::Single, Precision::Double].into_iter().skip((!single).into()) {
             let budget = budget.spend(
-                solving.max(centres::bytes(count, precision)) + 3.0 * operators as f64,
-                &format!("{} on {count} centres", plan.name),
+                solving.max(centers::bytes(count, precision)) + 3.0 * operators as f64,
+                &format!("{} on {count} centers", plan.name),
             )?;
             let chosen = match precision {
-                Precision::Single => Centres::choose::<f32>(engine, self)?,
-                Precision::Double => Centres::choose::<f64>(engine, self)?,
+                Precision::Single => Centers::choose::<f32>(engine, self)?,
+                Precision::Double => Centers::choose::<f64>(engine, self)?,
             };
-            let Some(Centres { positions, lower }) = chosen else { continue };
+            let Some(Centers { positions, lower }) = chosen else { continue };
             shards.prepare(&positions, precision, budget.left() as usize)?;
             let features = Features { engine, shards, lower, precision };
             if let Some((functions, mut report)) = solve(&features)? {
                 report.reason = format!(
-                    "{} centres were asked for; {} independent centres, and float{} tiles",
-                    self.settings.centres,
+                    "{} centers were asked for; {} independent centers, and float{} tiles",
+                    self.settings.centers,
                     positions.len(),
                     8 * precision.bytes()
                 );
-                return Ok(Solution { centres: positions, functions, report });
+                return Ok(Solution { centers: positions, functions, report });
             }
         }
-        Err(Error::Numerical("the centres' kernel matrix is not positive semi-definite".into()))
+        Err(Error::Numerical("the centers' kernel matrix is not positive semi-definite".into()))
     }
 }

@@ -1,4 +1,4 @@
-//! Ridge on Nyström's features: (ΨᵀSΨ + αI)w = ΨᵀSy, with Ψ centred if there is an intercept.
+//! Ridge on Nyström's features: (ΨᵀSΨ + αI)w = ΨᵀSy, with Ψ centered if there is an intercept.
 //!
 //! The preconditioner is the same matrix for a random sketch of the rows, a few times m long (Díaz,
 //! Epperly, Frangella, Tropp and Webber, 2023). It is right to within a small factor in every
@@ -16,7 +16,7 @@ use crate::solver::FitReport;
 use crate::solver::cg::{Stop, conjugate_gradients};
 use crate::solver::ridge::{Limits, groups};
 
-/// Fits a function to each of the shards' targets, which are centred if there is an intercept.
+/// Fits a function to each of the shards' targets, which are centered if there is an intercept.
 pub fn ridge<E: Normal>(
     engine: &E,
     problem: &Problem,
@@ -46,7 +46,7 @@ fn solve<E: Normal>(
     let targets = (0..q).map(Some).chain([None]).collect();
     let start = Array::from_fn(m + 1, q + 1, |i, j| f64::from((i, j) == (m, q)));
     let sum = Sum::Square { targets, precision: features.precision };
-    let reply = engine.stage("centring", || features.reduce(sum, start))?;
+    let reply = engine.stage("centering", || features.reduce(sum, start))?;
     let (sums, ones) = (engine.download(&reply.sums)?, reply.ones);
     let mean = |i: usize| if settings.intercept { sums[i][q] / ones[q] } else { 0.0 };
     let means = engine.upload(&Array::from_fn(m, 1, |i, _| mean(i)))?;
@@ -115,7 +115,7 @@ impl<E: Normal> System<'_, E> {
         let targets = self.group.iter().map(|&target| targets.then_some(target)).collect();
         let functions = self.functions(engine.convert(&w)?)?;
         let reply = features.reduce(Sum::Square { targets, precision }, functions)?;
-        let mut gradient = features.whiten(features.centred(reply, Some(self.mean))?)?;
+        let mut gradient = features.whiten(features.centered(reply, Some(self.mean))?)?;
         engine.combine(&mut gradient, &w, |j| (1.0, self.alphas[j].max(least)))?;
         engine.solve_triangular(Op::Plain(&self.root), &mut gradient).map(|()| gradient)
     }

@@ -30,7 +30,7 @@ pub struct Shard<'a, E: Normal> {
     engine: &'a E,
     formula: Formula,
     part: Part<'a>,
-    centres: Rows<'a>,
+    centers: Rows<'a>,
     single: Option<E::Tall<'a, f32>>,
     double: OnceCell<E::Tall<'a, f64>>,
     /// Whether more requests will follow, so that what they share is worth remembering.
@@ -54,14 +54,14 @@ impl<'a, E: Normal> Shard<'a, E> {
         engine: &'a E,
         formula: &Formula,
         part: Part<'a>,
-        centres: Rows<'a>,
+        centers: Rows<'a>,
         precision: Precision,
         spare: Option<usize>,
     ) -> Result<Self> {
         let (formula, (double, point)) = (formula.clone(), Default::default());
         let lasting = spare.is_some();
         let mut shard =
-            Self { engine, formula, part, centres, single: None, double, lasting, point };
+            Self { engine, formula, part, centers, single: None, double, lasting, point };
         match precision.max(shard.part.range) {
             Precision::Single => shard.single = Some(shard.tall(spare.unwrap_or(0))?),
             Precision::Double => shard.double = shard.tall(spare.unwrap_or(0))?.into(),
@@ -108,7 +108,7 @@ impl<'a, E: Normal> Shard<'a, E> {
     }
 
     fn tall<T: Real>(&self, bytes: usize) -> Result<E::Tall<'a, T>> {
-        let k = self.engine.operator(&self.formula, self.centres.clone())?;
+        let k = self.engine.operator(&self.formula, self.centers.clone())?;
         self.engine.tall(k, self.part.rows.clone(), bytes)
     }
 
@@ -140,7 +140,7 @@ impl<'a, E: Normal> Shard<'a, E> {
         loss: RowLoss<E::Mat<f64>>,
         precision: Precision,
     ) -> Result<Sums<E::Mat<f64>>> {
-        let (engine, m) = (self.engine, self.centres.len());
+        let (engine, m) = (self.engine, self.centers.len());
         let (v, b) = (engine.upload(&functions.head(m))?, &functions[m]);
         match self.single.as_ref().filter(|_| precision == Precision::Single) {
             Some(k) => engine.apply_normal(k, rows, &v, b, loss),

@@ -8,9 +8,9 @@ use crate::error::Result;
 
 /// Rows, wherever they are.
 pub trait Shards<E: Algebra> {
-    /// Fixes the centres, as positions among the candidates, and the tiles' usual precision.
+    /// Fixes the centers, as positions among the candidates, and the tiles' usual precision.
     /// `spare` bytes may go to keeping K(X, Z).
-    fn prepare(&mut self, centres: &[usize], precision: Precision, spare: usize) -> Result<()>;
+    fn prepare(&mut self, centers: &[usize], precision: Precision, spare: usize) -> Result<()>;
 
     /// The sum over all the rows.
     fn reduce(&self, request: &Request) -> Result<Reply<E>>;
@@ -23,7 +23,7 @@ pub struct Request {
     pub functions: Array,
 }
 
-/// What each row adds, times its weight. The result has a row for each centre: K(Z, x)·gᵀ.
+/// What each row adds, times its weight. The result has a row for each center: K(Z, x)·gᵀ.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Sum {
     /// g = f − y, with the target y that is listed for each function, or with none, 0.

@@ -1,4 +1,4 @@
-//! The dual system, stored and factorised in float64.
+//! The dual system, stored and factorized in float64.
 
 use super::system::System;
 use super::{Limits, Outcome, Problem, iterative};
@@ -11,7 +11,7 @@ use crate::solver::weighing::Weighing;
 pub const ALWAYS_CHEAP: usize = 1024;
 /// The most rows whose eigenvectors, at thirty times the cost of Cholesky, are worth having.
 const MOST_SPECTRAL: usize = 2048;
-/// A residual above this means that the factorisation met a pivot made of rounding.
+/// A residual above this means that the factorization met a pivot made of rounding.
 const UNSOUND: f64 = 1e-3;
 
 pub fn bytes<E: Engine>(engine: &E, problem: &Problem) -> f64 {
@@ -27,7 +27,7 @@ pub fn solve<E: Engine>(
 ) -> Result<Outcome> {
     let n = problem.len();
     let left = budget
-        .spend(bytes(engine, problem), &format!("factorising the kernel matrix of {n} rows"))?;
+        .spend(bytes(engine, problem), &format!("factorizing the kernel matrix of {n} rows"))?;
     let spectral_fits = n <= MOST_SPECTRAL && 48.0 * (n * n) as f64 <= left.left();
     let weighing = Weighing::new(engine, n, problem.weights.as_deref(), problem.intercept)?;
     let k = engine.operator::<f64>(problem.formula, problem.rows.clone())?;
@@ -66,8 +66,8 @@ pub fn solve<E: Engine>(
                 .check(&k, u)
                 .map(|second| if second.error < first.error / 2.0 { second } else { first })
         };
-        let factorised = Inverse::cholesky(engine, matrix()?, alpha)?.map(solve_by).transpose()?;
-        let estimate = match factorised.filter(|estimate| estimate.error <= UNSOUND) {
+        let factorized = Inverse::cholesky(engine, matrix()?, alpha)?.map(solve_by).transpose()?;
+        let estimate = match factorized.filter(|estimate| estimate.error <= UNSOUND) {
             Some(estimate) => estimate,
             None if spectral_fits => {
                 outcome.method = "eigen";

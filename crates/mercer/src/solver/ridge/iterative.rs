@@ -161,7 +161,7 @@ impl<E: Engine> Solver<'_, E> {
             };
             let precondition = |residual: &E::Mat<f64>| {
                 let mut result = preconditioner.apply(residual)?;
-                self.weighing.centre(&mut result).map(|_| result)
+                self.weighing.center(&mut result).map(|_| result)
             };
             let alphas = &track.system.alphas;
             let shared = alphas.len() > 1 && alphas.iter().all(|&alpha| alpha == alphas[0]);
@@ -236,7 +236,7 @@ impl<E: Engine> Solver<'_, E> {
         let scales = (0..n).map(|row| ((alpha + mean) / shift(row)).sqrt()).collect();
         let mut factor = pivoted.factor;
         self.weighing.weigh(&mut factor)?;
-        self.weighing.centre(&mut factor)?;
+        self.weighing.center(&mut factor)?;
         Ok((
             engine
                 .stage("inverting the preconditioner", || LowRank::new(engine, factor, scales))?,
@@ -308,7 +308,7 @@ impl<E: Engine> Solver<'_, E> {
         exact: Option<&E::Operator<'_, f64>>,
     ) -> Result<Estimate<E>> {
         let engine = self.engine;
-        self.weighing.centre(&mut step)?;
+        self.weighing.center(&mut step)?;
         let mut u = engine.convert(&from.u)?;
         engine.combine(&mut u, &step, |_| (1.0, 1.0))?;
         let Some(exact) = exact else {

@@ -1,4 +1,4 @@
-//! Kernel ridge: minimise Σ sᵢ(yᵢ − f(xᵢ))² + α‖f‖² over f = Σ aᵢk(xᵢ, ·) + b.
+//! Kernel ridge: minimize Σ sᵢ(yᵢ − f(xᵢ))² + α‖f‖² over f = Σ aᵢk(xᵢ, ·) + b.
 //!
 //! The minimum solves (K + αS⁻¹)a + b·1 = y with 1ᵀa = 0, or without b, (K + αS⁻¹)a = y. Three
 //! methods find it exactly, and [`solve`] picks the cheapest that fits in memory.
@@ -33,7 +33,7 @@ pub enum RidgeSolver {
     /// The fastest of the others that fits in memory.
     #[default]
     Auto,
-    /// Factorises the n × n matrix: n³/3 operations and 8n² bytes.
+    /// Factorizes the n × n matrix: n³/3 operations and 8n² bytes.
     Cholesky,
     /// Solves for the weights of an explicit φ, for the linear, cosine and polynomial kernels.
     Primal,
@@ -166,22 +166,22 @@ fn automatic<E: Engine>(
     if direct_fits && (direct <= iterative || problem.len() <= cholesky::ALWAYS_CHEAP) {
         return Ok((
             cholesky::solve(engine, problem, limits, budget)?,
-            format!("{n} rows are few enough to factorise"),
+            format!("{n} rows are few enough to factorize"),
         ));
     }
     if !(direct_fits && may_switch) {
         let reason = if direct_fits {
-            "factorising would take longer"
+            "factorizing would take longer"
         } else {
-            "a factorisation would not fit in memory"
+            "a factorization would not fit in memory"
         };
         return Ok((iterative::solve(engine, problem, limits, budget)?, reason.into()));
     }
-    // Iterating is a bet on the spectrum, and is lost once it has cost as much as factorising.
+    // Iterating is a bet on the spectrum, and is lost once it has cost as much as factorizing.
     let iterations = limits.iterations.min((direct / pass).max(2.0 * TYPICAL_PASSES) as usize);
     match iterative::solve(engine, problem, Limits { iterations, ..limits }, budget)? {
         outcome if outcome.residual <= limits.tolerance => {
-            Ok((outcome, "factorising would take longer".into()))
+            Ok((outcome, "factorizing would take longer".into()))
         }
         _ => Ok((
             cholesky::solve(engine, problem, limits, budget)?,

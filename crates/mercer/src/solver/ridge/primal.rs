@@ -200,7 +200,7 @@ impl<'a, E: Engine> Features<'a, E> {
         Ok(best)
     }
 
-    /// The dual coefficients: S(y − Φw)/α, or without regularisation, SΦ(ΦᵀSΦ)⁺w.
+    /// The dual coefficients: S(y − Φw)/α, or without regularization, SΦ(ΦᵀSΦ)⁺w.
     fn dual(&self, descent: &Descent<E>, group: &[usize], solution: &mut Solution) -> Result<()> {
         let (engine, alpha) = (self.engine, self.problem.alphas[group[0]]);
         let lifted =

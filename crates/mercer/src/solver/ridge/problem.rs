@@ -4,7 +4,7 @@ use crate::data::{Array, Precision};
 use crate::engine::Rows;
 use crate::kernel::Formula;
 
-/// Weights average 1. Targets are centred if there is an intercept, and at most 1 in size, so
+/// Weights average 1. Targets are centered if there is an intercept, and at most 1 in size, so
 /// that no sum overflows or loses its digits to an offset.
 pub struct Problem<'a> {
     pub(super) formula: &'a Formula,

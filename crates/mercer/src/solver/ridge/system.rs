@@ -71,7 +71,7 @@ impl<'a, E: Engine> System<'a, E> {
 
     /// Judges u against the float64 kernel.
     pub fn check(&self, exact: &E::Operator<'_, f64>, mut u: E::Mat<f64>) -> Result<Estimate<E>> {
-        self.weighing.centre(&mut u)?;
+        self.weighing.center(&mut u)?;
         let fitted = self.engine.apply_symmetric(exact, &self.weighing.weighed(&u)?)?;
         self.estimate(u, fitted, vec![0.0; self.columns.len()])
     }
@@ -86,7 +86,7 @@ impl<'a, E: Engine> System<'a, E> {
         self.engine.combine(&mut residual, &self.targets, |_| (-1.0, 1.0))?;
         self.engine.combine(&mut residual, &u, |j| (1.0, -self.alphas[j]))?;
         let intercepts =
-            self.weighing.centre(&mut residual)?.unwrap_or_else(|| vec![0.0; self.columns.len()]);
+            self.weighing.center(&mut residual)?.unwrap_or_else(|| vec![0.0; self.columns.len()]);
         let norms = self.engine.column_norms(&residual)?;
         let errors = (0..norms.len()).map(|j| norms[j].hypot(rounding[j]) / self.norms[j]);
         let error = errors.fold(

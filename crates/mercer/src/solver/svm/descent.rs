@@ -1,4 +1,4 @@
-//! Two-level SMO for one problem: choose a working set, let the engine optimise it, repeat.
+//! Two-level SMO for one problem: choose a working set, let the engine optimize it, repeat.
 //!
 //! Variables that sit firmly at a bound are set aside (shrinking), and Kβ is then kept only for the
 //! others. Before the end it is caught up for all, and in float64 if tiles could have put enough
@@ -231,7 +231,7 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
 
             let variables: Vec<_> = set.iter().map(|&index| self.dual.variables[index]).collect();
             let slope = |&index: &usize| {
-                self.standing().slope(index) - extremes.centre(self.dual.variables[index].group)
+                self.standing().slope(index) - extremes.center(self.dual.variables[index].group)
             };
             let mut working = WorkingSet {
                 slopes: set.iter().map(slope).collect(),

@@ -1,6 +1,6 @@
 //! Support vector machines. All five of LIBSVM's problems (Chang and Lin, 2011) are one:
 //!
-//! minimise ½βᵀKβ − tᵀβ within lᵢ ≤ βᵢ ≤ uᵢ, keeping the sum of β over each of one or two groups.
+//! minimize ½βᵀKβ − tᵀβ within lᵢ ≤ βᵢ ≤ uᵢ, keeping the sum of β over each of one or two groups.
 //!
 //! `dual` states them in that form, and `descent` solves it by two-level SMO. This file shares
 //! the kernel's rows among the problems of one fit, and chooses their precision.

@@ -25,9 +25,9 @@ impl Extremes {
     }
 
     /// A slope near those that matter in a group.
-    pub fn centre(self, group: usize) -> f64 {
+    pub fn center(self, group: usize) -> f64 {
         Some((self.0[group].0 + self.0[group].1) / 2.0)
-            .filter(|centre| centre.is_finite())
+            .filter(|center| center.is_finite())
             .unwrap_or(0.0)
     }
 }

@@ -76,8 +76,8 @@ impl Random {
 
     /// Rows of two features in three well separated classes, and each row's class.
     pub fn blobs(&mut self, per_class: usize) -> (Grid, Vec<i64>) {
-        let centres = [[0.0, 0.0], [5.0, 0.0], [0.0, 5.0]];
-        let x = grid(3 * per_class, 2, |i, j| narrow(centres[i % 3][j] + 0.5 * self.normal()));
+        let centers = [[0.0, 0.0], [5.0, 0.0], [0.0, 5.0]];
+        let x = grid(3 * per_class, 2, |i, j| narrow(centers[i % 3][j] + 0.5 * self.normal()));
         (x, (0..3 * per_class as i64).map(|i| i % 3).collect())
     }
 }

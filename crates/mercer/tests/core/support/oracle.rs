@@ -1,4 +1,4 @@
-//! Distances, linear algebra, ridge and neighbours, straight from their definitions in float64.
+//! Distances, linear algebra, ridge and neighbors, straight from their definitions in float64.
 
 use super::data::{Grid, grid};
 use super::library::Neighborhoods;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::engine::{Budget, Neighborhoods, Reach};
 use crate::error::Result;
 
-/// The bytes that one neighbour takes, in its query's list and then in the result.
+/// The bytes that one neighbor takes, in its query's list and then in the result.
 const NEIGHBOR_BYTES: f64 = 32.0;
 
 /// A distance and a row, ordered by both. Numbers that are not negative order as their bits do.
@@ -60,7 +60,7 @@ impl Best {
 /// One slot a query, filled from any thread in any order.
 pub struct Answers {
     lists: Vec<OnceLock<Vec<Neighbor>>>,
-    /// The neighbours found. A radius may find any number, so they are counted against the budget.
+    /// The neighbors found. A radius may find any number, so they are counted against the budget.
     found: AtomicUsize,
     budget: Budget,
 }
@@ -73,13 +73,13 @@ impl Answers {
         rows: usize,
         budget: Budget,
     ) -> Result<(Self, Budget)> {
-        let budget = budget.spend(64.0 * queries as f64, "listing the neighbours")?;
+        let budget = budget.spend(64.0 * queries as f64, "listing the neighbors")?;
         let certain = if reach.radius.is_finite() {
             0.0
         } else {
             queries as f64 * reach.count.min(rows) as f64
         };
-        let left = budget.spend(NEIGHBOR_BYTES * certain, "listing the neighbours")?;
+        let left = budget.spend(NEIGHBOR_BYTES * certain, "listing the neighbors")?;
         let lists = (0..queries).map(|_| OnceLock::new()).collect();
         Ok((Self { lists, found: AtomicUsize::new(0), budget }, left))
     }
@@ -101,7 +101,7 @@ impl Answers {
 
     pub fn finish(self) -> Result<Neighborhoods> {
         let found = self.found.into_inner();
-        self.budget.spend(NEIGHBOR_BYTES * found as f64, "listing the neighbours")?;
+        self.budget.spend(NEIGHBOR_BYTES * found as f64, "listing the neighbors")?;
         let mut all = Neighborhoods {
             offsets: vec![0],
             rows: Vec::with_capacity(found),

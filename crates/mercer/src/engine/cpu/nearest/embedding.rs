@@ -1,6 +1,6 @@
 //! A lower bound on Euclidean and cosine distances in many dimensions.
 //!
-//! Write a centred row as its first m principal components p and a remainder of norm r. Then
+//! Write a centered row as its first m principal components p and a remainder of norm r. Then
 //! ‖x − z‖² ≥ ‖x‖² + ‖z‖² − 2(⟨pₓ, p_z⟩ + rₓ·r_z), which costs m + 1 multiply-adds instead of d.
 //! Any orthonormal basis keeps the bound true; a good one makes it tight.
 
@@ -66,7 +66,7 @@ impl Embedding {
         if !suits || bytes > budget.left() {
             return Ok(None);
         }
-        let frame = Frame::new(features).scaled(&atom).centred(rows);
+        let frame = Frame::new(features).scaled(&atom).centered(rows);
         let Some(basis) = principal_components(cpu, &frame, &rows.spread(SAMPLE), most)? else {
             return Ok(None);
         };

@@ -1,4 +1,4 @@
-//! Exact nearest neighbours.
+//! Exact nearest neighbors.
 //!
 //! Each method only proposes candidates, by a lower bound that allows for its own rounding. The
 //! distances that rank them come from [`exact`], so all methods return the same answer.

@@ -44,7 +44,7 @@ impl<T: Real> Screen<T> {
     /// The screen that evaluates the distance itself, less its rounding.
     pub fn full(cpu: &Cpu, exact: &Exact, budget: Budget) -> Result<Self> {
         let bytes = cpu.cost::<T>(&exact.formula, &exact.rows).bytes + 16 * exact.len();
-        budget.spend(bytes as f64, "searching for neighbours")?;
+        budget.spend(bytes as f64, "searching for neighbors")?;
         let source = Source::new(cpu, &exact.formula, exact.rows.clone())?;
         let (factor, diagonal) = match exact.distance {
             Distance::Kernel(_) => (-2.0, cpu.diagonal(&exact.formula, &exact.rows)),

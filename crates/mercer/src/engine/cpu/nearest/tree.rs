@@ -148,7 +148,7 @@ impl KdTree {
         queries.row(query).for_each(|feature, value| scratch.query[feature] = value);
     }
 
-    /// Leaves the rows that may be a query's neighbours in the scratch, and returns the number of
+    /// Leaves the rows that may be a query's neighbors in the scratch, and returns the number of
     /// leaves scanned.
     fn candidates(
         &self,

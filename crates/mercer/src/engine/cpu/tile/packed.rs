@@ -177,8 +177,8 @@ fn keeping_zeros(atom: &Atom, z: &Rows) -> Option<Frame> {
     if atom.statistic != Statistic::SquaredDistance {
         return Some(frame);
     }
-    // A feature that is often zero has no offset that centring would remove.
-    let frame = frame.centred(z).only_in(|j| 8 * filled[j] > 7 * sample.len());
+    // A feature that is often zero has no offset that centering would remove.
+    let frame = frame.centered(z).only_in(|j| 8 * filled[j] > 7 * sample.len());
     (!often_doubtful(&frame, atom, z)).then_some(frame)
 }
 
@@ -186,9 +186,9 @@ fn keeping_zeros(atom: &Atom, z: &Rows) -> Option<Frame> {
 fn choose<T: Real>(atom: &Atom, z: &Rows) -> (Frame, Term) {
     let scaled = || Frame::new(z.features()).scaled(atom);
     // Differences of the rows as given are exact to a rounding each, so length scales come after
-    // them. Rows that must be narrowed first lose fewer digits about their centre.
+    // them. Rows that must be narrowed first lose fewer digits about their center.
     let given = || match z.matrix.precision() > T::PRECISION {
-        true => Frame::new(z.features()).centred(z),
+        true => Frame::new(z.features()).centered(z),
         false => Frame::new(z.features()),
     };
     match atom.statistic {
@@ -197,7 +197,7 @@ fn choose<T: Real>(atom: &Atom, z: &Rows) -> (Frame, Term) {
         Statistic::Manhattan => (given(), Term::Absolute),
         Statistic::SquaredDistance => {
             if z.features() > DIRECT_FEATURES && z.len() > DIRECT_ROWS {
-                let frame = scaled().centred(z);
+                let frame = scaled().centered(z);
                 if !often_doubtful(&frame, atom, z) {
                     return (frame, Term::Product);
                 }
@@ -207,7 +207,7 @@ fn choose<T: Real>(atom: &Atom, z: &Rows) -> (Frame, Term) {
     }
 }
 
-/// Whether so many pairs are close, for their distance from the centre, that recomputing them one
+/// Whether so many pairs are close, for their distance from the center, that recomputing them one
 /// by one would cost more than taking differences throughout.
 fn often_doubtful(frame: &Frame, atom: &Atom, z: &Rows) -> bool {
     let sample = z.spread(24);

@@ -35,56 +35,56 @@ pub enum Term {
     Chi2,
 }
 
-/// The change of coordinates that rows go through as they are loaded: (x − centre)·scale, and for
+/// The change of coordinates that rows go through as they are loaded: (x − center)·scale, and for
 /// the cosine, division by the norm.
 pub struct Frame {
-    centre: Vec<f64>,
+    center: Vec<f64>,
     scale: Vec<f64>,
-    /// The factors that the norm is taken with, if rows are normalised.
-    normalise: Option<Option<Arc<[f64]>>>,
+    /// The factors that the norm is taken with, if rows are normalized.
+    normalize: Option<Option<Arc<[f64]>>>,
 }
 
 impl Frame {
     pub fn new(features: usize) -> Self {
-        Self { centre: vec![0.0; features], scale: vec![1.0; features], normalise: None }
+        Self { center: vec![0.0; features], scale: vec![1.0; features], normalize: None }
     }
 
     pub fn scaled(mut self, atom: &Atom) -> Self {
         if let Some(factors) = &atom.factors {
             self.scale.copy_from_slice(factors);
         }
-        self.normalise = (atom.statistic == Statistic::Cosine).then(|| atom.factors.clone());
+        self.normalize = (atom.statistic == Statistic::Cosine).then(|| atom.factors.clone());
         self
     }
 
-    /// Centres on the mean of a sample, since any point near the middle will do.
-    pub fn centred(mut self, z: &Rows) -> Self {
+    /// Centers on the mean of a sample, since any point near the middle will do.
+    pub fn centered(mut self, z: &Rows) -> Self {
         let sample = z.spread(512);
         let (mut mean, mut placed) = (vec![0.0; self.features()], vec![0.0; self.features()]);
-        let unscaled = Self { normalise: self.normalise.clone(), ..Self::new(self.features()) };
+        let unscaled = Self { normalize: self.normalize.clone(), ..Self::new(self.features()) };
         for row in 0..sample.len() {
             unscaled.place(sample.row(row), &mut placed);
             mean.iter_mut()
                 .zip(&placed)
                 .for_each(|(mean, value)| *mean += value / sample.len() as f64);
         }
-        self.centre = mean;
+        self.center = mean;
         self
     }
 
-    /// Takes the centre back to 0 in all but the `chosen` features, so that zeros stay zeros.
+    /// Takes the center back to 0 in all but the `chosen` features, so that zeros stay zeros.
     pub fn only_in(mut self, chosen: impl Fn(usize) -> bool) -> Self {
-        (0..self.features()).filter(|&j| !chosen(j)).for_each(|j| self.centre[j] = 0.0);
+        (0..self.features()).filter(|&j| !chosen(j)).for_each(|j| self.center[j] = 0.0);
         self
     }
 
     pub fn features(&self) -> usize {
-        self.centre.len()
+        self.center.len()
     }
 
     pub fn place<T: Real>(&self, row: Row, out: &mut [T]) {
         let unit =
-            self.normalise.as_ref().map_or(1.0, |factors| inverse_norm(row, factors.as_deref()));
+            self.normalize.as_ref().map_or(1.0, |factors| inverse_norm(row, factors.as_deref()));
         if row.columns.is_none() {
             with_slice!(
                 row.values,
@@ -93,17 +93,17 @@ impl Frame {
             return;
         }
         let placed =
-            |j: usize, value: f64| T::nearest((value * unit - self.centre[j]) * self.scale[j]);
+            |j: usize, value: f64| T::nearest((value * unit - self.center[j]) * self.scale[j]);
         out.iter_mut().enumerate().for_each(|(j, slot)| *slot = placed(j, 0.0));
         row.for_each(|j, value| out[j] = placed(j, value));
     }
 
     #[inline(always)]
     fn place_dense<U: Float, T: Real>(&self, values: &[U], unit: f64, out: &mut [T]) {
-        for (((slot, &value), centre), scale) in
-            out.iter_mut().zip(values).zip(&self.centre).zip(&self.scale)
+        for (((slot, &value), center), scale) in
+            out.iter_mut().zip(values).zip(&self.center).zip(&self.scale)
         {
-            *slot = T::nearest((value.into() * unit - centre) * scale);
+            *slot = T::nearest((value.into() * unit - center) * scale);
         }
     }
 }

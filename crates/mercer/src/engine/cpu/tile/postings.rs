@@ -43,7 +43,7 @@ pub fn measure(atom: &Atom, row: Row) -> (f64, f64) {
     }
 }
 
-/// Visits a row's values that are not zero, after length scales and normalising.
+/// Visits a row's values that are not zero, after length scales and normalizing.
 #[inline(always)]
 fn for_each_entry<T: Real>(atom: &Atom, row: Row, unit: f64, mut visit: impl FnMut(u32, T)) {
     let factors = atom.factors.as_deref().unwrap_or_default();

@@ -41,14 +41,14 @@ struct Table {
     }
 };
 
-// The coordinates (x − centre) ∘ factors. Either may be null, and both end at `features`.
+// The coordinates (x − center) ∘ factors. Either may be null, and both end at `features`.
 struct Frame {
-    const double* centre;
+    const double* center;
     const double* factors;
     Index features;
 
     __device__ double factor(Index j) const { return factors && j < features ? factors[j] : 1; }
-    __device__ double place(double value, Index j) const { return (centre ? value - centre[j] : value) * factor(j); }
+    __device__ double place(double value, Index j) const { return (center ? value - center[j] : value) * factor(j); }
 };
 
 // Each row becomes a column of `out`.
@@ -60,9 +60,9 @@ extern "C" __global__ void pack(Mat<T> out, Table table, Frame frame) {
 extern "C" __global__ void measure(Mat<double> norms, Table table, Frame frame) {
     EACH_WARP(norms.rows, i) {
         const Row row = table.row(i);
-        const Index length = frame.centre ? frame.features : row.length;
+        const Index length = frame.center ? frame.features : row.length;
         auto entry = [&](Index at) {
-            return frame.centre ? frame.place(row[at], at) : frame.place(row.value(at), row.column(at));
+            return frame.center ? frame.place(row[at], at) : frame.place(row.value(at), row.column(at));
         };
         double peak = 0x1p-1022, sum = 0;
         for (Index at = threadIdx.x % WARP; at < length; at += WARP) peak = fmax(peak, fabs(entry(at)));

@@ -1,4 +1,4 @@
-//! Choosing the centres.
+//! Choosing the centers.
 
 use super::Problem;
 use crate::data::{Array, Precision};
@@ -6,27 +6,27 @@ use crate::engine::{Engine, Real};
 use crate::error::Result;
 use crate::solver::pivoted_cholesky::{PROPOSALS, PivotedCholesky};
 
-/// The rows drawn for each centre that is wanted. With 1 the centres are uniform, and so nearly
+/// The rows drawn for each center that is wanted. With 1 the centers are uniform, and so nearly
 /// dependent that everything needs float64.
 pub const CANDIDATES: usize = 2;
 
 /// Rows that are independent in feature space, to the working precision.
-pub struct Centres<E: Engine> {
+pub struct Centers<E: Engine> {
     /// Their positions among the candidates, in the order of their choice.
     pub positions: Vec<usize>,
     /// L.
     pub lower: E::Mat<f64>,
 }
 
-/// The memory that choosing `count` centres takes.
+/// The memory that choosing `count` centers takes.
 pub fn bytes(count: usize, precision: Precision) -> f64 {
     let column = CANDIDATES * (count + 2 * PROPOSALS.min(count)) * precision.bytes() + 8 * count;
     column as f64 * count as f64
 }
 
-impl<E: Engine> Centres<E> {
-    /// The pivots of randomly pivoted Cholesky. A row that the centres already span is never a
-    /// pivot, so K(Z, Z) needs no jitter, and there are fewer centres than were wanted only when
+impl<E: Engine> Centers<E> {
+    /// The pivots of randomly pivoted Cholesky. A row that the centers already span is never a
+    /// pivot, so K(Z, Z) needs no jitter, and there are fewer centers than were wanted only when
     /// they span all the candidates. Nothing if rounding in `T` has failed.
     pub fn choose<T: Real>(engine: &E, problem: &Problem) -> Result<Option<Self>> {
         let (formula, candidates, count) = (problem.formula, &problem.candidates, problem.count());
@@ -36,7 +36,7 @@ impl<E: Engine> Centres<E> {
             PivotedCholesky::<E, T>::new(engine, formula, candidates, weights, count, seed)?;
         while pivoted.grow(&k)? > 0 {
             let done = pivoted.pivots.len() as f64 / count as f64;
-            engine.report("choosing the centres", done * done)?;
+            engine.report("choosing the centers", done * done)?;
         }
         let positions = pivoted.pivots.clone();
         if positions.is_empty() {
@@ -48,14 +48,14 @@ impl<E: Engine> Centres<E> {
             let lower = engine.convert(&engine.select_rows(&pivoted.factor, &positions)?)?;
             return Ok(Some(Self { positions, lower }));
         }
-        // In float32, centres run out before those that float64 could still tell apart.
+        // In float32, centers run out before those that float64 could still tell apart.
         if positions.len() < count {
             return Ok(None);
         }
         drop((pivoted, k));
-        let centres = candidates.select(positions.iter().copied());
-        let exact = engine.operator::<f64>(formula, centres.clone())?;
-        let mut lower = engine.block(&exact, &centres)?;
+        let centers = candidates.select(positions.iter().copied());
+        let exact = engine.operator::<f64>(formula, centers.clone())?;
+        let mut lower = engine.block(&exact, &centers)?;
         Ok(engine.cholesky(&mut lower)?.then_some(Self { positions, lower }))
     }
 }

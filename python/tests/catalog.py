@@ -58,7 +58,7 @@ def problem(seed, rows, features):
     rng = np.random.default_rng(seed)
     shape = (rows + 15, features)
     grid = np.round(256 * rng.normal(size=shape)) / 256 * (rng.random(shape) > 0.2)
-    # No two rows are equal, and no query lies midway between two, so neighbours seldom tie.
+    # No two rows are equal, and no query lies midway between two, so neighbors seldom tie.
     grid[:, 0] = rng.permutation(len(grid)) / 256 * max(1024 // len(grid), 1) - 2
     X, Q = grid[:rows], grid[rows:] + 1 / 1024
     return X, np.sin(X[:, 0]) + X[:, 1] / 2 + 0.1 * rng.normal(size=rows), Q
