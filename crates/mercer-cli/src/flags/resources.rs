@@ -15,7 +15,7 @@ pub struct ResourceFlags {
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
 
-    /// The most memory for the fit or prediction, such as 200MB [default: half of the machine's or GPU's]
+    /// The memory that fitting or predicting may use, such as 200MB [default: half of the machine's or the GPU's memory]
     #[arg(long, value_name = "SIZE")]
     memory_limit: Option<ByteSize>,
 }

@@ -10,11 +10,11 @@ use crate::failure::{Result, refuse};
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Tuning")]
 pub struct TuningFlags {
-    /// The folds of cross-validation, or "loo" for one a row [default: loo for ridge, else 5]
+    /// The number of cross-validation folds, or "loo" for leave-one-out [default: loo for ridge, 5 for other models]
     #[arg(long, value_name = "N", value_parser = folds)]
     cv: Option<Folds>,
 
-    /// What to tune for [default: r2, accuracy, or for logistic log-loss]
+    /// The score that tuning optimizes [default: r2 or accuracy; log-loss for logistic regression]
     #[arg(long)]
     score: Option<ScoreName>,
 }
@@ -60,11 +60,11 @@ impl TuningFlags {
         })
     }
 
-    /// Refuses a score for the other task.
+    /// Refuses a classification score for regression, and the reverse.
     pub fn check_task(&self, task: Task, subject: &str) -> Result<()> {
         let Some((name, score)) = self.score.zip(self.score()) else { return Ok(()) };
-        let is_foreign = score.is_for_classes() != (task == Task::Classify);
-        refuse(&[(&format!("--score {}", spelling(&name)), is_foreign)], subject)
+        let is_mismatched = score.is_for_classes() != (task == Task::Classify);
+        refuse(&[(&format!("--score {}", spelling(&name)), is_mismatched)], subject)
     }
 }
 
@@ -72,6 +72,6 @@ fn folds(text: &str) -> Result<Folds, &'static str> {
     match text.parse() {
         Ok(count @ 2..) => Ok(Folds::Count(count)),
         _ if text == "loo" => Ok(Folds::LeaveOneOut),
-        _ => Err("it must be loo, or a whole number from 2 up"),
+        _ => Err("it must be loo or a whole number of at least 2"),
     }
 }

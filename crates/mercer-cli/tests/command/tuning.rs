@@ -58,7 +58,7 @@ fn tuning_flags_that_cannot_apply_are_wrong_usage() {
     for (flags, message) in [
         ("level --score accuracy", "--score accuracy does not apply to regression"),
         ("kind --model ridge --score log-loss", "--score log-loss does not apply to --model ridge"),
-        ("kind --cv 1", "a whole number from 2 up"),
+        ("kind --cv 1", "a whole number of at least 2"),
         ("kind --model one-class --group patient", "--group does not apply to --model one-class"),
     ] {
         folder.fails(2, &format!("train t.csv -o m --target {flags}"), message);

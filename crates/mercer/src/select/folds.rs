@@ -1,4 +1,4 @@
-//! Which rows are held out, in turn.
+//! Splits of the rows into training rows and held-out rows.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -7,11 +7,11 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 
-use super::cases::Cases;
+use super::labeled::LabeledRows;
 use crate::error::{Result, ensure};
 
-/// The folds where nothing calls for another number.
-pub(super) const USUAL: usize = 5;
+/// The default number of folds.
+pub(super) const DEFAULT_FOLDS: usize = 5;
 
 /// How cross-validation splits the rows. Except in [`Given`](Self::Given), the rows of a
 /// [group](crate::Dataset::grouped) stay together.
@@ -21,8 +21,8 @@ pub enum Folds {
     /// Leave-one-out where its closed form is quick and there are no groups; otherwise five folds.
     #[default]
     Auto,
-    /// This many folds of shuffled rows, which share out each class evenly. There are fewer if the
-    /// rows or groups are fewer.
+    /// This many shuffled folds, stratified by class. There are fewer folds if there are fewer rows
+    /// or groups than that.
     Count(usize),
     /// Each row in turn, or each group.
     LeaveOneOut,
@@ -33,18 +33,18 @@ pub enum Folds {
 #[derive(Clone, Debug)]
 pub(super) struct Split {
     pub test: Vec<usize>,
-    /// The training rows, unless they are all the others.
-    pub only: Option<Vec<usize>>,
+    /// The training rows, or `None` if they are all rows that are not held out.
+    pub explicit_train: Option<Vec<usize>>,
 }
 
 impl Split {
     pub fn holding_out(test: Vec<usize>) -> Self {
-        Self { test, only: None }
+        Self { test, explicit_train: None }
     }
 
-    /// The training rows, among this many.
+    /// The training rows, out of `rows` rows in all.
     pub fn train(&self, rows: usize) -> Vec<usize> {
-        self.only.clone().unwrap_or_else(|| {
+        self.explicit_train.clone().unwrap_or_else(|| {
             let mut held = vec![false; rows];
             self.test.iter().for_each(|&row| held[row] = true);
             (0..rows).filter(|&row| !held[row]).collect()
@@ -53,7 +53,8 @@ impl Split {
 }
 
 impl Folds {
-    /// The same folds once only the `present` rows of so many are left, or why they are not valid.
+    /// Checks the folds against a data set of `rows` rows, and renumbers explicit splits to refer
+    /// to the `present` rows only.
     pub(super) fn among(&self, present: &[usize], rows: usize) -> Result<Self> {
         if let Self::Count(count) = self {
             ensure!(*count >= 2, "cross-validation needs at least 2 folds, not {count}");
@@ -68,81 +69,87 @@ impl Folds {
         pairs.collect::<Result<_>>().map(Self::Given)
     }
 
-    /// The splits that leave something to learn from: none, if the cases are too few.
-    pub(super) fn splits(&self, cases: &Cases, closed_form: bool, seed: u64) -> Vec<Split> {
+    /// The splits that leave something to learn from. There are none if the rows are too few.
+    pub(super) fn splits(&self, labeled: &LabeledRows, closed_form: bool, seed: u64) -> Vec<Split> {
         let held_out = |folds: Vec<Vec<usize>>| folds.into_iter().map(Split::holding_out).collect();
         let mut splits: Vec<Split> = match self {
-            Self::Auto if closed_form && cases.data.groups.is_none() => held_out(units(cases)),
-            Self::Auto => held_out(deal(cases, USUAL, seed)),
-            Self::Count(count) => held_out(deal(cases, *count, seed)),
-            Self::LeaveOneOut => held_out(units(cases)),
+            Self::Auto if closed_form && labeled.data.groups.is_none() => {
+                held_out(row_groups(labeled))
+            }
+            Self::Auto => held_out(k_fold(labeled, DEFAULT_FOLDS, seed)),
+            Self::Count(count) => held_out(k_fold(labeled, *count, seed)),
+            Self::LeaveOneOut => held_out(row_groups(labeled)),
             Self::Given(pairs) => {
                 let split = |(train, test): &(Vec<usize>, Vec<usize>)| {
                     let mut all = [&train[..], test].concat();
                     all.sort_unstable();
-                    let is_rest = all.into_iter().eq(0..cases.len());
-                    Split { test: test.clone(), only: (!is_rest).then(|| train.clone()) }
+                    let is_rest = all.into_iter().eq(0..labeled.len());
+                    Split { test: test.clone(), explicit_train: (!is_rest).then(|| train.clone()) }
                 };
                 pairs.iter().map(split).collect()
             }
         };
         // Holding out fewer rows than lie outside the commonest class leaves two classes.
         let mut counts = BTreeMap::<usize, usize>::new();
-        classes_of(cases).unwrap_or(&[0]).iter().for_each(|&c| *counts.entry(c).or_default() += 1);
-        let safe = cases.len() - counts.into_values().max().unwrap_or(0);
+        classes_of(labeled)
+            .unwrap_or(&[0])
+            .iter()
+            .for_each(|&c| *counts.entry(c).or_default() += 1);
+        let safe = labeled.len() - counts.into_values().max().unwrap_or(0);
         splits.retain(|split| {
-            (split.only.is_none() && (1..safe).contains(&split.test.len())) || cases.admits(split)
+            (split.explicit_train.is_none() && (1..safe).contains(&split.test.len()))
+                || labeled.admits(split)
         });
         splits
     }
 }
 
-pub(super) fn classes_of<'a>(cases: &'a Cases) -> Option<&'a [usize]> {
-    cases.target().labels().map(|labels| labels.indices())
+pub(super) fn classes_of<'a>(labeled: &'a LabeledRows) -> Option<&'a [usize]> {
+    labeled.target().labels().map(|labels| labels.indices())
 }
 
-/// The rows that cannot be parted: each group's, or each by itself.
-pub(super) fn units(cases: &Cases) -> Vec<Vec<usize>> {
-    let mut units = BTreeMap::<usize, Vec<usize>>::new();
-    for row in 0..cases.len() {
-        let unit = cases.data.groups.as_ref().map_or(row, |groups| groups[row]);
-        units.entry(unit).or_default().push(row);
+/// The sets of rows that must stay in one fold: each group, or without groups each single row.
+pub(super) fn row_groups(labeled: &LabeledRows) -> Vec<Vec<usize>> {
+    let mut groups = BTreeMap::<usize, Vec<usize>>::new();
+    for row in 0..labeled.len() {
+        let group = labeled.data.groups.as_ref().map_or(row, |groups| groups[row]);
+        groups.entry(group).or_default().push(row);
     }
-    units.into_values().collect()
+    groups.into_values().collect()
 }
 
-pub(super) fn check_groups(cases: &Cases) -> Result<()> {
+pub(super) fn check_groups(labeled: &LabeledRows) -> Result<()> {
     ensure!(
-        cases.data.groups.is_none() || units(cases).len() > 1,
+        labeled.data.groups.is_none() || row_groups(labeled).len() > 1,
         "cross-validation needs at least two groups, but every row is in one"
     );
     Ok(())
 }
 
-/// The rows in a random order, class after class.
-fn shuffled(cases: &Cases, seed: u64) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..cases.len()).collect();
+/// The rows sorted by class, and in random order within each class.
+fn shuffled(labeled: &LabeledRows, seed: u64) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..labeled.len()).collect();
     order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
-    classes_of(cases).into_iter().for_each(|classes| order.sort_by_key(|&row| classes[row]));
+    classes_of(labeled).into_iter().for_each(|classes| order.sort_by_key(|&row| classes[row]));
     order
 }
 
 /// Up to `count` folds, none empty and each in ascending order, that are as alike in size and in
 /// their classes as the groups allow.
-pub(super) fn deal(cases: &Cases, count: usize, seed: u64) -> Vec<Vec<usize>> {
-    let mut folds = vec![Vec::new(); count.min(cases.len())];
+pub(super) fn k_fold(labeled: &LabeledRows, count: usize, seed: u64) -> Vec<Vec<usize>> {
+    let mut folds = vec![Vec::new(); count.min(labeled.len())];
     let count = folds.len();
-    if cases.data.groups.is_none() {
-        shuffled(cases, seed)
+    if labeled.data.groups.is_none() {
+        shuffled(labeled, seed)
             .into_iter()
             .zip(0..)
             .for_each(|(row, at)| folds[at % count].push(row));
     } else {
-        let class = |row: usize| classes_of(cases).map_or(0, |classes| classes[row]);
-        let mut totals = vec![0.0; (0..cases.len()).map(class).max().unwrap_or(0) + 1];
-        (0..cases.len()).for_each(|row| totals[class(row)] += 1.0);
+        let class = |row: usize| classes_of(labeled).map_or(0, |classes| classes[row]);
+        let mut totals = vec![0.0; (0..labeled.len()).map(class).max().unwrap_or(0) + 1];
+        (0..labeled.len()).for_each(|row| totals[class(row)] += 1.0);
         let mut shares = vec![vec![0.0; totals.len()]; count];
-        let mut groups = units(cases);
+        let mut groups = row_groups(labeled);
         groups.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
         groups.sort_by_key(|group| Reverse(group.len()));
         // Each group goes where it adds least to the sum of the squares of the classes' shares.
@@ -163,9 +170,9 @@ pub(super) fn deal(cases: &Cases, count: usize, seed: u64) -> Vec<Vec<usize>> {
 
 /// About `size` rows in ascending order, with each class in proportion, except that a rare one
 /// keeps enough rows to be in every fold.
-pub(super) fn sample(cases: &Cases, size: usize, seed: u64) -> Vec<usize> {
-    let (order, classes) = (shuffled(cases, seed), classes_of(cases));
-    let share = |class: &[usize]| (class.len() * size).div_ceil(order.len()).max(USUAL);
+pub(super) fn sample(labeled: &LabeledRows, size: usize, seed: u64) -> Vec<usize> {
+    let (order, classes) = (shuffled(labeled, seed), classes_of(labeled));
+    let share = |class: &[usize]| (class.len() * size).div_ceil(order.len()).max(DEFAULT_FOLDS);
     let mut rows: Vec<usize> = (order.chunk_by(|&a, &b| classes.is_none_or(|of| of[a] == of[b])))
         .flat_map(|class| class.iter().copied().take(share(class)))
         .collect();

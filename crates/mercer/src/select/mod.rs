@@ -1,26 +1,26 @@
 //! Cross-validation and search. Imports `model` and all below it.
 //!
-//! `folds` splits the `cases`, `paths` and `ridge` predict the rows that each split holds out,
-//! `judge` scores those predictions, and `search` decides what to try next. `honest` measures the
-//! result on rows that none of that has seen, and `tuner` puts it together,
-//! with `run` for the samples that it searches on.
+//! `folds` splits the `labeled` rows, `paths` and `ridge` predict the rows that each split holds
+//! out, `scorer` scores those predictions, and `search` decides what to try next. `staged` runs
+//! that search on samples of growing size. `held_out` scores the result on rows that the search has
+//! not seen. `tuner` and `auto` are the public entry points.
 
 mod auto;
 mod axis;
-mod cases;
 mod folds;
-mod honest;
-mod judge;
-mod lanes;
+mod held_out;
+mod labeled;
+mod parallel;
 mod paths;
 mod ridge;
-mod run;
 mod score;
+mod scorer;
 mod search;
+mod staged;
 mod tuner;
 
 pub use auto::Auto;
 pub use folds::Folds;
-pub use judge::Scorer;
 pub use score::Score;
+pub use scorer::Scorer;
 pub use tuner::Tuner;

@@ -1,8 +1,8 @@
 //! Held-out predictions along the path of a model's main parameter: α, C or k.
 
-use super::cases::Cases;
 use super::folds::Split;
-use super::lanes::{in_lanes, lanes_for};
+use super::labeled::LabeledRows;
+use super::parallel::{max_concurrency, run_in_parallel};
 use super::{Score, ridge};
 use crate::context::Context;
 use crate::data::{Array, Dataset, Matrix, Precision};
@@ -15,10 +15,10 @@ use crate::model::{Estimator, Model};
 /// turn. There are none if the kernel or the model overflows.
 pub(super) type Path = Option<Vec<Array>>;
 
-/// What is to be predicted, and within what.
+/// The rows, splits, score and resources of one cross-validation.
 #[derive(Clone, Copy)]
 pub(super) struct Validation<'a> {
-    pub cases: &'a Cases<'a>,
+    pub labeled: &'a LabeledRows<'a>,
     pub splits: &'a [Split],
     pub score: Score,
     pub context: &'a Context,
@@ -34,10 +34,10 @@ impl Validation<'_> {
         mut take: impl FnMut(usize, Path) -> Result<()>,
     ) -> Result<()> {
         let rows: usize = self.splits.iter().map(|split| split.test.len()).sum();
-        let bytes = 16.0 * rows as f64 * (self.cases.outputs() + 1) as f64 * values.len() as f64;
-        let budget = self.budget.spend(bytes, "holding the held-out predictions")?;
+        let bytes = 16.0 * rows as f64 * (self.labeled.outputs() + 1) as f64 * values.len() as f64;
+        let budget = self.budget.spend(bytes, "storing the held-out predictions")?;
         let within = Self { budget, ..self };
-        if let Some(Estimator::Ridge(_)) = candidates.first() {
+        if candidates.first().and_then(ridge::parameters).is_some() {
             return ridge::predict(within, candidates, values, bytes, take);
         }
         for (index, candidate) in candidates.iter().enumerate() {
@@ -46,25 +46,29 @@ impl Validation<'_> {
         Ok(())
     }
 
-    /// Joins what `predict` gives for each split's training cases and queries.
+    /// Calls `predict` with each split's training rows and queries, and stacks the results.
     pub fn refit(
         self,
-        predict: impl Fn(&Cases, &Matrix, &Context) -> Result<Vec<Array>> + Sync,
+        predict: impl Fn(&LabeledRows, &Matrix, &Context) -> Result<Vec<Array>> + Sync,
     ) -> Result<Vec<Array>> {
-        let (n, copy) = (self.cases.len() as f64, self.cases.data.rows.bytes() as f64);
-        let lanes = lanes_for(self.budget, 256e6 + 4.0 * copy + 8.0 * n * n.min(16e3));
-        let budget = self.budget.spend(lanes as f64 * copy, "copying the rows of a fold")?;
-        let parts =
-            in_lanes(self.context, budget, (self.splits.len(), lanes), |index, context| {
-                let (train, queries) = self.cases.split(&self.splits[index])?;
+        let (n, copy) = (self.labeled.len() as f64, self.labeled.data.rows.bytes() as f64);
+        let concurrency = max_concurrency(self.budget, 256e6 + 4.0 * copy + 8.0 * n * n.min(16e3));
+        let budget = self.budget.spend(concurrency as f64 * copy, "copying the rows of a fold")?;
+        let parts = run_in_parallel(
+            self.context,
+            budget,
+            (self.splits.len(), concurrency),
+            |index, context| {
+                let (train, queries) = self.labeled.split(&self.splits[index])?;
                 predict(&train, &queries, context)
-            })?;
+            },
+        )?;
         (0..parts[0].len()).map(|at| Array::stacked(parts.iter().map(|part| &part[at]))).collect()
     }
 
     fn path(self, estimator: &Estimator, values: &[f64]) -> Result<Vec<Array>> {
-        if let Some((cases, bytes)) = self.kernel_matrix(estimator, values.len())? {
-            let within = Validation { cases: &cases, budget: self.budget.hold(bytes), ..self };
+        if let Some((labeled, bytes)) = self.kernel_matrix(estimator, values.len())? {
+            let within = Validation { labeled: &labeled, budget: self.budget.hold(bytes), ..self };
             return within.path(&estimator.clone().with_kernel(Kernel::precomputed()), values);
         }
         self.refit(|train, queries, context| {
@@ -86,16 +90,18 @@ impl Validation<'_> {
         })
     }
 
-    /// The cases with their kernel matrix for rows, and its size, where reading a value is quicker
-    /// than computing it. Every fold and every C then shares the one evaluation.
+    /// The data with its rows replaced by their kernel matrix, and the bytes that takes, if reading
+    /// a value is quicker than computing it. Every fold and every C then shares one evaluation.
     fn kernel_matrix(
         self,
         estimator: &Estimator,
         fits: usize,
-    ) -> Result<Option<(Cases<'static>, f64)>> {
-        let (data, n) = (&self.cases.data, self.cases.len());
-        let shareable = matches!(estimator, Estimator::Svm(_) | Estimator::Logistic(_))
-            && estimator.centers().is_none();
+    ) -> Result<Option<(LabeledRows<'static>, f64)>> {
+        let (data, n) = (&self.labeled.data, self.labeled.len());
+        let shareable = match estimator {
+            Estimator::Svm(_) | Estimator::Logistic(_) => estimator.centers().is_none(),
+            Estimator::Ridge(_) | Estimator::Neighbors(_) => false,
+        };
         let Some(kernel) = estimator.kernel().filter(|_| shareable) else { return Ok(None) };
         let formula = kernel.formula(data.rows.columns())?;
         let (engine, rows) = (Backend::new(self.context), Rows::all(&data.rows));
@@ -106,7 +112,7 @@ impl Validation<'_> {
             && fits * self.splits.len() > 2
             && formula.linear().is_none();
         if !pays
-            || self.cases.square
+            || self.labeled.precomputed
             || formula.is_indefinite()
             || formula.admit(&data.rows)? != Precision::Single
             || 5.0 * bytes > self.budget.left()
@@ -122,11 +128,14 @@ impl Validation<'_> {
             groups: None,
             preparation: None,
         };
-        Ok(Some((Cases { data, square: true, numbers: self.cases.numbers.clone() }, bytes)))
+        Ok(Some((
+            LabeledRows { data, precomputed: true, input_rows: self.labeled.input_rows.clone() },
+            bytes,
+        )))
     }
 }
 
-/// A candidate that overflows loses, and the search goes on.
+/// A candidate that overflows gets no score, and the search continues.
 pub(super) fn unless_overflowing(path: Result<Vec<Array>>) -> Result<Path> {
     match path {
         Err(Error::Numerical(_)) => Ok(None),

@@ -1,8 +1,8 @@
 //! Ridge's held-out predictions for every α: in closed form, or by a fit to each split, whichever
 //! takes fewer operations.
 
-use super::cases::Cases;
-use super::lanes::{in_lanes, lanes_for};
+use super::labeled::LabeledRows;
+use super::parallel::{max_concurrency, run_in_parallel};
 use super::paths::{Path, Validation, unless_overflowing};
 use crate::context::Context;
 use crate::data::{Array, Dataset};
@@ -19,7 +19,15 @@ const NEGLIGIBLE: f64 = 2e10;
 /// The passes over its matrix that an iterative fit typically takes, preconditioner included.
 const TYPICAL_PASSES: f64 = 60.0;
 /// More splits than this are never refitted for want of memory: it would take days.
-const MOST_REFITS: usize = 100;
+const MAX_REFITS: usize = 100;
+
+/// The estimator's parameters if it is ridge, whose held-out predictions have a closed form.
+pub(super) fn parameters(estimator: &Estimator) -> Option<&Ridge> {
+    match estimator {
+        Estimator::Ridge(ridge) => Some(ridge),
+        Estimator::Logistic(_) | Estimator::Svm(_) | Estimator::Neighbors(_) => None,
+    }
+}
 
 /// As [`Validation::predict`], where each candidate's path takes `path_bytes`.
 pub(super) fn predict(
@@ -30,42 +38,40 @@ pub(super) fn predict(
     mut take: impl FnMut(usize, Path) -> Result<()>,
 ) -> Result<()> {
     let Validation { context, budget, .. } = validation;
-    let ridge = |candidate: &Estimator| match candidate {
-        Estimator::Ridge(ridge) => Some(ridge.clone()),
-        _ => None,
-    };
-    let ridges: Vec<Ridge> = candidates.iter().filter_map(ridge).collect();
+    let ridges: Vec<Ridge> = candidates.iter().filter_map(parameters).cloned().collect();
     let Some(method) = factorization(validation, &ridges[0], alphas.len())? else {
         return ridges.iter().enumerate().try_for_each(|(index, ridge)| {
             take(index, unless_overflowing(refitted(validation, ridge, alphas))?)
         });
     };
-    let lanes = lanes_for(budget, bytes(validation, &ridges[0], method)? + path_bytes);
-    for (first, some) in (0..).step_by(lanes).zip(ridges.chunks(lanes)) {
+    let concurrency = max_concurrency(budget, bytes(validation, &ridges[0], method)? + path_bytes);
+    for (first, some) in (0..).step_by(concurrency).zip(ridges.chunks(concurrency)) {
         let solve = |ridge: &Ridge, context: &Context| {
             with_problem(validation, ridge, |problem| {
                 leave_out::predict(&Backend::new(context), problem, method, alphas)
             })
         };
-        let paths = in_lanes(context, budget, (some.len(), lanes), |index, context| {
-            unless_overflowing(solve(&some[index], context))
-        })?;
+        let paths =
+            run_in_parallel(context, budget, (some.len(), concurrency), |index, context| {
+                unless_overflowing(solve(&some[index], context))
+            })?;
         (first..).zip(paths).try_for_each(|(index, path)| take(index, path))?;
     }
     Ok(())
 }
 
-/// The columns that describe the kernel on these cases, if they are fewer than the rows.
-pub(super) fn rank(ridge: &Ridge, cases: &Cases) -> Result<Option<usize>> {
-    let formula = formula(ridge, cases)?;
-    let features = FeatureMap::size_of(&formula, cases.data.rows.columns());
-    let few = (2.0 * features < cases.len() as f64).then_some(features as usize);
-    let centers = ridge.centers.filter(|&count| count < cases.len());
+/// The number of explicit features or centers that represent the kernel, if it is well below the
+/// number of rows.
+pub(super) fn rank(ridge: &Ridge, labeled: &LabeledRows) -> Result<Option<usize>> {
+    let formula = formula(ridge, labeled)?;
+    let features = FeatureMap::size_of(&formula, labeled.data.rows.columns());
+    let few = (2.0 * features < labeled.len() as f64).then_some(features as usize);
+    let centers = ridge.centers.filter(|&count| count < labeled.len());
     Ok(few.into_iter().chain(centers).min().filter(|_| !formula.is_indefinite()))
 }
 
-fn formula(ridge: &Ridge, cases: &Cases) -> Result<Formula> {
-    let Dataset { rows, weights, .. } = &cases.data;
+fn formula(ridge: &Ridge, labeled: &LabeledRows) -> Result<Formula> {
+    let Dataset { rows, weights, .. } = &labeled.data;
     ridge.kernel.resolve(rows, weights.as_deref())?.formula(rows.columns())
 }
 
@@ -74,13 +80,13 @@ fn with_problem<R>(
     ridge: &Ridge,
     solve: impl FnOnce(&leave_out::Problem) -> Result<R>,
 ) -> Result<R> {
-    let (cases, formula) = (validation.cases, formula(ridge, validation.cases)?);
-    formula.admit_training(&cases.data.rows)?;
+    let (labeled, formula) = (validation.labeled, formula(ridge, validation.labeled)?);
+    formula.admit_training(&labeled.data.rows)?;
     solve(&leave_out::Problem {
         formula: &formula,
-        rows: Rows::all(&cases.data.rows),
-        targets: &cases.ridge_targets(),
-        weights: cases.data.weights.as_deref(),
+        rows: Rows::all(&labeled.data.rows),
+        targets: &labeled.ridge_targets(),
+        weights: labeled.data.weights.as_deref(),
         intercept: ridge.intercept,
         tests: &tests(validation),
         seed: ridge.settings.seed,
@@ -92,10 +98,10 @@ fn tests<'a>(validation: Validation<'a>) -> Vec<&'a [usize]> {
 }
 
 fn bytes(validation: Validation, ridge: &Ridge, method: Factorization) -> Result<f64> {
-    let cases = validation.cases;
-    let (engine, rows) = (Backend::new(validation.context), Rows::all(&cases.data.rows));
-    let operator = engine.cost::<f64>(&formula(ridge, cases)?, &rows).bytes as f64;
-    Ok(operator + method.bytes(cases.len(), cases.outputs(), &tests(validation)))
+    let labeled = validation.labeled;
+    let (engine, rows) = (Backend::new(validation.context), Rows::all(&labeled.data.rows));
+    let operator = engine.cost::<f64>(&formula(ridge, labeled)?, &rows).bytes as f64;
+    Ok(operator + method.bytes(labeled.len(), labeled.outputs(), &tests(validation)))
 }
 
 /// The closed form to use, unless refitting is better.
@@ -104,18 +110,18 @@ fn factorization(
     ridge: &Ridge,
     alphas: usize,
 ) -> Result<Option<Factorization>> {
-    let Validation { cases, splits, budget, .. } = validation;
-    if splits.iter().any(|split| split.only.is_some()) {
+    let Validation { labeled, splits, budget, .. } = validation;
+    if splits.iter().any(|split| split.explicit_train.is_some()) {
         return Ok(None);
     }
-    let (rank, formula) = (rank(ridge, cases)?, formula(ridge, cases)?);
+    let (rank, formula) = (rank(ridge, labeled)?, formula(ridge, labeled)?);
     let methods = match rank {
         Some(rank) => vec![Factorization::Thin(rank)],
         None if formula.is_indefinite() => vec![Factorization::Eigen],
         None => vec![Factorization::Eigen, Factorization::Cholesky],
     };
     let tests = tests(validation);
-    let cost = |method: Factorization| method.cost(cases.len(), alphas, &tests);
+    let cost = |method: Factorization| method.cost(labeled.len(), alphas, &tests);
     let (mut best, mut least) = (None, f64::INFINITY);
     for method in methods {
         let bytes = bytes(validation, ridge, method)?;
@@ -124,36 +130,36 @@ fn factorization(
             best = Some(method);
         }
     }
-    if best.is_none() && splits.len() > MOST_REFITS {
-        let n = cases.len();
+    if best.is_none() && splits.len() > MAX_REFITS {
+        let n = labeled.len();
         let task = format!("leave-one-out on {n} rows (a few folds, or centers, need far less)");
         let limit = validation.context.memory_bytes();
         let needed = ((limit as f64 - budget.left() + least) * 16.0 / 15.0) as u64;
         return Err(Error::Memory { task, needed, limit });
     }
 
-    let rows = Rows::all(&cases.data.rows);
+    let rows = Rows::all(&labeled.data.rows);
     let entry = Backend::new(validation.context).cost::<f32>(&formula, &rows);
     let entry = if entry.keepable_bytes > 0 { entry.kept_entry } else { entry.entry };
     let refit = |test: &&[usize]| {
-        let n = (cases.len() - test.len()) as f64;
+        let n = (labeled.len() - test.len()) as f64;
         let (width, alphas) = (rank.map_or(n, |rank| rank as f64), alphas as f64);
-        let pass = n * width * (entry / 4.0 + alphas * cases.outputs() as f64);
+        let pass = n * width * (entry / 4.0 + alphas * labeled.outputs() as f64);
         (TYPICAL_PASSES * pass).min(n * width * width * alphas / 6.0) + width.powi(2) * 500.0
     };
     let refits = tests.iter().map(refit).sum::<f64>().max(NEGLIGIBLE);
     Ok(best.filter(|&method| cost(method) <= refits))
 }
 
-/// By iterating on all the folds together where that can be done, and otherwise on each by itself.
+/// Predicts by iterating on all folds together where possible, and otherwise by fitting each fold.
 fn refitted(validation: Validation, ridge: &Ridge, alphas: &[f64]) -> Result<Vec<Array>> {
-    let Validation { cases, splits, context, budget, .. } = validation;
+    let Validation { labeled, splits, context, budget, .. } = validation;
     // A score has no use for the machine precision that a small fit would go on to.
-    let size = (cases.len(), cases.data.rows.precision());
+    let size = (labeled.len(), labeled.data.rows.precision());
     let tolerance = Limits::new(size, ridge.settings.tolerance, None, 0).tolerance;
     let mut found = vec![None; alphas.len()];
-    let alike = splits.len() > 2 && splits.iter().all(|split| split.only.is_none());
-    if alike && rank(ridge, cases)?.is_none() {
+    let alike = splits.len() > 2 && splits.iter().all(|split| split.explicit_train.is_none());
+    if alike && rank(ridge, labeled)?.is_none() {
         found = with_problem(validation, ridge, |problem| {
             let engine = Backend::new(context);
             let fits = 2.0 * refits::least_bytes(&engine, problem, alphas.len()) <= budget.left();
@@ -172,10 +178,10 @@ fn refitted(validation: Validation, ridge: &Ridge, alphas: &[f64]) -> Result<Vec
     Ok(found.into_iter().filter_map(|found| found.or_else(|| rest.next())).collect())
 }
 
-/// One fit to each split has a copy of the targets for each α, so they share its passes over the
-/// kernel and its preconditioner.
+/// Fits each split once, with a copy of the targets for each α, so that all values of α share the
+/// passes over the kernel and the preconditioner.
 fn one_by_one(validation: Validation, ridge: &Ridge, alphas: &[f64]) -> Result<Vec<Array>> {
-    let outputs = validation.cases.outputs();
+    let outputs = validation.labeled.outputs();
     let columns = outputs * alphas.len();
     let ridge = ridge.clone().alphas(&Vec::from_iter((0..columns).map(|j| alphas[j / outputs])));
     validation.refit(|train, queries, context| {

@@ -28,13 +28,18 @@ pub enum Score {
     R2,
     /// The mean squared error.
     Mse,
-    /// Its root.
+    /// The root of the mean squared error.
     Rmse,
     /// The mean absolute error.
     Mae,
 }
 
 impl Score {
+    /// Accuracy for classes, and R² for numbers.
+    pub(super) fn default_for(target: &Target) -> Self {
+        if target.labels().is_some() { Self::Accuracy } else { Self::R2 }
+    }
+
     /// Whether a greater value is better.
     pub(crate) fn is_maximized(self) -> bool {
         !matches!(self, Self::LogLoss | Self::Mse | Self::Rmse | Self::Mae)
@@ -69,7 +74,7 @@ impl Score {
         let lengths =
             [Some(predicted.rows()), evidence.map(Array::rows), weights.map(<[f64]>::len)];
         for length in lengths.into_iter().flatten() {
-            ensure!(length == rows, "there are {rows} true answers, but {length} rows to score");
+            ensure!(length == rows, "there are {rows} true values, but {length} rows to score");
         }
         self.check(truth)?;
         let weights = Weights { each: weights, rows };
@@ -108,7 +113,8 @@ impl Score {
         Ok(())
     }
 
-    /// What the score needs of a model: its numbers, or its evidence for each class.
+    /// The model's outputs that this score needs: predicted values, class scores or log
+    /// probabilities.
     pub(super) fn outputs(self, model: &Model, rows: &Matrix, context: &Context) -> Result<Array> {
         match model.classes() {
             None => model.scores(rows, context),
@@ -120,7 +126,7 @@ impl Score {
         }
     }
 
-    /// The score of such outputs. The class with the most evidence is the one predicted.
+    /// The score of such outputs. The class with the highest output is the one predicted.
     pub(super) fn of_outputs(
         self,
         truth: &Target,

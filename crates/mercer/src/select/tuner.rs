@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::Score;
 use super::axis::{Axis, spread};
-use super::cases::Cases;
 use super::folds::{self, Folds};
-use super::honest::{Assessed, assess};
-use super::judge::Scorer;
-use super::run::Run;
-use super::search::Space;
+use super::held_out::{Evaluated, evaluate};
+use super::labeled::LabeledRows;
+use super::scorer::Scorer;
+use super::search::SearchSpace;
+use super::staged::StagedSearch;
+use super::{Score, ridge};
 use crate::context::Context;
 use crate::data::Dataset;
 use crate::engine::Backend;
@@ -64,8 +64,8 @@ impl Tuner {
         }
     }
 
-    /// Searches for this parameter, as far as the score keeps gaining. The search for γ starts from
-    /// the kernel's own. A parameter that the model does not have is passed over.
+    /// Searches for this parameter, for as long as the score keeps improving. The search for γ
+    /// starts from the kernel's own value. A parameter that the model does not have is ignored.
     pub fn search(mut self, parameter: Parameter) -> Self {
         self.free.insert(parameter, None);
         self
@@ -83,7 +83,8 @@ impl Tuner {
         Self { folds, ..self }
     }
 
-    /// What to choose by. Without it that is R², accuracy, or for logistic regression the log loss.
+    /// The score to choose by. The default is R², accuracy, or for logistic regression the log
+    /// loss.
     pub fn score(self, score: Score) -> Self {
         Self { score: Some(score), ..self }
     }
@@ -118,66 +119,73 @@ impl Tuner {
     /// Only chooses parameters, for a caller that will fit them to more rows than these, and then give
     /// the record to [`Model::with_tuning`].
     pub(crate) fn choose(&self, data: &Dataset, context: &Context) -> Result<(Estimator, Tuning)> {
-        let (cases, numbers) = (Cases::new(data, self.estimator.is_precomputed())?, data.present());
-        let is_ridge = matches!(self.estimator, Estimator::Ridge(_));
-        let score = self.score.unwrap_or(match (&self.estimator, cases.target().labels()) {
-            (Estimator::Logistic(_), _) if self.scorer.is_none() => Score::LogLoss,
-            (_, Some(_)) => Score::Accuracy,
-            (_, None) => Score::R2,
+        let (labeled, input_rows) =
+            (LabeledRows::new(data, self.estimator.is_precomputed())?, data.present());
+        let is_ridge = ridge::parameters(&self.estimator).is_some();
+        let score = self.score.unwrap_or(match self.estimator {
+            Estimator::Logistic(_) if self.scorer.is_none() => Score::LogLoss,
+            Estimator::Ridge(_)
+            | Estimator::Logistic(_)
+            | Estimator::Svm(_)
+            | Estimator::Neighbors(_) => Score::default_for(labeled.target()),
         });
-        self.estimator.check_target(cases.target())?;
-        score.check(cases.target())?;
+        self.estimator.check_target(labeled.target())?;
+        score.check(labeled.target())?;
         ensure!(
             score != Score::LogLoss || self.estimator.has_probabilities(),
             "the score {score} needs a model with probabilities"
         );
         ensure!(
-            !self.per_target || (is_ridge && cases.target().values().is_some()),
+            !self.per_target || (is_ridge && labeled.target().values().is_some()),
             "only ridge regression can have an alpha for each target"
         );
-        folds::check_groups(&cases)?;
-        let folds = self.folds.among(&numbers, data.rows.rows())?;
-        let run = Run {
+        folds::check_groups(&labeled)?;
+        let folds = self.folds.among(&input_rows, data.rows.rows())?;
+        let run = StagedSearch {
             scorer: self.scorer.as_ref(),
             per_target: self.per_target && self.free.contains_key(&Parameter::Alpha),
             searched: self.free.keys().copied().collect(),
             seed: self.seed,
-            space: self.space(&cases, context)?,
-            whole: self.all_rows || self.scorer.is_some() || matches!(folds, Folds::Given(_)),
+            space: self.space(&labeled, context)?,
+            all_rows: self.all_rows || self.scorer.is_some() || matches!(folds, Folds::Given(_)),
             folds,
             score,
-            numbers,
+            input_rows,
             context,
         };
-        if run.whole {
-            return run.choose(&cases);
+        if run.all_rows {
+            return run.choose(&labeled);
         }
-        let Assessed { choice: (estimator, tuning), held_out, residuals, .. } = assess(
-            &cases,
+        let Evaluated { choice: (estimator, tuning), held_out, residuals, .. } = evaluate(
+            &labeled,
             (score, self.seed),
             context,
-            |cases| run.choose(cases),
-            |(estimator, _), cases| estimator.fit(&cases.data, context),
+            |labeled| run.choose(labeled),
+            |(estimator, _), labeled| estimator.fit(&labeled.data, context),
         )?;
         Ok((estimator, Tuning { held_out, residuals, ..tuning }))
     }
 
-    fn space(&self, cases: &Cases, context: &Context) -> Result<Space> {
-        let (estimator, engine) = (self.estimator.resolved(&cases.data)?, Backend::new(context));
+    fn space(&self, labeled: &LabeledRows, context: &Context) -> Result<SearchSpace> {
+        let (estimator, engine) = (self.estimator.resolved(&labeled.data)?, Backend::new(context));
         let estimator = match estimator {
-            // C is about to be put in the target's units, which the KKT gap is in too.
+            // C will be searched in the target's units, so the tolerance on the KKT gap must use
+            // them too.
             Estimator::Svm(svm) if self.free.get(&Parameter::C) == Some(&None) => {
-                svm.in_units_of(spread(cases)).into()
+                svm.in_units_of(spread(labeled)).into()
             }
-            other => other,
+            Estimator::Ridge(_)
+            | Estimator::Logistic(_)
+            | Estimator::Svm(_)
+            | Estimator::Neighbors(_) => estimator,
         };
         let (main, value) = estimator.main_parameter();
         let mut path = Axis::new(main, vec![value], None);
         let mut axes = Vec::new();
         for (&parameter, listed) in &self.free {
-            let axis = match (listed, estimator.has(parameter, cases.target())) {
+            let axis = match (listed, estimator.has(parameter, labeled.target())) {
                 (None, false) => continue,
-                (None, true) => Axis::open(parameter, &estimator, cases, &engine)?,
+                (None, true) => Axis::open(parameter, &estimator, labeled, &engine)?,
                 (Some(values), has) => {
                     ensure!(has, "this model has no {parameter} to choose");
                     Axis::listed(parameter, values)?
@@ -185,7 +193,7 @@ impl Tuner {
             };
             if parameter == main { path = axis } else { axes.push(axis) }
         }
-        Ok(Space { estimator, axes, path })
+        Ok(SearchSpace { estimator, axes, path })
     }
 }
 

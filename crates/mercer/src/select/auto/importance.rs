@@ -1,51 +1,58 @@
 //! How much each column of the input moves the predictions.
 //!
-//! Length scales do not say: a strong but straight effect gets as long a one as noise does.
+//! Length scales do not measure this: a strong linear effect gets as long a length scale as noise.
 
 use std::ops::Range;
 
-use super::job::{Job, quiet};
+use super::fit::{AutoFit, quiet};
 use crate::data::{Moments, Scaling, Target};
 use crate::error::Result;
-use crate::select::cases::Cases;
 use crate::select::folds::{self, Folds};
+use crate::select::labeled::LabeledRows;
 use crate::solver::learning::Setting;
 
-/// The least and the most rows in the sample, and the multiply-adds for one query that set it.
+/// The smallest and largest sample. Between them, its size makes one query cost `WORK`
+/// multiply-adds.
 const ROWS: (usize, usize) = (256, 2048);
 const WORK: usize = 500_000_000;
-/// The most held-out rows that are shuffled. Fewer are repeated, so that each meets several others.
+/// The number of rows that are shuffled. If fewer are held out they are repeated, so that each is
+/// paired with several others.
 const QUERIES: usize = 400;
 
 /// Each column's share of the change in the scores when it alone is shuffled, or nothing if there is
 /// no change to share.
 ///
-/// The model is a small one with the chosen kernel, and the rows are new to it. At its own rows it
-/// follows the noise, which shuffling any column would undo.
-pub fn shares(job: &Job, cases: &Cases, scaling: &Scaling, setting: &Setting) -> Result<Vec<f64>> {
-    if job.spans.is_empty() {
+/// It uses a small model with the chosen kernel, and rows that the model has not seen. On its
+/// training rows a model fits the noise, so that shuffling any column would appear to matter.
+pub fn shares(
+    auto_fit: &AutoFit,
+    labeled: &LabeledRows,
+    scaling: &Scaling,
+    setting: &Setting,
+) -> Result<Vec<f64>> {
+    if auto_fit.spans.is_empty() {
         return Ok(Vec::new());
     }
-    let (rows, seed, context) = (&cases.data.rows, job.auto.seed, quiet(job.context));
-    let size = (WORK / (job.spans.len() * rows.columns())).clamp(ROWS.0, ROWS.1);
-    let sample = in_like_units(cases.select(&folds::sample(cases, size, seed))?);
+    let (rows, seed, context) = (&labeled.data.rows, auto_fit.auto.seed, quiet(auto_fit.context));
+    let size = (WORK / (auto_fit.spans.len() * rows.columns())).clamp(ROWS.0, ROWS.1);
+    let sample = standardized(labeled.select(&folds::sample(labeled, size, seed))?);
     let Some(split) = Folds::Count(4).splits(&sample, false, seed).into_iter().next() else {
         return Ok(Vec::new());
     };
     let (train, unseen) = sample.split(&split)?;
-    let model = job.rehearse(scaling, setting, (&train, rows.bytes()), &context)?;
+    let model = auto_fit.fit_for_validation(scaling, setting, (&train, rows.bytes()), &context)?;
 
     let repeats = (0..unseen.rows()).cycle().take(QUERIES.min(sample.len() * 4).max(unseen.rows()));
     let queries = unseen.select(&Vec::from_iter(repeats));
-    let groups = Vec::from_iter(job.spans.iter().cloned().map(Range::collect));
+    let groups = Vec::from_iter(auto_fit.spans.iter().cloned().map(Range::collect));
     let changes = model.permutation_importances(&queries, &groups, seed, &context)?;
     let total: f64 = changes.iter().sum();
     Ok(changes.iter().filter(|_| total.is_normal()).map(|change| change / total).collect())
 }
 
-/// The cases with every target's deviation 1, so that all count alike.
-fn in_like_units(mut cases: Cases) -> Cases {
-    if let Some(Target::Values(values)) = &mut cases.data.target {
+/// Standardizes each target, so that all targets count equally.
+fn standardized(mut labeled: LabeledRows) -> LabeledRows {
+    if let Some(Target::Values(values)) = &mut labeled.data.target {
         let rows = 0..values.rows();
         for j in 0..values.columns() {
             let Moments { mean, deviation, .. } =
@@ -54,5 +61,5 @@ fn in_like_units(mut cases: Cases) -> Cases {
             rows.clone().for_each(|i| values[i][j] = (values[i][j] - mean) / unit);
         }
     }
-    cases
+    labeled
 }

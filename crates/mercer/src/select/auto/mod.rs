@@ -1,17 +1,17 @@
 //! The automatic model: ridge whose scaling, kernel, metric and size all follow from the data.
 //!
-//! `contest` compares candidates on a sample, `size` says what is affordable, `job` does one fit, and
-//! `importance` weighs the columns afterward.
+//! `candidates` compares kernels on a sample, `size` decides how much work is affordable, `fit`
+//! runs the whole procedure, and `importance` measures the columns' importances afterward.
 
-mod contest;
+mod candidates;
+mod fit;
 mod importance;
-mod job;
 mod size;
 
 use std::fmt;
 
-use self::job::{Job, quiet};
-use super::judge::Scorer;
+use self::fit::{AutoFit, quiet};
+use super::scorer::Scorer;
 use super::{Folds, Score};
 use crate::context::Context;
 use crate::data::{Dataset, Scale};
@@ -62,14 +62,15 @@ impl Auto {
         Self { scale: Some(scale), ..self }
     }
 
-    /// Fits with this many [centers](crate::Ridge::centers), however long the data is.
+    /// Fits with this many [centers](crate::Ridge::centers), however many rows there are.
     pub fn centers(self, centers: usize) -> Self {
         Self { centers: Some(centers), ..self }
     }
 
-    /// The splits of the sample that candidates are compared on. Each is learned anew on every
-    /// split, by leave-one-out within its training rows. So [`Folds::LeaveOneOut`] is the same as the
-    /// default, which holds out as many of four folds as make 300 rows.
+    /// How to split the sample on which candidates are compared. Each candidate is learned again on
+    /// every split, by leave-one-out within its training rows. By default the sample is split into
+    /// four folds, and just enough of them are held out to cover 300 rows. [`Folds::LeaveOneOut`]
+    /// does the same.
     ///
     /// With [`Given`](Folds::Given) splits no rows are set aside, so there is no
     /// [held-out](crate::Tuning::held_out) score, and probabilities and intervals come from the splits.
@@ -77,7 +78,7 @@ impl Auto {
         Self { folds, ..self }
     }
 
-    /// What to compare candidates by. Without it that is R² or accuracy.
+    /// The score that candidates are compared by. The default is R² or accuracy.
     pub fn score(self, score: Score) -> Self {
         Self { score: Some(score), ..self }
     }
@@ -89,7 +90,7 @@ impl Auto {
 
     /// Chooses a model, and fits it to all the data.
     pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
-        Job::run(self, data, context)
+        AutoFit::run(self, data, context)
     }
 
     /// Compares candidates by a score of the caller's own, which gets the logarithms of a classifier's

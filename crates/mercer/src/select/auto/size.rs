@@ -11,9 +11,9 @@ use crate::model::{Model, Ridge};
 const EXACT: (usize, f64) = (1 << 16, 1e13);
 /// The passes over its matrix that an exact fit typically takes.
 const PASSES: f64 = 60.0;
-/// The centers of long data. They take under a gigabyte.
+/// The number of centers for data with many rows. They take under a gigabyte.
 const CENTERS: usize = 5000;
-const FEWEST_CENTERS: usize = 16;
+const MIN_CENTERS: usize = 16;
 /// The most rows that kernels are compared on, and the most multiply-adds in their matrix.
 const SAMPLE: (f64, f64) = (12_000.0, 2e11);
 /// The copies of the sample that are held at once, in one stage of preparation or another.
@@ -24,7 +24,7 @@ fn cost(rows: &Matrix, context: &Context) -> Result<Cost> {
     Ok(Backend::new(context).cost::<f32>(&formula, &Rows::all(rows)))
 }
 
-/// The centers to fit these rows with, unless an exact fit is affordable.
+/// The number of centers to use, or `None` if an exact fit is affordable.
 pub fn centers(rows: &Matrix, outputs: usize, context: &Context) -> Result<Option<usize>> {
     let (n, cost) = (rows.rows() as f64, cost(rows, context)?);
     let room = Budget::new(context).hold(2.0 * rows.bytes() as f64).left();
@@ -34,12 +34,12 @@ pub fn centers(rows: &Matrix, outputs: usize, context: &Context) -> Result<Optio
     let kept = if cost.keepable_bytes > 0 { kept } else { 0.0 };
     let entry = kept * cost.kept_entry + (1.0 - kept) * cost.entry;
     let work = n * n * (cost.entry / 2.0 + PASSES * (entry / 2.0 + outputs as f64));
-    let count = (((room / 48.0).sqrt()) as usize).clamp(FEWEST_CENTERS, CENTERS);
+    let count = (((room / 48.0).sqrt()) as usize).clamp(MIN_CENTERS, CENTERS);
     let affordable = rows.rows() <= EXACT.0 && work <= EXACT.1 && spare > 0.0;
     Ok((!affordable && count < rows.rows()).then_some(count))
 }
 
-/// The rows to compare kernels on.
+/// The number of rows to compare kernels on.
 pub fn sample(rows: &Matrix, outputs: usize, context: &Context) -> Result<usize> {
     let each = COPIES * rows.bytes() / rows.rows() + 200 * outputs + 1000;
     let by_memory = Budget::new(context).left() / 2.0 / each as f64;
@@ -47,7 +47,8 @@ pub fn sample(rows: &Matrix, outputs: usize, context: &Context) -> Result<usize>
     Ok(SAMPLE.0.min(by_time).min(by_memory).max(100.0) as usize)
 }
 
-/// Fits with these centers, or with as many fewer as the memory limit demands beside `held` bytes.
+/// Fits with this many centers, or with fewer if `may_shrink` and the memory limit demands it.
+/// `held` bytes of the limit are already in use.
 pub fn fit(
     ridge: &Ridge,
     (data, held): (&Dataset, usize),
@@ -59,7 +60,7 @@ pub fn fit(
     loop {
         let fewer = centers.unwrap_or(CENTERS).min(data.rows.rows()) * 3 / 4;
         match centers.into_iter().fold(ridge.clone(), Ridge::centers).fit(data, &inner) {
-            Err(Error::Memory { .. }) if may_shrink && fewer >= FEWEST_CENTERS => {
+            Err(Error::Memory { .. }) if may_shrink && fewer >= MIN_CENTERS => {
                 centers = Some(fewer)
             }
             Err(Error::Memory { task, needed, .. }) => {

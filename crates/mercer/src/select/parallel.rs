@@ -1,5 +1,5 @@
-//! Whole fits side by side. Each makes an engine of its own, so each runs on a thread of its own
-//! and hands its large jobs to the one pool. The caller stays with the observer.
+//! Runs whole fits in parallel. Each has its own engine and thread, and hands its large jobs to the
+//! shared pool. The calling thread reports progress to the observer.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -12,7 +12,7 @@ use crate::engine::{Backend, Budget, Engine};
 use crate::error::{Error, Result};
 
 const POLL: Duration = Duration::from_millis(100);
-const MOST_LANES: usize = 16;
+const MAX_CONCURRENCY: usize = 16;
 
 struct Stop(AtomicBool);
 
@@ -24,20 +24,20 @@ impl Observer for Stop {
 
 /// How many tasks that would each like `bytes` may run at once. A task's share of the memory can
 /// move its result, so this does not depend on the threads.
-pub(super) fn lanes_for(budget: Budget, bytes: f64) -> usize {
-    ((budget.left() / bytes) as usize).clamp(1, MOST_LANES)
+pub(super) fn max_concurrency(budget: Budget, bytes: f64) -> usize {
+    ((budget.left() / bytes) as usize).clamp(1, MAX_CONCURRENCY)
 }
 
-/// The results of `count` tasks, which share what is left of the `budget` among `lanes`.
-pub(super) fn in_lanes<R: Send>(
+/// Runs `count` tasks, at most `concurrency` at a time, each with an equal share of the `budget`.
+pub(super) fn run_in_parallel<R: Send>(
     context: &Context,
     budget: Budget,
-    (count, lanes): (usize, usize),
+    (count, concurrency): (usize, usize),
     task: impl Fn(usize, &Context) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let (engine, lanes) = (Backend::new(context), lanes.min(count).max(1));
+    let (engine, concurrency) = (Backend::new(context), concurrency.min(count).max(1));
     let (stop, next) = (Arc::new(Stop(AtomicBool::new(false))), AtomicUsize::new(0));
-    let share = (budget.left() / lanes as f64) as u64;
+    let share = (budget.left() / concurrency as f64) as u64;
     let inner = context.clone().memory_limit(share).observer(stop.clone());
     let (sender, receiver) = mpsc::channel();
     let mut results: Vec<Option<R>> = (0..count).map(|_| None).collect();
@@ -49,7 +49,7 @@ pub(super) fn in_lanes<R: Send>(
     };
     thread::scope(|scope| {
         let watch = || {
-            for sender in vec![sender; lanes.min(context.thread_count())] {
+            for sender in vec![sender; concurrency.min(context.thread_count())] {
                 (thread::Builder::new().spawn_scoped(scope, || work(sender)))
                     .map_err(|error| Error::System(format!("could not start a thread: {error}")))?;
             }
@@ -66,7 +66,7 @@ pub(super) fn in_lanes<R: Send>(
         watch().inspect_err(|_| stop.0.store(true, Relaxed))
     })
     .map_err(|error| match error {
-        // The user set the whole limit, not a lane's.
+        // Report the limit that the user set, not one task's share of it.
         Error::Memory { task, needed, .. } => {
             let limit = context.memory_bytes();
             Error::Memory { task, needed: (needed - share + limit).div_ceil(15) * 16, limit }

@@ -7,27 +7,27 @@ use crate::error::{Error, Result, ensure};
 /// Rows that all have weight and a target. They are prepared already, so a model that is fitted to
 /// `data` takes its queries as they are here.
 #[derive(Clone)]
-pub(super) struct Cases<'a> {
+pub(super) struct LabeledRows<'a> {
     pub data: Dataset<'a>,
     /// Whether column j stands for row j, as in a precomputed kernel.
-    pub square: bool,
-    /// Each row's number in the input.
-    pub numbers: Vec<usize>,
+    pub precomputed: bool,
+    /// Each row's index in the input.
+    pub input_rows: Vec<usize>,
 }
 
-impl<'a> Cases<'a> {
+impl<'a> LabeledRows<'a> {
     /// The rows that have weight, in the order of [`Dataset::present`].
-    pub fn new(data: &Dataset<'a>, square: bool) -> Result<Self> {
+    pub fn new(data: &Dataset<'a>, precomputed: bool) -> Result<Self> {
         if data.target.is_none() {
             return Err(Error::Invalid("tuning needs targets or labels".into()));
         }
         let (rows, columns) = (data.rows.rows(), data.rows.columns());
         ensure!(
-            !square || rows == columns,
+            !precomputed || rows == columns,
             "a precomputed matrix must be square, not {rows} × {columns}"
         );
         let all = Dataset { preparation: None, ..data.clone() };
-        Self { data: all, square, numbers: (0..rows).collect() }.select(&data.present())
+        Self { data: all, precomputed, input_rows: (0..rows).collect() }.select(&data.present())
     }
 
     pub fn len(&self) -> usize {
@@ -35,7 +35,7 @@ impl<'a> Cases<'a> {
     }
 
     pub fn target(&self) -> &Target {
-        self.data.target.as_ref().expect("cases have a target")
+        self.data.target.as_ref().expect("the constructor requires a target")
     }
 
     pub fn total_weight(&self) -> f64 {
@@ -55,11 +55,11 @@ impl<'a> Cases<'a> {
             groups: groups.map(|groups| rows.iter().map(|&row| groups[row]).collect()),
             preparation: None,
         };
-        let numbers = rows.iter().map(|&row| self.numbers[row]).collect();
-        Ok(Self { data, square: self.square, numbers })
+        let input_rows = rows.iter().map(|&row| self.input_rows[row]).collect();
+        Ok(Self { data, precomputed: self.precomputed, input_rows })
     }
 
-    /// The cases that a split trains on, and its held-out rows as queries to a model of those.
+    /// A split's training rows, and its held-out rows as queries for a model fitted to them.
     pub fn split(&self, split: &Split) -> Result<(Self, Matrix<'static>)> {
         let train = split.train(self.len());
         Ok((self.select(&train)?, self.queries(&split.test, &train)?))
@@ -85,7 +85,7 @@ impl<'a> Cases<'a> {
         }
     }
 
-    /// The columns of those.
+    /// The number of columns in [`ridge_targets`](Self::ridge_targets).
     pub fn outputs(&self) -> usize {
         match self.target() {
             Target::Values(values) => values.columns(),
@@ -96,7 +96,7 @@ impl<'a> Cases<'a> {
 
     fn queries(&self, rows: &[usize], train: &[usize]) -> Result<Matrix<'static>> {
         let matrix = &self.data.rows;
-        if !self.square {
+        if !self.precomputed {
             return Ok(matrix.select(rows));
         }
         let entries = (rows.iter().map(|&row| matrix.row(row)))

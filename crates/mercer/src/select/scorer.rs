@@ -1,4 +1,4 @@
-//! From held-out predictions to a verdict on a candidate.
+//! Scores a candidate from its held-out predictions.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,61 +8,62 @@ use super::score::{Weights, mean};
 use crate::data::{Array, Target};
 use crate::error::Result;
 
-/// A score of the caller's own, for which more is better. It gets the numbers of some rows, the one
-/// target that is meant unless all are, and what models that had not seen those rows gave for them:
-/// numbers, or class scores. It is called on the thread that started the work.
+/// A custom score, for which greater is better. Its arguments are the input indices of some rows,
+/// the target to score (`None` for all), and the out-of-fold predictions for those rows: values, or
+/// class scores. It is called on the thread that started the work.
 pub type Scorer = Arc<dyn Fn(&[usize], Option<usize>, &Array) -> Result<f64> + Send + Sync>;
 
 #[derive(Clone, Debug)]
-pub(super) struct Verdict {
+pub(super) struct CvScore {
     pub score: Option<f64>,
     /// Each split's score, if they are scored apart.
     pub by_split: Vec<Option<f64>>,
-    /// The score with the sign that makes more better, and then a smooth loss, negated, to part
-    /// equal ones.
+    /// The sort key, for which greater is better: the signed score, and then a negated smooth loss
+    /// that breaks ties.
     pub rank: (f64, f64),
 }
 
-impl Verdict {
+impl CvScore {
     pub const FAILED: Self =
         Self { score: None, by_split: Vec::new(), rank: (f64::NEG_INFINITY, f64::NEG_INFINITY) };
 }
 
-pub(super) struct Judge<'a> {
+pub(super) struct CvScorer<'a> {
     pub validation: Validation<'a>,
     /// The held-out rows of each split in turn.
     pub rows: Vec<usize>,
-    /// The runs of those that are scored together.
+    /// The ranges of `rows` that are scored together.
     parts: Vec<Range<usize>>,
-    /// A scorer, and each case's number in the input.
-    own: Option<(&'a Scorer, &'a [usize])>,
+    /// A custom scorer, and each row's index in the input.
+    custom: Option<(&'a Scorer, &'a [usize])>,
 }
 
-impl<'a> Judge<'a> {
-    /// The score is that of all the held-out rows together, or if they are scored `apart`, the mean
-    /// of the splits'. A single row has no score of most kinds, so those are never apart.
+impl<'a> CvScorer<'a> {
+    /// The score is that of all held-out rows together or, with `per_split`, the mean of the
+    /// splits' scores. Most scores are undefined for one row, so splits of single rows are always
+    /// scored together.
     pub fn new(
         validation: Validation<'a>,
-        apart: bool,
-        own: Option<(&'a Scorer, &'a [usize])>,
+        per_split: bool,
+        custom: Option<(&'a Scorer, &'a [usize])>,
     ) -> Self {
         let (mut rows, mut parts) = (Vec::new(), Vec::new());
         for split in validation.splits {
             parts.push(rows.len()..rows.len() + split.test.len());
             rows.extend(&split.test);
         }
-        if !apart || parts.len() == rows.len() {
+        if !per_split || parts.len() == rows.len() {
             parts = std::iter::once(0..rows.len()).collect();
         }
-        Self { validation, rows, parts, own }
+        Self { validation, rows, parts, custom }
     }
 
-    /// The verdict on all the outputs, or on one `target`'s column of them.
-    pub fn verdict(&self, outputs: &Array, target: Option<usize>) -> Result<Verdict> {
+    /// Scores all the outputs, or only one `target`'s column.
+    pub fn score(&self, outputs: &Array, target: Option<usize>) -> Result<CvScore> {
         if outputs.values().iter().any(|value| value.is_nan() || *value == f64::INFINITY) {
-            return Ok(Verdict::FAILED);
+            return Ok(CvScore::FAILED);
         }
-        let Validation { cases, score, .. } = self.validation;
+        let Validation { labeled, score, .. } = self.validation;
         let narrowed = |array: &Array| match target {
             Some(j) => Array::from_fn(array.rows(), 1, |i, _| array[i][j]),
             None => array.clone(),
@@ -73,14 +74,14 @@ impl<'a> Judge<'a> {
                 &self.rows[part.clone()],
                 narrowed(&outputs.select(&Vec::from_iter(part.clone()))),
             );
-            let truth = match cases.target().select(rows) {
+            let truth = match labeled.target().select(rows) {
                 Target::Values(values) => narrowed(&values).into(),
                 labels => labels,
             };
-            let weights = cases.data.weights_of(rows);
-            by_split.push(match self.own {
-                Some((scorer, numbers)) => {
-                    let rows: Vec<usize> = rows.iter().map(|&row| numbers[row]).collect();
+            let weights = labeled.data.weights_of(rows);
+            by_split.push(match self.custom {
+                Some((scorer, input_rows)) => {
+                    let rows: Vec<usize> = rows.iter().map(|&row| input_rows[row]).collect();
                     Some(scorer(&rows, target, &outputs)?).filter(|value| value.is_finite())
                 }
                 None => score.of_outputs(&truth, &outputs, weights.as_deref())?,
@@ -89,19 +90,19 @@ impl<'a> Judge<'a> {
             loss += weights.mean(|row| smooth_loss(&truth, row, &outputs[row]));
         }
         let value = Some(mean(by_split.iter().flatten().copied())).filter(|mean| mean.is_finite());
-        let sign = if self.own.is_some() || score.is_maximized() { 1.0 } else { -1.0 };
+        let sign = if self.custom.is_some() || score.is_maximized() { 1.0 } else { -1.0 };
         if by_split.len() == 1 {
             by_split.clear();
         }
         let loss = if loss.is_nan() { f64::INFINITY } else { loss };
         let rank = (value.map_or(f64::NEG_INFINITY, |value| sign * value), -loss);
-        Ok(Verdict { score: value, by_split, rank })
+        Ok(CvScore { score: value, by_split, rank })
     }
 
-    /// Whether one verdict is so much better than another that the search should go on that way.
-    pub fn clearly_prefers(&self, better: &Verdict, worse: &Verdict) -> bool {
+    /// Whether one score is so much better than another that the search should continue that way.
+    pub fn clearly_prefers(&self, better: &CvScore, worse: &CvScore) -> bool {
         let value = better.score.unwrap_or_default();
-        let resolution = match self.own {
+        let resolution = match self.custom {
             Some(_) => 1e-4 * value.abs(),
             None => self.validation.score.resolution(value),
         };
@@ -112,9 +113,9 @@ impl<'a> Judge<'a> {
     }
 }
 
-/// The squared error, or the square of what the true class's lead falls short of 1 by.
+/// The squared error or, for classes, the squared hinge loss of the margin.
 fn smooth_loss(truth: &Target, row: usize, outputs: &[f64]) -> f64 {
-    let lead = match (truth, outputs) {
+    let margin = match (truth, outputs) {
         (Target::Values(values), _) => {
             return values[row].iter().zip(outputs).map(|(y, f)| (y - f).powi(2)).sum();
         }
@@ -125,5 +126,5 @@ fn smooth_loss(truth: &Target, row: usize, outputs: &[f64]) -> f64 {
             outputs[class] - others.copied().fold(f64::NEG_INFINITY, f64::max)
         }
     };
-    (1.0 - lead).max(0.0).powi(2)
+    (1.0 - margin).max(0.0).powi(2)
 }

@@ -1,8 +1,9 @@
-//! The error on rows that no choice has seen. The best score of a search flatters its winner.
+//! The held-out score: the score on rows that had no part in the choice of parameters. The best
+//! score of a search is optimistic, because the same folds chose the parameters.
 
 use super::Score;
-use super::cases::Cases;
-use super::folds::{Split, USUAL, deal, units};
+use super::folds::{DEFAULT_FOLDS, Split, k_fold, row_groups};
+use super::labeled::LabeledRows;
 use super::score::{Weights, mean};
 use crate::context::Context;
 use crate::data::{Array, Target};
@@ -10,57 +11,62 @@ use crate::error::Result;
 use crate::model::{HeldOut, Model, Residuals};
 
 /// Fewer rows than this give no estimate worth printing.
-const FEWEST: usize = 10;
-/// Up to this many rows, a fifth would be too few to judge by and too many to do without.
-const NESTED: usize = 250;
+const MIN_ROWS: usize = 10;
+/// Up to this many rows, cross-validation is nested: a single fifth would be too small to give a
+/// stable score, and too valuable to leave out of the choice.
+const MAX_NESTED: usize = 250;
 /// About the most rows that are set aside.
-const MOST_HELD: usize = 5000;
-/// The parts that the jackknife leaves out in turn.
-const PARTS: usize = 20;
+const MAX_HELD_OUT: usize = 5000;
+/// The number of parts that the jackknife leaves out in turn.
+const JACKKNIFE_PARTS: usize = 20;
 
 /// A choice, and how it did on rows that it had not seen, if there were enough for that.
-pub(super) struct Assessed<C> {
+pub(super) struct Evaluated<C> {
     pub choice: C,
     pub held_out: Option<HeldOut>,
     /// In regression, the errors on those rows.
     pub residuals: Option<Residuals>,
-    /// Their numbers in the input, and the outputs for them.
+    /// The input indices of those rows, and the model's outputs for them.
     pub unseen: Option<(Vec<usize>, Array)>,
 }
 
-impl<C> Assessed<C> {
-    pub fn untested(choice: C) -> Self {
+impl<C> Evaluated<C> {
+    pub fn without_score(choice: C) -> Self {
         Self { choice, held_out: None, residuals: None, unseen: None }
     }
 }
 
 /// Sets a fifth of the rows aside, has `choose` work on the rest and `fit` its choice to them, and
 /// scores that model on the fifth. Small data does so for each fifth, and then chooses on all rows.
-pub(super) fn assess<C>(
-    cases: &Cases,
+pub(super) fn evaluate<C>(
+    labeled: &LabeledRows,
     (score, seed): (Score, u64),
     context: &Context,
-    choose: impl Fn(&Cases) -> Result<C>,
-    fit: impl Fn(&C, &Cases) -> Result<Model>,
-) -> Result<Assessed<C>> {
-    let (n, nested) = (cases.len(), cases.len() <= NESTED);
-    let enough = n >= FEWEST && (cases.data.groups.is_none() || units(cases).len() >= 3);
-    let folds = if enough { deal(cases, USUAL.max(n / MOST_HELD), !seed) } else { Vec::new() };
-    let splits = folds.into_iter().map(Split::holding_out).filter(|split| cases.admits(split));
+    choose: impl Fn(&LabeledRows) -> Result<C>,
+    fit: impl Fn(&C, &LabeledRows) -> Result<Model>,
+) -> Result<Evaluated<C>> {
+    let (n, nested) = (labeled.len(), labeled.len() <= MAX_NESTED);
+    let enough = n >= MIN_ROWS && (labeled.data.groups.is_none() || row_groups(labeled).len() >= 3);
+    let folds = if enough {
+        k_fold(labeled, DEFAULT_FOLDS.max(n / MAX_HELD_OUT), !seed)
+    } else {
+        Vec::new()
+    };
+    let splits = folds.into_iter().map(Split::holding_out).filter(|split| labeled.admits(split));
     let (mut rows, mut outputs, mut constants, mut last) = (vec![], vec![], vec![], None);
-    for split in splits.take(if nested { USUAL } else { 1 }) {
-        let (train, queries) = cases.split(&split)?;
+    for split in splits.take(if nested { DEFAULT_FOLDS } else { 1 }) {
+        let (train, queries) = labeled.split(&split)?;
         let model = fit(last.insert(choose(&train)?), &train)?;
         outputs.push(score.outputs(&model, &queries, context)?);
         let constant = constant(&train, score);
         constants.push(Array::from_fn(split.test.len(), constant.len(), |_, j| constant[j]));
         rows.extend(split.test);
     }
-    let choice = last.filter(|_| !nested).map_or_else(|| choose(cases), Ok)?;
+    let choice = last.filter(|_| !nested).map_or_else(|| choose(labeled), Ok)?;
     if rows.is_empty() {
-        return Ok(Assessed::untested(choice));
+        return Ok(Evaluated::without_score(choice));
     }
-    let (unseen, outputs) = (cases.select(&rows)?, Array::stacked(&outputs)?);
+    let (unseen, outputs) = (labeled.select(&rows)?, Array::stacked(&outputs)?);
     let (truth, weights) = (unseen.target(), unseen.data.weights.as_deref());
     let held_out = HeldOut {
         rows: rows.len(),
@@ -69,29 +75,29 @@ pub(super) fn assess<C>(
         baseline: score.of_outputs(truth, &Array::stacked(&constants)?, weights)?,
     };
     let residuals = truth.values().and_then(|truth| Residuals::new(truth, &outputs, weights));
-    Ok(Assessed {
+    Ok(Evaluated {
         choice,
         held_out: Some(held_out),
         residuals,
-        unseen: Some((unseen.numbers, outputs)),
+        unseen: Some((unseen.input_rows, outputs)),
     })
 }
 
 /// The outputs of the best model that ignores the features.
-fn constant(cases: &Cases, score: Score) -> Vec<f64> {
-    let weights = Weights { each: cases.data.weights.as_deref(), rows: cases.len() };
-    match cases.target() {
+fn constant(labeled: &LabeledRows, score: Score) -> Vec<f64> {
+    let weights = Weights { each: labeled.data.weights.as_deref(), rows: labeled.len() };
+    match labeled.target() {
         Target::Labels(labels) => {
             let mut totals = vec![0.0; labels.classes().count()];
             labels.indices().iter().enumerate().for_each(|(row, &c)| totals[c] += weights.at(row));
-            let all = cases.total_weight();
+            let all = labeled.total_weight();
             totals.iter().map(|total| (total / all).ln()).collect()
         }
         Target::Values(values) => {
             let median = |j: usize| {
-                let mut order: Vec<usize> = (0..cases.len()).collect();
+                let mut order: Vec<usize> = (0..labeled.len()).collect();
                 order.sort_by(|&a, &b| values[a][j].total_cmp(&values[b][j]));
-                let mut left = cases.total_weight() / 2.0;
+                let mut left = labeled.total_weight() / 2.0;
                 let middle = order.into_iter().find(|&row| {
                     left -= weights.at(row);
                     left <= 0.0
@@ -107,12 +113,17 @@ fn constant(cases: &Cases, score: Score) -> Vec<f64> {
     }
 }
 
-/// By the jackknife, which suits any score, and keeps each group's rows together.
-fn standard_error(cases: &Cases, outputs: &Array, score: Score, seed: u64) -> Result<Option<f64>> {
+/// The score's standard error by the jackknife, which suits any score. Groups stay together.
+fn standard_error(
+    labeled: &LabeledRows,
+    outputs: &Array,
+    score: Score,
+    seed: u64,
+) -> Result<Option<f64>> {
     let mut scores = Vec::new();
-    for part in deal(cases, PARTS, seed) {
-        let rest = Split::holding_out(part).train(cases.len());
-        let (truth, weights) = (cases.target().select(&rest), cases.data.weights_of(&rest));
+    for part in k_fold(labeled, JACKKNIFE_PARTS, seed) {
+        let rest = Split::holding_out(part).train(labeled.len());
+        let (truth, weights) = (labeled.target().select(&rest), labeled.data.weights_of(&rest));
         scores.extend(score.of_outputs(&truth, &outputs.select(&rest), weights.as_deref())?);
     }
     let (center, parts) = (mean(scores.iter().copied()), scores.len() as f64);
