@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import threading
 import warnings
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ from sklearn.utils import assert_all_finite
 from . import _native
 from ._base import Estimator
 from ._expansion import KernelEstimator
+from ._family import Family
 from ._input import Data
 from ._kernel_argument import KernelChoice, KernelLike
 from ._native import Model
@@ -81,6 +81,7 @@ class Nystroem(_Approximation, KernelEstimator):
     True
     """
 
+    _family = Family("nystroem", {})
     _two_rows = True
     _noted = (*Estimator._noted, "n_features_in_", "component_indices_")
 
@@ -116,7 +117,7 @@ class Nystroem(_Approximation, KernelEstimator):
                 raise ValueError(f"a precomputed kernel must be a square matrix, not {n} × {d}")
             centers = centers[:, self.component_indices_]
         kernel, data, resources = self._kernel_problem(Data(centers))
-        return self._adopt(_native.fit_nystroem(data, resources, kernel))
+        return self._adopt(_native.fit(data, resources, self._family.params(self, kernel=kernel)))
 
     @property
     def components_(self) -> Rows:
@@ -149,7 +150,7 @@ class Nystroem(_Approximation, KernelEstimator):
 
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        return super()._parameters_of(model) | {"n_components": len(model.intercepts)}
+        return super()._parameters_of(model) | {"n_components": model.params["components"]}
 
 
 class RBFSampler(_Approximation):
@@ -190,7 +191,7 @@ class RBFSampler(_Approximation):
 
     def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Draw the frequencies for rows as wide as those of X."""
-        rows, rule = self._validate(X), json.dumps(gamma(self.gamma))
+        rows, rule = self._validate(X), gamma(self.gamma)
         features, count = rows.shape[1], integer("n_components", self.n_components, 1)
         task = f"drawing {features} × {count} frequencies"
         resources, random = self._resources().spend(16 * features * count, task), self._random()
@@ -210,4 +211,4 @@ class RBFSampler(_Approximation):
 
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        return {"gamma": float(model.parameters["gamma"]), "n_components": len(model.intercepts)}
+        return {"gamma": model.params["gamma"], "n_components": model.params["components"]}

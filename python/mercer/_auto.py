@@ -55,10 +55,10 @@ class _Auto(Tuned, Explains):
 
     @property
     def held_out_(self) -> dict[str, float] | None:
-        """The honest error, on rows that had no part in the choice, if any could be set aside.
+        """The score on rows that took no part in the choice, or None if none were held out.
 
-        It has their number as `rows`, their `score`, its standard error as `spread`, and the
-        `baseline` of a constant prediction.
+        The keys are `rows` for their number, `score`, `spread` for its standard error, and
+        `baseline` for the score of a constant prediction.
         """
         if (held_out := self._tuning()["held_out"]) is None:
             return None
@@ -72,16 +72,16 @@ class _Auto(Tuned, Explains):
 
     @property
     def feature_importances_(self) -> Floats:
-        """How far shuffling each column moves the scores, as a share: equal, if not measured."""
+        """Each column's permutation importance, as a fraction. All are equal if not measured."""
         shares = self._model.feature_importances
         return np.array(shares or np.full(self.n_features_in_, 1 / self.n_features_in_))
 
     def _validate(self, X: MatrixLike, y: Any = "no_validation", **options: Any) -> Any:
-        """A data frame, or an array with gaps, is a table."""
+        """A data frame, or an array with missing values, is a table."""
         if not is_frame(X):
             rows, y = super()._validate(X, y, **options)
-            has_gaps = not sparse.issparse(rows) and np.isnan(rows.min())
-            return Frame.of(rows) if has_gaps else rows, y
+            has_missing = not sparse.issparse(rows) and np.isnan(rows.min())
+            return Frame.of(rows) if has_missing else rows, y
         self._fitted, self._any_width = None, False
         y = validate_data(self, y=y, **options)
         validate_data(self, X, skip_check_array=True)
@@ -93,7 +93,7 @@ class _Auto(Tuned, Explains):
         cv = choice("cv", self.cv, ["loo"]) if isinstance(self.cv, str) else self.cv
         is_usual = cv is None or isinstance(cv, str | LeaveOneOut)
         is_count = not is_usual and np.isscalar(cv)
-        score, scorer = self._judging(X, data)
+        score, scorer = self._scoring(X, data)
         settings: _native.AutoSettings = {
             "centers": limit("n_centers", self.n_centers),
             "folds": integer("cv", cv, 2) if is_count else None,
@@ -128,19 +128,20 @@ class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
 
     It compares candidates on a sample, scores the winner on rows that it set aside, and fits it to
     all rows: exactly where that is affordable, and otherwise with centers. X may be an array, a
-    sparse matrix, or a pandas or polars frame with text and gaps, whose columns later frames are
-    matched to by name.
+    sparse matrix, or a pandas or polars frame with text and missing values. The columns of later
+    frames are matched by name.
 
     Parameters
     ----------
     cv : int, splitter, iterable of (train, test), "loo" or None
-        The splits of the sample that candidates are compared on. Each is learned anew on every
-        split, by leave-one-out. None and "loo" hold out as many of four folds as make 300 rows. A
-        number is that many shuffled folds. With splits of your own no rows are set aside.
+        The splits of the sample on which candidates are compared. Each candidate learns its
+        parameters again on every split, by leave-one-out. With None or "loo" the sample is split
+        into four folds, and just enough of them are used to cover 300 rows. A number is that many
+        shuffled folds. With splits of your own, no rows are set aside for `held_out_`.
     scoring : str or callable
         What candidates are compared by, as in `KernelRidgeCV`. None is R².
     n_centers : int
-        Fits with this many centers, however long the data is.
+        Fits with this many centers, whatever the number of rows.
     random_state : int or RandomState
         Seeds the splits, the samples and the centers.
     device, n_jobs, memory_limit, verbose

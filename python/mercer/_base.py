@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import inspect
 import os
 import sys
 import warnings
@@ -20,6 +20,7 @@ from sklearn.utils.validation import validate_data
 
 from . import _note
 from ._callables import PairFunction
+from ._family import Family
 from ._input import ROWS, ClassWeight, Data, are_ready, as_columns, as_rows, encode_labels, is_ready
 from ._mapped import is_large_map, slices
 from ._native import Model
@@ -64,6 +65,14 @@ class Base(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Unpickle. A parameter that was added after the pickle was made takes its default."""
+        parameters = inspect.signature(type(self).__init__).parameters.values()
+        defaults = {
+            each.name: each.default for each in parameters if each.default is not each.empty
+        }
+        super().__setstate__(defaults | state)
+
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's `locals()` as they are, which is all that scikit-learn allows."""
         for name, value in arguments.items():
@@ -77,13 +86,15 @@ class Base(BaseEstimator):
         is_plain = is_ready(X) and not hasattr(self, "feature_names_in_")
         if is_plain and X.shape[1] == self.n_features_in_:
             return X
-        # A plain array gets here only to be refused, and may as well have its first fault named.
+        # A plain array gets here only to be refused, so it is also checked for NaN and infinity.
         return validate_data(self, X, reset=False, **ROWS | {"ensure_all_finite": is_plain})
 
 
 class Estimator(Base):
     """An estimator over one native model, from which its fitted attributes are read."""
 
+    #: How its parameters reach the core.
+    _family: ClassVar[Family]
     #: The fitted attributes that the native model does not hold, and so `save` must.
     _noted: ClassVar[tuple[str, ...]] = ("feature_names_in_", "classes_", "_flat", "_any_width")
     _fitted: Model | None = None
@@ -97,7 +108,7 @@ class Estimator(Base):
     @property
     def fit_report_(self) -> FitReport:
         """How the model was fitted, and whether it converged."""
-        return FitReport(**json.loads(self._model.report))
+        return FitReport(**self._model.report)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, which `mercer.load`, Rust and the command line all open."""
@@ -119,7 +130,7 @@ class Estimator(Base):
     # Fitting.
 
     def _validate(self, X: MatrixLike, y: Any = "no_validation", **options: Any) -> Any:
-        """Begin a fit. Should it fail, the old model must not answer with the new classes."""
+        """Begin a fit. The old model is dropped, so that a failed fit cannot mix old and new."""
         self._fitted = self._callable = None
         self._any_width = False
         alone, multi_output = isinstance(y, str), options.get("multi_output", False)
@@ -156,7 +167,7 @@ class Estimator(Base):
         return rows if rows.shape[1] == self.n_features_in_ else sparse.csr_matrix(rows)
 
     def _batches(self, method: Callable[[Model, Rows, Resources], T], rows: Rows) -> list[T]:
-        """The model's answers for the rows: just one, unless a callable splits them up."""
+        """The model's results for the rows. There is one batch, unless a callable needs more."""
         if self._callable is None:
             return [method(self._model, rows, self._resources())]
         function, training = self._callable
@@ -184,7 +195,7 @@ class Estimator(Base):
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
         """The parameters that would fit such a model."""
-        raise NotImplementedError
+        return cls._family.arguments(cls(), model)
 
     def _restore(self, model: Model, attributes: dict[str, Any]) -> Self:
         self._fitted = model
@@ -192,7 +203,7 @@ class Estimator(Base):
         if model.table_names:
             self.feature_names_in_ = np.array(model.table_names, dtype=object)
         if model.classes and is_classifier(self):
-            (names,) = json.loads(model.classes).values()
+            (names,) = model.classes.values()
             self.classes_: Any = np.array(names)
         for name in attributes.keys() & self._noted:
             setattr(self, name, attributes[name])

@@ -1,6 +1,5 @@
 """Mercer's condition, tested on a sample."""
 
-import json
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -71,7 +70,7 @@ def check_mercer(
         tested = np.linspace(0, count - 1, min(count, _SAMPLE)).round().astype(np.intp)
         sample = chosen.function.checked(X)[tested]
         X, resources = chosen.function.matrix(sample, sample, resources)
-    found = json.loads(_native.check_kernel(chosen.json, X, resources))
+    found = _native.check_kernel(chosen.tree, X, resources)
     if found["witness"] is not None:
         found["witness"] = np.bincount(tested, found["witness"], minlength=count)
     return MercerCheck(**found)

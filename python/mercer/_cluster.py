@@ -1,4 +1,4 @@
-"""Chunks of training rows that stay on their Dask workers, and answer a solver's questions."""
+"""Chunks of training rows that stay on their Dask workers, and reply to a solver's requests."""
 
 import warnings
 from concurrent import futures
@@ -13,10 +13,10 @@ from . import _native
 from ._input import Data
 from ._resources import Resources
 
-#: The answers that one task merges.
+#: The replies that one task merges.
 _FAN_IN = 8
-#: The seconds between looks at whether the workers are still there.
-_PATIENCE = 1.0
+#: The seconds between checks that the workers are still there.
+_POLL_SECONDS = 1.0
 
 
 class Workers:
@@ -36,56 +36,56 @@ class Workers:
         self._basis: Future[bytes] | bytes = b""
 
     def share(self, basis: bytes) -> None:
-        self._basis = self._send(basis)
+        self._basis = self._broadcast(basis)
 
-    def ask(self, question: bytes) -> bytes:
+    def send(self, request: bytes) -> bytes:
         if not self._chunks:
             return _native.merge([])
-        asked = self._send(question)
-        while (answer := self._attempt(asked)) is None:
+        sent = self._broadcast(request)
+        while (reply := self._attempt(sent)) is None:
             pass
-        return answer
+        return reply
 
-    def _send(self, message: bytes) -> "Future[bytes]":
+    def _broadcast(self, message: bytes) -> "Future[bytes]":
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             sent: Future[bytes] = self._client.compute(delayed(message, traverse=False))
         return sent
 
-    def _attempt(self, question: "Future[bytes]") -> bytes | None:
-        """The merged answers, or None if a worker was lost first."""
+    def _attempt(self, request: "Future[bytes]") -> bytes | None:
+        """The merged replies, or None if a worker was lost first."""
         client, chunks = self._client, [chunk for chunk, _ in self._chunks]
         wait(chunks)
-        homes = client.who_has(chunks)
-        if not all(homes[chunk.key] for chunk in chunks):
+        owners = client.who_has(chunks)
+        if not all(owners[chunk.key] for chunk in chunks):
             # A chunk that cannot be made again raises its error here.
             client.gather(client.map(_count, chunks, pure=False))
             return None
         # Left to itself, the scheduler would move rows to whichever worker is idle.
-        answers = [
+        replies = [
             client.submit(
-                _answer,
-                *(question, self._basis, chunk, before, self._options),
-                workers=homes[chunk.key],
+                _reply,
+                *(request, self._basis, chunk, before, self._options),
+                workers=owners[chunk.key],
                 pure=False,
             )
             for chunk, before in self._chunks
         ]
-        while len(answers) > 1:
-            groups = [answers[at : at + _FAN_IN] for at in range(0, len(answers), _FAN_IN)]
-            answers = [client.submit(_merge, group, pure=False) for group in groups]
-        needed = {worker for workers in homes.values() for worker in workers}
+        while len(replies) > 1:
+            groups = [replies[at : at + _FAN_IN] for at in range(0, len(replies), _FAN_IN)]
+            replies = [client.submit(_merge, group, pure=False) for group in groups]
+        needed = {worker for workers in owners.values() for worker in workers}
         # A timeout in `result` can cancel a transfer that the whole client shares.
         with futures.ThreadPoolExecutor(1) as thread:
-            answer = thread.submit(answers[0].result)
+            reply = thread.submit(replies[0].result)
             try:
-                while not futures.wait([answer], _PATIENCE).done:
+                while not futures.wait([reply], _POLL_SECONDS).done:
                     if not needed <= client.nthreads().keys():
                         return None
-                return bytes(answer.result())
+                return bytes(reply.result())
             finally:
-                if not answer.done():
-                    client.cancel(answers)
+                if not reply.done():
+                    client.cancel(replies)
 
 
 def _count(data: Data | None) -> tuple[int, int]:
@@ -98,11 +98,11 @@ def _count(data: Data | None) -> tuple[int, int]:
     return rows, rows if data.weights is None else int(np.count_nonzero(data.weights))
 
 
-def _answer(
-    question: bytes, basis: bytes, data: Data, before: tuple[int, int], options: dict[str, Any]
+def _reply(
+    request: bytes, basis: bytes, data: Data, before: tuple[int, int], options: dict[str, Any]
 ) -> bytes:
-    return _native.answer(question, basis, data, before, Resources.of(**options))
+    return _native.reply(request, basis, data, before, Resources.of(**options))
 
 
-def _merge(answers: list[bytes]) -> bytes:
-    return _native.merge(answers)
+def _merge(replies: list[bytes]) -> bytes:
+    return _native.merge(replies)

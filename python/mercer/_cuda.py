@@ -6,7 +6,7 @@ from functools import cache
 
 
 def gpu_number(device: object) -> int:
-    """The number of the card that a device other than the CPU names, with the libraries loaded."""
+    """The number of the GPU that a device names. The CUDA libraries are loaded on the way."""
     if not isinstance(device, str) or not (name := re.fullmatch("cuda(?::([0-9]{1,9}))?", device)):
         raise ValueError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {device!r}")
     load_libraries()
@@ -15,7 +15,7 @@ def gpu_number(device: object) -> int:
 
 @cache
 def load_libraries() -> None:
-    """The core looks on the loader's path alone, and names any library that it then lacks."""
+    """Load what pip installed. The core searches only the path, and reports what is missing."""
     with suppress(ImportError):
         from cuda import pathfinder
 

@@ -11,7 +11,7 @@ from ._input import Data
 from ._kernel_argument import KernelChoice, KernelLike, argument_for
 from ._native import Model
 from ._resources import Resources
-from ._types import Rows
+from ._types import KernelTree, Rows
 
 
 class KernelEstimator(Explains):
@@ -30,7 +30,11 @@ class KernelEstimator(Explains):
 
     def _is_precomputed(self) -> bool:
         """Whether the core was given the kernel's values, and so keeps no rows."""
-        return argument_for(self._model.kernel or "") == "precomputed"
+        return self._fitted_kernel() == "precomputed"
+
+    def _fitted_kernel(self) -> KernelLike:
+        """The fitted model's kernel, in which every γ is a number."""
+        return argument_for(self._model.kernel or {})
 
     def _gamma(self) -> float | str | None:
         return self.gamma
@@ -45,18 +49,18 @@ class KernelEstimator(Explains):
             coef0=self.coef0,
         )
 
-    def _kernel_problem(self, data: Data) -> tuple[str, Data, Resources]:
-        """The kernel, data and resources for the core, to which a callable is precomputed."""
+    def _kernel_problem(self, data: Data) -> tuple[KernelTree, Data, Resources]:
+        """The kernel, data and resources for the core. A callable kernel becomes precomputed."""
         kernel, resources = self._kernel_choice(), self._resources()
         if kernel.function:
             matrix, resources = kernel.function.matrix(data.rows, data.rows, resources)
             self._callable = kernel.function, data.rows.copy()
             data = data._replace(rows=matrix)
-        return kernel.json, data, resources
+        return kernel.tree, data, resources
 
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        return {"kernel": argument_for(model.kernel)} if model.kernel else {}
+        return super()._parameters_of(model) | {"kernel": argument_for(model.kernel or {})}
 
 
 class FullExpansion(KernelEstimator):

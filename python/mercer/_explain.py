@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -18,23 +17,23 @@ from ._types import Floats, Indices, MatrixLike
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Explanation:
-    """One score of one query, taken apart: `value = intercept + contributions.sum() + remainder`.
+    """A score, split into parts: `value = intercept + contributions.sum() + remainder`.
 
-    Each array runs beside `contributions`, or is None if the model has nothing to put in it.
-    Printed, it is a table.
+    Each array has an entry for each of the `contributions`, or is None if it does not apply to the
+    model. An explanation prints as a table.
     """
 
     #: The predicted label, or in regression `value`.
     prediction: Any
     #: The column of the model's scores that is explained.
     output: int
-    #: The label that a high value speaks for.
+    #: The label that a high value favors.
     positive: Any
-    #: The label that a low value speaks for, if the score sets two classes against each other.
+    #: The label that a low value favors, if the score sets two classes against each other.
     negative: Any
     value: float
     intercept: float
-    #: What is not listed. With every row listed it is only rounding.
+    #: The sum of the contributions that are not listed. If all are, it is only rounding error.
     remainder: float
     #: aᵢk(x, zᵢ), a neighbor's share times its vote or target, or a feature's wⱼxⱼ.
     contributions: Floats
@@ -83,7 +82,7 @@ class Explains(Estimator):
         output: int | None = None,
         by: str = "contribution",
     ) -> list[Explanation]:
-        """For each row of X, the training rows that weigh most in its prediction.
+        """For each row of X, the training rows that contribute most to its prediction.
 
         Parameters
         ----------
@@ -91,10 +90,10 @@ class Explains(Estimator):
             How many rows to list, or None for all.
         output : int
             The column to explain, of `decision_function` ("ovo" for support vector machines), of
-            neighbors' `predict_proba`, or of a regressor's `predict`. By default it is the first,
-            or the predicted class's own, or that of its contest with the runner-up.
+            neighbors' `predict_proba`, or of a regressor's `predict`. The default is the first
+            target, or the predicted class. For an SVM it is that class against the runner-up.
         by : {"contribution", "similarity"}
-            Whether to list the rows that weigh most, or the nearest.
+            Whether to list the rows that contribute most, or the nearest.
         """
         method = partial(
             Model.explain,
@@ -103,7 +102,7 @@ class Explains(Estimator):
             nearest=choice("by", by, ("contribution", "similarity")) == "similarity",
         )
         batches = self._batches(method, self._queries(X))
-        return [self._explanation(parts) for batch in batches for parts in json.loads(batch)]
+        return [self._explanation(parts) for batch in batches for parts in batch]
 
     def _score_of(self, output: int | None) -> int | None:
         """The native model's column for one of this estimator's."""

@@ -1,6 +1,5 @@
 """From input as users have it to what the native module takes."""
 
-import json
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
@@ -93,8 +92,8 @@ class Data(NamedTuple):
 
     rows: Rows
     values: Floats | None = None
-    #: The classes as JSON, and each row's position among them.
-    labels: tuple[str, NDArray[np.uintp]] | None = None
+    #: The classes as the core names them, and each row's position among them.
+    labels: tuple[dict[str, list[Any]], NDArray[np.uintp]] | None = None
     weights: Floats | None = None
     #: Whether every class is to weigh the same.
     balanced: bool = False
@@ -131,11 +130,11 @@ def class_factors(class_weight: ClassWeight, classes: NDArray[Any], data: Data) 
     return np.array([number("class_weight", given.get(name, 1), 0) for name in names])
 
 
-def _describe_classes(classes: NDArray[Any]) -> str:
+def _describe_classes(classes: NDArray[Any]) -> dict[str, list[Any]]:
     """The names that Rust and the command line know the classes by."""
     names = classes.tolist()
     if all(type(name) is int and abs(name) < 2**63 for name in names):
-        return json.dumps({"integers": names})
+        return {"integers": names}
     if classes.dtype.kind == "f":
-        return json.dumps({"numbers": [float(name) for name in names]})
-    return json.dumps({"texts": [str(name) for name in classes]})
+        return {"numbers": [float(name) for name in names]}
+    return {"texts": [str(name) for name in classes]}

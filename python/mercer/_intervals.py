@@ -10,10 +10,11 @@ from ._types import Floats, MatrixLike
 
 class Intervals(Estimator):
     def predict_interval(self, X: MatrixLike, level: float = 0.9) -> tuple[Floats, Floats]:
-        """The lower and upper bounds that hold the truth for a share `level` of new rows.
+        """The lower and upper ends of a prediction interval for each row of X.
 
-        Each has the shape of a prediction. They lie one conformal quantile of the held-out errors
-        to each side of it, so they need a model from a tuner or from `mercer train`.
+        The intervals hold the true value for a fraction `level` of new rows. Each end has the shape
+        of a prediction, and lies one conformal quantile of the held-out errors away from it. So the
+        model must come from a tuner or from `mercer train`.
         """
         radii = np.array(self._model.interval_radii(number("level", level)))
         predicted = self._evaluate(Model.scores, X)

@@ -1,12 +1,12 @@
 """What `kernel=` takes: a name, `"precomputed"`, a kernel object or a callable."""
 
-import json
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from . import kernels
 from ._callables import PairFunction, RowFunction
 from ._parameters import choice
+from ._types import KernelTree
 
 KernelLike: TypeAlias = str | kernels.Kernel | Callable[..., Any]
 
@@ -17,7 +17,7 @@ _NAMED: dict[str, type[kernels.Kernel]] = {**kernels._BY_NAME, "poly": kernels.P
 class KernelChoice(NamedTuple):
     """The kernel that the core gets, and the callable, if any, that computes its values."""
 
-    tree: dict[str, Any]
+    tree: KernelTree
     function: PairFunction | None = None
 
     @classmethod
@@ -43,10 +43,6 @@ class KernelChoice(NamedTuple):
         own = parameters_of(kernel) & parameters.keys()
         return cls(_NAMED[kernel](**{name: parameters[name] for name in own})._tree())
 
-    @property
-    def json(self) -> str:
-        return json.dumps(self.tree)
-
 
 def parameters_of(kernel: KernelLike) -> set[str]:
     """The parameters of the kernel with this name. Other kernels carry their own."""
@@ -54,7 +50,6 @@ def parameters_of(kernel: KernelLike) -> set[str]:
     return set(vars(_NAMED[str(kernel)]())) if is_named else set()
 
 
-def argument_for(description: str) -> KernelLike:
+def argument_for(tree: KernelTree) -> KernelLike:
     """The `kernel=` that stands for a fitted model's kernel."""
-    tree = json.loads(description)
     return "precomputed" if tree == _PRECOMPUTED else kernels._from_tree(tree)

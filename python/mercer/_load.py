@@ -8,7 +8,7 @@ from ._approximation import Nystroem, RBFSampler
 from ._auto import AutoKernelClassifier, AutoKernelRegressor
 from ._base import Estimator
 from ._logistic import KernelLogisticRegression
-from ._native import Model
+from ._native import Model, ModelKind
 from ._neighbors import NearestNeighbors
 from ._pca import KernelPCA
 from ._ridge import KernelRidge, KernelRidgeClassifier
@@ -18,21 +18,21 @@ from ._svm import SVR, NuSVR, OneClassSVM
 from ._voting import KNeighborsClassifier, KNeighborsRegressor
 
 #: For each kind of model, its estimators. The first that accepts a model opens it.
-_ESTIMATORS: dict[str, list[type[Estimator]]] = {
-    "ridge": [
+_ESTIMATORS: dict[ModelKind, list[type[Estimator]]] = {
+    ModelKind.RIDGE: [
         AutoKernelClassifier,
         AutoKernelRegressor,
         KernelRidgeClassifier,
         KernelRidge,
         KernelRidgeCV,
     ],
-    "logistic": [KernelLogisticRegression],
-    "svm": [SVC, NuSVC, SVR, NuSVR],
-    "one-class": [OneClassSVM],
-    "knn": [KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors],
-    "pca": [KernelPCA],
-    "nystroem": [Nystroem],
-    "fourier": [RBFSampler],
+    ModelKind.LOGISTIC: [KernelLogisticRegression],
+    ModelKind.SVM: [SVC, NuSVC, SVR, NuSVR],
+    ModelKind.ONE_CLASS: [OneClassSVM],
+    ModelKind.NEIGHBORS: [KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors],
+    ModelKind.PCA: [KernelPCA],
+    ModelKind.NYSTROEM: [Nystroem],
+    ModelKind.FOURIER: [RBFSampler],
 }
 
 
@@ -49,7 +49,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     KernelRidge(alpha=0.5)
     """
     model = Model.load(path)
-    candidates = _ESTIMATORS[model.kind]
+    candidates = _ESTIMATORS[model.model_kind]
     if model.note is None:
         kind = next(kind for kind in candidates if kind._accepts(model))
         return kind(**kind._parameters_of(model))._restore(model, {"_any_width": model.is_sparse})

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from . import _native
-from ._input import ClassWeight, Data
+from ._family import Family, Parameter
+from ._input import ClassWeight
 from ._kernel_argument import KernelLike
 from ._native import Model
-from ._parameters import choice, unbounded
-from ._parts import Parts
-from ._restricted import RestrictableClassifier
+from ._parameters import one_of, real
+from ._restricted import SHARED_PARAMETERS, RestrictableClassifier
 from ._types import Floats, MatrixLike, Seed
 
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-_IS_PRIMAL = {"auto": None, "newton-cg": False, "primal": True}
+_SOLVERS = {"auto": "auto", "newton-cg": "newton_cg", "primal": "primal"}
 
 
 class KernelLogisticRegression(RestrictableClassifier):
@@ -60,6 +56,15 @@ class KernelLogisticRegression(RestrictableClassifier):
     (['a'], array([[0.5, 0.5]]))
     """
 
+    _family = Family(
+        "logistic",
+        {
+            "c": Parameter("C", real),
+            "solver": Parameter("solver", one_of(_SOLVERS)),
+            **SHARED_PARAMETERS,
+        },
+    )
+
     def __init__(
         self,
         C: float = 1.0,
@@ -95,16 +100,3 @@ class KernelLogisticRegression(RestrictableClassifier):
         if not len(self._model.support):
             raise AttributeError("the primal solver keeps only coef_; try solver='newton-cg'")
         return super()._for_every_row(values)
-
-    def _fit(self, data: Data | Parts) -> Self:
-        kernel, data, resources = self._problem(data)
-        settings: _native.LogisticSettings = {
-            **self._shared_settings(kernel),
-            "c": unbounded("C", self.C),
-            "primal": _IS_PRIMAL[choice("solver", self.solver, _IS_PRIMAL)],
-        }
-        return self._adopt(_native.fit_logistic(data, resources, settings))
-
-    @classmethod
-    def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        return super()._parameters_of(model) | {"C": float(model.parameters["C"])}

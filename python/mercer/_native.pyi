@@ -1,51 +1,34 @@
 import os
 from collections.abc import Callable
-from typing import TypedDict, final, type_check_only
+from typing import Any, ClassVar, TypedDict, final, type_check_only
 
 from ._input import Data
 from ._parts import Parts
 from ._resources import Resources
 from ._table import Frame
-from ._types import Floats, Found, Indices, Rows
+from ._types import Floats, Found, Indices, KernelTree, Rows
 
 __all__ = [
     "VERSION",
     "ExplicitMap",
     "Model",
-    "answer",
+    "ModelKind",
+    "Params",
     "check_kernel",
     "command",
     "default_memory_limit",
+    "fit",
     "fit_auto",
     "fit_fourier",
-    "fit_logistic",
-    "fit_neighbors",
-    "fit_nystroem",
-    "fit_pca",
-    "fit_ridge",
-    "fit_svm",
     "kernel_matrix",
     "kernel_product",
     "merge",
     "parse_size",
+    "reply",
     "tune_ridge",
 ]
 
 VERSION: str
-
-@type_check_only
-class SharedSettings(TypedDict):
-    kernel: str
-    intercept: bool
-    centers: int | None
-    tolerance: float | None
-    max_iterations: int | None
-    seed: int
-
-@type_check_only
-class RidgeSettings(SharedSettings):
-    alphas: list[float]
-    solver: str
 
 @type_check_only
 class GridSettings(TypedDict):
@@ -58,6 +41,7 @@ class GridSettings(TypedDict):
     groups: Indices | None
     score: str
     scorer: Callable[[Indices, int | None, Floats], float] | None
+    seed: int
 
 @type_check_only
 class AutoSettings(TypedDict):
@@ -69,37 +53,6 @@ class AutoSettings(TypedDict):
     scorer: Callable[[Indices, int | None, Floats], float] | None
     seed: int
 
-@type_check_only
-class LogisticSettings(SharedSettings):
-    c: float
-    primal: bool | None
-
-@type_check_only
-class SvmSettings(TypedDict):
-    kernel: str
-    c: float | None
-    nu: float | None
-    epsilon: float | None
-    probabilities: bool
-    break_ties: bool
-    tolerance: float
-    max_iterations: int | None
-    seed: int
-
-@type_check_only
-class NeighborSettings(TypedDict):
-    count: int
-    metric: str
-    weighting: str
-
-@type_check_only
-class PcaSettings(TypedDict):
-    kernel: str
-    components: int | None
-    tolerance: float | None
-    max_iterations: int | None
-    seed: int
-
 @final
 class ExplicitMap:
     @staticmethod
@@ -109,6 +62,24 @@ class ExplicitMap:
     def size(self) -> int: ...
     def names(self, columns: list[str]) -> list[str]: ...
     def apply(self, rows: Rows, resources: Resources) -> Floats: ...
+
+@final
+class Params:
+    def __new__(cls, values: dict[str, Any], names: dict[str, str]) -> Params: ...
+
+@final
+class ModelKind:
+    RIDGE: ClassVar[ModelKind]
+    LOGISTIC: ClassVar[ModelKind]
+    SVM: ClassVar[ModelKind]
+    ONE_CLASS: ClassVar[ModelKind]
+    NEIGHBORS: ClassVar[ModelKind]
+    PCA: ClassVar[ModelKind]
+    NYSTROEM: ClassVar[ModelKind]
+    FOURIER: ClassVar[ModelKind]
+    def __eq__(self, value: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+    def __int__(self) -> int: ...
 
 @final
 class Model:
@@ -128,22 +99,24 @@ class Model:
     def within(self, rows: Rows, resources: Resources, radius: float) -> Found: ...
     def explain(
         self, rows: Rows, resources: Resources, top: int | None, score: int | None, nearest: bool
-    ) -> str: ...
+    ) -> list[dict[str, Any]]: ...
     def encode(self, frame: Frame) -> tuple[Rows, list[str]]: ...
     @property
     def kind(self) -> str: ...
     @property
+    def model_kind(self) -> ModelKind: ...
+    @property
     def note(self) -> str | None: ...
     @property
-    def parameters(self) -> dict[str, str]: ...
+    def params(self) -> dict[str, Any]: ...
     @property
-    def kernel(self) -> str | None: ...
+    def kernel(self) -> KernelTree | None: ...
     @property
-    def classes(self) -> str | None: ...
+    def classes(self) -> dict[str, list[Any]] | None: ...
     @property
-    def report(self) -> str: ...
+    def report(self) -> dict[str, Any]: ...
     @property
-    def tuning(self) -> str | None: ...
+    def tuning(self) -> dict[str, Any] | None: ...
     @property
     def is_automatic(self) -> bool: ...
     @property
@@ -183,28 +156,23 @@ class Model:
     @property
     def linear_weights(self) -> Floats: ...
 
-def fit_ridge(rows: Data | Parts, resources: Resources, settings: RidgeSettings) -> Model: ...
-def fit_logistic(rows: Data | Parts, resources: Resources, settings: LogisticSettings) -> Model: ...
-def tune_ridge(
-    data: Data, resources: Resources, settings: RidgeSettings, grid: GridSettings
-) -> Model: ...
+def fit(rows: Data | Parts, resources: Resources, params: Params) -> Model: ...
+def tune_ridge(data: Data, resources: Resources, params: Params, grid: GridSettings) -> Model: ...
 def fit_auto(
     data: Data, resources: Resources, settings: AutoSettings
 ) -> tuple[Model, list[str]]: ...
-def fit_svm(data: Data, resources: Resources, settings: SvmSettings) -> Model: ...
-def fit_neighbors(data: Data, resources: Resources, settings: NeighborSettings) -> Model: ...
-def fit_pca(data: Data, resources: Resources, settings: PcaSettings) -> Model: ...
-def fit_nystroem(centers: Data, resources: Resources, kernel: str) -> Model: ...
 def fit_fourier(
-    data: Data, resources: Resources, gamma: str, normals: Floats, phases: Floats
+    data: Data, resources: Resources, gamma: float | str, normals: Floats, phases: Floats
 ) -> Model: ...
-def check_kernel(kernel: str, rows: Rows, resources: Resources) -> str: ...
-def kernel_matrix(kernel: str, x: Rows, z: Rows, resources: Resources) -> Floats: ...
-def kernel_product(kernel: str, x: Rows, z: Rows, v: Floats, resources: Resources) -> Floats: ...
-def answer(
-    question: bytes, basis: bytes, data: Data, before: tuple[int, int], resources: Resources
+def check_kernel(kernel: KernelTree, rows: Rows, resources: Resources) -> dict[str, Any]: ...
+def kernel_matrix(kernel: KernelTree, x: Rows, z: Rows, resources: Resources) -> Floats: ...
+def kernel_product(
+    kernel: KernelTree, x: Rows, z: Rows, v: Floats, resources: Resources
+) -> Floats: ...
+def reply(
+    request: bytes, basis: bytes, data: Data, before: tuple[int, int], resources: Resources
 ) -> bytes: ...
-def merge(answers: list[bytes]) -> bytes: ...
+def merge(replies: list[bytes]) -> bytes: ...
 def parse_size(text: str) -> int | None: ...
 def default_memory_limit() -> int: ...
 def command(arguments: list[str]) -> int: ...

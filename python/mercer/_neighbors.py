@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -18,10 +17,11 @@ from sklearn.utils.validation import check_non_negative
 from . import _native
 from ._base import Estimator
 from ._callables import KernelDistance, PairFunction, RowFunction
+from ._family import Family, Parameter
 from ._input import Data
 from ._kernel_argument import KernelChoice, KernelLike, argument_for
 from ._native import Model
-from ._parameters import choice, integer, unbounded
+from ._parameters import choice, count, integer, unbounded
 from ._resources import Resources
 from ._types import Found, MatrixLike, Rows
 
@@ -36,6 +36,10 @@ _MINKOWSKI = {1.0: "manhattan", 2.0: "euclidean"}
 class NeighborSearch(Estimator):
     """The base of the neighbor estimators."""
 
+    _family = Family(
+        "neighbors",
+        {"count": Parameter("n_neighbors", lambda name, k: 1 if k is None else count(name, k))},
+    )
     _noted = (*Estimator._noted, "effective_metric_")
     #: The training matrix of a precomputed metric, which only a query with X=None reads.
     _distances: Rows | None = None
@@ -84,7 +88,6 @@ class NeighborSearch(Estimator):
         # The search is exact whatever these are, so they are only checked.
         choice("algorithm", self.algorithm, ("auto", "ball_tree", "kd_tree", "brute"))
         integer("leaf_size", self.leaf_size, 1)
-        count = 1 if self.n_neighbors is None else integer("n_neighbors", self.n_neighbors, 1)
         self.effective_metric_ = self._effective_metric()
         metric, function = self._core_metric(data.rows)
         self._distances = None
@@ -92,15 +95,11 @@ class NeighborSearch(Estimator):
             check_non_negative(_dense_distances(data.rows), type(self).__name__)
             self._distances = data.rows
         elif function:
-            # Of its training distances the core needs only the shape, so none is computed.
+            # The core needs only the shape of the training distances, so none is computed.
             self._callable = function, function.checked(data.rows).copy()
             data = data._replace(rows=sparse.csr_matrix((data.rows.shape[0],) * 2))
-        settings: _native.NeighborSettings = {
-            "count": count,
-            "metric": json.dumps(metric),
-            "weighting": json.dumps(weighting),
-        }
-        return self._adopt(_native.fit_neighbors(data, self._resources(), settings))
+        params = self._family.params(self, metric=metric, weighting=weighting)
+        return self._adopt(_native.fit(data, self._resources(), params))
 
     def _effective_metric(self) -> Any:
         if callable(self.metric):
@@ -153,18 +152,18 @@ class NeighborSearch(Estimator):
 
     def _nearest(self, X: MatrixLike | None, n_neighbors: int | None) -> Found:
         rows = self._own_rows() if X is None else self._queries(X)
-        count = integer("n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors, 1)
-        if count + (X is None) > self.n_samples_fit_:
+        k = integer("n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors, 1)
+        if k + (X is None) > self.n_samples_fit_:
             relation = "<" if X is None else "<="
             raise ValueError(
-                f"Expected n_neighbors {relation} n_samples_fit, but n_neighbors = {count} and "
+                f"Expected n_neighbors {relation} n_samples_fit, but n_neighbors = {k} and "
                 f"n_samples_fit = {self.n_samples_fit_}"
             )
         if X is not None:
-            return self._search(partial(Model.nearest, count=count), rows)
-        found = self._search(partial(Model.nearest, count=count + 1), rows)
-        others = _others(found).reshape(-1, count + 1)
-        # A row with many earlier twins does not find itself, and drops its furthest instead.
+            return self._search(partial(Model.nearest, count=k), rows)
+        found = self._search(partial(Model.nearest, count=k + 1), rows)
+        others = _others(found).reshape(-1, k + 1)
+        # A row with many earlier copies does not find itself, so its farthest neighbor is dropped.
         others[others.all(axis=1), -1] = False
         return _select(found, others.ravel())
 
@@ -178,12 +177,11 @@ class NeighborSearch(Estimator):
 
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        own = model.parameters
         kernel = {"kernel": argument_for(model.kernel)} if model.kernel else {}
-        return {"n_neighbors": int(own["neighbors"]), "metric": own["metric"], **kernel}
+        return super()._parameters_of(model) | {"metric": name_of(model, "metric"), **kernel}
 
     def _restore(self, model: Model, attributes: dict[str, Any]) -> Self:
-        self.effective_metric_ = model.parameters["metric"]
+        self.effective_metric_ = name_of(model, "metric")
         return super()._restore(model, attributes)
 
 
@@ -268,6 +266,12 @@ class NearestNeighbors(NeighborSearch):
         radius = unbounded("radius", self.radius if radius is None else radius)
         found = self._search(partial(Model.within, radius=radius), rows)
         return _select(found, _others(found)) if X is None else found
+
+
+def name_of(model: Model, field: str) -> str:
+    """The name of a model's metric or weighting. One that holds a kernel comes as a dict."""
+    value = model.params[field]
+    return value if isinstance(value, str) else "kernel"
 
 
 def _dense_distances(rows: Rows) -> Rows:

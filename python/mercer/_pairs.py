@@ -11,7 +11,7 @@ from ._types import Floats, Indices
 
 
 def by_pair(values: Floats, order: Indices) -> Floats:
-    """Reorder a last axis that runs over the pairs i < j. A pair that turns round changes sign."""
+    """Reorder a last axis that runs over the pairs i < j. A pair that is reversed changes sign."""
     pairs = np.triu_indices(len(order), 1)
     position = np.zeros((len(order), len(order)), np.intp)
     position[pairs] = np.arange(values.shape[-1])

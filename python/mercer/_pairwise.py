@@ -45,7 +45,7 @@ def pairwise_kernels(
         return cast(Floats, PairFunction.checked(X))
     if (unknown := kwds.keys() - parameters_of(metric)) and not filter_params:
         raise TypeError(f"the kernel {metric!r} does not take {', '.join(sorted(unknown))}")
-    return _native.kernel_matrix(kernel.json, X, Y, resources)
+    return _native.kernel_matrix(kernel.tree, X, Y, resources)
 
 
 def kernel_matmul(
@@ -77,7 +77,7 @@ def kernel_matmul(
         blocks = chosen.function.batches(X, Z, resources)
         product = np.concatenate([block @ columns for block, _ in blocks])
     else:
-        product = _native.kernel_product(chosen.json, X, Z, columns, resources)
+        product = _native.kernel_product(chosen.tree, X, Z, columns, resources)
     if X.dtype == Z.dtype == getattr(V, "dtype", None) == np.float32:
         product = product.astype(np.float32)
     return product[:, 0] if np.ndim(V) == 1 else product

@@ -1,13 +1,44 @@
-"""Checks of parameters. Each returns a plain Python value, or raises a ValueError that names it."""
+"""Checks of arguments. Each returns a plain Python value, or raises a ValueError that names it.
+
+The core checks the range of a model's own parameters, so for those only the type is checked here.
+"""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ._types import Seed
+
+
+def real(name: str, value: Any) -> float:
+    if isinstance(value, Real):
+        return float(value)
+    raise ValueError(f"{name} must be a number, not {value!r}")
+
+
+def reals(name: str, values: Any) -> list[float]:
+    """One number or a sequence of them, as a list."""
+    return [real(name, value) for value in np.ravel(values).tolist()]
+
+
+def count(name: str, value: Any) -> int:
+    """A whole number that the core can hold."""
+    if isinstance(value, Real) and 0 <= float(value) < 2**32 and float(value).is_integer():
+        return int(float(value))
+    raise ValueError(f"{name} must be a positive whole number below 2**32, not {value!r}")
+
+
+def optional(check: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
+    """The same check, which also lets None pass."""
+    return lambda name, value: None if value is None else check(name, value)
+
+
+def one_of(options: Mapping[str, str]) -> Callable[[str, Any], str]:
+    """A check for a choice, which gives the core's name for it."""
+    return lambda name, value: options[choice(name, value, options)]
 
 
 def number(name: str, value: Any, least: float = -math.inf) -> float:

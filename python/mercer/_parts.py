@@ -21,15 +21,15 @@ class Batches(NamedTuple):
 
 
 class Cluster(Protocol):
-    """Rows on other machines, each part of which runs `_native.answer`."""
+    """Rows on other machines, each part of which runs `_native.reply`."""
 
     rows: int
 
     def share(self, basis: bytes) -> None:
-        """Give every part the basis for the questions that follow."""
+        """Give every part the basis for the requests that follow."""
 
-    def ask(self, question: bytes) -> bytes:
-        """The parts' answers, combined in their order by `_native.merge`."""
+    def send(self, request: bytes) -> bytes:
+        """The parts' replies, combined in their order by `_native.merge`."""
 
 
 Parts: TypeAlias = Batches | Cluster

@@ -11,10 +11,11 @@ from sklearn.exceptions import NotFittedError
 
 from . import _native
 from ._expansion import FullExpansion
+from ._family import SOLVER_OPTIONS, Family, Parameter
 from ._input import Data
-from ._kernel_argument import KernelLike, argument_for
+from ._kernel_argument import KernelLike
 from ._native import Model
-from ._parameters import choice, flag, limit, number, seed
+from ._parameters import choice, count, flag, optional, real
 from ._ridge import KernelRidge
 from ._transformer import Transformer
 from ._types import Floats, MatrixLike, Rows, Seed
@@ -54,6 +55,14 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, Transformer, FullExpansion):
     array([-10.,  -5.,  15.])
     """
 
+    _family = Family(
+        "pca",
+        {
+            "components": Parameter("n_components", optional(count)),
+            **SOLVER_OPTIONS,
+            "tolerance": Parameter("tol", lambda name, value: real(name, value) or None),
+        },
+    )
     _two_rows = True
     _inverse: KernelRidge | None = None
 
@@ -116,7 +125,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, Transformer, FullExpansion):
     @property
     def gamma_(self) -> float:
         """The kernel's γ as a number, or 1/d for a kernel that has none."""
-        kernel = argument_for(str(self._model.kernel))
+        kernel = self._fitted_kernel()
         return getattr(kernel, "gamma", 1 / self._model.features)
 
     @property
@@ -142,19 +151,13 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, Transformer, FullExpansion):
         if inverts and (self.kernel == "precomputed" or sparse.issparse(rows)):
             raise ValueError("fit_inverse_transform needs dense rows, and no precomputed kernel")
         kernel, data, resources = self._kernel_problem(Data(rows))
-        settings: _native.PcaSettings = {
-            "kernel": kernel,
-            "components": limit("n_components", self.n_components),
-            "tolerance": number("tol", self.tol, 0) or None,
-            "max_iterations": limit("max_iter", self.max_iter),
-            "seed": seed(self.random_state),
-        }
-        return self._adopt(_native.fit_pca(data, resources, settings))._fit_inverse()
+        params = self._family.params(self, kernel=kernel)
+        return self._adopt(_native.fit(data, resources, params))._fit_inverse()
 
     def _fit_inverse(self) -> Self:
         self._inverse = None
         if self.fit_inverse_transform:
-            kernel = self.kernel if self._callable else argument_for(str(self._model.kernel))
+            kernel = self.kernel if self._callable else self._fitted_kernel()
             shared = ("alpha", "kernel_params", "device", "n_jobs", "memory_limit", "verbose")
             ridge = KernelRidge(kernel=kernel, **{name: getattr(self, name) for name in shared})
             self._inverse = ridge.fit(self._coordinates(), self.X_fit_)
@@ -166,10 +169,6 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, Transformer, FullExpansion):
                 "the inverse transform needs a fit with fit_inverse_transform=True"
             )
         return self._inverse
-
-    @classmethod
-    def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        return super()._parameters_of(model) | {"n_components": len(model.eigenvalues)}
 
     def _restore(self, model: Model, attributes: dict[str, Any]) -> Self:
         # A file holds one model, and the inverse follows from it.

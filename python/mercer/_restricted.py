@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 from . import _native
 from ._base import Classifier
 from ._expansion import FullExpansion
+from ._family import SOLVER_OPTIONS, Parameter
 from ._input import Data
 from ._mapped import is_large_map, row_bytes, slices
 from ._native import Model
-from ._parameters import flag, limit, number, seed
+from ._parameters import count, flag, optional
 from ._parts import Batches, Encoder, Parts, Tally, tally
-from ._resources import Resources
 from ._types import Floats, MatrixLike
 
 if TYPE_CHECKING:
@@ -27,6 +27,13 @@ if TYPE_CHECKING:
 
 #: The labels that are counted at a time.
 _TALLIED = 1 << 20
+
+#: The parameters that ridge and logistic regression share.
+SHARED_PARAMETERS = {
+    "intercept": Parameter("fit_intercept", flag),
+    "centers": Parameter("n_centers", optional(count)),
+    **SOLVER_OPTIONS,
+}
 
 
 class Restrictable(FullExpansion):
@@ -38,43 +45,33 @@ class Restrictable(FullExpansion):
         return self._shaped(self._for_every_row(self._model.coefficients))
 
     def _fit(self, data: Data | Parts) -> Self:
-        raise NotImplementedError
-
-    def _shared_settings(self, kernel: str) -> _native.SharedSettings:
-        return {
-            "kernel": kernel,
-            "intercept": flag("fit_intercept", self.fit_intercept),
-            "centers": limit("n_centers", self.n_centers),
-            "tolerance": None if self.tol is None else number("tol", self.tol, 0),
-            "max_iterations": limit("max_iter", self.max_iter),
-            "seed": seed(self.random_state),
-        }
-
-    def _problem(self, data: Data | Parts) -> tuple[str, Data | Parts, Resources]:
         if isinstance(data, Data):
-            return self._kernel_problem(data)
-        if (kernel := self._kernel_choice()).function:
-            raise ValueError("a callable kernel needs rows that are in memory")
-        return kernel.json, data, self._resources()
+            kernel, data, resources = self._kernel_problem(data)
+        else:
+            (kernel, function), resources = self._kernel_choice(), self._resources()
+            if function:
+                raise ValueError("a callable kernel needs rows that are in memory")
+        return self._adopt(_native.fit(data, resources, self._family.params(self, kernel=kernel)))
 
     def _parts(self, X: MatrixLike, y: Any, sample_weight: Any) -> Parts | None:
-        """Begin a fit to rows that are not to be held whole, if these are such rows."""
+        """Begin a fit that reads X in parts. Give None if X is to be held in memory instead."""
         streams = self.n_centers is not None and self.kernel != "precomputed"
         if not (streams and y is not None and is_large_map(X, self._resources)):
             return None
         y, weights = np.asanyarray(y), np.asanyarray(sample_weight)
         check_consistent_length(X, y, weights if weights.ndim else None)
 
-        def answers(rows: int) -> Iterator[tuple[Any, Any]]:
+        def targets_and_weights(rows: int) -> Iterator[tuple[Any, Any]]:
             each = slices(weights, rows) if weights.ndim else repeat(sample_weight)
             return zip(slices(y, rows), each, strict=False)
 
         def batches(size: int) -> Iterator[Data]:
             rows = max(size // row_bytes(X), 1)
-            for part, rest in zip(slices(X, rows), answers(rows), strict=True):
+            for part, rest in zip(slices(X, rows), targets_and_weights(rows), strict=True):
                 yield encoder(part, *rest)
 
-        encoder = self._begin(X[:1], y.ndim, lambda: [tally(*part) for part in answers(_TALLIED)])
+        tallies = (tally(*part) for part in targets_and_weights(_TALLIED))
+        encoder = self._begin(X[:1], y.ndim, lambda: tallies)
         return Batches(batches)
 
     def _begin(
@@ -90,14 +87,6 @@ class Restrictable(FullExpansion):
         encoder = Encoder.of(tallies(), self.class_weight)
         self.classes_ = encoder.classes
         return encoder
-
-    @classmethod
-    def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        centers = model.parameters.get("centers")
-        return super()._parameters_of(model) | {
-            "n_centers": int(centers) if centers else None,
-            "fit_intercept": model.parameters["intercept"] == "true",
-        }
 
 
 class RestrictableClassifier(Classifier, Restrictable):

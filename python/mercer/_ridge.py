@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from . import _native
-from ._input import ClassWeight, Data
+from ._family import Family, Parameter
+from ._input import ClassWeight
 from ._intervals import Intervals
 from ._kernel_argument import KernelLike
 from ._native import Model
-from ._parameters import choice, numbers
-from ._parts import Parts
-from ._restricted import Restrictable, RestrictableClassifier
+from ._parameters import one_of, reals
+from ._restricted import SHARED_PARAMETERS, Restrictable, RestrictableClassifier
 from ._types import Floats, MatrixLike, Seed
 
 if TYPE_CHECKING:
@@ -25,19 +23,14 @@ _SOLVERS = {"auto": "auto", "cholesky": "cholesky", "primal": "primal", "cg": "c
 
 
 class _Ridge(Restrictable):
-    def _fit(self, data: Data | Parts) -> Self:
-        kernel, data, resources = self._problem(data)
-        settings = self._settings(kernel, numbers("alpha", self.alpha, 0))
-        return self._adopt(_native.fit_ridge(data, resources, settings))
-
-    def _settings(self, kernel: str, alphas: list[float]) -> _native.RidgeSettings:
-        solver = json.dumps(_SOLVERS[choice("solver", self.solver, _SOLVERS)])
-        return {**self._shared_settings(kernel), "alphas": alphas, "solver": solver}
-
-    @classmethod
-    def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        alphas = [float(alpha) for alpha in model.parameters["alpha"].split(",")]
-        return super()._parameters_of(model) | {"alpha": alphas[0] if len(alphas) == 1 else alphas}
+    _family = Family(
+        "ridge",
+        {
+            "alphas": Parameter("alpha", reals, lambda own: own[0] if len(own) == 1 else own),
+            "solver": Parameter("solver", one_of(_SOLVERS)),
+            **SHARED_PARAMETERS,
+        },
+    )
 
 
 class RidgeRegressor(MultiOutputMixin, RegressorMixin, Intervals, _Ridge):
@@ -49,7 +42,8 @@ class RidgeRegressor(MultiOutputMixin, RegressorMixin, Intervals, _Ridge):
         """f at each row of X, of shape (n,) or (n, targets) as y was.
 
         With `return_std`, also its standard deviation under the Gaussian process with this kernel
-        and noise of variance α. Each call solves the model's system again, so batch the rows.
+        and noise of variance α. Each call solves the model's system again, so pass many rows
+        at once.
         """
         predicted = self._shaped(self._evaluate(Model.scores, X))
         if not return_std:

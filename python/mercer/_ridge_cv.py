@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ from sklearn.model_selection import GroupKFold, LeaveOneOut
 
 from . import _native
 from ._kernel_argument import KernelLike
-from ._parameters import choice, flag, integer, numbers
+from ._parameters import choice, flag, integer, numbers, seed
 from ._ridge import RidgeRegressor
 from ._tuned import Tuned, group_codes
 from ._types import Floats, MatrixLike, Seed
@@ -30,7 +29,7 @@ class KernelRidgeCV(RidgeRegressor, Tuned):
     Parameters
     ----------
     alphas : floats, or "search"
-        The penalties to try. "search" goes on for as long as the best is on the edge.
+        The penalties to try. "search" extends its grid for as long as the best is at an end.
     gammas : floats, "scale", "auto" or "search"
         The values of γ to try, or one rule for it. Numbers replace a kernel object's own γ.
     cv : int, splitter, iterable of (train, test), "loo" or None
@@ -38,9 +37,9 @@ class KernelRidgeCV(RidgeRegressor, Tuned):
         keep a group's rows together. None is "loo" where that is quick, which is up to about 3,000
         rows and no groups, and otherwise five shuffled folds.
     scoring : str or callable
-        One of scikit-learn's names, or a function of (estimator, X, y), which gets a stand-in that
-        predicts just those rows. None is R². It is averaged over the splits, except that "loo" and
-        None score all the rows together.
+        One of scikit-learn's names, or a function of (estimator, X, y), whose estimator can
+        predict only the held-out rows X. None is R². It is averaged over the splits, except that
+        "loo" and None score all the rows together.
     alpha_per_target : bool
         Whether each target gets its own α. They share γ.
 
@@ -99,7 +98,7 @@ class KernelRidgeCV(RidgeRegressor, Tuned):
         is_loo = isinstance(self.cv, str) and bool(choice("cv", self.cv, ["loo"]))
         if isinstance(self.cv, LeaveOneOut):
             is_loo, codes = True, None
-        score, scorer = self._judging(data.rows, data)
+        score, scorer = self._scoring(data.rows, data)
         cv, splits = None if is_loo else self.cv, None
         if groups is not None and np.isscalar(cv):
             cv = GroupKFold(integer("cv", cv, 2))
@@ -116,9 +115,11 @@ class KernelRidgeCV(RidgeRegressor, Tuned):
             "groups": codes if cv is None else None,
             "score": score,
             "scorer": scorer,
+            "seed": seed(self.random_state),
         }
         kernel, data, resources = self._kernel_problem(data)
-        return self._adopt(_native.tune_ridge(data, resources, self._settings(kernel, [1.0]), grid))
+        params = self._family.params(self, kernel=kernel, alphas=[1.0], seed=grid["seed"])
+        return self._adopt(_native.tune_ridge(data, resources, params, grid))
 
     @property
     def alpha_(self) -> float | Floats:
@@ -130,7 +131,7 @@ class KernelRidgeCV(RidgeRegressor, Tuned):
     @property
     def gamma_(self) -> float | None:
         """The model's γ, or None if its kernel is not one with a single γ."""
-        gamma: float | None = json.loads(self._model.kernel or "").get("leaf", {}).get("gamma")
+        gamma: float | None = (self._model.kernel or {}).get("leaf", {}).get("gamma")
         return self._tuning()["chosen"].get("gamma") if gamma is None else gamma
 
     @property

@@ -17,7 +17,7 @@ from ._input import ClassWeight, class_factors
 from ._kernel_argument import KernelLike
 from ._native import Model
 from ._parameters import choice, flag
-from ._svm import Machine
+from ._svm import BaseSVM
 from ._types import Floats, Indices, MatrixLike, Rows, Seed
 
 if TYPE_CHECKING:
@@ -35,8 +35,8 @@ def _has_probabilities(estimator: _OneAgainstOne) -> bool:
 _if_probability: Callable[[F], F] = available_if(_has_probabilities)
 
 
-class _OneAgainstOne(Classifier, Machine):
-    _noted = (*Machine._noted, "class_weight_", "_order")
+class _OneAgainstOne(Classifier, BaseSVM):
+    _noted = (*BaseSVM._noted, "class_weight_", "_order")
     #: The native model's position for each of `classes_`.
     _order: Indices
 
@@ -46,8 +46,8 @@ class _OneAgainstOne(Classifier, Machine):
         data = self._classification_data(X, labels).weighted(sample_weight)
         self.class_weight_ = class_factors(self.class_weight, self.classes_, data)
         self._order = np.arange(len(self.classes_))
-        probabilities = flag("probability", self.probability)
-        return self._fit(data, probabilities=probabilities, break_ties=self._breaks_ties())
+        self._breaks_ties()  # It refuses `break_ties` with "ovo".
+        return self._fit(data)
 
     def predict(self, X: MatrixLike) -> NDArray[Any]:
         """The class with the most votes for each row of X, of shape (n,)."""
@@ -140,7 +140,7 @@ class _OneAgainstOne(Classifier, Machine):
         return super()._explanation(parts)
 
     def _signed_columns(self) -> list[int]:
-        """Each pair's native column, counted from 1, and negative if the pair is turned round."""
+        """Each pair's native column, counted from 1, and negative if the pair is reversed."""
         columns = np.arange(1.0, len(self._model.intercepts) + 1)
         return [int(column) for column in _pairs.by_pair(columns, self._order)]
 
@@ -156,10 +156,7 @@ class _OneAgainstOne(Classifier, Machine):
 
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        return super()._parameters_of(model) | {
-            "probability": model.has_probabilities,
-            "break_ties": "break_ties" in model.parameters,
-        }
+        return super()._parameters_of(model) | {"probability": model.has_probabilities}
 
     def _restore(self, model: Model, attributes: dict[str, Any]) -> Self:
         super()._restore(model, attributes)
@@ -193,7 +190,7 @@ class SVC(_OneAgainstOne):
     decision_function_shape : {"ovr", "ovo"}
         Whether `decision_function` has a column for each class or for each pair.
     break_ties : bool
-        Whether classes with equal votes are told apart by their margins, or the first wins.
+        Whether a tie in the votes is broken by the margins. Otherwise the first class wins.
     random_state : int or RandomState
         Seeds the folds behind the probabilities.
     device, n_jobs, memory_limit, verbose
@@ -234,8 +231,8 @@ class SVC(_OneAgainstOne):
 class NuSVC(_OneAgainstOne):
     """`SVC` that finds its own C from `nu`.
 
-    For each pair of classes, at most a share `nu` of the rows lie within or beyond the margin, and
-    at least that share are support vectors. It may be at most twice the smaller class's share.
+    For each pair of classes, at most a fraction `nu` of the rows violate the margin, and at least
+    that fraction are support vectors. It may be at most twice the smaller class's fraction.
 
     >>> NuSVC(nu=0.5).fit([[0], [1], [5], [6]], ["a", "a", "b", "b"]).predict([[2], [4]]).tolist()
     ['a', 'b']

@@ -11,19 +11,35 @@ from sklearn.base import OutlierMixin, RegressorMixin
 
 from . import _native
 from ._expansion import KernelEstimator
+from ._family import Family, Parameter
 from ._input import Data
 from ._intervals import Intervals
 from ._kernel_argument import KernelLike
 from ._native import Model
-from ._parameters import integer, number, seed, unbounded
+from ._parameters import count, flag, real, seed
 from ._types import Floats, MatrixLike, Rows
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class Machine(KernelEstimator):
+class BaseSVM(KernelEstimator):
     """One of LIBSVM's five problems. The data, and which of C, ν and ε it has, tell them apart."""
+
+    _family = Family(
+        "svm",
+        {
+            "c": Parameter("C", real),
+            "nu": Parameter("nu", real),
+            "epsilon": Parameter("epsilon", real),
+            "break_ties": Parameter("break_ties", flag),
+            "probabilities": Parameter("probability", flag),
+            "tolerance": Parameter("tol", real),
+            "max_iterations": Parameter(
+                "max_iter", lambda name, value: None if value == -1 else count(name, value)
+            ),
+        },
+    )
 
     @property
     def support_(self) -> NDArray[np.int32]:
@@ -73,38 +89,19 @@ class Machine(KernelEstimator):
     def _like_rows(self, values: Floats) -> Rows:
         return sparse.csr_matrix(values) if self._model.is_sparse else values
 
-    def _fit(self, data: Data, *, probabilities: bool = False, break_ties: bool = False) -> Self:
+    def _fit(self, data: Data) -> Self:
         kernel, data, resources = self._kernel_problem(data)
-        settings: _native.SvmSettings = {
-            "kernel": kernel,
-            "c": self._own("C"),
-            "nu": self._own("nu"),
-            "epsilon": self._own("epsilon"),
-            "probabilities": probabilities,
-            "break_ties": break_ties,
-            "tolerance": number("tol", self.tol, 0),
-            "max_iterations": (
-                None if self.max_iter == -1 else integer("max_iter", self.max_iter, 1)
-            ),
-            "seed": seed(self.random_state) if probabilities else 0,
-        }
-        return self._adopt(_native.fit_svm(data, resources, settings))
-
-    def _own(self, name: str) -> float | None:
-        return unbounded(name, getattr(self, name)) if hasattr(self, name) else None
+        # Only the probabilities are random, so without them no seed is drawn.
+        drawn = seed(self.random_state) if getattr(self, "probability", False) else 0
+        params = self._family.params(self, kernel=kernel, seed=drawn)
+        return self._adopt(_native.fit(data, resources, params))
 
     @classmethod
     def _accepts(cls, model: Model) -> bool:
-        return super()._accepts(model) and hasattr(cls(), "nu") == ("nu" in model.parameters)
-
-    @classmethod
-    def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        known = model.parameters.keys() & {"C", "nu", "epsilon"}
-        numbers = {name: float(model.parameters[name]) for name in known}
-        return super()._parameters_of(model) | numbers
+        return super()._accepts(model) and hasattr(cls(), "nu") == (model.params["nu"] is not None)
 
 
-class _Regressor(RegressorMixin, Intervals, Machine):
+class _Regressor(RegressorMixin, Intervals, BaseSVM):
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X of shape (n, d) and y of shape (n,)."""
         data = self._regression_data(X, y, multi_output=False)
@@ -149,8 +146,8 @@ class SVR(_Regressor):
 class NuSVR(_Regressor):
     """`SVR` that finds its own ε, at a cost of C·ν·Σsᵢ for each unit of it.
 
-    At most a share `nu` of the rows lie outside the tube, and at least that share are support
-    vectors. The other parameters are those of `SVC`.
+    At most a fraction `nu` of the rows lie outside the tube, and at least that fraction are
+    support vectors. The other parameters are those of `SVC`.
 
     >>> NuSVR(kernel="linear", C=10).fit([[0], [1], [2]], [0, 2, 4]).predict([[3]]).round(3)
     array([6.])
@@ -177,11 +174,11 @@ class NuSVR(_Regressor):
         self._store(locals())
 
 
-class OneClassSVM(OutlierMixin, Machine):
+class OneClassSVM(OutlierMixin, BaseSVM):
     """Minimize Σ sᵢ·max(0, ρ − f(xᵢ)) − ν·Σsᵢ·ρ + ½‖f‖². A row is an outlier where f < ρ.
 
-    At most a share `nu` of the training rows are outliers, and at least that share are support
-    vectors. The other parameters are those of `SVC`.
+    At most a fraction `nu` of the training rows are outliers, and at least that fraction are
+    support vectors. The other parameters are those of `SVC`.
 
     >>> OneClassSVM(nu=0.1).fit([[0], [1], [2], [3]]).predict([[3], [9]]).tolist()
     [1, -1]

@@ -1,7 +1,6 @@
 """What the tuners share: scikit-learn's scorers and splitters, and the record of a search."""
 
 import copy
-import json
 import os
 from collections.abc import Callable
 from typing import Any
@@ -48,12 +47,11 @@ class Tuned(Estimator):
 
     @property
     def best_score_(self) -> float:
-        """The cross-validated score of `best_params_`. They won by it, so it flatters them."""
+        """The cross-validated score of `best_params_`. It is optimistic, since it chose them."""
         return float(self._signed(self._tuning()["best_score"]))
 
     def _tuning(self) -> dict[str, Any]:
-        tuning: dict[str, Any] = json.loads(self._model.tuning or "")
-        return tuning
+        return self._model.tuning or {}
 
     def _signed(self, scores: Any) -> Floats:
         is_error = self._tuning()["score"] in ("mse", "rmse", "mae", "log_loss")
@@ -75,18 +73,18 @@ class Tuned(Estimator):
             "rank_test_score": ranks.astype(np.int32),
         }
 
-    def _judging(self, X: MatrixLike, data: Data) -> tuple[str, "_Scorer | None"]:
-        """The core's score as JSON, and the scorer that takes its place if `scoring` is another."""
+    def _scoring(self, X: MatrixLike, data: Data) -> tuple[str, "_Scorer | None"]:
+        """The name of the core's score, and the scorer that replaces it if the core lacks it."""
         usual = "accuracy" if is_classifier(self) else "r2"
         score = None if callable(self.scoring) else _SCORES.get(self.scoring or usual)
-        return json.dumps(score or usual), None if score else _Scorer(self, X, data)
+        return score or usual, None if score else _Scorer(self, X, data)
 
     def _splits(self, cv: Any, X: MatrixLike, data: Data, groups: Any) -> list[tuple[Any, Any]]:
         rows = np.arange(data.rows.shape[0], dtype=np.uintp)
-        pairs = check_cv(cv).split(X, self._truth(data), groups)
+        pairs = check_cv(cv).split(X, self._given_target(data), groups)
         return [(rows[train], rows[test]) for train, test in pairs]
 
-    def _truth(self, data: Data) -> NDArray[Any]:
+    def _given_target(self, data: Data) -> NDArray[Any]:
         """The target, as the user gave it."""
         if data.labels:
             return np.asarray(self.classes_[data.labels[1]])
@@ -102,7 +100,7 @@ def group_codes(groups: ArrayLike | None, data: Data) -> Any:
 
 
 class _HeldOut(BaseEstimator):
-    """Stands for the models that did not see some rows, and gives their outputs."""
+    """A stand-in estimator, which gives the held-out predictions to a scikit-learn scorer."""
 
     def __init__(self, outputs: Floats) -> None:
         self.outputs = outputs
@@ -133,7 +131,7 @@ class _Scorer:
     """A scikit-learn scorer, as the core calls it. A classifier's outputs are log probabilities."""
 
     def __init__(self, tuner: Tuned, X: MatrixLike, data: Data) -> None:
-        self.scorer, self.X, self.y = get_scorer(tuner.scoring), X, tuner._truth(data)
+        self.scorer, self.X, self.y = get_scorer(tuner.scoring), X, tuner._given_target(data)
         self.weights, self.classes = data.weights, tuner.classes_ if data.labels else None
 
     def __call__(self, rows: Indices, target: int | None, outputs: Floats) -> float:

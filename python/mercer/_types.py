@@ -14,3 +14,5 @@ Indices: TypeAlias = NDArray[np.intp]
 #: Each query's neighbors as the parts of a CSR matrix: distances, row numbers and offsets.
 Found: TypeAlias = tuple[Floats, Indices, Indices]
 Seed: TypeAlias = int | np.random.RandomState | None
+#: A kernel, as the core and the model file describe it.
+KernelTree: TypeAlias = dict[str, Any]

@@ -18,7 +18,7 @@ from ._input import ClassWeight, Data
 from ._intervals import Intervals
 from ._kernel_argument import KernelLike
 from ._native import Model
-from ._neighbors import NeighborSearch
+from ._neighbors import NeighborSearch, name_of
 from ._parameters import choice
 from ._types import Floats, MatrixLike
 
@@ -28,10 +28,10 @@ if TYPE_CHECKING:
 Weights: TypeAlias = str | Callable[[Floats], Floats] | None
 
 
-class _Voters(MultiOutputMixin, NeighborSearch, Explains):
+class _NeighborPredictor(MultiOutputMixin, NeighborSearch, Explains):
     """The core averages the neighbors' targets, in the way that was fixed by the fit.
 
-    scikit-learn allows three things more: callable weights, X=None, and a change of `n_neighbors`
+    scikit-learn allows three more things: callable weights, X=None, and a change of `n_neighbors`
     or `weights` with no new fit. For those the core only searches, and the average is taken here.
     """
 
@@ -41,7 +41,7 @@ class _Voters(MultiOutputMixin, NeighborSearch, Explains):
     #: Whether the rows are known to weigh the same. Only Python's own files say so.
     _is_unweighted = False
 
-    def _fit_voters(self, data: Data) -> Self:
+    def _fit_predictor(self, data: Data) -> Self:
         self._rule = [self.n_neighbors, None if callable(self.weights) else self.weights]
         weights = self._rule[1] or "uniform"
         self._is_unweighted = data.weights is None and not data.balanced
@@ -99,16 +99,14 @@ class _Voters(MultiOutputMixin, NeighborSearch, Explains):
 
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        weighting = model.parameters["weighting"]
-        weights = weighting if weighting in ("uniform", "distance") else "kernel"
-        return super()._parameters_of(model) | {"weights": weights}
+        return super()._parameters_of(model) | {"weights": name_of(model, "weighting")}
 
     def _restore(self, model: Model, attributes: dict[str, Any]) -> Self:
         self._rule = [self.n_neighbors, self.weights]
         return super()._restore(model, attributes)
 
 
-class KNeighborsRegressor(RegressorMixin, Intervals, _Voters):
+class KNeighborsRegressor(RegressorMixin, Intervals, _NeighborPredictor):
     """The mean target of the k nearest training rows.
 
     `weights` is "uniform", "distance" for 1/d, "kernel" for k(x, z), or a function from the (n, k)
@@ -144,7 +142,7 @@ class KNeighborsRegressor(RegressorMixin, Intervals, _Voters):
 
         A row of weight s counts as s rows, both toward k and in the mean.
         """
-        return self._fit_voters(self._regression_data(X, y).weighted(sample_weight))
+        return self._fit_predictor(self._regression_data(X, y).weighted(sample_weight))
 
     def predict(self, X: MatrixLike | None) -> Floats:
         """The mean for each row of X, or with None for each training row without itself."""
@@ -155,7 +153,7 @@ class KNeighborsRegressor(RegressorMixin, Intervals, _Voters):
         return model.targets is not None
 
 
-class KNeighborsClassifier(Classifier, _Voters):
+class KNeighborsClassifier(Classifier, _NeighborPredictor):
     """The vote of the k nearest training rows. A tie goes to the lowest class.
 
     The parameters are those of `KNeighborsRegressor`. `class_weight` is "balanced" or a dict from
@@ -205,7 +203,7 @@ class KNeighborsClassifier(Classifier, _Voters):
             data = self._classification_data(X, vector)
         else:
             data = Data(X, self._indicators(labels))
-        return self._fit_voters(data.weighted(sample_weight))
+        return self._fit_predictor(data.weighted(sample_weight))
 
     def predict(self, X: MatrixLike | None) -> NDArray[Any]:
         """The label of each row of X, or with None of each training row without itself."""

@@ -1,9 +1,9 @@
 """Ridge and logistic regression with centers, over Dask arrays and data frames.
 
 The estimators take the parameters of Mercer's own, and need `n_centers`. With a `distributed`
-client the rows stay on their workers, and a fit outlives the loss of one. Without a client, chunks
-are computed here, in turn, for each pass. Predictions for a Dask collection are a lazy Dask array.
-`save` writes an ordinary model, which loads without Dask.
+client the rows stay on their workers, and a fit survives the loss of a worker. Without a client,
+chunks are computed in this process, in turn, for each pass. Predictions for a Dask collection are a
+lazy Dask array. `save` writes an ordinary model, which loads without Dask.
 
 >>> import dask.array as da
 >>> X = da.linspace(0, 5, 1000, chunks=250)[:, None]

@@ -16,7 +16,6 @@ array([[ 2.   ,  0.736],
 
 from __future__ import annotations
 
-import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import reduce
@@ -30,7 +29,7 @@ from sklearn.base import BaseEstimator
 from . import _native, _parameters
 from ._input import as_rows
 from ._resources import Resources
-from ._types import Floats, MatrixLike
+from ._types import Floats, KernelTree, MatrixLike
 
 __all__ = [
     "RBF",
@@ -60,7 +59,7 @@ class Kernel(BaseEstimator, ABC):
         """The (n, m) matrix of k between the n rows of X and the m rows of Z, or of X again."""
         X = as_rows(X)
         Z = X if Z is None else as_rows(Z, "Z")
-        return _native.kernel_matrix(json.dumps(self._tree()), X, Z, Resources.of())
+        return _native.kernel_matrix(self._tree(), X, Z, Resources.of())
 
     def __add__(self, other: Kernel) -> Kernel:
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
@@ -78,7 +77,7 @@ class Kernel(BaseEstimator, ABC):
         return all(np.array_equal(value, vars(other)[name]) for name, value in vars(self).items())
 
     @abstractmethod
-    def _tree(self) -> dict[str, Any]:
+    def _tree(self) -> KernelTree:
         """The checked kernel, as the core and the model file describe it."""
 
 
@@ -88,7 +87,7 @@ class _Named(Kernel):
 
     length_scale: ArrayLike | None = field(default=None, kw_only=True)
 
-    def _tree(self) -> dict[str, Any]:
+    def _tree(self) -> KernelTree:
         name = next(name for name, kind in _BY_NAME.items() if isinstance(self, kind))
         leaf: dict[str, Any] = {"name": name}
         if hasattr(self, "gamma"):
@@ -182,7 +181,7 @@ class Sum(Kernel):
     k1: Kernel
     k2: Kernel
 
-    def _tree(self) -> dict[str, Any]:
+    def _tree(self) -> KernelTree:
         _check_size(self)
         return _join("sum", self.k1, self.k2)
 
@@ -197,7 +196,7 @@ class Product(Kernel):
     k1: Kernel
     k2: Kernel
 
-    def _tree(self) -> dict[str, Any]:
+    def _tree(self) -> KernelTree:
         _check_size(self)
         return _join("product", self.k1, self.k2)
 
@@ -212,7 +211,7 @@ class Scaled(Kernel):
     factor: float
     kernel: Kernel
 
-    def _tree(self) -> dict[str, Any]:
+    def _tree(self) -> KernelTree:
         _check_size(self)
         return {"scaled": [_parameters.number("factor", self.factor), self.kernel._tree()]}
 
@@ -226,7 +225,7 @@ _BY_NAME: dict[str, type[_Named]] = {
 
 
 def _check_size(kernel: Kernel) -> None:
-    """Walks with no recursion and stops early, since `k = k * k` doubles a kernel each time."""
+    """Check the limits without recursion, and stop early: each `k = k * k` doubles a kernel."""
     pending, leaves = [(kernel, 0)], 1
     while pending:
         kernel, depth = pending.pop()
@@ -241,7 +240,7 @@ def _check_size(kernel: Kernel) -> None:
             raise ValueError(f"a kernel may combine at most {_MAX_LEAVES} named kernels")
 
 
-def _join(operation: str, *kernels: Kernel) -> dict[str, Any]:
+def _join(operation: str, *kernels: Kernel) -> KernelTree:
     """One flat sum or product, since the core limits how deep a kernel nests."""
     trees = [kernel._tree() for kernel in kernels]
     return {operation: [part for tree in trees for part in tree.get(operation, [tree])]}
@@ -251,7 +250,7 @@ def _as_factor(kernel: Kernel) -> str:
     return f"({kernel!r})" if isinstance(kernel, Sum) else repr(kernel)
 
 
-def _from_tree(tree: dict[str, Any]) -> Kernel:
+def _from_tree(tree: KernelTree) -> Kernel:
     """The inverse of `Kernel._tree`."""
     ((operation, body),) = tree.items()
     if operation == "scaled":

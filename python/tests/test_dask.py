@@ -98,19 +98,19 @@ def test_what_cannot_be_fitted_is_refused_by_name(client):
 
 
 def test_a_fit_outlives_a_worker_that_is_killed(client, monkeypatch):
-    ask, asked, killed = Workers.ask, [], []
+    send, sent, killed = Workers.send, [], []
 
-    def ask_and_kill(self, question):
-        asked.append(question)
-        if len(asked) == 4:
+    def send_and_kill(self, request):
+        sent.append(request)
+        if len(sent) == 4:
             (home, *_), *_ = client.who_has([self._chunks[0][0]]).values()
             killed.append(client.run(os.getpid)[home])
             os.kill(killed[0], signal.SIGKILL)
-        return ask(self, question)
+        return send(self, request)
 
-    monkeypatch.setattr(Workers, "ask", ask_and_kill)
+    monkeypatch.setattr(Workers, "send", send_and_kill)
     model = mercer.dask.KernelRidge(**SETTINGS).fit(chunked(X), chunked(VALUES))
     assert killed
-    assert len(asked) > 4
+    assert len(sent) > 4
     expected = mercer.KernelRidge(**SETTINGS).fit(X, VALUES).predict(X)
     assert_allclose(model.predict(X), expected, atol=1e-6)

@@ -57,15 +57,15 @@ def test_a_fit_can_be_interrupted(rng, monkeypatch):
 
 def test_the_gil_is_released_during_a_fit(large, monkeypatch):
     # With no forced switches, the other thread can run only while this one lets go of the GIL.
-    native_fit, go, ran = _native.fit_ridge, threading.Event(), threading.Event()
+    native_fit, go, ran = _native.fit, threading.Event(), threading.Event()
 
-    def fit_ridge(*arguments):
+    def fit(*arguments):
         go.set()
         model = native_fit(*arguments)
         assert ran.is_set()
         return model
 
-    monkeypatch.setattr(_native, "fit_ridge", fit_ridge)
+    monkeypatch.setattr(_native, "fit", fit)
     threading.Thread(target=lambda: go.wait() and ran.set(), daemon=True).start()
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1000)

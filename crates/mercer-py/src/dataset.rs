@@ -8,14 +8,14 @@ use pyo3::pybacked::PyBackedStr;
 
 use crate::arrays::{Packed, Rows};
 use crate::error::exception;
-use crate::json::Json;
+use crate::plain::Serde;
 
 /// Rows with their targets or labels, if they have any, and their weights.
 #[derive(FromPyObject)]
 pub struct Data<'py> {
     rows: Input<'py>,
     values: Option<Packed<'py, f64, Ix2>>,
-    labels: Option<(Json<Classes>, Packed<'py, usize>)>,
+    labels: Option<(Serde<Classes>, Packed<'py, usize>)>,
     weights: Option<Packed<'py, f64>>,
     balanced: bool,
 }
@@ -67,7 +67,7 @@ impl Data<'_> {
     fn target(&self) -> PyResult<Option<Target>> {
         Ok(match (&self.values, &self.labels) {
             (Some(values), _) => Some(values.to_array()?.into()),
-            (None, Some((Json(classes), indices))) => {
+            (None, Some((Serde(classes), indices))) => {
                 let labels = Labels::new(classes.clone(), indices.values()?.to_vec());
                 Some(labels.map_err(exception)?.into())
             }

@@ -5,13 +5,13 @@ use numpy::{Ix2, PyArray2};
 use pyo3::prelude::*;
 
 use crate::arrays::{Packed, Rows, from_array, from_matrix};
-use crate::json::Json;
+use crate::plain::Serde;
 use crate::resources::Resources;
 
 #[pyfunction]
 pub fn kernel_matrix<'py>(
     py: Python<'py>,
-    kernel: Json<Kernel>,
+    kernel: Serde<Kernel>,
     x: Rows,
     z: Rows,
     resources: Resources,
@@ -23,7 +23,7 @@ pub fn kernel_matrix<'py>(
 #[pyfunction]
 pub fn kernel_product<'py>(
     py: Python<'py>,
-    kernel: Json<Kernel>,
+    kernel: Serde<Kernel>,
     x: Rows,
     z: Rows,
     v: Packed<f64, Ix2>,
@@ -36,10 +36,10 @@ pub fn kernel_product<'py>(
 #[pyfunction]
 pub fn check_kernel(
     py: Python,
-    kernel: Json<Kernel>,
+    kernel: Serde<Kernel>,
     rows: Rows,
     resources: Resources,
-) -> PyResult<Json<MercerCheck>> {
+) -> PyResult<Serde<MercerCheck>> {
     let rows = rows.matrix()?;
-    resources.run(py, |context| MercerCheck::of_kernel(&kernel.0, &rows, context)).map(Json)
+    resources.run(py, |context| MercerCheck::of_kernel(&kernel.0, &rows, context)).map(Serde)
 }

@@ -1,19 +1,21 @@
 //! `mercer._native`, the private module beneath the Python package.
 //!
 //! It converts values, releases the GIL and maps errors. scikit-learn's conventions are kept in
-//! `python/mercer`, where `_native.pyi` declares all that is exported here. Kernels, metrics and
-//! reports cross as JSON, in the form that the model file fixes.
+//! `python/mercer`, where `_native.pyi` declares all that is exported here. Parameters, kernels and
+//! reports cross as plain dicts, lists and numbers.
 
-mod approximation;
 mod arrays;
 mod dataset;
 mod error;
 mod explicit_map;
 mod fit;
-mod json;
+mod fourier;
 mod kernels;
+mod kind;
 mod model;
+mod params;
 mod parts;
+mod plain;
 mod resources;
 mod tuning;
 
@@ -27,12 +29,14 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        approximation::{fit_fourier, fit_nystroem},
         explicit_map::ExplicitMap,
-        fit::{fit_logistic, fit_neighbors, fit_pca, fit_ridge, fit_svm},
+        fit::fit,
+        fourier::fit_fourier,
         kernels::{check_kernel, kernel_matrix, kernel_product},
+        kind::ModelKind,
         model::Model,
-        parts::{answer, merge},
+        params::Params,
+        parts::{merge, reply},
         resources::{default_memory_limit, parse_size},
         tuning::{fit_auto, tune_ridge},
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use mercer::internal::{ModelExt, PreparationExt};
+use mercer::internal::{FittedParams, ModelExt, PreparationExt};
 use mercer::{
     Array, Classes, Context, Expansion, ExplainOptions, Explanation, FitReport, Kernel, Matrix,
     Neighborhoods, Preparation, Target, Tuning,
@@ -16,7 +16,8 @@ use pyo3::types::{PyBytes, PyType};
 use crate::arrays::{Rows, from_array, from_matrix, from_numbers};
 use crate::dataset::Frame;
 use crate::error::exception;
-use crate::json::Json;
+use crate::kind::ModelKind;
+use crate::plain::Serde;
 use crate::resources::Resources;
 
 /// The key of the Python package's note among a model's metadata.
@@ -158,10 +159,10 @@ impl Model {
         top: Option<usize>,
         score: Option<usize>,
         nearest: bool,
-    ) -> PyResult<Json<Vec<Explanation>>> {
+    ) -> PyResult<Serde<Vec<Explanation>>> {
         let options = ExplainOptions::top(top.unwrap_or(usize::MAX)).nearest(nearest);
         let (options, rows) = (score.map_or(options, |at| options.score(at)), rows.matrix()?);
-        resources.run(py, |context| self.0.explain(&rows, options, context)).map(Json)
+        resources.run(py, |context| self.0.explain(&rows, options, context)).map(Serde)
     }
 
     /// A table's rows as the model takes them, and warnings for the user.
@@ -176,9 +177,15 @@ impl Model {
         Ok((from_matrix(py, rows)?, warnings))
     }
 
+    /// The name of the model's kind, for people.
     #[getter]
     fn kind(&self) -> &str {
         self.0.kind()
+    }
+
+    #[getter]
+    fn model_kind(&self) -> ModelKind {
+        self.0.model_kind().into()
     }
 
     #[getter]
@@ -187,28 +194,28 @@ impl Model {
     }
 
     #[getter]
-    fn parameters(&self) -> BTreeMap<&str, String> {
-        self.0.parameters().into_iter().collect()
+    fn params(&self) -> Serde<FittedParams> {
+        Serde(self.0.params())
     }
 
     #[getter]
-    fn kernel(&self) -> Option<Json<&Kernel>> {
-        self.0.kernel().map(Json)
+    fn kernel(&self) -> Option<Serde<&Kernel>> {
+        self.0.kernel().map(Serde)
     }
 
     #[getter]
-    fn classes(&self) -> Option<Json<&Classes>> {
-        self.0.classes().map(Json)
+    fn classes(&self) -> Option<Serde<&Classes>> {
+        self.0.classes().map(Serde)
     }
 
     #[getter]
-    fn report(&self) -> Json<&FitReport> {
-        Json(self.0.report())
+    fn report(&self) -> Serde<&FitReport> {
+        Serde(self.0.report())
     }
 
     #[getter]
-    fn tuning(&self) -> Option<Json<&Tuning>> {
-        self.0.tuning().map(Json)
+    fn tuning(&self) -> Option<Serde<&Tuning>> {
+        self.0.tuning().map(Serde)
     }
 
     /// Whether the automatic model chose it.

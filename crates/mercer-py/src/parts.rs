@@ -13,18 +13,17 @@ use crate::error::exception;
 use crate::model::Model;
 use crate::resources::Resources;
 
-/// Fits to a `Data`, or to the `Batches` or `Cluster` of `_parts.py`.
-pub fn fit_source(
+/// Whether these are the `Batches` or the `Cluster` of `_parts.py`.
+pub fn are_parts(rows: &Bound<PyAny>) -> PyResult<bool> {
+    Ok(rows.hasattr("batches")? || rows.hasattr("send")?)
+}
+
+pub fn fit_parts(
     rows: &Bound<PyAny>,
     resources: Resources,
     estimator: &Estimator,
 ) -> PyResult<Model> {
     let (py, streams) = (rows.py(), rows.hasattr("batches")?);
-    if !(streams || rows.hasattr("ask")?) {
-        let data: Data = rows.extract()?;
-        let dataset = data.dataset()?;
-        return resources.run(py, |context| estimator.fit(&dataset, context)).map(Model);
-    }
     let parts = Parts { object: rows.clone().unbind(), raised: OnceLock::new() };
     let result = resources.run(py, |context| match streams {
         true => estimator.fit_stream(&parts, context),
@@ -79,29 +78,29 @@ impl Cluster for Parts {
         self.call(|parts| parts.call_method1("share", (basis,)).map(drop))
     }
 
-    fn ask(&self, question: Vec<u8>) -> mercer::Result<Vec<u8>> {
+    fn send(&self, request: Vec<u8>) -> mercer::Result<Vec<u8>> {
         self.call(|parts| {
-            Ok(parts.call_method1("ask", (question,))?.extract::<PyBackedBytes>()?.to_vec())
+            Ok(parts.call_method1("send", (request,))?.extract::<PyBackedBytes>()?.to_vec())
         })
     }
 }
 
-/// One part's answer. `before` counts the rows of earlier parts, and those of them that have weight.
+/// One part's reply. `before` counts the rows of earlier parts, and those of them that have weight.
 #[pyfunction]
-pub fn answer(
+pub fn reply(
     py: Python,
-    question: &[u8],
+    request: &[u8],
     basis: &[u8],
     data: Data,
     before: (usize, usize),
     resources: Resources,
 ) -> PyResult<Vec<u8>> {
     let part = data.part(before.0, |rows| rows)?;
-    resources.run(py, |context| cluster::answer(question, basis, &part, before, context))
+    resources.run(py, |context| cluster::reply(request, basis, &part, before, context))
 }
 
-/// The answer of several parts together.
+/// The reply of several parts together.
 #[pyfunction]
-pub fn merge(py: Python, answers: Vec<PyBackedBytes>) -> PyResult<Vec<u8>> {
-    py.detach(|| cluster::merge(answers.iter().map(|answer| &answer[..]))).map_err(exception)
+pub fn merge(py: Python, replies: Vec<PyBackedBytes>) -> PyResult<Vec<u8>> {
+    py.detach(|| cluster::merge(replies.iter().map(|reply| &reply[..]))).map_err(exception)
 }

@@ -9,9 +9,9 @@ use pyo3::prelude::*;
 use crate::arrays::{Packed, from_array, from_numbers};
 use crate::dataset::Data;
 use crate::error::exception;
-use crate::fit::RidgeSettings;
-use crate::json::Json;
 use crate::model::Model;
+use crate::params::Params;
+use crate::plain::Serde;
 use crate::resources::Resources;
 
 #[derive(FromPyObject)]
@@ -26,9 +26,10 @@ pub struct GridSettings<'py> {
     splits: Option<Splits<'py>>,
     leave_one_out: bool,
     groups: Option<Packed<'py, usize>>,
-    score: Json<Score>,
+    score: Serde<Score>,
     /// A function of some rows' numbers, a target or `None`, and predictions, in the score's place.
     scorer: Option<Py<PyAny>>,
+    seed: u64,
 }
 
 #[derive(FromPyObject)]
@@ -39,7 +40,7 @@ pub struct AutoSettings<'py> {
     folds: Option<usize>,
     splits: Option<Splits<'py>>,
     groups: Option<Packed<'py, usize>>,
-    score: Json<Score>,
+    score: Serde<Score>,
     scorer: Option<Py<PyAny>>,
     seed: u64,
 }
@@ -102,11 +103,11 @@ pub fn tune_ridge(
     py: Python,
     data: Data,
     resources: Resources,
-    settings: RidgeSettings,
+    params: &Params,
     grid: GridSettings,
 ) -> PyResult<Model> {
     let unlisted = if grid.leave_one_out { Folds::LeaveOneOut } else { Folds::Auto };
-    let tuner = Tuner::new(settings.ridge()).seed(settings.seed).all_rows(true);
+    let tuner = Tuner::new(params.estimator()?).seed(grid.seed).all_rows(true);
     let mut tuner = tuner
         .folds(given_or(grid.splits, unlisted)?)
         .score(grid.score.0)

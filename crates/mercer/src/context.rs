@@ -1,4 +1,4 @@
-//! What a fit or prediction may use, and who watches it.
+//! What a fit or prediction may use, and what observes it.
 
 use std::fmt;
 use std::num::NonZero;
@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-/// Hears of progress, and may cancel the work.
+/// Receives progress reports, and may cancel the work.
 ///
 /// It is called on the thread that started the work, never on a worker, and about ten times a
 /// second while a long step runs.
@@ -26,11 +26,11 @@ pub trait Observer: Send + Sync {
 pub struct Progress {
     /// A few words for people, such as "solving".
     pub stage: &'static str,
-    /// The share of the stage that is done, from 0 to 1. For iterative solvers it is an estimate.
+    /// The fraction of the stage that is done, from 0 to 1. For iterative solvers it is an estimate.
     pub fraction: f64,
 }
 
-/// A card that has been opened.
+/// A GPU that has been opened.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Gpu {
     pub number: usize,

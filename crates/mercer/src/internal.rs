@@ -1,7 +1,7 @@
 //! What only Mercer's own command line and Python package need. **Nothing here is promised**: any
 //! release may change it, which is why those crates ask for this one's exact version.
 //!
-//! Each trait lets out some crate-private methods of one type, which are documented there.
+//! Each trait exposes some crate-private methods of one type, which are documented there.
 
 #![allow(missing_docs)]
 
@@ -9,7 +9,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use crate::data::{ColumnKind, Encoder, TableStats};
-pub use crate::model::{Draft, FourierFeatures, cluster};
+pub use crate::model::{
+    Draft, FittedParams, FourierFeatures, InvalidParameter, ModelKind, Params, cluster,
+};
 pub use crate::select::Scorer;
 use crate::{
     Array, Auto, Context, Dataset, Estimator, Matrix, Model, Preparation, Result, Scale, Score,
@@ -28,7 +30,7 @@ pub fn sample(
 
 /// A trait whose methods call the type's own of the same names. Other crates cannot see those, and
 /// so find the trait's.
-macro_rules! let_out {
+macro_rules! expose {
     ($trait:ident for $type:ty {
         $(fn $name:ident($self:ident: $receiver:ty $(, $argument:ident: $kind:ty)*) -> $result:ty;)*
     }) => {
@@ -44,25 +46,26 @@ macro_rules! let_out {
     };
 }
 
-let_out!(ContextExt for Context {
+expose!(ContextExt for Context {
     fn memory_bytes(self: &Self) -> u64;
 });
 
-let_out!(DatasetExt for Dataset<'_> {
+expose!(DatasetExt for Dataset<'_> {
     fn prepared(self: Self, preparation: &Preparation) -> Result<Self>;
 });
 
-let_out!(EstimatorExt for Estimator {
+expose!(EstimatorExt for Estimator {
     fn fit_cluster(self: &Self, rows: &dyn cluster::Cluster, context: &Context) -> Result<Model>;
 });
 
-let_out!(MatrixExt for Matrix<'_> {
+expose!(MatrixExt for Matrix<'_> {
     fn select(self: &Self, rows: &[usize]) -> Matrix<'static>;
 });
 
-let_out!(ModelExt for Model {
-    fn is_transformer(self: &Self) -> bool;
-    fn parameters(self: &Self) -> Vec<(&'static str, String)>;
+expose!(ModelExt for Model {
+    fn model_kind(self: &Self) -> ModelKind;
+    fn parameters(self: &Self) -> Vec<(&'static str, serde_json::Value)>;
+    fn params(self: &Self) -> FittedParams;
     fn permutation_importances(
         self: &Self, rows: &Matrix, groups: &[Vec<usize>], seed: u64, context: &Context
     ) -> Result<Vec<f64>>;
@@ -79,22 +82,22 @@ let_out!(ModelExt for Model {
     fn with_tuning(self: Self, tuning: Tuning) -> Result<Self>;
 });
 
-let_out!(PreparationExt for Preparation {
+expose!(PreparationExt for Preparation {
     fn categories(self: &Self) -> Vec<&[String]>;
     fn kinds(self: &Self) -> Vec<ColumnKind>;
     fn output_columns(self: &Self) -> usize;
     fn scale_method(self: &Self) -> Scale;
 });
 
-let_out!(ScoreExt for Score {
+expose!(ScoreExt for Score {
     fn is_for_classes(self: Self) -> bool;
 });
 
-let_out!(TunerExt for Tuner {
+expose!(TunerExt for Tuner {
     fn choose(self: &Self, data: &Dataset, context: &Context) -> Result<(Estimator, Tuning)>;
     fn scorer(self: Self, scorer: Scorer) -> Self;
 });
 
-let_out!(AutoExt for Auto {
+expose!(AutoExt for Auto {
     fn scorer(self: Self, scorer: Scorer) -> Self;
 });

@@ -42,6 +42,7 @@ mod kernel;
 mod model;
 mod select;
 mod solver;
+mod tensors;
 
 pub use context::{Context, Observer, Progress};
 pub use data::{

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use mercer::Model;
-use mercer::internal::{ContextExt, ModelExt};
+use mercer::internal::{ContextExt, ModelExt, ModelKind};
 
 use crate::failure::{About, Failure, Result};
 use crate::flags::{ReadingFlags, ResourceFlags};
@@ -40,7 +40,7 @@ pub struct Evaluate {
 impl Evaluate {
     pub fn run(self) -> Result<()> {
         let model = Model::load(&self.model)?;
-        if model.is_transformer() {
+        if model.model_kind().is_transformer() {
             let cause = format!(
                 "a {} model has no right answers to score; predict writes its features",
                 model.kind()
@@ -87,7 +87,9 @@ impl Evaluate {
         let logs = model.has_probabilities().then(|| stacked(&logs)).transpose()?;
 
         let mut scores = Scores::of(count);
-        if let Some(labels) = predicted.labels().filter(|_| model.kind() == "one-class") {
+        if let Some(labels) =
+            predicted.labels().filter(|_| model.model_kind() == ModelKind::OneClass)
+        {
             scores.count_outliers(labels);
         }
         if let Some(truth) = &truth {

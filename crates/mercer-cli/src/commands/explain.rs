@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use mercer::internal::{ContextExt, MatrixExt};
+use mercer::internal::{ContextExt, MatrixExt, ModelExt, ModelKind};
 use mercer::{ExplainOptions, Header, Matrix, Model};
 
 use crate::failure::{About, Failure, Result, refuse};
@@ -104,14 +104,23 @@ impl Explain {
         };
         let asked = self.class.iter().map(position).collect::<Result<Vec<_>>>()?;
         let wrong = |advice: &str| Err(Failure::Usage(format!("--class needs {advice}")));
-        match (&asked[..], model.kind()) {
-            ([], _) => Ok(None),
-            (&[class], "knn") => Ok(Some(class)),
-            (_, kind) if count == 2 && kind != "knn" => Ok(Some(0)),
-            (&[i, j], "svm") if i != j => Ok(Some(legend.contest(i, j))),
-            (_, "svm") => wrong("two different classes, as an svm has a score for each pair"),
-            (&[class], _) => Ok(Some(class)),
-            _ => wrong("one class, as this model has a score for each"),
+        let has_pairs = match model.model_kind() {
+            _ if asked.is_empty() => return Ok(None),
+            ModelKind::Neighbors => false,
+            // Two classes share one score.
+            _ if count == 2 => return Ok(Some(0)),
+            ModelKind::Svm | ModelKind::OneClass => true,
+            ModelKind::Ridge
+            | ModelKind::Logistic
+            | ModelKind::Pca
+            | ModelKind::Nystroem
+            | ModelKind::Fourier => false,
+        };
+        match (&asked[..], has_pairs) {
+            (&[i, j], true) if i != j => Ok(Some(legend.contest(i, j))),
+            (_, true) => wrong("two different classes, as an svm has a score for each pair"),
+            (&[class], false) => Ok(Some(class)),
+            (_, false) => wrong("one class, as this model has a score for each"),
         }
     }
 }

@@ -13,7 +13,8 @@ pub struct KernelFlags {
     #[arg(long)]
     kernel: Option<KernelName>,
 
-    /// The kernel's scale: a number, "scale" or "auto" [default: tuned, or scale]
+    /// The kernel's gamma: a number, or "scale" or "auto" as in scikit-learn [default: tuned, or
+    /// "scale" where nothing is tuned]
     #[arg(long, value_parser = gamma)]
     gamma: Option<Gamma>,
 
@@ -59,17 +60,23 @@ impl KernelFlags {
 
     /// Whether the kernel would lose its meaning on centered values.
     pub fn needs_raw_values(&self) -> bool {
-        matches!(
-            self.kernel,
-            Some(KernelName::Chi2 | KernelName::Tanimoto | KernelName::Precomputed)
-        )
+        use KernelName::*;
+        match self.kernel.unwrap_or_default() {
+            Chi2 | Tanimoto | Precomputed => true,
+            Rbf | Linear | Polynomial | Laplacian | Matern12 | Matern32 | Matern52 | Cosine
+            | Sigmoid => false,
+        }
     }
 
     /// Whether the kernel has a γ, which was left out.
     pub fn lacks_gamma(&self) -> bool {
-        use KernelName::{Cosine, Linear, Precomputed, Tanimoto};
-        self.gamma.is_none()
-            && !matches!(self.kernel, Some(Linear | Cosine | Tanimoto | Precomputed))
+        use KernelName::*;
+        match self.kernel.unwrap_or_default() {
+            Rbf | Polynomial | Laplacian | Matern12 | Matern32 | Matern52 | Sigmoid | Chi2 => {
+                self.gamma.is_none()
+            }
+            Linear | Cosine | Tanimoto | Precomputed => false,
+        }
     }
 
     pub fn is_precomputed(&self) -> bool {

@@ -27,14 +27,6 @@ fn positive(text: &str) -> Result<f64, &'static str> {
     finite(text).ok().filter(|&value| value > 0.0).ok_or("it must be a number above 0")
 }
 
-fn share(text: &str) -> Result<f64, &'static str> {
-    positive(text).ok().filter(|&value| value <= 1.0).ok_or("it must be above 0 and at most 1")
-}
-
 pub fn level(text: &str) -> Result<f64, &'static str> {
     positive(text).ok().filter(|&value| value < 1.0).ok_or("it must lie between 0 and 1")
-}
-
-fn not_negative(text: &str) -> Result<f64, &'static str> {
-    finite(text).ok().filter(|&value| value >= 0.0).ok_or("it must be a number, 0 or above")
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mercer::internal::ModelExt;
+use mercer::internal::{ModelExt, ModelKind};
 use mercer::{Classes, Model, Target};
 use mercer_io::{Data, Options, Sheet};
 
@@ -34,10 +34,14 @@ impl<'a> Truth<'a> {
     pub fn new(model: &'a Model, file: Option<&'a Path>, names: &'a [String]) -> Result<Self> {
         // It is read last, but a wrong name should not have to wait.
         file.map_or(Ok(()), |file| file.metadata().map(drop).about(file))?;
-        let need = match model.kind() {
-            _ if model.is_transformer() => Need::Never,
-            "one-class" if file.is_none() && names.is_empty() => Need::IfSigns,
-            _ => Need::Always,
+        let need = match model.model_kind() {
+            ModelKind::Pca | ModelKind::Nystroem | ModelKind::Fourier => Need::Never,
+            ModelKind::OneClass if file.is_none() && names.is_empty() => Need::IfSigns,
+            ModelKind::Ridge
+            | ModelKind::Logistic
+            | ModelKind::Svm
+            | ModelKind::OneClass
+            | ModelKind::Neighbors => Need::Always,
         };
         let (parts, unlabeled, numbering) = Default::default();
         Ok(Self { model, file, names, need, parts, unlabeled, numbering, rows: 0 })

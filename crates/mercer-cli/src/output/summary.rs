@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use mercer::internal::{ModelExt, PreparationExt};
+use mercer::internal::{ModelExt, ModelKind, PreparationExt};
 use mercer::{FitReport, Model, Preparation, Scale, Tuning};
 use serde::Serialize;
 use serde_json::Value;
@@ -44,16 +44,19 @@ pub struct Summary<'a> {
 
 impl<'a> Summary<'a> {
     pub fn new(model: &'a Model) -> Self {
-        // Numbers and booleans become JSON's own.
-        let typed = |(name, text): (_, String)| (name, text.parse().unwrap_or(Value::String(text)));
         let machine = model.expansion().filter(|_| model.steps().is_some());
         Self {
             model: model.kind(),
-            task: match (model.kind(), model.classes()) {
-                ("one-class", _) => "find outliers",
-                _ if model.is_transformer() => "transform",
-                (_, Some(_)) => "classify",
-                (_, None) => "regress",
+            task: match model.model_kind() {
+                ModelKind::OneClass => "find outliers",
+                ModelKind::Pca | ModelKind::Nystroem | ModelKind::Fourier => "transform",
+                ModelKind::Ridge | ModelKind::Logistic | ModelKind::Svm | ModelKind::Neighbors => {
+                    if model.classes().is_some() {
+                        "classify"
+                    } else {
+                        "regress"
+                    }
+                }
             },
             task_reason: None,
             targets: Origin::of(model).targets,
@@ -62,7 +65,7 @@ impl<'a> Summary<'a> {
             features: model.features(),
             columns: model.preparation().and_then(Preparation::names),
             scale: model.preparation().map_or(Scale::None, PreparationExt::scale_method),
-            parameters: Object(model.parameters().into_iter().map(typed).collect()),
+            parameters: Object(model.parameters()),
             support_vectors: machine.map(|machine| machine.support().len()),
             support_vectors_by_class: machine.map_or(&[], |machine| machine.class_sizes()),
             eigenvalues: model.eigenvalues().unwrap_or_default(),

@@ -2,7 +2,7 @@
 
 use std::cmp::{Ordering, Reverse};
 
-use mercer::internal::MatrixExt;
+use mercer::internal::{MatrixExt, ModelExt, ModelKind};
 use mercer::{Array, Context, Header, Labels};
 use serde::Deserialize;
 use serde_json::Value;
@@ -85,7 +85,7 @@ pub fn add(
 ) -> Result<Vec<Pick>> {
     let known = Header::new(&trial.legend.classes);
     let own = Vec::from_iter(truth.classes().names().iter().map(|name| known.position(name).ok()));
-    let is_paired = trial.model.kind() == "svm" && trial.legend.classes.len() > 2;
+    let is_paired = trial.model.model_kind() == ModelKind::Svm && trial.legend.classes.len() > 2;
     let margins = match &trial.logs {
         Some(_) => None,
         None if is_paired => Some(contests(trial, predicted, context)?),
@@ -104,7 +104,7 @@ pub fn add(
                     0.0
                 }
             }
-            ref logs if trial.model.kind() == "knn" => logs[class].exp(),
+            ref logs if trial.model.model_kind() == ModelKind::Neighbors => logs[class].exp(),
             ref each => each[class],
         };
         let confidence = match &trial.logs {

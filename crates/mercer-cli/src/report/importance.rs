@@ -44,8 +44,8 @@ impl Importance {
         };
         let shuffled = format!(
             "How far {} when one {} is shuffled among a sample of the rows, as a root mean square.",
-            match (model.kind(), legend.classes.len()) {
-                ("pca" | "nystroem" | "fourier", _) => "the components move",
+            match (model.model_kind().is_transformer(), legend.classes.len()) {
+                (true, _) => "the components move",
                 (_, 0) => "the prediction moves",
                 _ => "the classes' scores move",
             },

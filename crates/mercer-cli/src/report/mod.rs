@@ -14,6 +14,7 @@ pub use image::Shape;
 use std::collections::BTreeSet;
 
 use askama::Template;
+use mercer::internal::{ModelExt, ModelKind};
 use mercer::{Array, Context, Model, Target, Tuning};
 use serde_json::Value;
 
@@ -78,7 +79,7 @@ impl Page {
             }
             _ => Vec::new(),
         };
-        if model.kind() == "one-class" {
+        if model.model_kind() == ModelKind::OneClass {
             let values = model.scores(rows, context)?.into_vec();
             let caption = "Rows to the left of the dashed line are outliers.";
             let chart =

@@ -1,38 +1,31 @@
-//! What users fit and keep. Imports `solver`, `engine`, `kernel` and `data`.
+//! What users fit and keep. Imports `solver`, `engine`, `kernel`, `tensors` and `data`.
 //!
-//! Each kind of model has a type of checked parameters whose `fit` gives a [`Model`]. A kernel model
-//! starts from a `training` set, and keeps an `expansion` and the `method` that reads its scores.
+//! Imports among its folders point one way too, and no two files import each other.
+//!
+//! | Folder | Job | Imports |
+//! | --- | --- | --- |
+//! | `kernels` | What a kernel computes without a model | |
+//! | `params` | Each family's parameters, declared and validated | |
+//! | `fitted` | The fitted [`Model`] and its predictions | `params`, `kernels` |
+//! | `fit` | How each family is fitted | `params`, `fitted` |
+//! | `io` | Model files | `params`, `fitted` |
+//! | `explain` | What a prediction depends on | `fitted` |
 
-mod estimator;
-mod expansion;
 mod explain;
-mod file;
+mod fit;
 mod fitted;
+mod io;
 mod kernels;
-mod known;
-mod logistic;
-mod method;
-mod neighbors;
-mod predict;
-mod ridge;
-mod sharded;
-mod svm;
-mod training;
-mod transform;
-mod tuning;
+mod params;
 
-pub use estimator::{Estimator, Parameter};
-pub use expansion::Expansion;
 pub use explain::{ExplainOptions, Explanation};
-pub use file::Draft;
-pub use fitted::Model;
+pub use fit::{Stream, cluster};
+pub use fitted::{Expansion, FittedParams, HeldOut, Model, ModelKind, Trial, Tuning};
+pub use io::Draft;
 pub use kernels::{ExplicitMap, MercerCheck};
-pub use logistic::{Logistic, LogisticSolver};
-pub use neighbors::{Metric, Neighbors, Weighting};
-pub use ridge::Ridge;
-pub use sharded::{Stream, cluster};
-pub use svm::Svm;
-pub use transform::{FourierFeatures, Nystroem, Pca};
-pub use tuning::{HeldOut, Trial, Tuning};
+pub use params::{
+    Estimator, FourierFeatures, InvalidParameter, Logistic, LogisticSolver, Metric, Neighbors,
+    Nystroem, Parameter, Params, Pca, Ridge, Svm, Weighting,
+};
 
-pub(crate) use tuning::Residuals;
+pub(crate) use fitted::Residuals;

@@ -66,7 +66,7 @@ pub(super) fn rank(ridge: &Ridge, labeled: &LabeledRows) -> Result<Option<usize>
     let formula = formula(ridge, labeled)?;
     let features = FeatureMap::size_of(&formula, labeled.data.rows.columns());
     let few = (2.0 * features < labeled.len() as f64).then_some(features as usize);
-    let centers = ridge.centers.filter(|&count| count < labeled.len());
+    let centers = ridge.objective.centers.filter(|&count| count < labeled.len());
     Ok(few.into_iter().chain(centers).min().filter(|_| !formula.is_indefinite()))
 }
 
@@ -87,9 +87,9 @@ fn with_problem<R>(
         rows: Rows::all(&labeled.data.rows),
         targets: &labeled.ridge_targets(),
         weights: labeled.data.weights.as_deref(),
-        intercept: ridge.intercept,
+        intercept: ridge.objective.intercept,
         tests: &tests(validation),
-        seed: ridge.settings.seed,
+        seed: ridge.options.seed,
     })
 }
 
@@ -156,7 +156,7 @@ fn refitted(validation: Validation, ridge: &Ridge, alphas: &[f64]) -> Result<Vec
     let Validation { labeled, splits, context, budget, .. } = validation;
     // A score has no use for the machine precision that a small fit would go on to.
     let size = (labeled.len(), labeled.data.rows.precision());
-    let tolerance = Limits::new(size, ridge.settings.tolerance, None, 0).tolerance;
+    let tolerance = Limits::new(size, ridge.options.tolerance, None, 0).tolerance;
     let mut found = vec![None; alphas.len()];
     let alike = splits.len() > 2 && splits.iter().all(|split| split.explicit_train.is_none());
     if alike && rank(ridge, labeled)?.is_none() {

@@ -4,9 +4,10 @@ use std::fmt;
 
 use serde::Deserialize;
 
+use crate::context::Context;
 use crate::data::{Array, Labels, Matrix, Target};
 use crate::error::{Error, Result, ensure};
-use crate::{Context, Model};
+use crate::model::{Model, ModelKind};
 
 /// A measure of predictions. Rows count by their weights, and several targets are averaged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -119,7 +120,7 @@ impl Score {
         match model.classes() {
             None => model.scores(rows, context),
             Some(_) if self == Self::LogLoss => model.log_probabilities(rows, context),
-            Some(_) if self == Self::RocAuc && model.kind() == "logistic" => {
+            Some(_) if self == Self::RocAuc && model.model_kind() == ModelKind::Logistic => {
                 model.log_probabilities(rows, context)
             }
             Some(_) => model.class_scores(rows, context),

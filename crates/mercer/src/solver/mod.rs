@@ -22,17 +22,3 @@ mod weighing;
 mod whitening;
 
 pub use report::FitReport;
-
-use crate::error::{Result, ensure};
-
-/// Checks the two settings that every iterative solver has.
-pub fn check_stopping(tolerance: Option<f64>, max_iterations: Option<usize>) -> Result<()> {
-    if let Some(tolerance) = tolerance {
-        ensure!(
-            tolerance.is_finite() && tolerance > 0.0,
-            "the tolerance must be positive, not {tolerance}"
-        );
-    }
-    ensure!(max_iterations != Some(0), "at least one iteration must be allowed");
-    Ok(())
-}

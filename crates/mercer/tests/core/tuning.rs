@@ -55,7 +55,7 @@ fn only_the_free_parameters_move() {
     let data = Dataset::new(Form::Dense32.matrix(&x), Labels::from_integers(&labels)).unwrap();
     let tuner = Tuner::new(Logistic::new(Kernel::rbf(0.25)).c(7.0));
     let model = tuner.clone().search(Parameter::Gamma).fit(&data, &context()).unwrap();
-    assert!(model.parameters().contains(&("C", "7.0".into())));
+    assert!(model.parameters().contains(&("C", 7.0.into())));
     assert!(model.tuning().unwrap().chosen.keys().eq(["gamma"]));
     let model = tuner.among(Parameter::C, &[1e-3, 50.0]).fit(&data, &context()).unwrap();
     assert_eq!(model.kernel(), Some(&Kernel::rbf(0.25)));

@@ -4,7 +4,8 @@ use std::num::NonZero;
 
 use mercer::{Auto, Context, Dataset, Estimator, Model, Parameter, Scale, Tuner};
 
-use super::{ModelFlags, ModelName, WeightingName};
+use super::estimator::ModelFlags;
+use super::name::ModelName;
 use crate::failure::{Result, refuse};
 use crate::flags::{ColumnFlags, ScaleName, Task};
 
@@ -21,7 +22,7 @@ pub enum Goal {
     Choose,
 }
 
-/// How the model comes about.
+/// How the parameters of the model are chosen.
 pub enum Plan {
     Fixed(Estimator),
     Tuned(Box<Tuner>),
@@ -39,7 +40,7 @@ impl Plan {
 }
 
 impl ModelFlags {
-    /// Tunes the parameters that were left out. With none, a tuning flag still asks for a score.
+    /// Tunes the parameters that were left out. If none were, a tuning flag still asks for a score.
     pub fn plan(&self, columns: &ColumnFlags, task: Option<Task>) -> Result<Plan> {
         if self.is_automatic() {
             let mut auto = Auto::new().folds(self.tuning.folds()).seed(self.seed);
@@ -47,20 +48,20 @@ impl ModelFlags {
             if matches!(columns.scale, ScaleName::None) {
                 auto = auto.scale(Scale::None);
             }
-            auto = self.centers.map(NonZero::get).into_iter().fold(auto, Auto::centers);
+            auto = self.shared.centers.map(NonZero::get).into_iter().fold(auto, Auto::centers);
             return Ok(Plan::Automatic(self.tuning.score().into_iter().fold(auto, Auto::score)));
         }
         let (estimator, is) = (self.estimator()?, |model| self.name() == model);
         let has_c = is(ModelName::Logistic)
-            || is(ModelName::Svm) && (self.nu.is_none() || task == Some(Task::Regress));
-        let has_kernel = !is(ModelName::Knn) || self.weighting == Some(WeightingName::Kernel);
+            || is(ModelName::Svm) && (self.svm.nu.is_none() || task == Some(Task::Regress));
+        let has_kernel = !is(ModelName::Knn) || self.knn.has_kernel_weights();
         let left_out = [
             (Parameter::Gamma, has_kernel && self.kernel.lacks_gamma()),
-            (Parameter::Alpha, is(ModelName::Ridge) && self.alpha.is_none()),
-            (Parameter::C, has_c && self.c.is_none()),
-            // A given C is in units that the usual ε goes with.
-            (Parameter::Epsilon, has_c && self.c.is_none() && self.epsilon.is_none()),
-            (Parameter::Neighbors, is(ModelName::Knn) && self.neighbors.is_none()),
+            (Parameter::Alpha, is(ModelName::Ridge) && self.ridge.alpha.is_none()),
+            (Parameter::C, has_c && self.shared.c.is_none()),
+            // If C was given, ε keeps its default, since the user chose C to go with that.
+            (Parameter::Epsilon, has_c && self.shared.c.is_none() && self.svm.epsilon.is_none()),
+            (Parameter::Neighbors, is(ModelName::Knn) && self.knn.neighbors.is_none()),
         ];
         let free =
             Vec::from_iter(left_out.into_iter().filter_map(|(name, out)| out.then_some(name)));
@@ -75,7 +76,7 @@ impl ModelFlags {
 
     /// Whether the fit could stream its rows, which the automatic model's cannot.
     pub fn has_centers(&self) -> bool {
-        self.centers.is_some() && !self.is_automatic()
+        self.shared.centers.is_some() && !self.is_automatic()
     }
 
     pub fn goal(&self, columns: &ColumnFlags) -> Result<Goal> {
@@ -94,8 +95,8 @@ impl ModelFlags {
                     self.tuning.given()[1],
                 ],
             ),
-            _ if self.is_automatic() => (Goal::Choose, &[]),
-            _ => (Goal::Predict, &[]),
+            ModelName::Ridge if self.is_automatic() => (Goal::Choose, &[]),
+            ModelName::Ridge | ModelName::Svm | ModelName::Knn => (Goal::Predict, &[]),
         };
         refuse(foreign, self.subject()).map(|()| goal)
     }
@@ -106,13 +107,16 @@ impl ModelFlags {
             Task::Classify => (
                 "classification",
                 [
-                    ("--epsilon", self.epsilon.is_some()),
-                    ("-C with --nu", self.c.is_some() && self.nu.is_some()),
+                    ("--epsilon", self.svm.epsilon.is_some()),
+                    ("-C with --nu", self.shared.c.is_some() && self.svm.nu.is_some()),
                 ],
             ),
             Task::Regress => (
                 "regression",
-                [("--probabilities", self.probabilities), ("--break-ties", self.break_ties)],
+                [
+                    ("--probabilities", self.svm.probabilities),
+                    ("--break-ties", self.svm.break_ties),
+                ],
             ),
         };
         let subject = format!("{name} ({reason})");

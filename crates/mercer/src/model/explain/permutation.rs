@@ -1,4 +1,4 @@
-//! How much a model leans on each feature, found by shuffling it.
+//! Permutation importance: how much the scores change when a feature is shuffled.
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::data::{Array, Float, Matrix, Precision};
 use crate::engine::{Backend, Engine};
 use crate::error::{Result, ensure};
-use crate::model::fitted::{Body, Model};
+use crate::model::fitted::{Model, Predictor};
 
 /// The multiply-adds that the sample is sized for.
 const WORK: f64 = 1e11;
@@ -44,9 +44,11 @@ impl Model {
         ensure!(rows.rows() > 0, "there are no rows to shuffle");
         let (last, width) = (groups.iter().flatten().max().unwrap_or(&0), rows.columns());
         ensure!(*last < width, "there is no feature {last}, as the rows have {width}");
-        let (kept, terms) = match &self.body {
-            Body::Expansion(_, f) => (f.rows(), f.coefficients().values().len() + f.row_bytes()),
-            Body::Neighbors(voters) => (voters.rows(), 0),
+        let (kept, terms) = match &self.predictor {
+            Predictor::Expansion(_, f) => {
+                (f.rows(), f.coefficients().values().len() + f.row_bytes())
+            }
+            Predictor::Neighbors(neighbors) => (neighbors.rows(), 0),
         };
         let each = (kept.stored().len() + 20 * kept.rows() + terms) as f64 * groups.len() as f64;
         let count = ((WORK / each) as usize).clamp(50, 1000).min(rows.rows());

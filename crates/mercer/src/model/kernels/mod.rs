@@ -1,4 +1,5 @@
-//! What a kernel gives with no model: its values, its explicit features and Mercer's condition.
+//! What a kernel computes without a model: its values, its explicit features and Mercer's condition.
+//! Imports nothing else of `model`.
 
 mod check;
 mod explicit;

@@ -10,7 +10,7 @@ use crate::data::{Array, Dataset, LinearMap, Preparation, Scale, Scaling};
 use crate::error::{Result, ensure};
 use crate::model::{Estimator, Model, Residuals, Ridge, Tuning};
 use crate::select::Score;
-use crate::select::folds::{self, Folds, Split, classes_of};
+use crate::select::folds::{self, Folds, Split};
 use crate::select::held_out::{Evaluated, evaluate};
 use crate::select::labeled::LabeledRows;
 use crate::solver::learning::Setting;

@@ -20,7 +20,7 @@ use crate::solver::cg::solve_coupled;
 /// their path starts higher than that of coefficients.
 pub const FIRST_CURVATURE: f64 = 1e6;
 /// The most features whose blocks are worth factorizing.
-const MOST_FACTORizED: usize = 1500;
+const MOST_FACTORIZED: usize = 1500;
 /// The change in the rows' curvatures, over what they have kept, at which new blocks are worth their
 /// price. At the second, old ones could hide a flat direction, and are replaced at any price.
 const DRIFTS: (f64, f64) = (0.5, 8.0);
@@ -53,7 +53,7 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
         let sample = (4 * size).max(30 * n / size).min(n).min((1 << 22) / size);
         let bytes = 8.0 * size as f64 * ((problem.functions() + 2) * size + 2 * sample) as f64;
         let worthwhile =
-            size <= MOST_FACTORizED && size <= (2 * n).max(64) && bytes <= budget.left();
+            size <= MOST_FACTORIZED && size <= (2 * n).max(64) && bytes <= budget.left();
         let budget = budget.hold(if worthwhile { bytes } else { 0.0 });
         Ok(Self {
             engine,

@@ -1,0 +1,17 @@
+//! How each family is fitted. Imports `params` and `fitted`.
+//!
+//! Each file adds `fit` to one family's parameters. A kernel model prepares its rows as a `Training`
+//! set, or as a `sharded` one if it has centers, and hands them to its solver.
+
+mod approximation;
+mod classes;
+mod estimator;
+mod logistic;
+mod neighbors;
+mod pca;
+mod ridge;
+mod sharded;
+mod svm;
+mod training;
+
+pub use sharded::{Stream, cluster};

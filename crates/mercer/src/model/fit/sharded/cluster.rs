@@ -1,0 +1,175 @@
+//! Requests and replies as bytes, for rows on other machines.
+//!
+//! This serves `mercer.dask`, and is no part of the public interface: both ends must run the same
+//! version. A message is a safetensors file, with its JSON under one key.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::candidates::Candidates;
+use super::part::Offset;
+use super::request::{Basis, ShardReply, ShardRequest};
+use super::summary::{DataSummary, TargetEncoding};
+use crate::context::Context;
+use crate::data::{Array, Dataset, Matrix, Precision};
+use crate::engine::{Algebra, Backend};
+use crate::error::{Error, Result, ensure};
+use crate::kernel::Kernel;
+use crate::solver::nystroem::{Reply, Request, Sum};
+use crate::tensors::{Reader, Writer};
+
+const KEY: &str = concat!("mercer ", env!("CARGO_PKG_VERSION"));
+
+/// Parts of the rows that can each run [`reply`].
+pub trait Cluster {
+    /// How many rows there are, counting those of parts that have no weight.
+    fn rows(&self) -> usize;
+
+    /// Gives every part the `basis` for the requests that follow.
+    fn share(&self, basis: Vec<u8>) -> Result<()>;
+
+    /// The parts' replies, combined in their order by [`merge`].
+    fn send(&self, request: Vec<u8>) -> Result<Vec<u8>>;
+}
+
+#[derive(Serialize, Deserialize)]
+enum RequestHeader {
+    Summarize(Kernel),
+    Draw(Vec<usize>),
+    Sum(Sum),
+}
+
+#[derive(Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "there is one for each message")]
+enum ReplyHeader {
+    Nothing,
+    Summary(DataSummary),
+    /// With the width of its rows, if it has any.
+    Candidates(Candidates, Option<usize>),
+    Sum {
+        loss: f64,
+        rows: usize,
+        present: usize,
+    },
+}
+
+/// One part's reply. `before` counts the rows of earlier parts, and those of them that have weight.
+pub fn reply(
+    request: &[u8],
+    basis: &[u8],
+    data: &Dataset,
+    before: (usize, usize),
+    context: &Context,
+) -> Result<Vec<u8>> {
+    let (engine, offset) = (Backend::new(context), Offset { number: before.0, position: before.1 });
+    let reply = match unpack(request)? {
+        (RequestHeader::Summarize(kernel), _) => {
+            ShardRequest::Summarize(kernel).reply(&engine, data, offset)
+        }
+        (RequestHeader::Draw(positions), _) => {
+            ShardRequest::Draw(positions).reply(&engine, data, offset)
+        }
+        (RequestHeader::Sum(sum), tensors) => {
+            let sum = Request { sum, functions: tensors.array("functions")? };
+            let ((kernel, encoding, precision, width), tensors): (
+                (Kernel, TargetEncoding, Precision, usize),
+                _,
+            ) = unpack(basis)?;
+            let basis =
+                Basis { kernel, encoding, precision, centers: tensors.matrix("centers", width)? };
+            ShardRequest::Sum(&basis, &sum).reply(&engine, data, offset)
+        }
+    };
+    encode(&engine, reply?)
+}
+
+/// The reply of several parts together.
+pub fn merge<'a>(replies: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<u8>> {
+    let (engine, mut all) = (Backend::new(&Context::new().threads(1)), ShardReply::Nothing);
+    replies.into_iter().try_for_each(|next| all.merge(&engine, decode(&engine, next)?))?;
+    encode(&engine, all)
+}
+
+pub(super) fn share(cluster: &dyn Cluster, basis: &Basis) -> Result<()> {
+    let (Basis { kernel, encoding, precision, centers }, mut tensors) = (basis, Writer::default());
+    tensors.matrix("centers", centers);
+    cluster.share(pack(&(kernel, encoding, precision, centers.columns()), tensors)?)
+}
+
+pub(super) fn send(
+    cluster: &dyn Cluster,
+    engine: &Backend,
+    request: &ShardRequest,
+) -> Result<ShardReply> {
+    let mut tensors = Writer::default();
+    let header = match request {
+        ShardRequest::Summarize(kernel) => RequestHeader::Summarize(kernel.clone()),
+        ShardRequest::Draw(positions) => RequestHeader::Draw(positions.clone()),
+        ShardRequest::Sum(_, Request { sum, functions }) => {
+            tensors.array("functions", functions);
+            RequestHeader::Sum(sum.clone())
+        }
+    };
+    Ok(decode(engine, &cluster.send(pack(&header, tensors)?)?)?.with_total_rows(cluster.rows()))
+}
+
+fn encode(engine: &Backend, reply: ShardReply) -> Result<Vec<u8>> {
+    match reply {
+        ShardReply::Nothing => pack(&ReplyHeader::Nothing, Writer::default()),
+        ShardReply::Summary(summary) => pack(&ReplyHeader::Summary(summary), Writer::default()),
+        ShardReply::Candidates(candidates) => {
+            let rows = (!candidates.rows.is_empty())
+                .then(|| Matrix::stack(&candidates.rows))
+                .transpose()?;
+            let mut tensors = Writer::default();
+            rows.iter().for_each(|rows| tensors.matrix("rows", rows));
+            pack(
+                &ReplyHeader::Candidates(candidates, rows.as_ref().map(|rows| rows.columns())),
+                tensors,
+            )
+        }
+        ShardReply::Sum(Reply { sums, ones, loss, rows }, present) => {
+            let (sums, mut tensors): (Array, _) = (engine.download(&sums)?, Writer::default());
+            if !(sums.is_finite() && loss.is_finite()) {
+                return Err(Error::overflow());
+            }
+            tensors.array("sums", &sums);
+            tensors.vector("ones", &ones);
+            pack(&ReplyHeader::Sum { loss, rows, present }, tensors)
+        }
+    }
+}
+
+fn decode(engine: &Backend, bytes: &[u8]) -> Result<ShardReply> {
+    let (header, tensors) = unpack(bytes)?;
+    Ok(match header {
+        ReplyHeader::Nothing => ShardReply::Nothing,
+        ReplyHeader::Summary(summary) => ShardReply::Summary(summary),
+        ReplyHeader::Candidates(mut candidates, width) => {
+            candidates.rows.extend(width.map(|width| tensors.matrix("rows", width)).transpose()?);
+            ShardReply::Candidates(candidates)
+        }
+        ReplyHeader::Sum { loss, rows, present } => {
+            let (sums, ones) = (engine.upload(&tensors.array("sums")?)?, tensors.vector("ones")?);
+            ShardReply::Sum(Reply { sums, ones, loss, rows }, present)
+        }
+    })
+}
+
+fn garbled(cause: impl std::fmt::Display) -> Error {
+    Error::System(format!("a message between machines is garbled: {cause}"))
+}
+
+fn pack(text: &impl Serialize, tensors: Writer) -> Result<Vec<u8>> {
+    let text = serde_json::to_string(text).map_err(garbled)?;
+    safetensors::serialize(tensors.into_tensors(), Some([(KEY.to_owned(), text)].into()))
+        .map_err(garbled)
+}
+
+fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, Reader<'_>)> {
+    let (_, header) = safetensors::SafeTensors::read_metadata(bytes).map_err(garbled)?;
+    let text = header.metadata().as_ref().and_then(|all| all.get(KEY));
+    ensure!(text.is_some(), "every machine of a cluster must run the same version of Mercer");
+    let tensors = Reader::new(safetensors::SafeTensors::deserialize(bytes).map_err(garbled)?);
+    Ok((serde_json::from_str(text.map_or("", String::as_str)).map_err(garbled)?, tensors))
+}

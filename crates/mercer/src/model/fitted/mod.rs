@@ -1,0 +1,31 @@
+//! The fitted [`Model`] and its predictions. Imports `params` and `kernels`.
+//!
+//! A kernel model keeps an `expansion`, which gives its scores, and the `method` that says what
+//! those scores mean. A neighbor model keeps its rows in an index.
+
+mod deviation;
+mod expansion;
+mod fourier;
+mod intervals;
+mod kind;
+mod method;
+mod model;
+mod neighbors;
+mod pairs;
+mod parameters;
+mod predict;
+mod scores;
+mod stored_targets;
+mod transform;
+mod tuning;
+
+pub use expansion::{Expansion, Terms};
+pub use kind::ModelKind;
+pub use method::{INFINITE_C, Machines, Method, one_class_labels};
+pub use model::{Model, Predictor};
+pub use neighbors::FittedNeighbors;
+pub use pairs::{PairwiseScores, pair_column, pairs};
+pub use parameters::FittedParams;
+pub use scores::{argmax, outputs_for};
+pub use stored_targets::StoredTargets;
+pub use tuning::{HeldOut, Residuals, Trial, Tuning};

@@ -1,0 +1,254 @@
+//! A fitted model of any kind.
+
+use std::collections::BTreeMap;
+
+use super::expansion::Expansion;
+use super::kind::ModelKind;
+use super::method::Method;
+use super::neighbors::FittedNeighbors;
+use super::stored_targets::StoredTargets;
+use super::tuning::Tuning;
+use crate::context::Context;
+use crate::data::{Classes, Dataset, Matrix, Preparation, Target};
+use crate::engine::Neighborhoods;
+use crate::error::{Error, Result, ensure};
+use crate::kernel::Kernel;
+use crate::solver::FitReport;
+use crate::solver::link::Link;
+
+/// A fitted model. It owns all that it needs, can be shared among threads, and can be saved.
+///
+/// Queries may differ from the training rows in precision and in being dense or sparse. They must
+/// have as many columns, unless both are sparse: then missing columns are 0, and unseen ones still
+/// count in distances.
+pub struct Model {
+    pub(in crate::model) predictor: Predictor,
+    pub(in crate::model) classes: Option<Classes>,
+    pub(in crate::model) features: usize,
+    pub(in crate::model) training_rows: usize,
+    pub(in crate::model) preparation: Option<Preparation>,
+    pub(in crate::model) report: FitReport,
+    pub(in crate::model) metadata: BTreeMap<String, String>,
+    pub(in crate::model) tuning: Option<Tuning>,
+    /// For ridge, the weights of its stored rows, which its deviations depend on.
+    pub(in crate::model) weights: Option<Vec<f64>>,
+}
+
+/// What turns a prepared row into scores.
+#[allow(clippy::large_enum_variant, reason = "there is one for each model")]
+pub enum Predictor {
+    Expansion(Method, Expansion),
+    Neighbors(FittedNeighbors),
+}
+
+impl Model {
+    /// A model that was fitted to this data.
+    pub(in crate::model) fn new(predictor: Predictor, data: &Dataset, report: FitReport) -> Self {
+        let labels = data.target.as_ref().and_then(Target::labels);
+        Self {
+            predictor,
+            classes: labels.map(|labels| labels.classes().clone()),
+            features: data.rows.columns(),
+            training_rows: data.rows.rows(),
+            preparation: data.preparation.clone(),
+            report,
+            metadata: BTreeMap::new(),
+            tuning: None,
+            weights: None,
+        }
+    }
+
+    /// A kernel model that was fitted to this data. A transformer ignores the data's target.
+    pub(in crate::model) fn of_expansion(
+        method: Method,
+        mut expansion: Expansion,
+        data: &Dataset,
+        report: FitReport,
+    ) -> Self {
+        let (kind, support) = (method.kind(), expansion.support());
+        let weights = (kind == ModelKind::Ridge).then(|| data.weights_of(support)).flatten();
+        let target = data.target.as_ref().filter(|_| !kind.is_transformer());
+        expansion.targets = StoredTargets::of(target, support);
+        let model = Self::new(Predictor::Expansion(method, expansion), data, report);
+        Self { classes: target.and(model.classes), weights, ..model }
+    }
+
+    /// Gives a ridge classifier probabilities through this link.
+    pub(crate) fn with_link(mut self, fitted: Link) -> Self {
+        if let Predictor::Expansion(Method::Ridge { link, .. }, _) = &mut self.predictor {
+            *link = Some(fitted);
+        }
+        self
+    }
+
+    /// Attaches the record of how the model's parameters were chosen.
+    pub(crate) fn with_tuning(self, tuning: Tuning) -> Result<Self> {
+        ensure!(
+            (tuning.residuals.as_ref())
+                .is_none_or(|sizes| Some(sizes.0.columns()) == self.target_count()),
+            "the tuning's residuals do not match the model's targets"
+        );
+        let kinds = self.preparation.as_ref().map_or(0, |preparation| preparation.kinds().len());
+        let columns = if kinds == 0 { self.features } else { kinds };
+        ensure!(
+            [0, columns].contains(&tuning.importances.len()),
+            "the tuning's importances do not match the model's columns"
+        );
+        Ok(Self { tuning: Some(tuning), ..self })
+    }
+
+    /// For a neighbor model, the `count` training rows nearest to each row.
+    pub fn nearest(&self, rows: &Matrix, count: usize, context: &Context) -> Result<Neighborhoods> {
+        self.neighbors()?.search(&self.prepare(rows)?, Some(count), None, context)
+    }
+
+    /// For a neighbor model, the training rows no farther than `radius` from each row.
+    pub fn within(&self, rows: &Matrix, radius: f64, context: &Context) -> Result<Neighborhoods> {
+        ensure!(radius >= 0.0, "the radius may not be negative, but is {radius}");
+        self.neighbors()?.search(&self.prepare(rows)?, None, Some(radius), context)
+    }
+
+    /// For a neighbor model, the rows that it stores, after any scaling.
+    pub(crate) fn stored_rows(&self) -> Option<&Matrix<'static>> {
+        self.neighbors().ok().map(FittedNeighbors::rows)
+    }
+
+    /// For a neighbor model, what its [`stored_rows`](Self::stored_rows) are labeled with, if anything.
+    pub(crate) fn stored_targets(&self) -> Option<Target> {
+        self.neighbors().ok()?.target(self.classes.as_ref())
+    }
+
+    /// For a kernel model, the functions that it sums.
+    pub fn expansion(&self) -> Option<&Expansion> {
+        match &self.predictor {
+            Predictor::Expansion(_, expansion) => Some(expansion),
+            Predictor::Neighbors(_) => None,
+        }
+    }
+
+    /// The model's kernel, if it has one, with every γ a number.
+    pub fn kernel(&self) -> Option<&Kernel> {
+        match &self.predictor {
+            Predictor::Expansion(_, expansion) => Some(expansion.kernel()),
+            Predictor::Neighbors(neighbors) => neighbors.kernel(),
+        }
+    }
+
+    /// For principal components, the eigenvalues of the centered kernel matrix, from the largest down.
+    pub fn eigenvalues(&self) -> Option<&[f64]> {
+        let Predictor::Expansion(Method::Pca { eigenvalues }, _) = &self.predictor else {
+            return None;
+        };
+        Some(eigenvalues)
+    }
+
+    /// For a support vector machine, the SMO steps of each of its problems.
+    pub(crate) fn steps(&self) -> Option<&[usize]> {
+        let Predictor::Expansion(Method::Svm(machines), _) = &self.predictor else { return None };
+        Some(&machines.steps)
+    }
+
+    /// The kind of model, which is `"ridge"`, `"logistic"`, `"svm"`, `"one-class"`, `"knn"`, or for a
+    /// transformer `"pca"`, `"nystroem"` or `"fourier"`.
+    pub fn kind(&self) -> &'static str {
+        self.model_kind().name()
+    }
+
+    /// The kind of model, to match on.
+    pub(crate) fn model_kind(&self) -> ModelKind {
+        match &self.predictor {
+            Predictor::Expansion(method, _) => method.kind(),
+            Predictor::Neighbors(_) => ModelKind::Neighbors,
+        }
+    }
+
+    /// A classifier's classes.
+    pub fn classes(&self) -> Option<&Classes> {
+        self.classes.as_ref()
+    }
+
+    /// The number of columns of the training matrix.
+    pub fn features(&self) -> usize {
+        self.features
+    }
+
+    /// The number of rows of the training matrix.
+    pub fn training_rows(&self) -> usize {
+        self.training_rows
+    }
+
+    /// How the training data was encoded and scaled. The model scales its queries itself; a table
+    /// must first go through [`Preparation::encode`].
+    pub fn preparation(&self) -> Option<&Preparation> {
+        self.preparation.as_ref()
+    }
+
+    /// The permutation importance of each input column, in order, as fractions that add up to 1.
+    /// Only an automatic model of 2 to 4,096 features has them. A categorical column counts as one
+    /// column, and columns with no names are numbered from 1.
+    pub fn feature_importances(&self) -> Option<Vec<(String, f64)>> {
+        let shares =
+            self.tuning.as_ref().map(|own| &own.importances).filter(|all| !all.is_empty())?;
+        let names = self.preparation.as_ref().and_then(Preparation::names);
+        let name = |j: usize| names.map_or((j + 1).to_string(), |all| all[j].clone());
+        Some(shares.iter().enumerate().map(|(j, &share)| (name(j), share)).collect())
+    }
+
+    /// How the model's parameters were chosen, if they were tuned.
+    pub fn tuning(&self) -> Option<&Tuning> {
+        self.tuning.as_ref()
+    }
+
+    /// How the model was fitted.
+    pub fn report(&self) -> &FitReport {
+        &self.report
+    }
+
+    /// Notes that are saved with the model, and otherwise left alone.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.metadata
+    }
+
+    /// Gives the notes for editing.
+    pub fn metadata_mut(&mut self) -> &mut BTreeMap<String, String> {
+        &mut self.metadata
+    }
+
+    /// The number of targets, if the model is a regression.
+    fn target_count(&self) -> Option<usize> {
+        if self.classes.is_some() {
+            return None;
+        }
+        match &self.predictor {
+            Predictor::Expansion(_, expansion) => Some(expansion.intercepts().len()),
+            Predictor::Neighbors(neighbors) => Some(neighbors.target(None)?.values()?.columns()),
+        }
+    }
+
+    fn neighbors(&self) -> Result<&FittedNeighbors> {
+        match &self.predictor {
+            Predictor::Neighbors(neighbors) => Ok(neighbors),
+            Predictor::Expansion(..) => Err(Error::Invalid(format!(
+                "a {} model does not search for neighbors",
+                self.kind()
+            ))),
+        }
+    }
+
+    /// Checks the width of the rows, and scales them as the training rows were scaled.
+    pub(in crate::model) fn prepare<'a>(&self, rows: &Matrix<'a>) -> Result<Matrix<'a>> {
+        let any_width = match &self.predictor {
+            Predictor::Expansion(_, expansion) => expansion.takes_any_width(),
+            Predictor::Neighbors(neighbors) => neighbors.takes_any_width(),
+        };
+        ensure!(
+            rows.columns() == self.features || (any_width && rows.is_sparse()),
+            "the model expects {} features, but the rows have {}",
+            self.features,
+            rows.columns()
+        );
+        self.preparation
+            .as_ref()
+            .map_or_else(|| Ok(rows.clone()), |preparation| preparation.scale(rows))
+    }
+}

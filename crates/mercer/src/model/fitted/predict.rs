@@ -1,0 +1,154 @@
+//! A model's scores, predictions and probabilities for new rows.
+
+use super::expansion::Expansion;
+use super::fourier::cosines;
+use super::method::Method;
+use super::model::{Model, Predictor};
+use super::scores::{argmax, outputs_for};
+use crate::context::Context;
+use crate::data::{Array, Classes, Labels, Matrix, Target};
+use crate::engine::{Backend, Budget, Engine};
+use crate::error::{Error, Result, ensure};
+
+impl Model {
+    /// Each row's label, or its predicted numbers.
+    pub fn predict(&self, rows: &Matrix, context: &Context) -> Result<Target> {
+        let Some(classes) = &self.classes else {
+            return self.scores(rows, context).map(Target::Values);
+        };
+        let indices = match &self.predictor {
+            Predictor::Neighbors(neighbors) => neighbors.vote(&self.prepare(rows)?, context)?,
+            Predictor::Expansion(method, expansion) => {
+                let winner = |scores: &[f64], out: &mut [f64]| {
+                    out[0] = method.winner(scores, classes.count()) as f64
+                };
+                self.map_scores(expansion, rows, 1, context, winner)?
+                    .values()
+                    .iter()
+                    .map(|&class| class as usize)
+                    .collect()
+            }
+        };
+        Labels::new(classes.clone(), indices).map(Target::Labels)
+    }
+
+    /// The numbers behind each prediction. In regression they are the prediction; a classifier
+    /// gives its decision values, and neighbors give their shares of the vote.
+    pub fn scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
+        let rows = self.prepare(rows)?;
+        match &self.predictor {
+            Predictor::Expansion(Method::Fourier { .. }, angles) => {
+                angles.evaluate(&rows, context).map(cosines)
+            }
+            Predictor::Expansion(_, expansion) => expansion.evaluate(&rows, context),
+            Predictor::Neighbors(neighbors) => {
+                neighbors.average(&rows, self.classes.as_ref().map_or(0, Classes::count), context)
+            }
+        }
+    }
+
+    /// A classifier's score for each class, or the one that two classes share. They are its
+    /// [`scores`](Self::scores), unless those are for pairs of classes: then each class gets its votes,
+    /// and up to ±⅓ for their margins.
+    pub fn class_scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
+        match (&self.predictor, self.classes.as_ref().map(Classes::count)) {
+            (Predictor::Expansion(method, expansion), Some(classes)) => {
+                self.map_scores(expansion, rows, outputs_for(classes), context, |scores, out| {
+                    method.class_scores(scores, classes, out)
+                })
+            }
+            (Predictor::Neighbors(_), Some(_)) => self.scores(rows, context),
+            (_, None) => Err(Error::Invalid("this model is not a classifier".into())),
+        }
+    }
+
+    /// Whether the model gives [`probabilities`](Self::probabilities).
+    pub fn has_probabilities(&self) -> bool {
+        match &self.predictor {
+            Predictor::Expansion(method, _) => method.has_probabilities(),
+            Predictor::Neighbors(_) => self.classes.is_some(),
+        }
+    }
+
+    /// Each row's probability of each class. The predicted class has the greatest.
+    pub fn probabilities(&self, rows: &Matrix, context: &Context) -> Result<Array> {
+        let classes = self.classes_with_probabilities()?;
+        match &self.predictor {
+            Predictor::Expansion(method, expansion) => {
+                self.map_scores(expansion, rows, classes, context, |scores, out| {
+                    method.probabilities(scores, out)
+                })
+            }
+            Predictor::Neighbors(_) => self.scores(rows, context),
+        }
+    }
+
+    /// What [`predict`](Self::predict) and [`probabilities`](Self::probabilities) give, for the
+    /// cost of one of them.
+    pub(crate) fn predict_with_probabilities(
+        &self,
+        rows: &Matrix,
+        context: &Context,
+    ) -> Result<(Target, Array)> {
+        let (classes, mut winners) = (self.classes_with_probabilities()?, Vec::new());
+        let probabilities = match &self.predictor {
+            Predictor::Expansion(method, expansion) => {
+                self.map_scores(expansion, rows, classes, context, |scores, out| {
+                    winners.push(method.winner(scores, classes));
+                    method.probabilities(scores, out)
+                })?
+            }
+            Predictor::Neighbors(_) => {
+                let shares = self.scores(rows, context)?;
+                winners.extend(shares.values().chunks(classes).map(argmax));
+                shares
+            }
+        };
+        let classes = self.classes.clone().expect("only a classifier has probabilities");
+        Ok((Labels::new(classes, winners)?.into(), probabilities))
+    }
+
+    /// The logarithms of the probabilities. Those of logistic regression never underflow.
+    pub fn log_probabilities(&self, rows: &Matrix, context: &Context) -> Result<Array> {
+        let classes = self.classes_with_probabilities()?;
+        if let Predictor::Expansion(method, expansion) = &self.predictor {
+            return self.map_scores(expansion, rows, classes, context, |scores, out| {
+                method.log_probabilities(scores, out)
+            });
+        }
+        let mut shares = self.scores(rows, context)?;
+        shares.values_mut().iter_mut().for_each(|share| *share = share.ln());
+        Ok(shares)
+    }
+
+    fn classes_with_probabilities(&self) -> Result<usize> {
+        ensure!(self.has_probabilities(), "this {} model gives no probabilities", self.kind());
+        Ok(self.classes.as_ref().map_or(0, Classes::count))
+    }
+
+    /// Applies `map` to each row's scores. They may be many, so they are computed a batch at a time.
+    fn map_scores(
+        &self,
+        expansion: &Expansion,
+        rows: &Matrix,
+        columns: usize,
+        context: &Context,
+        mut map: impl FnMut(&[f64], &mut [f64]),
+    ) -> Result<Array> {
+        const MOST_BYTES: f64 = 64e6;
+        let (rows, engine) = (self.prepare(rows)?, Backend::new(context));
+        let budget =
+            Budget::new(context).spend(8.0 * rows.rows() as f64 * columns as f64, "predicting")?;
+        let mut results = Array::zeros(rows.rows(), columns);
+        rows.for_each_batch(
+            expansion.row_bytes(),
+            MOST_BYTES.min(budget.left() / 4.0),
+            |first, batch| {
+                let scores = expansion.evaluate(batch, context)?;
+                (0..scores.rows()).for_each(|row| map(&scores[row], &mut results[first + row]));
+                engine.check_in()
+            },
+        )?;
+        Ok(results)
+    }
+}

@@ -1,0 +1,113 @@
+//! A model as JSON beside its tensors, and the checks that a model read from them must pass.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{parts, preparation};
+use crate::data::Classes;
+use crate::error::{Result, ensure};
+use crate::kernel::Kernel;
+use crate::model::fitted::{Method, Model, Predictor, Tuning};
+use crate::model::params::Neighbors;
+use crate::solver::FitReport;
+use crate::tensors::{Reader, Writer};
+
+#[derive(Serialize, Deserialize)]
+pub struct Description {
+    predictor: StoredPredictor,
+    classes: Option<Classes>,
+    features: usize,
+    training_rows: usize,
+    preparation: Option<preparation::Description>,
+    report: FitReport,
+    tuning: Option<Tuning>,
+    metadata: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredPredictor {
+    Expansion { method: Method, kernel: Kernel, float32_suffices: bool },
+    Neighbors(Neighbors),
+}
+
+impl Description {
+    pub fn of<'a>(
+        model: &'a Model,
+        metadata: &BTreeMap<String, String>,
+        writer: &mut Writer<'a>,
+    ) -> Result<Self> {
+        model.weights.iter().for_each(|weights| writer.vector("weights", weights));
+        let predictor = match &model.predictor {
+            Predictor::Expansion(method, expansion) => {
+                parts::write_expansion(expansion, writer);
+                let (method, kernel) = (method.clone(), expansion.kernel().clone());
+                StoredPredictor::Expansion {
+                    method,
+                    kernel,
+                    float32_suffices: expansion.float32_suffices,
+                }
+            }
+            Predictor::Neighbors(neighbors) => {
+                parts::write_neighbors(neighbors, writer);
+                StoredPredictor::Neighbors(neighbors.params.clone())
+            }
+        };
+        let preparation = model.preparation.as_ref().map(|own| preparation::write(own, writer));
+        model.tuning.iter().for_each(|tuning| parts::write_tuning(tuning, writer));
+        Ok(Self {
+            predictor,
+            classes: model.classes.clone(),
+            features: model.features,
+            training_rows: model.training_rows,
+            preparation: preparation.transpose()?,
+            report: model.report.clone(),
+            tuning: model.tuning.clone(),
+            metadata: metadata.clone(),
+        })
+    }
+
+    /// Checks whatever prediction relies on, since a checksum only proves that nothing changed.
+    pub fn into_model(self, reader: &Reader) -> Result<Model> {
+        let Self { classes, features, training_rows, report, metadata, .. } = self;
+        let (count, mut weights) = (classes.as_ref().map(Classes::count), None);
+        let (predictor, classes_agree) = match self.predictor {
+            StoredPredictor::Expansion { method, kernel, float32_suffices } => {
+                let expansion = parts::read_expansion(kernel, float32_suffices, reader, features)?;
+                if reader.has("weights") {
+                    let weights = weights.insert(reader.vector("weights")?);
+                    let rows = expansion.support().len();
+                    ensure!(
+                        weights.len() == rows && weights.iter().all(|&weight| weight > 0.0),
+                        "its weights do not match its rows"
+                    );
+                }
+                let agree = method.suits(&expansion, count) && expansion.labels_suit(count);
+                (Predictor::Expansion(method, expansion), agree)
+            }
+            StoredPredictor::Neighbors(params) => {
+                let neighbors = parts::read_neighbors(params, reader, features)?;
+                let agree = neighbors.targets.suits(count);
+                (Predictor::Neighbors(neighbors), agree)
+            }
+        };
+        ensure!(classes_agree, "its classes do not match its outputs");
+        let preparation = self.preparation.map(|own| preparation::read(own, reader, features));
+        let model = Model {
+            predictor,
+            classes,
+            features,
+            training_rows,
+            preparation: preparation.transpose()?,
+            report,
+            metadata,
+            tuning: None,
+            weights,
+        };
+        match self.tuning {
+            Some(tuning) => model.with_tuning(parts::read_tuning(tuning, reader)?),
+            None => Ok(model),
+        }
+    }
+}

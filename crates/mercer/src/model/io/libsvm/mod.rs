@@ -1,0 +1,5 @@
+//! LIBSVM's text format for models.
+
+mod conventions;
+mod export;
+mod import;

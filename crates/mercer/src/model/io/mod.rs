@@ -1,0 +1,15 @@
+//! Model files: Mercer's own and LIBSVM's. Imports `params` and `fitted`.
+//!
+//! `docs/model-file.md` specifies Mercer's format, and a released version is frozen. Every name
+//! that the description serializes is part of the format, and the saved models in `tests/models`
+//! pin each one. To rename such a field or variant in Rust, keep its stored name with
+//! `#[serde(rename)]`.
+
+mod description;
+mod draft;
+mod file;
+mod libsvm;
+mod parts;
+mod preparation;
+
+pub use draft::Draft;

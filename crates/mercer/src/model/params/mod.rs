@@ -1,0 +1,30 @@
+//! Each model family's parameters. Imports nothing else of `model`.
+//!
+//! This is the only place where a parameter is declared and validated. Python deserializes these
+//! structs, and the command line fills them through their builders. The parameters that define a
+//! model are grouped as its *objective*, which the model file stores under the same names. The rest
+//! say only how the optimum is found, and are not stored.
+
+mod approximation;
+mod estimator;
+mod family;
+mod invalid;
+mod listing;
+mod logistic;
+mod neighbors;
+mod options;
+mod pca;
+mod ridge;
+mod svm;
+
+pub use approximation::{FourierFeatures, Nystroem};
+pub use estimator::{Estimator, Parameter};
+pub use family::Params;
+pub use invalid::InvalidParameter;
+pub use listing::Listing;
+pub use logistic::{Logistic, LogisticObjective, LogisticSolver};
+pub use neighbors::{Metric, Neighbors, Weighting};
+pub use options::SolverOptions;
+pub use pca::Pca;
+pub use ridge::{Ridge, RidgeObjective};
+pub use svm::{Svm, SvmObjective, SvmTask};
