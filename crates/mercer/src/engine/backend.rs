@@ -174,6 +174,8 @@ impl Algebra for Backend {
         x: &Mat<f64>,
         weights: impl Fn(usize) -> (f64, f64),
     ) -> Result<()> {
+        // With one type for every closure, each engine's version is compiled once.
+        let weights: &dyn Fn(usize) -> (f64, f64) = &weights;
         either!(self, e => e.combine(own_mut(y), own(x), weights))
     }
 
@@ -264,6 +266,7 @@ impl Engine for Backend {
         cost: f64,
         task: impl Fn(usize) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
+        let task: &(dyn Fn(usize) -> Result<R> + Sync) = &task;
         either!(self, e => e.side_by_side(count, lanes, cost, task))
     }
 
@@ -276,7 +279,7 @@ impl Engine for Backend {
     }
 
     fn stage<R>(&self, stage: &'static str, work: impl FnOnce() -> Result<R>) -> Result<R> {
-        either!(self, e => e.stage(stage, work))
+        self.host().stage(stage, work)
     }
 }
 

@@ -10,6 +10,7 @@ mod formula;
 mod monomials;
 mod profile;
 mod resolve;
+mod simd;
 mod statistic;
 mod tree;
 
@@ -19,5 +20,6 @@ pub(crate) use features::FeatureMap;
 pub(crate) use formula::{Atom, Formula};
 pub(crate) use monomials::Monomials;
 pub(crate) use profile::Profile;
+pub(crate) use simd::dispatch;
 pub(crate) use statistic::{Statistic, inverse_norm, unit_gap};
 pub(crate) use tree::Tree;

@@ -1,7 +1,8 @@
 //! What a kernel measures of a pair of rows, in float64 and by direct differences.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::Level;
 
+use super::dispatch;
 use crate::data::{Float, Row, with_slice};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,11 +1,12 @@
 //! Products of a band of kernel values with a few columns of V, held in registers.
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{Level, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::prefetch::Ahead;
 use super::tile::{GROUP, TILE, vectors};
 use crate::engine::Real;
+use crate::kernel::dispatch;
 
 /// The most columns of V that one sweep serves: two rows of them fill ten registers.
 const TARGETS: usize = 5;

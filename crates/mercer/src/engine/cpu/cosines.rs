@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::Cpu;
@@ -10,6 +10,7 @@ use super::Cpu;
 use crate::data::Precision;
 use crate::engine::Real;
 use crate::error::Result;
+use crate::kernel::dispatch;
 
 /// The columns that a thread takes at a go.
 const RUN: usize = 32;

@@ -3,8 +3,6 @@
 
 use std::ops::Range;
 
-use fearless_simd::dispatch;
-
 use super::Cpu;
 use super::apply::{KEPT_BAND, Operand};
 use super::buffer::Buffer;
@@ -18,6 +16,7 @@ use super::workers::Team;
 use crate::engine::loss::{logistic_curvature, logistic_slopes, softmax};
 use crate::engine::{Normal, Real, RowLoss, Rows, Shaped, Summands, Sums};
 use crate::error::Result;
+use crate::kernel::dispatch;
 
 /// The partial sums of a product. Their number depends on the shape alone, so their order is fixed.
 const MOST_PARTS: usize = 64;

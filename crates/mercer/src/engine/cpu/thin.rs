@@ -1,7 +1,7 @@
 //! Products of a large matrix with a few columns. They are bound by memory, so the large one is
 //! read once, in long runs that the processor can fetch ahead, and is never repacked.
 
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::Cpu;
@@ -9,6 +9,7 @@ use super::algebra::STREAM;
 use super::dense::Dense;
 use crate::engine::{Op, Real, Shaped};
 use crate::error::Result;
+use crate::kernel::dispatch;
 
 /// The columns of A that are read side by side.
 const STREAMS: usize = 8;

@@ -52,8 +52,19 @@ impl Workers {
         self.threads
     }
 
-    /// Runs a job of about `cost` multiply-adds. A cancelled job's partial result is dropped.
-    pub fn run<R: Send>(&self, cost: f64, job: impl FnOnce(&Team) -> R + Send) -> Result<R> {
+    /// Runs a job of about `cost` multiply-adds. It fails if the job was cancelled part way.
+    pub fn run(&self, cost: f64, job: impl FnOnce(&Team) + Send) -> Result<()> {
+        let mut job = Some(job);
+        self.run_dyn(cost, &mut |team| {
+            if let Some(job) = job.take() {
+                job(team);
+            }
+        })
+    }
+
+    /// The body of [`run`](Self::run). It is not generic, so that the code for the thread pool and
+    /// the channel is compiled once, and not for every job.
+    fn run_dyn(&self, cost: f64, job: &mut (dyn FnMut(&Team) + Send)) -> Result<()> {
         let small = cost < WORTH_WAKING;
         let team = Team {
             threads: if small { 1 } else { self.threads },
@@ -62,26 +73,27 @@ impl Workers {
             total: AtomicUsize::new(1),
         };
         if small {
-            return Ok(job(&team));
+            job(&team);
+            return Ok(());
         }
-        if !self.is_owner() {
-            // A task on the pool. Idle workers steal parts of its job.
-            return Some(job(&team)).filter(|_| !team.is_cancelled()).ok_or(Error::Cancelled);
-        }
-        let (sender, receiver) = mpsc::channel();
-        let result = pool(self.threads)?.in_place_scope(|scope| {
-            let team = &team;
-            scope.spawn(move |_| drop(sender.send(job(team))));
-            loop {
-                match receiver.recv_timeout(POLL) {
-                    Err(RecvTimeoutError::Timeout) => self.poll(team.fraction()),
-                    // A job sends nothing only if it panicked, which the scope passes on.
-                    finished => return finished.ok(),
+        if self.is_owner() {
+            pool(self.threads)?.in_place_scope(|scope| {
+                // The channel carries nothing: it closes when the job returns or panics.
+                let (team, (running, receiver)) = (&team, mpsc::channel::<()>());
+                scope.spawn(move |_| {
+                    job(team);
+                    drop(running);
+                });
+                while receiver.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+                    self.poll(team.fraction());
                 }
-            }
-        });
-        self.poll(team.fraction());
-        result.filter(|_| !team.is_cancelled()).ok_or(Error::Cancelled)
+            });
+            self.poll(team.fraction());
+        } else {
+            // This is already a task on the pool, whose idle workers steal parts of the job.
+            job(&team);
+        }
+        if team.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
     }
 
     /// Runs a job that cannot look for cancellation. If that comes, the job is left to end alone.
@@ -161,6 +173,16 @@ impl Workers {
     }
 
     pub fn stage<R>(&self, stage: &'static str, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        let (mut work, mut result) = (Some(work), None);
+        self.stage_dyn(stage, &mut || {
+            result = work.take().map(|work| work()).transpose()?;
+            Ok(())
+        })?;
+        Ok(result.expect("a stage that succeeds has run its work"))
+    }
+
+    /// The body of [`stage`](Self::stage), which is compiled once.
+    fn stage_dyn(&self, stage: &'static str, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
         if !self.is_owner() {
             return work();
         }
@@ -168,9 +190,8 @@ impl Workers {
         let outer = lock(&self.stage).replace(stage);
         let result = work();
         *lock(&self.stage) = outer;
-        let result = result?;
-        self.report(stage, 1.0)?;
-        Ok(result)
+        result?;
+        self.report(stage, 1.0)
     }
 
     /// Tells the observer how far the current stage has come, and notes whether it cancels.

@@ -146,6 +146,13 @@ impl CudaDevice {
 impl Context {
     /// Runs `work` with this context current, and then restores the thread's own.
     pub fn enter<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        self.push()?;
+        let result = work();
+        let popped = Self::pop();
+        result.and_then(|value| popped.map(|()| value))
+    }
+
+    fn push(&self) -> Result<()> {
         if self.process != std::process::id() {
             return Err(Error::Device(
                 "CUDA cannot be used in a process that was forked after using it; \
@@ -153,13 +160,13 @@ impl Context {
                     .into(),
             ));
         }
-        // SAFETY: the context is retained for good, and each push is followed by one pop.
-        unsafe {
-            check(sys::cuCtxPushCurrent_v2(self.handle))?;
-            let result = work();
-            let popped = made(|out| sys::cuCtxPopCurrent_v2(out));
-            result.and_then(|value| popped.map(|_| value))
-        }
+        // SAFETY: the context is retained for the life of the process.
+        check(unsafe { sys::cuCtxPushCurrent_v2(self.handle) })
+    }
+
+    fn pop() -> Result<()> {
+        // SAFETY: the call writes the context that it pops.
+        unsafe { made(|out| sys::cuCtxPopCurrent_v2(out)) }.map(drop)
     }
 }
 

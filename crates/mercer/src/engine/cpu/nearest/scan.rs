@@ -1,7 +1,7 @@
 //! Search by tiles: every pair gets a cheap lower bound, and only those it cannot rule out get
 //! their exact distance.
 
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::best::{Answers, Best};
@@ -12,6 +12,7 @@ use crate::engine::cpu::tile::{Band, Source, TILE, vectors};
 use crate::engine::cpu::workers::Team;
 use crate::engine::{Budget, Distance, Engine, Reach, Real, Rows};
 use crate::error::Result;
+use crate::kernel::dispatch;
 
 /// A generous bound on the relative error of a kernel's float64 tiles, even at degree 1,000.
 const KERNEL_ROUNDING: f64 = 1e-8;

@@ -3,7 +3,7 @@
 //! Nodes are split at the median of their most varied feature, and keep tight bounding boxes.
 //! Leaves are full and stored feature by feature, so that one is scanned by whole vectors.
 
-use fearless_simd::{dispatch, f64x8, prelude::*};
+use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::best::{Answers, Best};
@@ -13,7 +13,7 @@ use crate::engine::cpu::buffer::Buffer;
 use crate::engine::cpu::workers::Team;
 use crate::engine::{Budget, Distance, Reach, Rows};
 use crate::error::Result;
-use crate::kernel::Statistic;
+use crate::kernel::{Statistic, dispatch};
 
 const LANES: usize = 8;
 const LEAF: usize = 32;

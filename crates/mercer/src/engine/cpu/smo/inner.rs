@@ -3,13 +3,14 @@
 //! Each step takes the variable i that most wants to rise, and the j whose fall with it lowers
 //! the objective most: the greatest (vᵢ − vⱼ)²/ηᵢⱼ, where v = t − Kβ and ηᵢⱼ = Kᵢᵢ + Kⱼⱼ − 2Kᵢⱼ.
 
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::block::Block;
 use crate::engine::cpu::Cpu;
 use crate::engine::{Real, Variable, WorkingSet};
 use crate::error::Result;
+use crate::kernel::dispatch;
 
 /// The kernel matrix's size is a multiple of this, which is a whole vector of any instruction set.
 pub const PADDING: usize = 16;

@@ -8,8 +8,6 @@ mod store;
 use std::ops::Range;
 use std::sync::Arc;
 
-use fearless_simd::dispatch;
-
 use self::block::Block;
 use self::store::Store;
 use super::Cpu;
@@ -17,7 +15,7 @@ use super::algebra::STREAM;
 use super::operator::Operator;
 use crate::engine::{Engine, LARGEST_SET, Real, Rows, Shaped, Smo, WorkingSet};
 use crate::error::Result;
-use crate::kernel::Formula;
+use crate::kernel::{Formula, dispatch};
 
 /// Rows are stored only if there is room for this share of the largest problem's, and for this many.
 const LEAST_STORED: (f64, usize) = (1.0 / 8.0, 2048);

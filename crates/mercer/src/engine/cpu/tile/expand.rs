@@ -1,11 +1,11 @@
 //! Statistics put together as own(x) + own(z) − 2·cross(x, z), and the repair of those that cancel.
 
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::{Place, TILE, vectors};
 use crate::engine::Real;
-use crate::kernel::{Atom, Statistic};
+use crate::kernel::{Atom, Statistic, dispatch};
 
 /// A distance below this share of own(x) + own(z) has lost five bits or more, and is computed again
 /// from the rows as given. That also puts equal rows at exactly 0.

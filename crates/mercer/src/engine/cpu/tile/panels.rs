@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{Level, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::packed::squared_norm;
@@ -14,7 +14,7 @@ use crate::engine::cpu::buffer::Buffer;
 use crate::engine::cpu::prefetch::Ahead;
 use crate::engine::{Real, Rows};
 use crate::error::Result;
-use crate::kernel::{Atom, Statistic, inverse_norm};
+use crate::kernel::{Atom, Statistic, dispatch, inverse_norm};
 
 /// The features summed at a go, so that this much of a panel stays in the first-level cache.
 const DEPTH: usize = 256;

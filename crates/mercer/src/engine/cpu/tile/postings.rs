@@ -2,7 +2,6 @@
 
 use std::sync::OnceLock;
 
-use fearless_simd::dispatch;
 use rustc_hash::FxHashMap;
 
 use super::{Place, TILE};
@@ -10,7 +9,7 @@ use crate::data::Row;
 use crate::engine::cpu::Cpu;
 use crate::engine::{Real, Rows};
 use crate::error::Result;
-use crate::kernel::{Atom, Statistic, inverse_norm};
+use crate::kernel::{Atom, Statistic, dispatch, inverse_norm};
 
 /// A feature that this many of a tile's rows have is stored for all of them, and summed by vectors.
 const COMMON: usize = TILE / 6;

@@ -2,12 +2,12 @@
 
 use std::f64::consts::LOG2_E;
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{Level, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::{TILE, vectors};
 use crate::engine::Real;
-use crate::kernel::Profile;
+use crate::kernel::{Profile, dispatch};
 
 /// The vectors that go through each step together. One alone is a chain of dependent operations
 /// longer than a processor looks ahead.

@@ -3,7 +3,7 @@
 //! Z stays dense, in wide panels. Each value of X that is not zero multiplies one feature of a
 //! panel, so a pair costs only those, at about two thirds of the full loop's rate.
 
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::panels::{Frame, interleave};
@@ -13,6 +13,7 @@ use crate::engine::cpu::buffer::Buffer;
 use crate::engine::cpu::prefetch::Ahead;
 use crate::engine::{Real, Rows};
 use crate::error::Result;
+use crate::kernel::dispatch;
 
 /// The vectors across a panel.
 const WAYS: usize = 8;
