@@ -5,10 +5,11 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::cpu::Cpu;
 use super::cuda::Cuda;
 use super::{
-    Algebra, Budget, Cost, Cpu, Distance, Engine, Neighborhoods, Normal, Op, Reach, Real, RowLoss,
-    Rows, Search, Shaped, Smo, Summands, Sums, WorkingSet,
+    Algebra, Budget, Cost, Distance, Engine, Neighborhoods, Normal, Op, Reach, Real, RowLoss, Rows,
+    Search, Shaped, Smo, Summands, Sums, WorkingSet,
 };
 use crate::context::Context;
 use crate::data::{Array, Matrix};

@@ -1,5 +1,8 @@
 //! The kernel matrix as an operator. Imports `kernel` and `data`.
 //!
+//! Within this folder, each of these may import only those before it: the traits (the files here
+//! other than `backend`), `cpu`, `cuda::driver`, `cuda::operations` and `backend`.
+//!
 //! Solvers never evaluate a kernel or touch a long vector. They are generic over [`Engine`], and
 //! ask it for a few coarse operations on matrices that it owns, so that only scalars and index
 //! lists cross between them inside a loop. Every operation gives the same bits at any thread

@@ -1,184 +1,26 @@
-//! The engine for NVIDIA GPUs. The driver and its libraries are loaded when a card is first opened,
-//! and the kernels in `kernels/` are compiled then, so a build needs nothing of CUDA.
+//! The engine for NVIDIA GPUs. The driver and its libraries are loaded when a GPU is first opened,
+//! and Mercer's own CUDA kernels are compiled when first needed, so a build needs nothing of CUDA.
 //!
-//! Sums have a fixed order, and no floating-point atomics.
+//! `driver` wraps NVIDIA's interfaces, and `operations` implements the engine's traits with it.
+//! `operations` imports `driver`, and never the reverse.
 
 #![allow(unsafe_code)]
 
-mod algebra;
-mod card;
-mod contract;
-mod fused;
-mod libraries;
-mod linear;
-mod memory;
-mod nearest;
-mod normal;
-mod operator;
-mod program;
-mod recipe;
-mod smo;
-mod source;
-#[cfg(test)]
-mod tests;
-mod tiles;
+mod driver;
+mod operations;
 
-use std::sync::{Arc, Mutex};
+pub use self::operations::Cuda;
 
-use self::card::CudaDevice;
-use self::linear::Transposed;
-use self::memory::Mat;
-use self::operator::Operator;
-use self::source::{Source, Stored};
-use super::{Cost, Cpu, Engine, Real, Rows};
+use self::driver::CudaDevice;
 use crate::context::{Context, Gpu};
 use crate::error::Result;
-use crate::kernel::Formula;
-
-pub struct Cuda {
-    pub card: &'static CudaDevice,
-    /// It speaks to the observer, and does what is too small to send.
-    pub host: Cpu,
-    /// The memory limit, or half of the card if that is less. What is optional stays within it.
-    room: usize,
-    /// The matrices that are on the card, by their identities.
-    sent: Mutex<Vec<(u64, Arc<Stored>)>>,
-    transposed: Mutex<Option<Transposed>>,
-}
 
 impl Context {
     /// Computes on the NVIDIA GPU with this number, counted from 0. The default memory limit becomes
-    /// half of that card's memory. It fails with [`Error::Device`](crate::Error::Device) if the
-    /// driver, one of NVIDIA's libraries or the card is missing.
+    /// half of that GPU's memory. It fails with [`Error::Device`](crate::Error::Device) if the
+    /// driver, one of NVIDIA's libraries or the GPU is missing.
     pub fn cuda(mut self, number: usize) -> Result<Self> {
         self.gpu = Some(Gpu { number, memory: CudaDevice::open(number)?.memory });
         Ok(self)
-    }
-}
-
-impl Cuda {
-    /// An engine on a card that a context has opened.
-    pub fn new(number: usize, context: &Context) -> Self {
-        let card =
-            CudaDevice::opened(number).expect("a context names only cards that it has opened");
-        card.engine_started();
-        let (room, (sent, transposed)) =
-            (context.memory_bytes().min(card.memory / 2) as usize, Default::default());
-        Self { card, host: Cpu::new(context), room, sent, transposed }
-    }
-
-    /// The memory for one operation's tiles and panels: the headroom that a budget leaves.
-    fn scratch(&self) -> usize {
-        (self.room / 16).clamp(1 << 16, 1 << 31)
-    }
-
-    /// The most that a matrix of rows may take and still stay on the card.
-    fn for_rows(&self) -> usize {
-        self.room / 4
-    }
-
-    fn source<'a>(&self, rows: Rows<'a>) -> Result<Source<'a>> {
-        Source::new(self, rows, self.for_rows())
-    }
-}
-
-impl Drop for Cuda {
-    fn drop(&mut self) {
-        (self.sent, self.transposed) = Default::default();
-        self.card.engine_ended();
-    }
-}
-
-/// Keeps the host from queueing so much that the observer would wait long to hear of it.
-struct Pace<'a> {
-    cuda: &'a Cuda,
-    total: f64,
-    done: f64,
-    /// How much was done at the last wait.
-    waited: f64,
-}
-
-impl<'a> Pace<'a> {
-    /// The multiply-adds between waits: 10 ms on a fast card, and under a second in float64 on a slow one.
-    const STRETCH: f64 = 2e11;
-
-    /// For a job of about `total` multiply-adds.
-    fn new(cuda: &'a Cuda, total: f64) -> Self {
-        Self { cuda, total, done: 0.0, waited: 0.0 }
-    }
-
-    fn queued(&mut self, work: f64) -> Result<()> {
-        self.done += work;
-        if self.done - self.waited >= Self::STRETCH {
-            self.waited = self.done;
-            self.cuda.card.wait()?;
-            self.cuda.host.workers().poll((self.done / self.total).min(1.0));
-        }
-        self.cuda.check_in()
-    }
-}
-
-impl Engine for Cuda {
-    type Operator<'a, T: Real> = Operator<'a, T>;
-
-    fn cost<T: Real>(&self, formula: &Formula, z: &Rows) -> Cost {
-        Operator::<T>::cost(self, formula, z)
-    }
-
-    fn operator<'a, T: Real>(&self, formula: &Formula, z: Rows<'a>) -> Result<Operator<'a, T>> {
-        Operator::new(self, formula, z)
-    }
-
-    fn keep<T: Real>(&self, k: &mut Operator<T>, bytes: usize) -> Result<()> {
-        k.keep(self, bytes)
-    }
-
-    fn diagonal(&self, formula: &Formula, x: &Rows) -> Vec<f64> {
-        self.host.diagonal(formula, x)
-    }
-
-    fn block<T: Real>(&self, k: &Operator<T>, x: &Rows) -> Result<Mat<T>> {
-        k.block(self, &self.source(x.clone())?)
-    }
-
-    fn apply<T: Real>(&self, k: &Operator<T>, x: &Rows, v: &Mat<f64>) -> Result<Mat<f64>> {
-        k.apply(self, &self.source(x.clone())?, v)
-    }
-
-    fn apply_symmetric<T: Real>(&self, k: &Operator<T>, v: &Mat<f64>) -> Result<Mat<f64>> {
-        k.apply_symmetric(self, v)
-    }
-
-    fn project(&self, x: &Rows, w: &Mat<f64>) -> Result<Mat<f64>> {
-        self.times(x, w)
-    }
-
-    fn accumulate(&self, x: &Rows, v: &Mat<f64>) -> Result<Mat<f64>> {
-        self.transposed_times(x, v)
-    }
-
-    /// The tasks share the card's one stream, so what overlaps is their work on the host.
-    fn side_by_side<R: Send + Sync>(
-        &self,
-        count: usize,
-        lanes: usize,
-        cost: f64,
-        task: impl Fn(usize) -> Result<R> + Sync,
-    ) -> Result<Vec<R>> {
-        /// Each lane has scratch of its own.
-        const MOST_LANES: usize = 4;
-        self.host.side_by_side(count, lanes.min(MOST_LANES), cost, task)
-    }
-
-    fn report(&self, stage: &'static str, fraction: f64) -> Result<()> {
-        self.host.report(stage, fraction)
-    }
-
-    fn check_in(&self) -> Result<()> {
-        self.host.check_in()
-    }
-
-    fn stage<R>(&self, stage: &'static str, work: impl FnOnce() -> Result<R>) -> Result<R> {
-        self.host.stage(stage, work)
     }
 }

@@ -1,9 +1,8 @@
 //! Dense algebra. Long operations go block by block, so that they can be cancelled.
 
-use super::memory::{Buffer, Mat, View, runs};
-use super::program::{BLOCK, Grid};
 use super::{Cuda, Pace};
 use crate::data::{Array, Precision};
+use crate::engine::cuda::driver::{BLOCK, Buffer, Grid, Mat, View, runs};
 use crate::engine::{Algebra, Op, Real, Shaped};
 use crate::error::{Error, Result};
 

@@ -9,9 +9,8 @@ use std::sync::Mutex;
 use cudarc::driver::sys;
 use cudarc::nvrtc::{result as nvrtc, sys as nvrtc_sys};
 
-use super::card::{CudaDevice, made};
+use super::device::{CudaDevice, made};
 use super::memory::View;
-use crate::data::Precision;
 use crate::engine::cpu::lock;
 use crate::engine::{Real, Shaped};
 use crate::error::{Error, Result};
@@ -24,45 +23,25 @@ pub const MANY_BLOCKS: usize = 4096;
 /// The most rows that CUDA allows a grid.
 const MOST_GRID_ROWS: usize = 65_535;
 
-const COMMON: &str =
-    concat!(include_str!("kernels/common.cu"), include_str!("kernels/formulas.cu"));
-const FUSED: &str = include_str!("kernels/fused.cu");
-const GENERAL: &str = concat!(
-    include_str!("kernels/algebra.cu"),
-    include_str!("kernels/rows.cu"),
-    include_str!("kernels/tiles.cu"),
-    include_str!("kernels/normal.cu"),
-    include_str!("kernels/smo.cu"),
-    include_str!("kernels/nearest.cu"),
-);
-
-/// What is compiled together.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// CUDA C++ source that is compiled as one unit.
 pub struct Program {
-    single: bool,
-    /// The definitions that make the fused kernel. Without them, it is all the other kernels.
-    fused: Option<String>,
+    /// A name for `body`. Programs with the same name and definitions are compiled only once.
+    pub name: &'static str,
+    /// The text that comes before the body.
+    pub definitions: String,
+    /// Returns the rest of the source. It is called only when the program is compiled.
+    pub body: fn() -> String,
+    /// Whether subnormal float32 numbers are treated as 0.
+    pub flush_subnormals: bool,
 }
 
 impl Program {
-    pub fn general<T: Real>() -> Self {
-        Self { single: T::PRECISION == Precision::Single, fused: None }
-    }
-
-    pub fn fused<T: Real>(definitions: String) -> Self {
-        Self { fused: Some(definitions), ..Self::general::<T>() }
-    }
-
     /// The machine code for one compute capability.
     pub fn compile(&self, architecture: c_int) -> Result<Vec<u8>> {
-        let (name, single) = if self.single { ("float", 1) } else { ("double", 0) };
-        let body =
-            self.fused.as_ref().map_or([GENERAL, ""], |definitions| [definitions, FUSED]).concat();
-        let source = format!("typedef {name} T;\n#define SINGLE {single}\n{COMMON}{body}");
-        // Flushing subnormals makes exp2 one instruction. The other kernels need them for float16.
+        let source = self.definitions.clone() + &(self.body)();
         let options = [
             format!("--gpu-architecture=sm_{architecture}"),
-            format!("--ftz={}", self.fused.is_some()),
+            format!("--ftz={}", self.flush_subnormals),
             "--std=c++17".into(),
         ];
         let failed = |cause: String| {
@@ -104,7 +83,7 @@ pub fn compiler_version() -> Result<c_int> {
 
 /// A card's loaded programs, and the kernels that have been looked up in each.
 #[derive(Default)]
-pub struct Programs(Mutex<HashMap<Program, Loaded>>);
+pub struct Programs(Mutex<HashMap<(&'static str, String), Loaded>>);
 
 type Loaded = (sys::CUmodule, HashMap<&'static str, sys::CUfunction>);
 
@@ -145,18 +124,8 @@ impl Grid {
 }
 
 impl CudaDevice {
-    /// Queues one of the general kernels in `T`.
-    pub(super) fn run<T: Real>(
-        &self,
-        name: &'static str,
-        grid: Grid,
-        arguments: &[&dyn Argument],
-    ) -> Result<()> {
-        self.launch(Program::general::<T>(), name, grid, arguments)
-    }
-
     /// Queues a kernel, unless the grid is empty. The arguments are its parameters, in order.
-    pub(super) fn launch(
+    pub fn launch(
         &self,
         program: Program,
         name: &'static str,
@@ -194,10 +163,10 @@ impl CudaDevice {
     fn kernel(&self, program: Program, name: &'static str) -> Result<sys::CUfunction> {
         use std::collections::hash_map::Entry::{Occupied, Vacant};
         let mut programs = lock(&self.programs.0);
-        let (module, kernels) = match programs.entry(program) {
+        let (module, kernels) = match programs.entry((program.name, program.definitions.clone())) {
             Occupied(entry) => entry.into_mut(),
             Vacant(entry) => {
-                let code = entry.key().compile(self.architecture)?;
+                let code = program.compile(self.architecture)?;
                 // SAFETY: the code is a whole image from NVRTC, and the call writes a module.
                 let load =
                     || unsafe { made(|out| sys::cuModuleLoadData(out, code.as_ptr().cast())) };

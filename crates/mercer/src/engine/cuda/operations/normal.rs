@@ -4,12 +4,11 @@
 use std::ops::Range;
 
 use super::contract::Operand;
-use super::memory::{Address, Buffer, Mat, View, runs};
 use super::operator::Operator;
-use super::program::{Argument, Grid};
 use super::source::Source;
 use super::tiles::Tile;
 use super::{Cuda, Pace};
+use crate::engine::cuda::driver::{Address, Argument, Buffer, Grid, Mat, View, runs};
 use crate::engine::{Normal, Real, RowLoss, Rows, Shaped, Summands, Sums};
 use crate::error::Result;
 

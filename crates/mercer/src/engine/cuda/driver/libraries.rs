@@ -10,7 +10,7 @@ use cudarc::cublas::sys::{
 use cudarc::cusolver::sys::{self as solver, cusolverStatus_t};
 use cudarc::driver::sys::CUstream;
 
-use super::card::{CudaDevice, no_room};
+use super::device::{CudaDevice, no_room};
 use super::memory::{Buffer, View};
 use crate::engine::cpu::lock;
 use crate::engine::{Real, Shaped};
@@ -124,7 +124,7 @@ impl CudaDevice {
 
     /// C = α·A·B + β·C. A and B hold `T` or, for a float32 C, the bits of float16. A sum with no
     /// terms leaves C as it is.
-    pub(super) fn multiply<I: Pod, T: Real>(
+    pub fn multiply<I: Pod, T: Real>(
         &self,
         c: View<T>,
         (alpha, beta): (f64, f64),
@@ -135,7 +135,7 @@ impl CudaDevice {
     }
 
     /// The same, with the sum cut into equal parts whose results lie side by side in C.
-    pub(super) fn multiply_in_parts<I: Pod, T: Real>(
+    pub fn multiply_in_parts<I: Pod, T: Real>(
         &self,
         c: View<T>,
         (alpha, beta): (f64, f64),
@@ -184,7 +184,7 @@ impl CudaDevice {
     }
 
     /// Overwrites B with L⁻¹B, or with BL⁻¹ from the right. L is lower triangular, or is `transposed` first.
-    pub(super) fn divide<T: Real>(
+    pub fn divide<T: Real>(
         &self,
         b: View<T>,
         lower: View<T>,
@@ -220,7 +220,7 @@ impl CudaDevice {
     }
 
     /// Overwrites the lower triangle with Cholesky's factor. Returns false at a pivot that is not positive.
-    pub(super) fn factorize(&'static self, a: View<f64>) -> Result<bool> {
+    pub fn factorize(&'static self, a: View<f64>) -> Result<bool> {
         let (n, stride, mut room) = (side(a.rows())?, a.stride()?, 0);
         // SAFETY: the matrix is square, and the workspace has the size that the library names.
         unsafe {
@@ -242,7 +242,7 @@ impl CudaDevice {
 
     /// Overwrites a symmetric matrix with its eigenvectors, and fills the column `values`, ascending.
     /// Returns false if that does not converge.
-    pub(super) fn diagonalize(&'static self, a: View<f64>, values: View<f64>) -> Result<bool> {
+    pub fn diagonalize(&'static self, a: View<f64>, values: View<f64>) -> Result<bool> {
         assert_eq!((a.columns(), values.shape()), (a.rows(), (a.rows(), 1)));
         let (n, stride, mut room) = (side(a.rows())?, a.stride()?, 0);
         let job = solver::cusolverEigMode_t::CUSOLVER_EIG_MODE_VECTOR;

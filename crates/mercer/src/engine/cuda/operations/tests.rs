@@ -4,8 +4,9 @@
 use std::io::Write;
 
 use super::fused::Fused;
-use super::program::Program;
+use super::programs;
 use crate::data::Matrix;
+use crate::engine::cuda::driver::Program;
 use crate::engine::{Real, Rows};
 use crate::kernel::{Kernel, Smoothness};
 
@@ -31,8 +32,8 @@ fn assert_compiles(program: &Program, architecture: i32) {
 #[test]
 fn the_general_kernels_compile_for_the_oldest_card_and_for_hopper() {
     for architecture in [75, 90].into_iter().filter(|_| has_compiler()) {
-        assert_compiles(&Program::general::<f32>(), architecture);
-        assert_compiles(&Program::general::<f64>(), architecture);
+        assert_compiles(&programs::general::<f32>(), architecture);
+        assert_compiles(&programs::general::<f64>(), architecture);
     }
 }
 
@@ -62,7 +63,7 @@ fn the_fused_kernel_compiles_with_every_leaf_and_at_its_largest() {
 #[test]
 fn a_card_that_is_too_old_is_refused_by_name() {
     if has_compiler() {
-        let message = Program::general::<f32>().compile(35).unwrap_err().to_string();
+        let message = programs::general::<f32>().compile(35).unwrap_err().to_string();
         assert!(message.contains("compute capability 35"), "{message}");
     }
 }

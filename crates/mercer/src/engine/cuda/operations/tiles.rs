@@ -10,11 +10,10 @@
 use std::ops::Range;
 
 use super::Cuda;
-use super::memory::{Mat, View};
-use super::program::Grid;
 use super::recipe::{Frame, Leaf, Method, Recipe};
 use super::source::{Run, Source};
 use crate::data::Precision;
+use crate::engine::cuda::driver::{Grid, Mat, View};
 use crate::engine::{Real, Shaped};
 use crate::error::Result;
 use crate::kernel::{Statistic, Tree};

@@ -4,10 +4,9 @@
 use std::ops::Range;
 
 use super::Cuda;
-use super::memory::{Buffer, Mat};
 use super::operator::Operator;
-use super::program::{Grid, WARP};
 use super::source::Source;
+use crate::engine::cuda::driver::{Buffer, Grid, Mat, WARP};
 use crate::engine::{LARGEST_SET, Real, Rows, Smo, Variable, WorkingSet};
 use crate::error::Result;
 use crate::kernel::Formula;

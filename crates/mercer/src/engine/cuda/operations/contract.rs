@@ -1,9 +1,8 @@
 //! Products of kernel values in `T` with columns in float64, whose long sums are float64 too.
 
 use super::Cuda;
-use super::memory::{Mat, View};
-use super::program::{Grid, WARP};
 use super::tiles::SHORT_SUM;
+use crate::engine::cuda::driver::{Grid, Mat, View, WARP};
 use crate::engine::{Real, Shaped};
 use crate::error::Result;
 

@@ -113,7 +113,7 @@ impl CudaDevice {
     }
 
     /// Waits for all queued work, and reports any fault in it.
-    pub(super) fn wait(&self) -> Result<()> {
+    pub fn wait(&self) -> Result<()> {
         // SAFETY: the stream is never destroyed.
         self.call(|| unsafe { sys::cuStreamSynchronize(self.stream) })
     }
@@ -130,12 +130,12 @@ impl CudaDevice {
         ))
     }
 
-    pub(super) fn engine_started(&self) {
+    pub fn engine_started(&self) {
         self.engines.fetch_add(1, Relaxed);
     }
 
     /// After the last engine, gives the pool's unused memory back to other programs.
-    pub(super) fn engine_ended(&self) {
+    pub fn engine_ended(&self) {
         if self.engines.fetch_sub(1, Relaxed) == 1 && self.wait().is_ok() {
             // SAFETY: the pool is never destroyed, and trimming leaves live allocations alone.
             drop(self.call(|| unsafe { sys::cuMemPoolTrimTo(self.pool, IDLE_BYTES) }));

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use super::memory::{Mat, View, runs};
-use super::program::Grid;
 use super::recipe::Frame;
 use super::source::Source;
 use super::tiles::Room;
 use super::{Cuda, Pace};
 use crate::data::Matrix;
 use crate::engine::cpu::lock;
+use crate::engine::cuda::driver::{Grid, Mat, View, runs};
 use crate::engine::{Rows, Shaped};
 use crate::error::Result;
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::contract::Operand;
 use super::fused::Fused;
-use super::memory::{Mat, View, runs};
 use super::recipe::{Method, Recipe};
 use super::source::Source;
 use super::tiles::{LARGEST_TILE, Tile, Tiles, whole_sums};
 use super::{Cuda, Pace};
+use crate::engine::cuda::driver::{Mat, View, runs};
 use crate::engine::{Cost, Real, Rows, Shaped};
 use crate::error::Result;
 use crate::kernel::Formula;

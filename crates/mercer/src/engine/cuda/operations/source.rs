@@ -5,12 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Cuda;
-use super::card::CudaDevice;
-use super::memory::{Address, Buffer, address_of};
-use super::program::Argument;
 use crate::data::{Matrix, Slice, with_slice};
 use crate::engine::Rows;
 use crate::engine::cpu::lock;
+use crate::engine::cuda::driver::{Address, Argument, Buffer, CudaDevice, address_of};
 use crate::error::Result;
 
 /// A whole matrix is sent for a list that has at least this share of its rows.

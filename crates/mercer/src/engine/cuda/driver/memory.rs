@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytemuck::Pod;
 use cudarc::driver::sys::{self, CUresult};
 
-use super::card::{CudaDevice, check};
+use super::device::{CudaDevice, check};
 use crate::engine::Shaped;
 use crate::error::Result;
 

@@ -3,10 +3,8 @@
 use std::f64::consts::LOG2_E;
 
 use super::Cuda;
-use super::card::CudaDevice;
-use super::memory::{Address, Buffer, address_of};
-use super::program::Argument;
 use crate::data::Precision;
+use crate::engine::cuda::driver::{Address, Argument, Buffer, CudaDevice, address_of};
 use crate::engine::{Real, Rows};
 use crate::error::Result;
 use crate::kernel::{Atom, Formula, Profile, Statistic, Tree};

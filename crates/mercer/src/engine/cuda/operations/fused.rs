@@ -5,12 +5,11 @@
 use std::ops::Range;
 
 use super::contract::Operand;
-use super::memory::{Mat, View, runs};
-use super::program::{Grid, MANY_BLOCKS, Program};
 use super::recipe::{self, Frame, Method};
 use super::source::Source;
 use super::tiles::{Room, Tiles};
-use super::{Cuda, Pace};
+use super::{Cuda, Pace, programs};
+use crate::engine::cuda::driver::{Grid, MANY_BLOCKS, Mat, Program, View, runs};
 use crate::engine::{Real, Rows, Shaped};
 use crate::error::Result;
 use crate::kernel::{Atom, Formula, Tree};
@@ -66,7 +65,7 @@ impl<T: Real> Fused<T> {
              #define CONSTANTS {}\n#define KERNEL {expression}\n",
             constants.len()
         );
-        (Program::fused::<T>(definitions), rows)
+        (programs::fused::<T>(&definitions), rows)
     }
 
     /// Whether it serves these queries, which may be sparse and wider than Z.

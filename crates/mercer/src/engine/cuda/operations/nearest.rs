@@ -4,12 +4,11 @@
 
 use std::sync::OnceLock;
 
-use super::memory::{Address, Buffer, Mat, View, runs};
 use super::operator::Operator;
-use super::program::{Argument, BLOCK, Grid};
 use super::{Cuda, Pace};
 use crate::data::{Matrix, Precision};
 use crate::engine::cpu::{Answers, Best, Exact};
+use crate::engine::cuda::driver::{Address, Argument, BLOCK, Buffer, Grid, Mat, View, runs};
 use crate::engine::{Budget, Distance, Engine, Neighborhoods, Reach, Real, Rows, Search};
 use crate::error::Result;
 
