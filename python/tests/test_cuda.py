@@ -40,7 +40,8 @@ def simulator(tmp_path_factory):
     build = f"{compiler} -std=c++17 -shared -fPIC -U_FORTIFY_SOURCE"
     library = folder / "simulator.so"
     subprocess.run([*build.split(), "-O2", *sources.glob("*.cpp"), "-o", library], check=True)
-    kernels = f"{build} -O1 -w -fvisibility=hidden -include '{sources}/device.h'"
+    # NVRTC does not notice a switch that misses a statistic or a profile, so this compiler must.
+    kernels = f"{build} -O1 -Werror=switch -fvisibility=hidden -include '{sources}/device.h'"
     kernels += f" -Wl,--no-as-needed '{library}'"
     return library, {"SIMULATED_COMPILER": kernels, "SIMULATED_CACHE": str(folder)}
 

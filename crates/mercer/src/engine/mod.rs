@@ -8,6 +8,9 @@
 //! lists cross between them inside a loop. Every operation gives the same bits at any thread
 //! count, and may fail with `Error::Cancelled`.
 
+// A new kernel, statistic or profile must fail to compile wherever it is not yet handled.
+#![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
+
 mod algebra;
 mod backend;
 mod budget;

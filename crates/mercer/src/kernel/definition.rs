@@ -169,7 +169,13 @@ impl Kernel {
             Base::Polynomial { gamma: Gamma::Value(gamma), coef0, degree } => {
                 ("polynomial", Some(gamma), Some(coef0), Some(degree))
             }
-            _ => return None,
+            // A γ that is still a rule has not been resolved.
+            Base::Rbf { .. } | Base::Sigmoid { .. } | Base::Polynomial { .. } => return None,
+            Base::Laplacian { .. }
+            | Base::Matern { .. }
+            | Base::Cosine
+            | Base::Chi2 { .. }
+            | Base::Tanimoto => return None,
         };
         length_scales.is_empty().then_some(Classic { name, gamma, coef0, degree })
     }
@@ -232,7 +238,7 @@ impl fmt::Display for Kernel {
 fn describe(tree: &Tree<Leaf>) -> String {
     let factor = |tree: &Tree<Leaf>| match tree {
         Tree::Sum(_) => format!("({})", describe(tree)),
-        _ => describe(tree),
+        Tree::Leaf(_) | Tree::Product(_) | Tree::Scaled(..) => describe(tree),
     };
     match tree {
         Tree::Leaf(leaf) => describe_leaf(leaf),

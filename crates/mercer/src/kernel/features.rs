@@ -1,7 +1,7 @@
 //! The explicit φ, with k(x, z) = ⟨φ(x), φ(z)⟩, of kernels that have a finite one.
 
 use super::monomials::Monomials;
-use super::{Atom, Formula, Profile, Statistic, Tree, inverse_norm};
+use super::{Atom, Formula, Profile, Tree, inverse_norm};
 use crate::data::Row;
 use crate::error::Result;
 
@@ -32,7 +32,10 @@ impl FeatureMap {
         let tree = tree.try_map(&mut |atom| {
             let monomials = match atom.profile {
                 Profile::Power { degree, .. } => Some(Monomials::new(features, degree)),
-                _ => None,
+                Profile::Identity
+                | Profile::Tanh { .. }
+                | Profile::Decay { .. }
+                | Profile::Matern { .. } => None,
             };
             Ok(Part { atom: atom.clone(), monomials })
         })?;
@@ -67,7 +70,7 @@ impl Part {
     fn apply(&self, x: Row, features: usize) -> Vec<f64> {
         let factors = self.atom.factors.as_deref();
         let unit =
-            if self.atom.statistic == Statistic::Cosine { inverse_norm(x, factors) } else { 1.0 };
+            if self.atom.statistic.normalizes_rows() { inverse_norm(x, factors) } else { 1.0 };
         let mut scaled = vec![0.0; features];
         x.for_each(|j, value| {
             if let Some(slot) = scaled.get_mut(j) {
@@ -100,12 +103,16 @@ fn length<L>(tree: &Tree<L>, leaf: &impl Fn(&L) -> f64) -> f64 {
 }
 
 fn atom_length(atom: &Atom, features: usize) -> f64 {
-    match (atom.statistic, atom.profile) {
-        (Statistic::Dot | Statistic::Cosine, Profile::Identity) => features as f64,
-        (_, Profile::Power { coef0, degree, .. }) if coef0 > 0.0 => {
-            Monomials::count(features, degree)
-        }
-        (_, Profile::Power { coef0: 0.0, degree, .. }) => Monomials::count(features - 1, degree),
-        _ => f64::INFINITY,
+    if !atom.statistic.is_inner_product() {
+        return f64::INFINITY;
+    }
+    match atom.profile {
+        Profile::Identity => features as f64,
+        Profile::Power { coef0, degree, .. } if coef0 > 0.0 => Monomials::count(features, degree),
+        Profile::Power { coef0: 0.0, degree, .. } => Monomials::count(features - 1, degree),
+        Profile::Power { .. }
+        | Profile::Tanh { .. }
+        | Profile::Decay { .. }
+        | Profile::Matern { .. } => f64::INFINITY,
     }
 }

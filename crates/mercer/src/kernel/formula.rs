@@ -40,7 +40,15 @@ impl Atom {
         let factor =
             self.factors.as_ref().map_or(1.0, |all| all.iter().copied().fold(0.0, f64::max));
         let sums = self.statistic.bound(factor * rows.largest(), rows.columns() as f64);
-        (sums, if self.statistic == Statistic::Tanimoto { 1.0 } else { self.profile.bound(sums) })
+        let value = match self.statistic {
+            Statistic::Tanimoto => 1.0,
+            Statistic::Dot
+            | Statistic::Cosine
+            | Statistic::SquaredDistance
+            | Statistic::Manhattan
+            | Statistic::Chi2 => self.profile.bound(sums),
+        };
+        (sums, value)
     }
 }
 
@@ -67,7 +75,7 @@ impl Formula {
         self.atoms().iter().any(|atom| match atom.profile {
             Profile::Tanh { .. } => true,
             Profile::Power { coef0, degree, .. } => coef0 < 0.0 && degree > 0,
-            _ => false,
+            Profile::Identity | Profile::Decay { .. } | Profile::Matern { .. } => false,
         })
     }
 
@@ -76,12 +84,12 @@ impl Formula {
     pub fn admit(&self, rows: &Matrix) -> Result<Precision> {
         let mut magnitudes = vec![rows.largest()];
         if let Self::Computed(tree) = self {
-            if tree.leaves().iter().all(|atom| atom.statistic == Statistic::Cosine) {
+            if tree.leaves().iter().all(|atom| atom.statistic.normalizes_rows()) {
                 magnitudes.clear();
             }
             for atom in tree.leaves() {
                 ensure!(
-                    atom.statistic != Statistic::Chi2 || !rows.has_negatives(),
+                    atom.statistic.allows_negatives() || !rows.has_negatives(),
                     "the chi2 kernel needs features that are not negative"
                 );
                 let (sums, value) = atom.bounds(rows);
@@ -123,15 +131,23 @@ impl Formula {
     pub fn roundings(&self, rows: &Matrix, precision: Precision) -> f64 {
         let of = |atom: &&Atom| match atom.profile {
             Profile::Power { degree, .. } => 4.0 * f64::from(degree),
-            profile if profile.is_radial() && rows.precision() > precision => {
-                let reach = profile.gain() * atom.bounds(rows).0;
-                4.0 + if atom.statistic == Statistic::SquaredDistance {
-                    reach.sqrt()
-                } else {
-                    reach
-                } / 4.0
+            Profile::Decay { .. } | Profile::Matern { .. } if rows.precision() > precision => {
+                let scaled = atom.profile.gain() * atom.bounds(rows).0;
+                // The largest distance between rows, in length scales.
+                let distance = match atom.statistic {
+                    Statistic::SquaredDistance => scaled.sqrt(),
+                    Statistic::Dot
+                    | Statistic::Cosine
+                    | Statistic::Tanimoto
+                    | Statistic::Manhattan
+                    | Statistic::Chi2 => scaled,
+                };
+                4.0 + distance / 4.0
             }
-            _ => 4.0,
+            Profile::Identity
+            | Profile::Tanh { .. }
+            | Profile::Decay { .. }
+            | Profile::Matern { .. } => 4.0,
         };
         2.0 + self.atoms().iter().map(of).sum::<f64>()
     }
@@ -206,11 +222,13 @@ impl Tree<Atom> {
             Self::Leaf(atom) if atom.is_linear() => {
                 Statistic::SquaredDistance.of(x, z, atom.factors.as_deref())
             }
-            _ if self.is_radial() => {
+            Self::Leaf(_) | Self::Product(_) if self.is_radial() => {
                 let peak = self.evaluate(&|_| 1.0);
                 (-2.0 * peak * (self.log_value(x, z) - self.log_value(x, x)).exp_m1()).abs()
             }
-            _ => (self.value(x, x) + self.value(z, z) - 2.0 * self.value(x, z)).max(0.0),
+            Self::Leaf(_) | Self::Product(_) => {
+                (self.value(x, x) + self.value(z, z) - 2.0 * self.value(x, z)).max(0.0)
+            }
         }
     }
 
@@ -218,7 +236,9 @@ impl Tree<Atom> {
     pub fn is_radial(&self) -> bool {
         match self {
             Self::Leaf(atom) => atom.profile.is_radial(),
-            _ => self.children().iter().all(Self::is_radial),
+            Self::Sum(_) | Self::Product(_) | Self::Scaled(..) => {
+                self.children().iter().all(Self::is_radial)
+            }
         }
     }
 }

@@ -4,6 +4,9 @@
 //! a tree of sums and products whose leaves are a pair [`Statistic`] followed by a scalar
 //! [`Profile`]. The scalar code here defines each value; engines compute the same by tiles.
 
+// A new kernel, statistic or profile must fail to compile wherever it is not yet handled.
+#![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
+
 mod definition;
 mod features;
 mod formula;

@@ -46,21 +46,33 @@ impl Profile {
                 let (r, (a, b)) = (rate * statistic.sqrt(), smoothness.polynomial());
                 (r * (a + b * r)).ln_1p() - r
             }
-            _ => self.value(statistic).max(0.0).ln(),
+            Self::Identity | Self::Power { .. } | Self::Tanh { .. } => {
+                self.value(statistic).max(0.0).ln()
+            }
         }
     }
 
-    /// The derivative of a radial value's logarithm. At Matérn ½'s cusp it is taken as 0.
+    /// The derivative of a radial profile's logarithm. At the cusp of Matérn ½ it is taken as 0.
     pub fn log_slope(self, statistic: f64) -> f64 {
-        let Self::Matern { rate, smoothness } = self else { return -self.gain() };
-        let (r, (a, b)) = (rate * statistic.sqrt(), smoothness.polynomial());
-        let fall = (1.0 - a + r * (a - 2.0 * b + b * r)) / (1.0 + r * (a + b * r));
-        if r > 1e-100 { -rate * rate * fall / (2.0 * r) } else { 0.0 }
+        match self {
+            Self::Identity | Self::Power { .. } | Self::Tanh { .. } => {
+                unreachable!("only radial kernels are learned by gradient descent")
+            }
+            Self::Decay { gamma } => -gamma,
+            Self::Matern { rate, smoothness } => {
+                let (r, (a, b)) = (rate * statistic.sqrt(), smoothness.polynomial());
+                let fall = (1.0 - a + r * (a - 2.0 * b + b * r)) / (1.0 + r * (a + b * r));
+                if r > 1e-100 { -rate * rate * fall / (2.0 * r) } else { 0.0 }
+            }
+        }
     }
 
     /// Whether the statistic is a distance, and the value falls from 1 as it grows.
     pub fn is_radial(self) -> bool {
-        matches!(self, Self::Decay { .. } | Self::Matern { .. })
+        match self {
+            Self::Decay { .. } | Self::Matern { .. } => true,
+            Self::Identity | Self::Power { .. } | Self::Tanh { .. } => false,
+        }
     }
 
     /// What the statistic is multiplied by.

@@ -71,7 +71,7 @@ impl Kernel {
     pub(crate) fn gamma(&self) -> Option<f64> {
         self.0.leaves().into_iter().find_map(|leaf| match { leaf.base }.gamma_mut() {
             Some(&mut Gamma::Value(value)) => Some(value),
-            _ => None,
+            Some(Gamma::Scale | Gamma::Auto) | None => None,
         })
     }
 
@@ -137,17 +137,19 @@ impl Leaf {
     fn atom(&self, features: usize) -> Result<Atom> {
         let number = |gamma| match gamma {
             Gamma::Value(value) if value.is_finite() && value >= 0.0 => Ok(value),
-            _ => Err(Error::Invalid(format!(
+            Gamma::Value(_) | Gamma::Scale | Gamma::Auto => Err(Error::Invalid(format!(
                 "gamma must be a number that is not negative, not {gamma}"
             ))),
         };
-        if let Base::Polynomial { coef0, .. } | Base::Sigmoid { coef0, .. } = self.base {
+        let check_coef0 = |coef0: f64| -> Result<()> {
             ensure!(coef0.is_finite(), "coef0 must be finite, not {coef0}");
-        }
+            Ok(())
+        };
         let decay = |gamma| number(gamma).map(|gamma| Profile::Decay { gamma });
         let (statistic, profile) = match self.base {
             Base::Linear => (Statistic::Dot, Profile::Identity),
             Base::Polynomial { gamma, coef0, degree } => {
+                check_coef0(coef0)?;
                 ensure!(degree <= MAX_DEGREE, "degree may be at most {MAX_DEGREE}, not {degree}");
                 (Statistic::Dot, Profile::Power { gamma: number(gamma)?, coef0, degree })
             }
@@ -159,6 +161,7 @@ impl Leaf {
             }
             Base::Cosine => (Statistic::Cosine, Profile::Identity),
             Base::Sigmoid { gamma, coef0 } => {
+                check_coef0(coef0)?;
                 (Statistic::Dot, Profile::Tanh { gamma: number(gamma)?, coef0 })
             }
             Base::Chi2 { gamma } => (Statistic::Chi2, decay(gamma)?),

@@ -44,6 +44,42 @@ impl Statistic {
         }
     }
 
+    /// Whether each row is scaled to unit length first.
+    pub fn normalizes_rows(self) -> bool {
+        match self {
+            Self::Cosine => true,
+            Self::Dot | Self::Tanimoto | Self::SquaredDistance | Self::Manhattan | Self::Chi2 => {
+                false
+            }
+        }
+    }
+
+    /// Whether it is the inner product of the rows, once they have been scaled.
+    pub fn is_inner_product(self) -> bool {
+        match self {
+            Self::Dot | Self::Cosine => true,
+            Self::Tanimoto | Self::SquaredDistance | Self::Manhattan | Self::Chi2 => false,
+        }
+    }
+
+    /// Whether it depends only on x − z, so that rows may be centered.
+    pub fn is_translation_invariant(self) -> bool {
+        match self {
+            Self::SquaredDistance | Self::Manhattan => true,
+            Self::Dot | Self::Cosine | Self::Tanimoto | Self::Chi2 => false,
+        }
+    }
+
+    /// Whether it is defined on rows with negative entries.
+    pub fn allows_negatives(self) -> bool {
+        match self {
+            Self::Dot | Self::Cosine | Self::Tanimoto | Self::SquaredDistance | Self::Manhattan => {
+                true
+            }
+            Self::Chi2 => false,
+        }
+    }
+
     /// A bound on the sums met on the way to the statistic, for `terms` features of at most `largest`.
     pub fn bound(self, largest: f64, terms: f64) -> f64 {
         match self {

@@ -47,7 +47,9 @@ impl<L> Tree<L> {
     pub fn leaves(&self) -> Vec<&L> {
         match self {
             Self::Leaf(leaf) => vec![leaf],
-            _ => self.children().iter().flat_map(Self::leaves).collect(),
+            Self::Sum(_) | Self::Product(_) | Self::Scaled(..) => {
+                self.children().iter().flat_map(Self::leaves).collect()
+            }
         }
     }
 

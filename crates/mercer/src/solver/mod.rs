@@ -1,5 +1,8 @@
 //! Optimization, written once for every engine. Imports `engine`, `kernel` and `data`.
 
+// A new kernel, statistic or profile must fail to compile wherever it is not yet handled.
+#![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
+
 mod adam;
 mod block_cg;
 pub mod calibration;

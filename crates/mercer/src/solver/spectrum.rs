@@ -78,7 +78,7 @@ fn solve_in<E: Engine, T: Real>(
         Formula::Computed(tree) if dense && 2.0 * size <= n as f64 => {
             Some(FeatureMap::new(tree, problem.rows.features())?)
         }
-        _ => None,
+        Formula::Computed(_) | Formula::Precomputed => None,
     };
     let columns = match &map {
         Some(map) => 6 * map.size() + 6 * CHECKED,

@@ -23,6 +23,7 @@ mod workers;
 use fearless_simd::Level;
 
 pub use self::nearest::{Answers, Best, Exact};
+pub use self::tile::DOUBTFUL;
 pub use self::workers::lock;
 
 use self::operator::Operator;

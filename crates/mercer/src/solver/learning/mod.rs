@@ -61,7 +61,10 @@ impl Setting {
     /// The least γ‖x − z‖² of a typical pair. A wider kernel fits much the same functions, but
     /// its values crowd so near 1 that they lose their digits.
     fn least_reach(&self) -> f64 {
-        if self.smoothness == Some(Smoothness::Half) { 0.02 } else { 0.003 }
+        match self.smoothness {
+            Some(Smoothness::Half) => 0.02,
+            Some(Smoothness::ThreeHalves | Smoothness::FiveHalves) | None => 0.003,
+        }
     }
 
     fn profile(&self) -> Result<Profile> {

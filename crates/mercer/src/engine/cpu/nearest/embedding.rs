@@ -50,11 +50,16 @@ impl Embedding {
     pub fn build(cpu: &Cpu, exact: &Exact, count: usize, budget: Budget) -> Result<Option<Self>> {
         let (rows, features) = (&exact.rows, exact.rows.features());
         let (atom, unit) = match &exact.distance {
-            Distance::Statistic(atom) if atom.statistic == Statistic::SquaredDistance => {
-                (atom.clone(), 1.0)
-            }
+            Distance::Statistic(atom) => match atom.statistic {
+                Statistic::SquaredDistance => (atom.clone(), 1.0),
+                Statistic::Dot
+                | Statistic::Cosine
+                | Statistic::Tanimoto
+                | Statistic::Manhattan
+                | Statistic::Chi2 => return Ok(None),
+            },
             Distance::Cosine => (Atom::bare(Statistic::Cosine, None), 0.5),
-            _ => return Ok(None),
+            Distance::Kernel(_) | Distance::Precomputed(_) => return Ok(None),
         };
         let most = MOST_COMPONENTS.min(features / 3);
         let bytes = 4.0 * (rows.len() * (3 * most + PROBES + 8)) as f64

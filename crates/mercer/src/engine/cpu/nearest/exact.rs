@@ -51,8 +51,8 @@ impl Exact {
             Rows::all(&rows)
         };
         let peak = match &distance {
-            Distance::Kernel(tree) if tree.is_radial() => Some(tree.evaluate(&|_| 1.0)),
-            _ => None,
+            Distance::Kernel(tree) => tree.is_radial().then(|| tree.evaluate(&|_| 1.0)),
+            Distance::Statistic(_) | Distance::Cosine | Distance::Precomputed(_) => None,
         };
         Ok(Self { distance, rows, formula, units, peak })
     }

@@ -91,7 +91,7 @@ impl Search for Cpu {
             Shortcut::Embedding(embedding) if range == Precision::Single => {
                 embedding.search(self, exact, &queries, reach, &answers)?;
             }
-            _ => {}
+            Shortcut::Embedding(_) | Shortcut::None => {}
         }
         let open = answers.open();
         if open.is_empty() {
@@ -108,11 +108,12 @@ impl Search for Cpu {
                     answers.set(query, best);
                 })?;
             }
-            (Distance::Kernel(_), _) | (_, Precision::Double) => {
+            (Distance::Kernel(_), _)
+            | (Distance::Statistic(_) | Distance::Cosine, Precision::Double) => {
                 self.screen(&index.double, exact, budget)?
                     .search(self, exact, &queries, &open, reach, &answers)?;
             }
-            (_, Precision::Single) => {
+            (Distance::Statistic(_) | Distance::Cosine, Precision::Single) => {
                 self.screen(&index.single, exact, budget)?
                     .search(self, exact, &queries, &open, reach, &answers)?;
             }

@@ -50,7 +50,9 @@ impl<T: Real> Screen<T> {
         let (factor, diagonal) = match exact.distance {
             Distance::Kernel(_) => (-2.0, cpu.diagonal(&exact.formula, &exact.rows)),
             Distance::Cosine => (-1.0, Vec::new()),
-            _ => ((1.0 - source.rounding()).max(0.0), Vec::new()),
+            Distance::Statistic(_) | Distance::Precomputed(_) => {
+                ((1.0 - source.rounding()).max(0.0), Vec::new())
+            }
         };
         Ok(Self::new(source, factor, diagonal.iter().map(|own| own * (1.0 - KERNEL_ROUNDING))))
     }
@@ -69,7 +71,9 @@ impl<T: Real> Screen<T> {
         let offset = |x| match &exact.distance {
             Distance::Kernel(tree) => tree.value(x, x) * (1.0 - KERNEL_ROUNDING),
             Distance::Cosine => 1.0 - rounding,
-            _ => -T::TINY.wide() / T::PRECISION.roundoff(),
+            Distance::Statistic(_) | Distance::Precomputed(_) => {
+                -T::TINY.wide() / T::PRECISION.roundoff()
+            }
         };
         let height = self.source.height_for(open.len(), cpu.workers.threads());
         let cost = (open.len() * exact.len()) as f64

@@ -71,9 +71,14 @@ impl KdTree {
     pub fn build(cpu: &Cpu, exact: &Exact, count: usize, budget: Budget) -> Result<Option<Self>> {
         let (rows, features) = (&exact.rows, exact.rows.features());
         let Distance::Statistic(atom) = &exact.distance else { return Ok(None) };
-        let suits = atom.statistic != Statistic::Chi2
-            && !rows.matrix.is_sparse()
-            && features <= MOST_FEATURES;
+        let squared = match atom.statistic {
+            Statistic::SquaredDistance => true,
+            Statistic::Manhattan => false,
+            Statistic::Dot | Statistic::Cosine | Statistic::Tanimoto | Statistic::Chi2 => {
+                return Ok(None);
+            }
+        };
+        let suits = !rows.matrix.is_sparse() && features <= MOST_FEATURES;
         if !suits
             || rows.len() < 8 * LEAF
             || (rows.len() * (9 * features + 24)) as f64 > budget.left()
@@ -91,14 +96,7 @@ impl KdTree {
             Builder { team, rows, weights: &weights }.build(&mut keys, &mut points, &mut boxes);
         })?;
         let order = keys.iter().map(|&key| key as u32).collect();
-        let tree = Self {
-            squared: atom.statistic == Statistic::SquaredDistance,
-            features,
-            weights,
-            order,
-            points,
-            boxes,
-        };
+        let tree = Self { squared, features, weights, order, points, boxes };
 
         // A row in a leaf costs about four times what it does in a tile.
         let (probes, mut scratch) = (rows.spread(16), Scratch::default());

@@ -21,7 +21,11 @@ pub fn finish<T: Real>(
 ) {
     dispatch!(place.level, simd => match atom.statistic {
         Statistic::Tanimoto => finish_as::<_, T, true>(simd, place, atom, own_x, own_z, out),
-        _ => finish_as::<_, T, false>(simd, place, atom, own_x, own_z, out),
+        Statistic::SquaredDistance | Statistic::Manhattan | Statistic::Chi2 => {
+            finish_as::<_, T, false>(simd, place, atom, own_x, own_z, out)
+        }
+        // For these the cross sum is already the statistic.
+        Statistic::Dot | Statistic::Cosine => {}
     });
 }
 

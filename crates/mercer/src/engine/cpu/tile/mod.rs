@@ -16,6 +16,7 @@ use std::ops::Range;
 
 use fearless_simd::Level;
 
+pub use self::expand::DOUBTFUL;
 pub use self::packed::squared_norm;
 pub use self::panels::Frame;
 
@@ -234,9 +235,10 @@ fn evaluate<T: Real>(
                     out[..used].chunks_exact_mut(TILE).zip(values[0].chunks_exact(TILE))
                 {
                     let pairs = total.iter_mut().zip(&part[..place.columns().len()]);
-                    match tree {
-                        Tree::Sum(_) => pairs.for_each(|(total, &value)| *total += value),
-                        _ => pairs.for_each(|(total, &value)| *total *= value),
+                    if matches!(tree, Tree::Sum(_)) {
+                        pairs.for_each(|(total, &value)| *total += value);
+                    } else {
+                        pairs.for_each(|(total, &value)| *total *= value);
                     }
                 }
             }

@@ -57,10 +57,20 @@ pub fn entry_cost(atom: &Atom, z: &Rows) -> f64 {
                 Statistic::Chi2 => 8.0,
                 Statistic::Manhattan => 2.0,
                 Statistic::SquaredDistance if z.features() <= DIRECT_FEATURES => 1.5,
-                _ => 1.0,
+                Statistic::Dot
+                | Statistic::Cosine
+                | Statistic::Tanimoto
+                | Statistic::SquaredDistance => 1.0,
             }
     };
-    statistic + if atom.profile == Profile::Identity { 3.0 } else { 12.0 }
+    let profile = match atom.profile {
+        Profile::Identity => 3.0,
+        Profile::Power { .. }
+        | Profile::Tanh { .. }
+        | Profile::Decay { .. }
+        | Profile::Matern { .. } => 12.0,
+    };
+    statistic + profile
 }
 
 impl<T: Real> Packed<T> {
@@ -81,18 +91,17 @@ impl<T: Real> Packed<T> {
         let (layout, expanded, roundings);
         if z.matrix.is_sparse() {
             layout = Layout::Sparse(Postings::pack(cpu, atom, z, &mut own)?);
-            expanded = !matches!(atom.statistic, Statistic::Dot | Statistic::Cosine);
+            expanded = !atom.statistic.is_inner_product();
             roundings = (0..z.len()).map(|i| z.row(i).values.len()).max().unwrap_or(0);
         } else if let Some(frame) = keeping_zeros(atom, z) {
             let skips = Skips::pack(cpu, &frame, z, &mut own)?;
-            expanded = !matches!(atom.statistic, Statistic::Dot | Statistic::Cosine);
+            expanded = !atom.statistic.is_inner_product();
             roundings = skips.roundings();
             layout = Layout::MostlyZero(frame, skips);
         } else {
             let (frame, term) = choose::<T>(atom, z);
             let panels = Panels::pack(cpu, &frame, term, atom, z, &mut own)?;
-            expanded = term == Term::Product
-                && !matches!(atom.statistic, Statistic::Dot | Statistic::Cosine);
+            expanded = term == Term::Product && !atom.statistic.is_inner_product();
             roundings = panels.roundings();
             layout = Layout::Dense(frame, panels);
         }
@@ -161,7 +170,13 @@ pub fn squared_norm<T: Real>(values: &[T]) -> f64 {
 
 /// A frame in which a sample of the dense rows is mostly zeros, if inner products in it will do.
 fn keeping_zeros(atom: &Atom, z: &Rows) -> Option<Frame> {
-    if !skips::may_suit(z) || matches!(atom.statistic, Statistic::Manhattan | Statistic::Chi2) {
+    let centered = match atom.statistic {
+        Statistic::Dot | Statistic::Cosine | Statistic::Tanimoto => false,
+        Statistic::SquaredDistance => true,
+        // No inner product gives these.
+        Statistic::Manhattan | Statistic::Chi2 => return None,
+    };
+    if !skips::may_suit(z) {
         return None;
     }
     let (sample, mut filled) = (z.spread(64), vec![0; z.features()]);
@@ -174,7 +189,7 @@ fn keeping_zeros(atom: &Atom, z: &Rows) -> Option<Frame> {
         return None;
     }
     let frame = Frame::new(z.features()).scaled(atom);
-    if atom.statistic != Statistic::SquaredDistance {
+    if !centered {
         return Some(frame);
     }
     // A feature that is often zero has no offset that centering would remove.

@@ -14,7 +14,7 @@ use crate::engine::cpu::buffer::Buffer;
 use crate::engine::cpu::prefetch::Ahead;
 use crate::engine::{Real, Rows};
 use crate::error::Result;
-use crate::kernel::{Atom, Statistic, dispatch, inverse_norm};
+use crate::kernel::{Atom, dispatch, inverse_norm};
 
 /// The features summed at a go, so that this much of a panel stays in the first-level cache.
 const DEPTH: usize = 256;
@@ -35,6 +35,12 @@ pub enum Term {
     Chi2,
 }
 
+impl Term {
+    /// Every term, in the order of its number. A const parameter can hold the number, but no enum.
+    const ALL: [Self; 5] =
+        [Self::Product, Self::Square, Self::ScaledSquare, Self::Absolute, Self::Chi2];
+}
+
 /// The change of coordinates that rows go through as they are loaded: (x − center)·scale, and for
 /// the cosine, division by the norm.
 pub struct Frame {
@@ -53,7 +59,7 @@ impl Frame {
         if let Some(factors) = &atom.factors {
             self.scale.copy_from_slice(factors);
         }
-        self.normalize = (atom.statistic == Statistic::Cosine).then(|| atom.factors.clone());
+        self.normalize = atom.statistic.normalizes_rows().then(|| atom.factors.clone());
         self
     }
 
@@ -273,15 +279,11 @@ fn add_term<S: Simd, T: Real, const TERM: u8>(
     w: T,
 ) -> T::Native<S> {
     let gap = x - z;
-    if TERM == Term::Product as u8 {
-        x.mul_add(z, total)
-    } else if TERM == Term::Square as u8 {
-        gap.mul_add(gap, total)
-    } else if TERM == Term::ScaledSquare as u8 {
-        (gap * w).mul_add(gap * w, total)
-    } else if TERM == Term::Absolute as u8 {
-        gap.abs().mul_add(w, total)
-    } else {
-        gap.mul_add(gap / (x + z).max(T::TINY), total)
+    match const { Term::ALL[TERM as usize] } {
+        Term::Product => x.mul_add(z, total),
+        Term::Square => gap.mul_add(gap, total),
+        Term::ScaledSquare => (gap * w).mul_add(gap * w, total),
+        Term::Absolute => gap.abs().mul_add(w, total),
+        Term::Chi2 => gap.mul_add(gap / (x + z).max(T::TINY), total),
     }
 }

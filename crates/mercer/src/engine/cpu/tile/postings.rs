@@ -38,7 +38,9 @@ pub fn measure(atom: &Atom, row: Row) -> (f64, f64) {
         Statistic::Dot => (1.0, 0.0),
         Statistic::Cosine => (inverse_norm(row, factors), 0.0),
         Statistic::Tanimoto => (1.0, Statistic::SquaredDistance.of(row, origin, factors)),
-        distance => (1.0, distance.of(row, origin, factors)),
+        Statistic::SquaredDistance | Statistic::Manhattan | Statistic::Chi2 => {
+            (1.0, atom.statistic.of(row, origin, factors))
+        }
     }
 }
 
@@ -105,7 +107,9 @@ impl<T: Real> Postings<T> {
         dispatch!(place.level, _ => match atom.statistic {
             Statistic::Manhattan => self.accumulate(place, atom, units, out, |x, z| most(most(least(x, z), -most(x, z)), zero)),
             Statistic::Chi2 => self.accumulate(place, atom, units, out, |x, z| (x + x) * (z / most(x + z, T::TINY))),
-            _ => self.accumulate(place, atom, units, out, |x, z| x * z),
+            Statistic::Dot | Statistic::Cosine | Statistic::Tanimoto | Statistic::SquaredDistance => {
+                self.accumulate(place, atom, units, out, |x, z| x * z)
+            }
         });
     }
 

@@ -3,6 +3,8 @@
 //!
 //! Imports the engine's traits, and `lock` from `cpu`. It must not import `cuda::operations`.
 
+#![allow(clippy::wildcard_enum_match_arm, reason = "NVIDIA's status codes number in the hundreds")]
+
 mod device;
 mod libraries;
 mod memory;

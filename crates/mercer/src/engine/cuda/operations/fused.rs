@@ -185,7 +185,7 @@ fn expression(tree: &Tree<Atom>, constants: &mut Vec<f64>) -> String {
             let (profile, own) = recipe::profile(atom);
             constants.extend(own.iter().chain(atom.factors.as_deref().unwrap_or_default()));
             format!(
-                "leaf<{}, {profile}, {}>(x, z, c + {at})",
+                "leaf<StatisticCode::{:?}, ProfileCode::{profile:?}, {}>(x, z, c + {at})",
                 recipe::statistic(atom),
                 atom.factors.is_some()
             )

@@ -12,6 +12,7 @@ mod normal;
 mod operator;
 mod programs;
 mod recipe;
+mod shared;
 mod smo;
 mod source;
 #[cfg(test)]

@@ -101,10 +101,13 @@ impl Search for Cuda {
             let all = Rows::all(queries);
             let queries = if batch.len() == all.len() { all } else { all.select(batch.clone()) };
             let best = match (&exact.distance, precision) {
-                (Distance::Kernel(_), _) | (_, Precision::Double) => {
+                (Distance::Kernel(_), Precision::Single) | (_, Precision::Double) => {
                     self.scan(&index.double, exact, queries, reach)?
                 }
-                (_, Precision::Single) => self.scan(&index.single, exact, queries, reach)?,
+                (
+                    Distance::Statistic(_) | Distance::Cosine | Distance::Precomputed(_),
+                    Precision::Single,
+                ) => self.scan(&index.single, exact, queries, reach)?,
             };
             batch.zip(best).for_each(|(query, best)| answers.set(query, best));
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::contract::Operand;
 use super::operator::Operator;
+use super::shared::LossCode;
 use super::source::Source;
 use super::tiles::Tile;
 use super::{Cuda, Pace};
@@ -130,11 +131,11 @@ impl Normal for Cuda {
         g: RowLoss<Mat<f64>>,
     ) -> Result<Sums<Mat<f64>>> {
         let (card, pass, m) = (self.card, Pass::new(self, k, among)?, k.k.z.len());
-        let (kind, given, columns): (u64, _, _) = match g {
-            RowLoss::Square { targets } => (0, targets, b.len()),
-            RowLoss::Logistic { labels, .. } => (1, Some(labels), b.len()),
-            RowLoss::Curvature { probabilities: None } => (2, None, b.len() / 2),
-            RowLoss::Curvature { probabilities } => (2, probabilities, b.len()),
+        let (kind, given, columns) = match g {
+            RowLoss::Square { targets } => (LossCode::Square, targets, b.len()),
+            RowLoss::Logistic { labels, .. } => (LossCode::Logistic, Some(labels), b.len()),
+            RowLoss::Curvature { probabilities: None } => (LossCode::Curvature, None, b.len() / 2),
+            RowLoss::Curvature { probabilities } => (LossCode::Curvature, probabilities, b.len()),
         };
         let probabilities = matches!(g, RowLoss::Logistic { record: true, .. })
             .then(|| Mat::new(card, columns.max(2), pass.x.len()))

@@ -1,5 +1,6 @@
 //! Puts together the source of the CUDA programs from the files in `kernels/`.
 
+use super::shared;
 use crate::data::Precision;
 use crate::engine::Real;
 use crate::engine::cuda::driver::{Argument, CudaDevice, Grid, Program};
@@ -22,7 +23,7 @@ pub fn general<T: Real>() -> Program {
     Program {
         name: "general",
         definitions: precision::<T>().into(),
-        body: || [COMMON, GENERAL].concat(),
+        body: || [&shared::declarations(), COMMON, GENERAL].concat(),
         // Converting to float16 needs subnormal numbers.
         flush_subnormals: false,
     }
@@ -33,7 +34,7 @@ pub fn fused<T: Real>(definitions: &str) -> Program {
     Program {
         name: "fused",
         definitions: [precision::<T>(), definitions].concat(),
-        body: || [COMMON, FUSED].concat(),
+        body: || [&shared::declarations(), COMMON, FUSED].concat(),
         // That makes exp2 one instruction.
         flush_subnormals: true,
     }

@@ -3,7 +3,9 @@
 use std::f64::consts::LOG2_E;
 
 use super::Cuda;
+use super::shared::{PROFILE_CONSTANTS, ProfileCode, SPLIT_NORM, StatisticCode};
 use crate::data::Precision;
+use crate::engine::cpu::DOUBTFUL;
 use crate::engine::cuda::driver::{Address, Argument, Buffer, CudaDevice, address_of};
 use crate::engine::{Real, Rows};
 use crate::error::Result;
@@ -30,15 +32,16 @@ pub enum Method {
 impl Method {
     pub fn of(atom: &Atom, z: &Rows) -> Self {
         let entries = z.matrix.rows() as f64 * z.features() as f64;
+        if z.features() > NARROW && (z.matrix.stored().len() as f64) < DENSE_ENOUGH * entries {
+            return Self::Merge;
+        }
         match atom.statistic {
-            _ if z.features() > NARROW
-                && (z.matrix.stored().len() as f64) < DENSE_ENOUGH * entries =>
-            {
-                Self::Merge
-            }
             Statistic::Manhattan | Statistic::Chi2 => Self::Direct,
             Statistic::Dot | Statistic::SquaredDistance if z.features() <= NARROW => Self::Direct,
-            _ => Self::Product,
+            Statistic::Dot
+            | Statistic::SquaredDistance
+            | Statistic::Cosine
+            | Statistic::Tanimoto => Self::Product,
         }
     }
 
@@ -46,9 +49,14 @@ impl Method {
     pub fn cost<T: Real>(self, atom: &Atom, z: &Rows) -> f64 {
         let (features, word) = (z.features() as f64, size_of::<T>() as f64);
         let statistic = match self {
-            Self::Direct => {
-                features * word * if atom.statistic == Statistic::Chi2 { 3.0 } else { 0.75 }
-            }
+            Self::Direct => match atom.statistic {
+                Statistic::Chi2 => features * word * 3.0,
+                Statistic::Dot
+                | Statistic::Cosine
+                | Statistic::Tanimoto
+                | Statistic::SquaredDistance
+                | Statistic::Manhattan => features * word * 0.75,
+            },
             // Three products on tensor cores, which are about twelve times as fast.
             Self::Product if T::PRECISION == Precision::Single => features / 4.0 + 16.0 * word,
             Self::Product => 2.0 * features,
@@ -77,9 +85,9 @@ impl Frame {
 /// The `Leaf` of the kernels.
 #[repr(C)]
 pub struct Parameters {
-    statistic: u64,
-    profile: u64,
-    constants: [f64; 3],
+    statistic: StatisticCode,
+    profile: ProfileCode,
+    constants: [f64; PROFILE_CONSTANTS],
     frame: Frame,
 }
 
@@ -105,7 +113,7 @@ impl Leaf {
     ) -> Result<Self> {
         let method = Method::of(atom, z);
         // Products cancel less about the center. Differences need it only before rows are narrowed.
-        let centered = matches!(atom.statistic, Statistic::SquaredDistance | Statistic::Manhattan)
+        let centered = atom.statistic.is_translation_invariant()
             && (method == Method::Product
                 || (method == Method::Direct && z.matrix.precision() > T::PRECISION));
         let center =
@@ -149,37 +157,40 @@ impl Leaf {
     fn roundings<T: Real>(&self) -> f64 {
         let features = self.features as f64;
         // The split's fractions are rounded, and their products summed by truncation.
-        let split = 6.0 * features.sqrt() + features.powf(1.5) / 2048.0;
+        let split = 6.0 * features.sqrt() + features.powf(1.5) / SPLIT_NORM;
         match (self.method, T::PRECISION) {
-            (Method::Product, Precision::Single) => 64.0 * (16.0 + split),
-            (Method::Product, Precision::Double) => 64.0 * (16.0 + features),
+            (Method::Product, Precision::Single) => 2.0 / DOUBTFUL * (16.0 + split),
+            (Method::Product, Precision::Double) => 2.0 / DOUBTFUL * (16.0 + features),
             (Method::Merge, Precision::Single) => 16.0,
-            _ => 16.0 + features,
+            (Method::Merge, Precision::Double) | (Method::Direct, _) => 16.0 + features,
         }
     }
 }
 
-/// The statistic's number in formulas.cu.
-pub fn statistic(atom: &Atom) -> u64 {
+/// How the CUDA source names the atom's statistic.
+pub fn statistic(atom: &Atom) -> StatisticCode {
     match atom.statistic {
-        Statistic::Dot => 0,
-        Statistic::Cosine => 1,
-        Statistic::Tanimoto => 2,
-        Statistic::SquaredDistance => 3,
-        Statistic::Manhattan => 4,
-        Statistic::Chi2 => 5,
+        Statistic::Dot => StatisticCode::Dot,
+        Statistic::Cosine => StatisticCode::Cosine,
+        Statistic::Tanimoto => StatisticCode::Tanimoto,
+        Statistic::SquaredDistance => StatisticCode::SquaredDistance,
+        Statistic::Manhattan => StatisticCode::Manhattan,
+        Statistic::Chi2 => StatisticCode::Chi2,
     }
 }
 
-/// The profile's number there, and its three constants.
-pub fn profile(atom: &Atom) -> (u64, [f64; 3]) {
+/// How it names the atom's profile, and the constants that `profile` in formulas.cu takes.
+pub fn profile(atom: &Atom) -> (ProfileCode, [f64; PROFILE_CONSTANTS]) {
     match atom.profile {
-        Profile::Identity => (0, [0.0; 3]),
-        Profile::Power { gamma, coef0, degree } => (1, [gamma, coef0, degree.into()]),
-        Profile::Tanh { gamma, coef0 } => (2, [gamma, coef0, 0.0]),
-        Profile::Decay { gamma } => (3, [-gamma * LOG2_E, 0.0, 0.0]),
+        Profile::Identity => (ProfileCode::Identity, [0.0; PROFILE_CONSTANTS]),
+        Profile::Power { gamma, coef0, degree } => {
+            (ProfileCode::Power, [gamma, coef0, degree.into()])
+        }
+        Profile::Tanh { gamma, coef0 } => (ProfileCode::Tanh, [gamma, coef0, 0.0]),
+        Profile::Decay { gamma } => (ProfileCode::Decay, [-gamma * LOG2_E, 0.0, 0.0]),
         Profile::Matern { rate, smoothness } => {
-            (4, [rate, smoothness.polynomial().0, smoothness.polynomial().1])
+            let (a, b) = smoothness.polynomial();
+            (ProfileCode::Matern, [rate, a, b])
         }
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::Cuda;
 use super::operator::Operator;
+use super::shared::SmoColumn;
 use super::source::Source;
 use crate::engine::cuda::driver::{Buffer, Grid, Mat, WARP};
 use crate::engine::{LARGEST_SET, Real, Rows, Smo, Variable, WorkingSet};
@@ -69,11 +70,20 @@ impl Smo for Cuda {
         let members = rows.select(set.variables.iter().map(|variable| variable.row));
         let block = k.on(self, members.clone())?.block(self, &source(members.clone())?)?;
 
-        let fields =
-            |(v, &slope): (&Variable, &f64)| [v.value, v.lower, v.upper, slope, v.group as f64];
+        let fields = |(variable, &slope): (&Variable, &f64)| {
+            SmoColumn::ALL.map(|column| match column {
+                SmoColumn::Value => variable.value,
+                SmoColumn::Lower => variable.lower,
+                SmoColumn::Upper => variable.upper,
+                SmoColumn::Slope => slope,
+                SmoColumn::Group => variable.group as f64,
+            })
+        };
         let table = Vec::from_iter(set.variables.iter().zip(&set.slopes).flat_map(fields));
-        let (table, out) =
-            (Mat::of(self.card, &table, 5, size)?, Buffer::<f64>::new(self.card, size + 1)?);
+        let (table, out) = (
+            Mat::of(self.card, &table, SmoColumn::ALL.len(), size)?,
+            Buffer::<f64>::new(self.card, size + 1)?,
+        );
         let groups =
             1 + set.variables.iter().map(|variable| variable.group as u64).max().unwrap_or(0);
         self.card.run::<T>(

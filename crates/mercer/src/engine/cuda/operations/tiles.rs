@@ -11,6 +11,7 @@ use std::ops::Range;
 
 use super::Cuda;
 use super::recipe::{Frame, Leaf, Method, Recipe};
+use super::shared::{DIRECT_SIDE, DIRECT_THREADS, SPLIT_NORM};
 use super::source::{Run, Source};
 use crate::data::Precision;
 use crate::engine::cuda::driver::{Grid, Mat, View};
@@ -26,8 +27,6 @@ pub const SHORT_SUM: usize = 256;
 const LONGEST_PANEL: usize = 1 << 21;
 /// The features of a split row are padded to a multiple of this, which aligns them for tensor cores.
 const ALIGNMENT: usize = 16;
-/// The side of the square that one block of `differ` takes.
-const DIRECT_SIDE: usize = 64;
 
 /// A run of rows, laid out for each leaf.
 pub struct Panel<T> {
@@ -97,7 +96,7 @@ impl Cuda {
         Ok(match (method, T::PRECISION) {
             (Method::Direct, _) => Layout::Direct(self.pack(run, frame, leaf.features)?),
             (Method::Merge, _) => {
-                Layout::Merge((leaf.atom.statistic == Statistic::Cosine).then(measure).transpose()?)
+                Layout::Merge(leaf.atom.statistic.normalizes_rows().then(measure).transpose()?)
             }
             (Method::Product, Precision::Double) => {
                 let (norms, out) = (measure()?, Mat::<T>::new(card, leaf.features, run.len)?);
@@ -141,7 +140,9 @@ impl Tiles<'_> {
     pub fn room<T: Real>(&self) -> Room {
         let bytes = |leaf: &&Leaf| match self.method(leaf) {
             Method::Merge => 8,
-            _ => 8 + leaf.features.next_multiple_of(ALIGNMENT) * size_of::<T>().max(6),
+            Method::Direct | Method::Product => {
+                8 + leaf.features.next_multiple_of(ALIGNMENT) * size_of::<T>().max(6)
+            }
         };
         let levels = 1 + self.recipe.0.as_ref().map_or(0, Tree::depth);
         Room::new::<T>(
@@ -225,7 +226,7 @@ impl Tiles<'_> {
                 let grid = Grid(
                     out.rows().div_ceil(DIRECT_SIDE),
                     out.columns().div_ceil(DIRECT_SIDE),
-                    256,
+                    DIRECT_THREADS * DIRECT_THREADS,
                 );
                 card.run::<T>("differ", grid, &[&out, &parameters, &zs.view(), &xs.view()])?;
                 [None, None]
@@ -240,7 +241,8 @@ impl Tiles<'_> {
             }
             (Layout::Split(a, zs), Layout::Split(b, xs)) => {
                 // A column is (itself, r, h). The exact term goes alone, so that nothing is truncated into it.
-                let (zs, xs, run, unit) = (zs.view(), xs.view(), zs.rows() / 3, 0.5_f64.powi(22));
+                let (zs, xs, run, unit) =
+                    (zs.view(), xs.view(), zs.rows() / 3, (SPLIT_NORM * SPLIT_NORM).recip());
                 card.multiply(
                     out,
                     (unit, 0.0),
@@ -258,7 +260,9 @@ impl Tiles<'_> {
             }
             _ => unreachable!("both panels come from the same tiles"),
         };
-        if leaf.is_bare() && (norms[0].is_none() || leaf.atom.statistic == Statistic::Cosine) {
+        // A matrix product leaves cosines in the tile, and the other methods leave the statistic.
+        let has_statistic = norms[0].is_none() || leaf.atom.statistic == Statistic::Cosine;
+        if has_statistic && leaf.is_bare() {
             return Ok(());
         }
         over_pairs("finish", norms)

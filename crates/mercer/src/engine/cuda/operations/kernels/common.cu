@@ -1,14 +1,17 @@
-// What every program begins with, after its definitions of T and SINGLE.
+// The start of every program. Before it come the definitions of T and SINGLE, and the enums and
+// constants that shared.rs generates.
 //
-// Each structure that a kernel takes has a twin in Rust. All of their fields are 8 bytes wide, and
-// so is every offset.
+// Each structure that a kernel takes has a counterpart in Rust. Every field is 8 bytes wide, so
+// neither side has padding.
+//
+// A switch over a shared enum has no default. The tests compile this source with a missing case as
+// an error, which finds every place that a new statistic or profile needs.
 
 typedef long long Index;
 typedef unsigned long long Bits;
 
 const T ROUNDOFF = SINGLE ? 0x1p-24 : 0x1p-53;
 const T TINY = SINGLE ? 0x1p-126 : 0x1p-1022;
-const int WARP = 32;
 const unsigned WHOLE_WARP = 0xffffffffu;
 
 template <class V> struct Mat {

@@ -7,12 +7,13 @@ struct Constants {
     T at[CONSTANTS];
 };
 
-// The leaf's three constants are followed by its factors, if it is SCALED.
-template <int STATISTIC, int PROFILE, bool SCALED>
+// The profile's constants are followed by each feature's factor, if the leaf is SCALED.
+template <StatisticCode STATISTIC, ProfileCode PROFILE, bool SCALED>
 __device__ __forceinline__ T leaf(const T* x, const T* z, const T* c) {
-    T sum = term(STATISTIC, x[0], z[0], SCALED ? c[3] : T(1));
+    const T* factors = c + PROFILE_CONSTANTS;
+    T sum = term(STATISTIC, x[0], z[0], SCALED ? factors[0] : T(1));
 #pragma unroll
-    for (int f = 1; f < FEATURES; f++) sum += term(STATISTIC, x[f], z[f], SCALED ? c[3 + f] : T(1));
+    for (int f = 1; f < FEATURES; f++) sum += term(STATISTIC, x[f], z[f], SCALED ? factors[f] : T(1));
     return profile(PROFILE, sum, c[0], c[1], c[2]);
 }
 

@@ -11,8 +11,6 @@ extern "C" __global__ void deal(Mat<double> buckets, Mat<T> tile, Mat<double> fa
 }
 
 #if !SINGLE
-enum { SQUARE, LOGISTIC, CURVATURE };
-
 // A band of the rows of a sum.
 struct Band {
     // Their positions in X: those listed, or those from `first` on.
@@ -57,7 +55,7 @@ template <class P> __device__ void bend(Mat<double> g, Mat<double> scores, Index
 // Writes G and each row's loss, from K·V in `scores`. `given` holds the targets, the labels or the
 // probabilities, if there are any, and `record` takes the probabilities, if they are wanted.
 extern "C" __global__ void row_losses(
-    Mat<double> losses, Mat<double> g, Mat<double> scores, const double* b, Index kind, Band band,
+    Mat<double> losses, Mat<double> g, Mat<double> scores, const double* b, LossCode kind, Band band,
     Mat<double> given, Mat<double> record
 ) {
     EACH(losses, i, only) {
@@ -65,22 +63,29 @@ extern "C" __global__ void row_losses(
         const double factor = band.factors ? band.factors[i] : 1;
         for (Index c = 0; c < scores.columns; c++) scores(i, c) += b[c];
         losses(i, only) = 0;
-        if (kind == SQUARE) {
-            for (Index c = 0; c < g.columns; c++) {
-                g(i, c) = factor * (scores(i, c) - (given.values ? given(position, c) : 0));
+        switch (kind) {
+            case LossCode::Square:
+                for (Index c = 0; c < g.columns; c++) {
+                    g(i, c) = factor * (scores(i, c) - (given.values ? given(position, c) : 0));
+                }
+                break;
+            case LossCode::Logistic: {
+                const Softmax p(scores, i, g.columns);
+                const Index label = (Index)given(position, 0);
+                losses(i, only) = -factor * p.logarithm(label);
+                for (Index c = p.skipped; c < p.classes; c++) {
+                    g(i, c - p.skipped) = factor * (c == label ? -p.complement(c) : p(c));
+                }
+                for (Index c = 0; record.values && c < p.classes; c++) record(c, i) = p(c);
+                break;
             }
-        } else if (kind == LOGISTIC) {
-            const Softmax p(scores, i, g.columns);
-            const Index label = (Index)given(position, 0);
-            losses(i, only) = -factor * p.logarithm(label);
-            for (Index c = p.skipped; c < p.classes; c++) {
-                g(i, c - p.skipped) = factor * (c == label ? -p.complement(c) : p(c));
-            }
-            for (Index c = 0; record.values && c < p.classes; c++) record(c, i) = p(c);
-        } else if (given.values) {
-            bend(g, scores, i, factor, [&](Index c) { return given(c, position); });
-        } else {
-            bend(g, scores, i, factor, Softmax(scores, i, g.columns));
+            case LossCode::Curvature:
+                if (given.values) {
+                    bend(g, scores, i, factor, [&](Index c) { return given(c, position); });
+                } else {
+                    bend(g, scores, i, factor, Softmax(scores, i, g.columns));
+                }
+                break;
         }
     }
 }

@@ -89,11 +89,11 @@ __device__ unsigned short half_of(double value) {
     return (bits >> 16 & 0x8000) | (((bits & 0x7fffffff) + 0x1000) >> 13);
 }
 
-// Each row at length 2¹¹ as three runs of float16: itself, and its fractional and whole parts.
+// Each row at length SPLIT_NORM, as three runs of float16: itself, and its fractional and whole parts.
 // tiles.rs says how they multiply.
 extern "C" __global__ void directions(Mat<unsigned short> out, Table table, Frame frame, const double* norms) {
     EACH(out, j, i) {
-        double value = 2048 * direction(table, frame, norms, i, j), whole = rint(value);
+        double value = SPLIT_NORM * direction(table, frame, norms, i, j), whole = rint(value);
         out(j, i) = half_of(value);
         out(j + out.rows, i) = half_of(value - whole);
         out(j + 2 * out.rows, i) = half_of(whole);

@@ -1,33 +1,31 @@
 // SMO on a working set, by one block with a thread for each variable. The steps are those of
 // cpu/smo/inner.rs.
 
-const int MOST_VARIABLES = 1024;
-enum { VALUE, LOWER, UPPER, SLOPE, GROUP };
-
 // Orders as the values do, to 42 bits, and then by the lower thread. No key is 0.
 __device__ Bits key_of(T value) {
     Bits bits = SINGLE ? (Bits)__float_as_uint(value) << 32 : __double_as_longlong(value);
     bits = bits >> 63 ? ~bits : bits | 1ULL << 63;
-    return (bits | (MOST_VARIABLES - 1)) - threadIdx.x;
+    return (bits | (LARGEST_SET - 1)) - threadIdx.x;
 }
 
-__device__ int thread_of(Bits key) { return MOST_VARIABLES - 1 - key % MOST_VARIABLES; }
+__device__ int thread_of(Bits key) { return LARGEST_SET - 1 - key % LARGEST_SET; }
 
 // `set` has a row for each variable. `out` gets their values, and then the number of steps.
-extern "C" __global__ void __launch_bounds__(MOST_VARIABLES) smo(
+extern "C" __global__ void __launch_bounds__(LARGEST_SET) smo(
     double* out, Mat<double> set, Mat<T> k, Index groups, double goal, Index most_steps
 ) {
-    __shared__ T slopes[MOST_VARIABLES], diagonal[MOST_VARIABLES];
+    __shared__ T slopes[LARGEST_SET], diagonal[LARGEST_SET];
     // How far each variable may rise and fall.
-    __shared__ double above[MOST_VARIABLES], below[MOST_VARIABLES];
+    __shared__ double above[LARGEST_SET], below[LARGEST_SET];
     __shared__ Bits slots[2][WARP];
     AcrossBlock<Bits> across = {slots, 0};
 
     const int own = threadIdx.x, row = own < set.rows ? own : 0;
-    const int group = own < set.rows ? (int)set(row, GROUP) : -1;
-    const double lower = set(row, LOWER), upper = set(row, UPPER);
-    double value = set(row, VALUE);
-    T slope = slopes[own] = set(row, SLOPE);
+    auto field = [&](SmoColumn column) { return set(row, (Index)column); };
+    const int group = own < set.rows ? (int)field(SmoColumn::Group) : -1;
+    const double lower = field(SmoColumn::Lower), upper = field(SmoColumn::Upper);
+    double value = field(SmoColumn::Value);
+    T slope = slopes[own] = field(SmoColumn::Slope);
     bool can_rise = value < upper, can_fall = value > lower;
     diagonal[own] = k(row, row);
     above[own] = upper - value;

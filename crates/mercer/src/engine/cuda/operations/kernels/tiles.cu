@@ -2,17 +2,17 @@
 // three ways, and then the profile in place.
 
 struct Leaf {
-    Index statistic, profile;
+    StatisticCode statistic;
+    ProfileCode profile;
     double gain, a, b;
     // The length scales alone.
     Frame frame;
 };
 
-// A distance below this share of ‖x‖² + ‖z‖² has lost five bits or more.
-const T DOUBTFUL = 1.0 / 32;
-
 // The statistic in float64, from the rows as given. The cosine's are multiplied by their units.
-__device__ __noinline__ double exactly(int statistic, Frame frame, Row x, Row z, double x_unit, double z_unit) {
+__device__ __noinline__ double exactly(
+    StatisticCode statistic, Frame frame, Row x, Row z, double x_unit, double z_unit
+) {
     const Index END = 1LL << 62;
     double sum = 0, squares = 0;
     for (Index a = 0, b = 0; a < x.length || b < z.length;) {
@@ -20,9 +20,19 @@ __device__ __noinline__ double exactly(int statistic, Frame frame, Row x, Row z,
         Index column = left < right ? left : right;
         double u = left == column ? x.value(a++) * x_unit : 0, v = right == column ? z.value(b++) * z_unit : 0;
         sum += term(statistic, u, v, frame.factor(column));
-        if (statistic == TANIMOTO) squares += term(SQUARED_DISTANCE, u, v, frame.factor(column));
+        if (statistic == StatisticCode::Tanimoto) {
+            squares += term(StatisticCode::SquaredDistance, u, v, frame.factor(column));
+        }
     }
-    return statistic != TANIMOTO ? sum : sum + squares > 0 ? sum / (sum + squares) : 0;
+    switch (statistic) {
+        case StatisticCode::Tanimoto: return sum + squares > 0 ? sum / (sum + squares) : 0;
+        case StatisticCode::Dot:
+        case StatisticCode::Cosine:
+        case StatisticCode::SquaredDistance:
+        case StatisticCode::Manhattan:
+        case StatisticCode::Chi2: break;
+    }
+    return sum;
 }
 
 // For sparse rows. Only the cosine has norms.
@@ -35,73 +45,86 @@ extern "C" __global__ void merge(
     }
 }
 
-// Direct differences: a block of 16 × 16 threads takes SIDE × SIDE pairs, SLAB features at a time.
-const int SIDE = 64, SLAB = 16;
+// Direct differences. A block computes DIRECT_SIDE² pairs, SLAB features at a time, and each of its
+// DIRECT_THREADS² threads computes SPAN² of those pairs.
+const int SLAB = DIRECT_THREADS, SPAN = DIRECT_SIDE / DIRECT_THREADS, DIRECT_BLOCK = DIRECT_THREADS * DIRECT_THREADS;
 
 struct Slabs {
-    T z[SLAB][SIDE + 1], x[SLAB][SIDE + 1], factors[SLAB];
+    T z[SLAB][DIRECT_SIDE + 1], x[SLAB][DIRECT_SIDE + 1], factors[SLAB];
 };
 
-template <int STATISTIC>
+template <StatisticCode STATISTIC>
 __device__ void differ_as(Mat<T> tile, Frame frame, Mat<T> zs, Mat<T> xs, Slabs& slabs) {
-    const int low = threadIdx.x % 16, high = threadIdx.x / 16;
-    const Index top = (Index)blockIdx.x * SIDE, left = (Index)blockIdx.y * SIDE;
-    T sums[4][4] = {};
+    const int low = threadIdx.x % DIRECT_THREADS, high = threadIdx.x / DIRECT_THREADS;
+    const Index top = (Index)blockIdx.x * DIRECT_SIDE, left = (Index)blockIdx.y * DIRECT_SIDE;
+    T sums[SPAN][SPAN] = {};
     for (Index first = 0; first < zs.rows; first += SLAB) {
         const Index f = first + low;
         __syncthreads();
-        for (int at = high; at < SIDE; at += 16) {
+        for (int at = high; at < DIRECT_SIDE; at += DIRECT_THREADS) {
             slabs.z[low][at] = f < zs.rows && top + at < zs.columns ? zs(f, top + at) : T(0);
             slabs.x[low][at] = f < xs.rows && left + at < xs.columns ? xs(f, left + at) : T(0);
         }
         if (high == 0) slabs.factors[low] = frame.factor(f);
         __syncthreads();
         const int depth = zs.rows - first < SLAB ? (int)(zs.rows - first) : SLAB;
-        T partial[4][4] = {};
+        T partial[SPAN][SPAN] = {};
         for (int k = 0; k < depth; k++) {
 #pragma unroll
-            for (int n = 0; n < 16; n++) {
-                T x = slabs.x[k][high + 16 * (n / 4)], z = slabs.z[k][low + 16 * (n % 4)];
-                partial[n / 4][n % 4] += term(STATISTIC, x, z, slabs.factors[k]);
+            for (int n = 0; n < SPAN * SPAN; n++) {
+                T x = slabs.x[k][high + DIRECT_THREADS * (n / SPAN)];
+                T z = slabs.z[k][low + DIRECT_THREADS * (n % SPAN)];
+                partial[n / SPAN][n % SPAN] += term(STATISTIC, x, z, slabs.factors[k]);
             }
         }
 #pragma unroll
-        for (int n = 0; n < 16; n++) sums[n / 4][n % 4] += partial[n / 4][n % 4];
+        for (int n = 0; n < SPAN * SPAN; n++) sums[n / SPAN][n % SPAN] += partial[n / SPAN][n % SPAN];
     }
 #pragma unroll
-    for (int n = 0; n < 16; n++) {
-        Index i = top + low + 16 * (n % 4), j = left + high + 16 * (n / 4);
-        if (i < tile.rows && j < tile.columns) tile(i, j) = sums[n / 4][n % 4];
+    for (int n = 0; n < SPAN * SPAN; n++) {
+        Index i = top + low + DIRECT_THREADS * (n % SPAN), j = left + high + DIRECT_THREADS * (n / SPAN);
+        if (i < tile.rows && j < tile.columns) tile(i, j) = sums[n / SPAN][n % SPAN];
     }
 }
 
-extern "C" __global__ void __launch_bounds__(256) differ(Mat<T> tile, Leaf leaf, Mat<T> zs, Mat<T> xs) {
+extern "C" __global__ void __launch_bounds__(DIRECT_BLOCK) differ(Mat<T> tile, Leaf leaf, Mat<T> zs, Mat<T> xs) {
     __shared__ Slabs slabs;
+    const Frame frame = leaf.frame;
     switch (leaf.statistic) {
-        case SQUARED_DISTANCE: return differ_as<SQUARED_DISTANCE>(tile, leaf.frame, zs, xs, slabs);
-        case MANHATTAN: return differ_as<MANHATTAN>(tile, leaf.frame, zs, xs, slabs);
-        case CHI2: return differ_as<CHI2>(tile, leaf.frame, zs, xs, slabs);
-        default: return differ_as<DOT>(tile, leaf.frame, zs, xs, slabs);
+        case StatisticCode::Dot: return differ_as<StatisticCode::Dot>(tile, frame, zs, xs, slabs);
+        case StatisticCode::SquaredDistance:
+            return differ_as<StatisticCode::SquaredDistance>(tile, frame, zs, xs, slabs);
+        case StatisticCode::Manhattan: return differ_as<StatisticCode::Manhattan>(tile, frame, zs, xs, slabs);
+        case StatisticCode::Chi2: return differ_as<StatisticCode::Chi2>(tile, frame, zs, xs, slabs);
+        // These are not plain sums, so Method::of never sends them here.
+        case StatisticCode::Cosine:
+        case StatisticCode::Tanimoto: return;
     }
 }
 
-// Applies the profile. With norms, the tile holds cosines, which become the statistic first.
+// Applies the profile. If norms are given, the tile holds cosines, which become the statistic first.
 extern "C" __global__ void finish(
     Mat<T> tile, Leaf leaf, Table z, Table x, const double* z_norms, const double* x_norms
 ) {
     EACH(tile, i, j) {
         T value = tile(i, j);
-        if (z_norms && leaf.statistic != COSINE) {
+        if (z_norms) {
             T a = z_norms[i], b = x_norms[j], dot = value * (a * b), own = a * a + b * b;
             bool doubtful = false;
-            if (leaf.statistic == SQUARED_DISTANCE) {
-                value = own - 2 * dot;
-                doubtful = value < DOUBTFUL * own;
-            } else if (leaf.statistic == TANIMOTO) {
-                value = dot / (own - dot);
-                doubtful = own < TINY / ROUNDOFF;
-            } else {
-                value = dot;
+            switch (leaf.statistic) {
+                case StatisticCode::Dot: value = dot; break;
+                case StatisticCode::Cosine: break;
+                case StatisticCode::SquaredDistance:
+                    value = own - 2 * dot;
+                    doubtful = value < DOUBTFUL * own;
+                    break;
+                case StatisticCode::Tanimoto:
+                    value = dot / (own - dot);
+                    doubtful = own < TINY / ROUNDOFF;
+                    break;
+                // No inner product gives these, so Method::of never sends them here.
+                case StatisticCode::Manhattan:
+                case StatisticCode::Chi2: break;
             }
             if (doubtful) value = exactly(leaf.statistic, leaf.frame, x.row(j), z.row(i), 1, 1);
         }
