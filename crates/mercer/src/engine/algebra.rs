@@ -1,4 +1,4 @@
-//! The little dense algebra that solvers need.
+//! The dense linear algebra that solvers need.
 
 use super::Real;
 use crate::data::Array;
@@ -34,12 +34,12 @@ impl<'a, M: Shaped> Op<'a, M> {
 
 /// Symmetric matrices are read from their lower triangle. Mismatched shapes are bugs, and panic.
 pub trait Algebra: Sync {
-    /// A dense matrix that lives with the engine.
+    /// A dense matrix in the engine's own memory.
     type Mat<T: Real>: Shaped + Send + Sync;
 
     fn zeros<T: Real>(&self, rows: usize, columns: usize) -> Result<Self::Mat<T>>;
 
-    /// A matrix of no columns yet, with room to [`append`](Self::append) `capacity` of them.
+    /// A matrix of no columns yet, with space to [`append`](Self::append) `capacity` of them.
     fn reserve<T: Real>(&self, rows: usize, capacity: usize) -> Result<Self::Mat<T>>;
 
     fn append<T: Real>(&self, matrix: &mut Self::Mat<T>, columns: &Self::Mat<T>) -> Result<()>;
@@ -48,7 +48,7 @@ pub trait Algebra: Sync {
 
     fn download<T: Real>(&self, matrix: &Self::Mat<T>) -> Result<Array>;
 
-    /// Shows the entries, column after column.
+    /// Passes the entries to `visit`, in column-major order.
     fn read<T: Real, R>(&self, matrix: &Self::Mat<T>, visit: impl FnOnce(&[T]) -> R) -> Result<R>;
 
     /// A copy, in the same or another precision.

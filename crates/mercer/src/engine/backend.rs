@@ -1,6 +1,7 @@
 //! The engine that a context asks for. Models name this one type, so solvers are compiled once.
 //!
-//! Whatever an engine makes belongs to it, and handing it to another is a bug that panics.
+//! A matrix or operator belongs to the engine that made it. Passing it to the other engine is a
+//! bug, and panics.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -16,13 +17,13 @@ use crate::data::{Array, Matrix};
 use crate::error::Result;
 use crate::kernel::Formula;
 
-/// One engine's version of something.
-pub enum On<C, G> {
+/// The CPU's or the GPU's version of a value.
+pub enum Either<C, G> {
     Cpu(C),
     Cuda(G),
 }
 
-pub type Backend = On<Cpu, Cuda>;
+pub type Backend = Either<Cpu, Cuda>;
 
 impl Backend {
     pub fn new(context: &Context) -> Self {
@@ -32,7 +33,7 @@ impl Backend {
         }
     }
 
-    /// The processor, for work on values that have come back.
+    /// The CPU engine, for work on values that have been downloaded.
     pub fn host(&self) -> &Cpu {
         match self {
             Self::Cpu(cpu) => cpu,
@@ -44,45 +45,46 @@ impl Backend {
 /// A value that each device prepares for itself, when it first needs it.
 pub struct PerDevice<T> {
     cpu: OnceLock<T>,
-    cards: OnceLock<Vec<OnceLock<T>>>,
+    gpus: OnceLock<Vec<OnceLock<T>>>,
 }
 
 impl<T> Default for PerDevice<T> {
     fn default() -> Self {
-        Self { cpu: OnceLock::new(), cards: OnceLock::new() }
+        Self { cpu: OnceLock::new(), gpus: OnceLock::new() }
     }
 }
 
 impl<T> PerDevice<T> {
     pub fn on(&self, engine: &Backend) -> &OnceLock<T> {
-        let On::Cuda(cuda) = engine else { return &self.cpu };
-        let (number, count) = cuda.card.place;
-        &self.cards.get_or_init(|| (0..count).map(|_| OnceLock::new()).collect())[number]
+        let Either::Cuda(cuda) = engine else { return &self.cpu };
+        let (number, count) = cuda.device.position;
+        &self.gpus.get_or_init(|| (0..count).map(|_| OnceLock::new()).collect())[number]
     }
 }
 
-/// Defines how one side takes its own values out of an [`On`], and puts its results into one.
+/// Defines the functions with which one engine unwraps its arguments from an [`Either`], and wraps
+/// its results.
 macro_rules! side {
-    ($module:ident, $variant:ident, $own:ident) => {
+    ($module:ident, $variant:ident, $inner:ident) => {
         mod $module {
-            pub use super::On::{self, $variant as made};
+            pub use super::Either::{self, $variant as wrap};
 
-            pub fn taken<C, G>(value: On<C, G>) -> $own {
-                let made(own) = value else { panic!("a value was given to the wrong engine") };
-                own
+            pub fn unwrap<C, G>(value: Either<C, G>) -> $inner {
+                let wrap(inner) = value else { panic!("a value was given to the wrong engine") };
+                inner
             }
 
-            pub fn own<C, G>(value: &On<C, G>) -> &$own {
-                taken(match value {
-                    On::Cpu(own) => On::Cpu(own),
-                    On::Cuda(own) => On::Cuda(own),
+            pub fn unwrap_ref<C, G>(value: &Either<C, G>) -> &$inner {
+                unwrap(match value {
+                    Either::Cpu(inner) => Either::Cpu(inner),
+                    Either::Cuda(inner) => Either::Cuda(inner),
                 })
             }
 
-            pub fn own_mut<C, G>(value: &mut On<C, G>) -> &mut $own {
-                taken(match value {
-                    On::Cpu(own) => On::Cpu(own),
-                    On::Cuda(own) => On::Cuda(own),
+            pub fn unwrap_mut<C, G>(value: &mut Either<C, G>) -> &mut $inner {
+                unwrap(match value {
+                    Either::Cpu(inner) => Either::Cpu(inner),
+                    Either::Cuda(inner) => Either::Cuda(inner),
                 })
             }
         }
@@ -96,12 +98,12 @@ side!(cuda, Cuda, G);
 macro_rules! either {
     ($backend:expr, $engine:ident => $body:expr) => {
         match $backend {
-            On::Cpu($engine) => {
+            Either::Cpu($engine) => {
                 #[allow(unused_imports)]
                 use self::cpu::*;
                 $body
             }
-            On::Cuda($engine) => {
+            Either::Cuda($engine) => {
                 #[allow(unused_imports)]
                 use self::cuda::*;
                 $body
@@ -110,9 +112,9 @@ macro_rules! either {
     };
 }
 
-type Mat<T> = On<<Cpu as Algebra>::Mat<T>, <Cuda as Algebra>::Mat<T>>;
+type Mat<T> = Either<<Cpu as Algebra>::Mat<T>, <Cuda as Algebra>::Mat<T>>;
 
-impl<C: Shaped, G: Shaped> Shaped for On<C, G> {
+impl<C: Shaped, G: Shaped> Shaped for Either<C, G> {
     fn rows(&self) -> usize {
         either!(self, matrix => matrix.rows())
     }
@@ -126,47 +128,47 @@ impl Algebra for Backend {
     type Mat<T: Real> = Mat<T>;
 
     fn zeros<T: Real>(&self, rows: usize, columns: usize) -> Result<Mat<T>> {
-        either!(self, e => e.zeros(rows, columns).map(made))
+        either!(self, e => e.zeros(rows, columns).map(wrap))
     }
 
     fn reserve<T: Real>(&self, rows: usize, capacity: usize) -> Result<Mat<T>> {
-        either!(self, e => e.reserve(rows, capacity).map(made))
+        either!(self, e => e.reserve(rows, capacity).map(wrap))
     }
 
     fn append<T: Real>(&self, matrix: &mut Mat<T>, columns: &Mat<T>) -> Result<()> {
-        either!(self, e => e.append(own_mut(matrix), own(columns)))
+        either!(self, e => e.append(unwrap_mut(matrix), unwrap_ref(columns)))
     }
 
     fn upload<T: Real>(&self, array: &Array) -> Result<Mat<T>> {
-        either!(self, e => e.upload(array).map(made))
+        either!(self, e => e.upload(array).map(wrap))
     }
 
     fn download<T: Real>(&self, matrix: &Mat<T>) -> Result<Array> {
-        either!(self, e => e.download(own(matrix)))
+        either!(self, e => e.download(unwrap_ref(matrix)))
     }
 
     fn read<T: Real, R>(&self, matrix: &Mat<T>, visit: impl FnOnce(&[T]) -> R) -> Result<R> {
-        either!(self, e => e.read(own(matrix), visit))
+        either!(self, e => e.read(unwrap_ref(matrix), visit))
     }
 
     fn convert<T: Real, U: Real>(&self, matrix: &Mat<T>) -> Result<Mat<U>> {
-        either!(self, e => e.convert(own(matrix)).map(made))
+        either!(self, e => e.convert(unwrap_ref(matrix)).map(wrap))
     }
 
     fn corner<T: Real, U: Real>(&self, matrix: &Mat<T>, size: usize) -> Result<Mat<U>> {
-        either!(self, e => e.corner(own(matrix), size).map(made))
+        either!(self, e => e.corner(unwrap_ref(matrix), size).map(wrap))
     }
 
     fn select_rows<T: Real>(&self, matrix: &Mat<T>, rows: &[usize]) -> Result<Mat<T>> {
-        either!(self, e => e.select_rows(own(matrix), rows).map(made))
+        either!(self, e => e.select_rows(unwrap_ref(matrix), rows).map(wrap))
     }
 
     fn row_squares<T: Real>(&self, matrix: &Mat<T>) -> Result<Vec<f64>> {
-        either!(self, e => e.row_squares(own(matrix)))
+        either!(self, e => e.row_squares(unwrap_ref(matrix)))
     }
 
     fn column_dots(&self, a: &Mat<f64>, b: &Mat<f64>) -> Result<Vec<f64>> {
-        either!(self, e => e.column_dots(own(a), own(b)))
+        either!(self, e => e.column_dots(unwrap_ref(a), unwrap_ref(b)))
     }
 
     fn combine(
@@ -177,19 +179,19 @@ impl Algebra for Backend {
     ) -> Result<()> {
         // With one type for every closure, each engine's version is compiled once.
         let weights: &dyn Fn(usize) -> (f64, f64) = &weights;
-        either!(self, e => e.combine(own_mut(y), own(x), weights))
+        either!(self, e => e.combine(unwrap_mut(y), unwrap_ref(x), weights))
     }
 
     fn scale_rows<T: Real>(&self, matrix: &mut Mat<T>, factors: &Mat<f64>) -> Result<()> {
-        either!(self, e => e.scale_rows(own_mut(matrix), own(factors)))
+        either!(self, e => e.scale_rows(unwrap_mut(matrix), unwrap_ref(factors)))
     }
 
     fn scale_columns<T: Real>(&self, matrix: &mut Mat<T>, factors: &[f64]) -> Result<()> {
-        either!(self, e => e.scale_columns(own_mut(matrix), factors))
+        either!(self, e => e.scale_columns(unwrap_mut(matrix), factors))
     }
 
     fn add_to_diagonal(&self, matrix: &mut Mat<f64>, shift: f64) -> Result<()> {
-        either!(self, e => e.add_to_diagonal(own_mut(matrix), shift))
+        either!(self, e => e.add_to_diagonal(unwrap_mut(matrix), shift))
     }
 
     fn add_product<T: Real>(
@@ -199,27 +201,31 @@ impl Algebra for Backend {
         a: Op<Mat<T>>,
         b: Op<Mat<T>>,
     ) -> Result<()> {
-        either!(self, e => e.add_product(own_mut(out), factor, a.map(own), b.map(own)))
+        either!(self, e => {
+            e.add_product(unwrap_mut(out), factor, a.map(unwrap_ref), b.map(unwrap_ref))
+        })
     }
 
     fn add_gram<T: Real>(&self, out: &mut Mat<f64>, a: Op<Mat<T>>) -> Result<()> {
-        either!(self, e => e.add_gram(own_mut(out), a.map(own)))
+        either!(self, e => e.add_gram(unwrap_mut(out), a.map(unwrap_ref)))
     }
 
     fn cholesky(&self, matrix: &mut Mat<f64>) -> Result<bool> {
-        either!(self, e => e.cholesky(own_mut(matrix)))
+        either!(self, e => e.cholesky(unwrap_mut(matrix)))
     }
 
     fn solve_triangular<T: Real>(&self, lower: Op<Mat<T>>, b: &mut Mat<T>) -> Result<()> {
-        either!(self, e => e.solve_triangular(lower.map(own), own_mut(b)))
+        either!(self, e => e.solve_triangular(lower.map(unwrap_ref), unwrap_mut(b)))
     }
 
     fn eigen(&self, matrix: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
-        either!(self, e => e.eigen(own(matrix)).map(|(values, vectors)| (values, made(vectors))))
+        either!(self, e => {
+            e.eigen(unwrap_ref(matrix)).map(|(values, vectors)| (values, wrap(vectors)))
+        })
     }
 }
 
-type Operator<'a, T> = On<<Cpu as Engine>::Operator<'a, T>, <Cuda as Engine>::Operator<'a, T>>;
+type Operator<'a, T> = Either<<Cpu as Engine>::Operator<'a, T>, <Cuda as Engine>::Operator<'a, T>>;
 
 impl Engine for Backend {
     type Operator<'a, T: Real> = Operator<'a, T>;
@@ -229,11 +235,11 @@ impl Engine for Backend {
     }
 
     fn operator<'a, T: Real>(&self, formula: &Formula, z: Rows<'a>) -> Result<Operator<'a, T>> {
-        either!(self, e => e.operator(formula, z).map(made))
+        either!(self, e => e.operator(formula, z).map(wrap))
     }
 
     fn keep<T: Real>(&self, k: &mut Operator<T>, bytes: usize) -> Result<()> {
-        either!(self, e => e.keep(own_mut(k), bytes))
+        either!(self, e => e.keep(unwrap_mut(k), bytes))
     }
 
     fn diagonal(&self, formula: &Formula, x: &Rows) -> Vec<f64> {
@@ -241,34 +247,34 @@ impl Engine for Backend {
     }
 
     fn block<T: Real>(&self, k: &Operator<T>, x: &Rows) -> Result<Mat<T>> {
-        either!(self, e => e.block(own(k), x).map(made))
+        either!(self, e => e.block(unwrap_ref(k), x).map(wrap))
     }
 
     fn apply<T: Real>(&self, k: &Operator<T>, x: &Rows, v: &Mat<f64>) -> Result<Mat<f64>> {
-        either!(self, e => e.apply(own(k), x, own(v)).map(made))
+        either!(self, e => e.apply(unwrap_ref(k), x, unwrap_ref(v)).map(wrap))
     }
 
     fn apply_symmetric<T: Real>(&self, k: &Operator<T>, v: &Mat<f64>) -> Result<Mat<f64>> {
-        either!(self, e => e.apply_symmetric(own(k), own(v)).map(made))
+        either!(self, e => e.apply_symmetric(unwrap_ref(k), unwrap_ref(v)).map(wrap))
     }
 
     fn project(&self, x: &Rows, w: &Mat<f64>) -> Result<Mat<f64>> {
-        either!(self, e => e.project(x, own(w)).map(made))
+        either!(self, e => e.project(x, unwrap_ref(w)).map(wrap))
     }
 
     fn accumulate(&self, x: &Rows, v: &Mat<f64>) -> Result<Mat<f64>> {
-        either!(self, e => e.accumulate(x, own(v)).map(made))
+        either!(self, e => e.accumulate(x, unwrap_ref(v)).map(wrap))
     }
 
     fn side_by_side<R: Send + Sync>(
         &self,
         count: usize,
-        lanes: usize,
+        concurrency: usize,
         cost: f64,
         task: impl Fn(usize) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let task: &(dyn Fn(usize) -> Result<R> + Sync) = &task;
-        either!(self, e => e.side_by_side(count, lanes, cost, task))
+        either!(self, e => e.side_by_side(count, concurrency, cost, task))
     }
 
     fn report(&self, stage: &'static str, fraction: f64) -> Result<()> {
@@ -284,7 +290,7 @@ impl Engine for Backend {
     }
 }
 
-type Tall<'a, T> = On<<Cpu as Normal>::Tall<'a, T>, <Cuda as Normal>::Tall<'a, T>>;
+type Tall<'a, T> = Either<<Cpu as Normal>::Tall<'a, T>, <Cuda as Normal>::Tall<'a, T>>;
 
 impl Normal for Backend {
     type Tall<'a, T: Real> = Tall<'a, T>;
@@ -295,7 +301,7 @@ impl Normal for Backend {
         x: Rows<'a>,
         bytes: usize,
     ) -> Result<Tall<'a, T>> {
-        either!(self, e => e.tall(taken(k), x, bytes).map(made))
+        either!(self, e => e.tall(unwrap(k), x, bytes).map(wrap))
     }
 
     fn apply_normal<T: Real>(
@@ -306,7 +312,10 @@ impl Normal for Backend {
         b: &[f64],
         g: RowLoss<Mat<f64>>,
     ) -> Result<Sums<Mat<f64>>> {
-        either!(self, e => Ok(e.apply_normal(own(k), rows.map(own), own(v), b, g.map(own))?.map(made)))
+        either!(self, e => {
+            let (rows, g) = (rows.map(unwrap_ref), g.map(unwrap_ref));
+            Ok(e.apply_normal(unwrap_ref(k), rows, unwrap_ref(v), b, g)?.map(wrap))
+        })
     }
 
     fn sketch<T: Real>(
@@ -317,16 +326,18 @@ impl Normal for Backend {
         buckets: usize,
         first: usize,
     ) -> Result<Mat<f64>> {
-        either!(self, e => e.sketch(own(k), rows.map(own), leading, buckets, first).map(made))
+        either!(self, e => {
+            e.sketch(unwrap_ref(k), rows.map(unwrap_ref), leading, buckets, first).map(wrap)
+        })
     }
 }
 
-type RowCache<'a, T> = On<<Cpu as Smo>::RowCache<'a, T>, <Cuda as Smo>::RowCache<'a, T>>;
-type Session<'a, T> = On<<Cpu as Smo>::Session<'a, T>, <Cuda as Smo>::Session<'a, T>>;
+type RowCache<'a, T> = Either<<Cpu as Smo>::RowCache<'a, T>, <Cuda as Smo>::RowCache<'a, T>>;
+type Subproblem<'a, T> = Either<<Cpu as Smo>::Subproblem<'a, T>, <Cuda as Smo>::Subproblem<'a, T>>;
 
 impl Smo for Backend {
     type RowCache<'a, T: Real> = RowCache<'a, T>;
-    type Session<'a, T: Real> = Session<'a, T>;
+    type Subproblem<'a, T: Real> = Subproblem<'a, T>;
 
     fn row_cache<'a, T: Real>(
         &self,
@@ -335,40 +346,44 @@ impl Smo for Backend {
         segments: Vec<Range<usize>>,
         bytes: usize,
     ) -> Result<RowCache<'a, T>> {
-        either!(self, e => e.row_cache(formula, rows, segments, bytes).map(made))
+        either!(self, e => e.row_cache(formula, rows, segments, bytes).map(wrap))
     }
 
-    fn session<'a, T: Real>(&self, cache: &'a RowCache<T>, segments: &[usize]) -> Session<'a, T> {
-        either!(self, e => made(e.session(own(cache), segments)))
+    fn subproblem<'a, T: Real>(
+        &self,
+        cache: &'a RowCache<T>,
+        segments: &[usize],
+    ) -> Subproblem<'a, T> {
+        either!(self, e => wrap(e.subproblem(unwrap_ref(cache), segments)))
     }
 
-    fn has_rows<T: Real>(session: &Session<T>) -> bool {
-        match session {
-            On::Cpu(session) => Cpu::has_rows(session),
-            On::Cuda(session) => Cuda::has_rows(session),
+    fn caches_rows<T: Real>(subproblem: &Subproblem<T>) -> bool {
+        match subproblem {
+            Either::Cpu(subproblem) => Cpu::caches_rows(subproblem),
+            Either::Cuda(subproblem) => Cuda::caches_rows(subproblem),
         }
     }
 
-    fn largest_set<T: Real>(session: &Session<T>) -> usize {
-        match session {
-            On::Cpu(session) => Cpu::largest_set(session),
-            On::Cuda(session) => Cuda::largest_set(session),
+    fn max_working_set<T: Real>(subproblem: &Subproblem<T>) -> usize {
+        match subproblem {
+            Either::Cpu(subproblem) => Cpu::max_working_set(subproblem),
+            Either::Cuda(subproblem) => Cuda::max_working_set(subproblem),
         }
     }
 
     fn round<T: Real>(
         &self,
-        session: &mut Session<T>,
+        subproblem: &mut Subproblem<T>,
         set: &mut WorkingSet,
         active: &[usize],
         fitted: &mut [f64],
     ) -> Result<usize> {
-        either!(self, e => e.round(own_mut(session), set, active, fitted))
+        either!(self, e => e.round(unwrap_mut(subproblem), set, active, fitted))
     }
 }
 
 impl Search for Backend {
-    type Index = On<<Cpu as Search>::Index, <Cuda as Search>::Index>;
+    type Index = Either<<Cpu as Search>::Index, <Cuda as Search>::Index>;
 
     fn index(
         &self,
@@ -377,13 +392,13 @@ impl Search for Backend {
         count: usize,
         budget: Budget,
     ) -> Result<Self::Index> {
-        either!(self, e => e.index(distance, rows, count, budget).map(made))
+        either!(self, e => e.index(distance, rows, count, budget).map(wrap))
     }
 
     fn method(index: &Self::Index) -> (&'static str, String) {
         match index {
-            On::Cpu(index) => Cpu::method(index),
-            On::Cuda(index) => Cuda::method(index),
+            Either::Cpu(index) => Cpu::method(index),
+            Either::Cuda(index) => Cuda::method(index),
         }
     }
 
@@ -394,6 +409,6 @@ impl Search for Backend {
         reach: Reach,
         budget: Budget,
     ) -> Result<Neighborhoods> {
-        either!(self, e => e.nearest(own(index), queries, reach, budget))
+        either!(self, e => e.nearest(unwrap_ref(index), queries, reach, budget))
     }
 }

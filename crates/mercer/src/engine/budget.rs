@@ -1,4 +1,4 @@
-//! The memory limit, spent on paper before anything is allocated.
+//! The memory limit, against which sizes are added up before anything is allocated.
 
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -14,8 +14,8 @@ impl Budget {
         Self { limit: context.memory_bytes(), spent: 0 }
     }
 
-    /// What is left after `bytes` more, or a refusal that names the task and its size. Sizes are
-    /// floats so that products of dimensions cannot overflow.
+    /// Returns the budget after `bytes` more, or an error that names the task and its size. Sizes
+    /// are floats so that products of dimensions cannot overflow.
     pub fn spend(self, bytes: f64, task: &str) -> Result<Self> {
         let after = self.hold(bytes);
         if after.spent > self.limit {
@@ -28,13 +28,13 @@ impl Budget {
         Ok(after)
     }
 
-    /// Sets `bytes` aside, and leaves any refusal to a later [`spend`](Self::spend), which can then
-    /// name the whole size.
+    /// Sets `bytes` aside without checking the limit. A later [`spend`](Self::spend) checks it, and
+    /// can then report the total size.
     pub fn hold(self, bytes: f64) -> Self {
         Self { spent: self.spent.saturating_add(bytes.ceil() as u64), ..self }
     }
 
-    /// What may be spent by choice. It leaves headroom for the threads' scratch.
+    /// The bytes left for optional storage, after headroom for the threads' scratch.
     pub fn left(self) -> f64 {
         (self.limit - self.limit / 16).saturating_sub(self.spent) as f64
     }

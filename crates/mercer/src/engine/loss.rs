@@ -1,10 +1,11 @@
 //! The losses that an engine applies row by row, and their formulas.
 
-/// The g in Kᵀ·g(K·V + b). It is data, since a closure could not reach another device or machine.
+/// The g in Kᵀ·g(K·V + b). It is an enum, because a closure could not be sent to another device or
+/// machine.
 ///
 /// Two classes have one score, and more have one each.
 pub enum RowLoss<'a, M> {
-    /// f − y. No targets mean 0.
+    /// f − y, where y is 0 if there are no targets.
     Square { targets: Option<&'a M> },
     /// The cross-entropy's gradient p − y, for a column of class numbers. With `record`, the
     /// probabilities are returned too.
@@ -35,7 +36,7 @@ pub fn softmax(scores: &[f64], class: usize, p: &mut [f64]) -> f64 {
     }
     let top = (0..p.len()).fold(0, |best, at| if p[at] > p[best] { at } else { best });
     let (greatest, own) = (p[top], p[class]);
-    // The greatest needs no exponential, which halves the work of two classes.
+    // The largest score needs no exponential, which halves the work for two classes.
     p.iter_mut().for_each(|value| *value -= greatest);
     p.iter_mut().for_each(|value| *value = if *value == 0.0 { 1.0 } else { value.exp() });
     let rest = complement(p, top);
@@ -43,7 +44,7 @@ pub fn softmax(scores: &[f64], class: usize, p: &mut [f64]) -> f64 {
     own - greatest - rest.ln_1p()
 }
 
-/// 1 − p[class], with its digits when that is tiny.
+/// 1 − p[class], computed so that it stays accurate when it is tiny.
 fn complement(p: &[f64], class: usize) -> f64 {
     p[..class].iter().chain(&p[class + 1..]).sum()
 }

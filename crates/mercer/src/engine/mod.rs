@@ -37,7 +37,7 @@ pub(crate) use normal::{Normal, SKETCH_RUN, Summands, Sums};
 pub(crate) use real::Real;
 pub(crate) use rows::Rows;
 pub(crate) use search::{Distance, Reach, Search};
-pub(crate) use smo::{LARGEST_SET, Smo, Variable, WorkingSet};
+pub(crate) use smo::{MAX_WORKING_SET, Smo, Variable, WorkingSet};
 
 use crate::error::Result;
 use crate::kernel::Formula;
@@ -48,11 +48,11 @@ use crate::kernel::Formula;
 pub struct Cost {
     /// The time to evaluate one entry.
     pub entry: f64,
-    /// The time to read one kept entry.
+    /// The time to read one cached entry.
     pub kept_entry: f64,
     /// The memory that the operator holds, and that its operations need for tiles.
     pub bytes: usize,
-    /// The memory that [`Engine::keep`] could put to use: 0 where keeping does not pay.
+    /// The memory that [`Engine::keep`] could use. It is 0 if caching tiles would not save time.
     pub keepable_bytes: usize,
 }
 
@@ -63,7 +63,8 @@ pub trait Engine: Algebra {
     /// What [`operator`](Self::operator) would cost, without building it.
     fn cost<T: Real>(&self, formula: &Formula, z: &Rows) -> Cost;
 
-    /// Prepares K(·, Z). The caller has had the formula admit, in `T`, all rows that it will meet.
+    /// Prepares K(·, Z). The caller must have checked with [`Formula::admit`] that `T` can hold the
+    /// kernel's values on all the rows that it will be used with.
     fn operator<'a, T: Real>(
         &self,
         formula: &Formula,
@@ -88,25 +89,25 @@ pub trait Engine: Algebra {
         v: &Self::Mat<f64>,
     ) -> Result<Self::Mat<f64>>;
 
-    /// K(Z, Z)·V, evaluating each pair once where that pays.
+    /// K(Z, Z)·V, evaluating each pair only once if that saves time.
     fn apply_symmetric<T: Real>(
         &self,
         k: &Self::Operator<'_, T>,
         v: &Self::Mat<f64>,
     ) -> Result<Self::Mat<f64>>;
 
-    /// X·W, for the rows themselves. Columns of a sparse X beyond W's rows count for nothing.
+    /// X·W, with no kernel. Columns of a sparse X beyond W's rows are ignored.
     fn project(&self, x: &Rows, w: &Self::Mat<f64>) -> Result<Self::Mat<f64>>;
 
-    /// Xᵀ·V, for the rows themselves.
+    /// Xᵀ·V, with no kernel.
     fn accumulate(&self, x: &Rows, v: &Self::Mat<f64>) -> Result<Self::Mat<f64>>;
 
-    /// The results of `count` independent tasks, up to `lanes` of them at a time. They may use the
-    /// engine, and do not reach the observer; together they cost about `cost`.
+    /// The results of `count` independent tasks, up to `concurrency` of them at a time. They may
+    /// use the engine, and do not reach the observer; together they cost about `cost`.
     fn side_by_side<R: Send + Sync>(
         &self,
         count: usize,
-        lanes: usize,
+        concurrency: usize,
         cost: f64,
         task: impl Fn(usize) -> Result<R> + Sync,
     ) -> Result<Vec<R>>;

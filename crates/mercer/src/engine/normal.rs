@@ -1,4 +1,5 @@
-//! Sums over a long list of rows X against a short one, Z: all that Nyström solvers ask for.
+//! The normal equations of a tall K(X, Z), with many rows X and few rows Z. Nyström solvers need
+//! nothing else.
 
 use super::{Engine, Real, RowLoss, Rows};
 use crate::error::Result;
@@ -6,7 +7,7 @@ use crate::error::Result;
 /// Which rows of X a sum runs over, and what each is multiplied by.
 pub struct Summands<'a, M> {
     /// Their positions, in ascending order, unless it is all of them.
-    pub among: Option<&'a [usize]>,
+    pub subset: Option<&'a [usize]>,
     /// A column with a factor for each of those, unless all are 1.
     pub factors: Option<&'a M>,
 }
@@ -25,7 +26,7 @@ pub struct Sums<M> {
 
 impl<'a, M> Summands<'a, M> {
     pub fn map<N>(self, part: impl Fn(&'a M) -> &'a N) -> Summands<'a, N> {
-        Summands { among: self.among, factors: self.factors.map(part) }
+        Summands { subset: self.subset, factors: self.factors.map(part) }
     }
 }
 
@@ -37,10 +38,11 @@ impl<M> Sums<M> {
 }
 
 pub trait Normal: Engine {
-    /// K(X, Z) for one X, with whatever part of it is kept.
+    /// K(X, Z) for one X, with the part of it that is cached.
     type Tall<'a, T: Real>: Sync;
 
-    /// Prepares K(X, Z), and keeps as much as fits in `bytes` if that pays. Results do not change.
+    /// Prepares K(X, Z), and caches as much as fits in `bytes` if that saves time. Results do not
+    /// change.
     fn tall<'a, T: Real>(
         &self,
         k: Self::Operator<'a, T>,
@@ -48,7 +50,8 @@ pub trait Normal: Engine {
         bytes: usize,
     ) -> Result<Self::Tall<'a, T>>;
 
-    /// Kᵀ·G, where G = g(K·V + b), evaluating each tile once. What g holds is indexed by position in X.
+    /// Kᵀ·G, where G = g(K·V + b), evaluating each tile once. What g holds is indexed by position
+    /// in X.
     fn apply_normal<T: Real>(
         &self,
         k: &Self::Tall<'_, T>,
@@ -58,8 +61,9 @@ pub trait Normal: Engine {
         g: RowLoss<Self::Mat<f64>>,
     ) -> Result<Sums<Self::Mat<f64>>>;
 
-    /// Deals the rows in turn into `buckets`, a multiple of [`SKETCH_RUN`], beginning with bucket
-    /// `first`. Each is a column Σ K(Z, xᵢ) over the `leading` rows of Z.
+    /// A count sketch. It assigns the rows to `buckets` in rotation, beginning with bucket `first`.
+    /// Each bucket is a column Σ K(Z, xᵢ) over the `leading` rows of Z. Their number is a multiple
+    /// of [`SKETCH_RUN`].
     fn sketch<T: Real>(
         &self,
         k: &Self::Tall<'_, T>,

@@ -31,7 +31,7 @@ impl<'a> Rows<'a> {
         Self { matrix: self.matrix.clone(), list: Some(list) }
     }
 
-    /// Up to `count` rows at even steps.
+    /// Up to `count` evenly spaced rows.
     pub fn spread(&self, count: usize) -> Self {
         self.select(self.spread_positions(count))
     }

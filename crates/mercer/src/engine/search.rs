@@ -1,4 +1,4 @@
-//! Exact neighbor search: what is asked of an engine, and what it answers.
+//! The interface for exact neighbor search.
 
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ pub struct Reach {
     pub radius: f64,
 }
 
-/// For each query, its neighbors from nearest to furthest, with ties in row order.
+/// For each query, its neighbors from nearest to farthest, with ties in row order.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Neighborhoods {

@@ -6,13 +6,14 @@ use super::{Engine, Real, Rows};
 use crate::error::Result;
 use crate::kernel::Formula;
 
-/// The variables in a working set that every engine can take, within 16 bytes for each pair.
-pub const LARGEST_SET: usize = 1024;
+/// The size of a working set that every engine supports, in at most 16 bytes for each pair of
+/// variables.
+pub const MAX_WORKING_SET: usize = 1024;
 
 /// One variable β of the problem: minimize ½βᵀKβ − tᵀβ within bounds, keeping each group's sum.
 #[derive(Clone, Copy, Debug)]
 pub struct Variable {
-    /// Its row, among those of the session.
+    /// Its row, among those of the subproblem.
     pub row: usize,
     /// 0 or 1.
     pub group: usize,
@@ -36,7 +37,7 @@ impl Variable {
 /// The variables that a round may change.
 pub struct WorkingSet {
     pub variables: Vec<Variable>,
-    /// t − Kβ for each, less any constant for each group.
+    /// Each variable's slope: the negative gradient t − Kβ, minus any constant for each group.
     pub slopes: Vec<f64>,
     /// The round ends at this KKT gap within the set, or after this many steps.
     pub gap: f64,
@@ -46,10 +47,11 @@ pub struct WorkingSet {
 pub trait Smo: Engine {
     /// Kernel rows in `T`, shared by problems that have rows in common.
     type RowCache<'a, T: Real>: Sync;
-    /// One problem's use of them.
-    type Session<'a, T: Real>;
+    /// One binary problem's view of the row cache.
+    type Subproblem<'a, T: Real>;
 
-    /// Prepares for problems whose rows are each some of the `segments`, with `bytes` to keep rows in.
+    /// Prepares for problems whose rows are each some of the `segments`, with `bytes` to keep rows
+    /// in.
     fn row_cache<'a, T: Real>(
         &self,
         formula: &Formula,
@@ -59,23 +61,24 @@ pub trait Smo: Engine {
     ) -> Result<Self::RowCache<'a, T>>;
 
     /// Opens the problem whose rows are those of these segments, one after the other.
-    fn session<'a, T: Real>(
+    fn subproblem<'a, T: Real>(
         &self,
         cache: &'a Self::RowCache<'_, T>,
         segments: &[usize],
-    ) -> Self::Session<'a, T>;
+    ) -> Self::Subproblem<'a, T>;
 
-    /// Whether rounds come from stored rows, and so update every row at little more than the cost of a few.
-    fn has_rows<T: Real>(session: &Self::Session<'_, T>) -> bool;
+    /// Whether kernel rows are cached. Updating every row's gradient then costs little more than
+    /// updating a few.
+    fn caches_rows<T: Real>(subproblem: &Self::Subproblem<'_, T>) -> bool;
 
     /// The most variables that are best optimized as one working set, within the same memory.
-    fn largest_set<T: Real>(session: &Self::Session<'_, T>) -> usize;
+    fn max_working_set<T: Real>(subproblem: &Self::Subproblem<'_, T>) -> usize;
 
     /// Optimizes the working set by SMO with second-order pair selection (Fan, Chen and Lin, 2005),
     /// and adds the change in Kβ to `fitted` at the `active` rows. Returns the steps taken.
     fn round<T: Real>(
         &self,
-        session: &mut Self::Session<'_, T>,
+        subproblem: &mut Self::Subproblem<'_, T>,
         set: &mut WorkingSet,
         active: &[usize],
         fitted: &mut [f64],

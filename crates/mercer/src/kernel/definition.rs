@@ -88,7 +88,7 @@ pub(super) enum Base {
 }
 
 /// A kernel by LIBSVM's name for it, with the parameters that it has.
-pub(crate) struct Classic {
+pub(crate) struct LibsvmKernel {
     pub name: &'static str,
     pub gamma: Option<f64>,
     pub coef0: Option<f64>,
@@ -157,7 +157,7 @@ impl Kernel {
     }
 
     /// The kernel's parts, if it is one of LIBSVM's five and has been resolved.
-    pub(crate) fn classic(&self) -> Option<Classic> {
+    pub(crate) fn classic(&self) -> Option<LibsvmKernel> {
         let Tree::Leaf(Leaf { base, length_scales }) = &self.0 else { return None };
         let (name, gamma, coef0, degree) = match *base {
             Base::Linear => ("linear", None, None, None),
@@ -177,7 +177,7 @@ impl Kernel {
             | Base::Chi2 { .. }
             | Base::Tanimoto => return None,
         };
-        length_scales.is_empty().then_some(Classic { name, gamma, coef0, degree })
+        length_scales.is_empty().then_some(LibsvmKernel { name, gamma, coef0, degree })
     }
 
     fn of(base: Base) -> Self {

@@ -46,7 +46,8 @@ impl FeatureMap {
         length(&self.tree, &|part| atom_length(&part.atom, self.features)) as usize
     }
 
-    /// φ(x). Columns that a wide sparse row has beyond the map's meet only zeros, and are left out.
+    /// φ(x). A sparse row may be wider than the map. Its extra columns would be multiplied by
+    /// zeros, so they are left out.
     pub fn apply(&self, x: Row) -> Vec<f64> {
         self.of(&self.tree, x)
     }

@@ -13,7 +13,7 @@ pub enum Formula {
     Computed(Tree<Atom>),
 }
 
-/// profile(statistic(x ∘ factors, z ∘ factors))
+/// One leaf of a formula: profile(statistic(x ∘ factors, z ∘ factors)).
 #[derive(Clone, Debug)]
 pub struct Atom {
     pub statistic: Statistic,
@@ -79,8 +79,8 @@ impl Formula {
         })
     }
 
-    /// Checks that the kernel is defined on these rows, and returns the least precision whose
-    /// range holds its values there with room to sum them.
+    /// Checks that the kernel is defined on these rows. Returns the lowest precision whose range
+    /// holds its values on them, and sums of those values.
     pub fn admit(&self, rows: &Matrix) -> Result<Precision> {
         let mut magnitudes = vec![rows.largest()];
         if let Self::Computed(tree) = self {
@@ -116,7 +116,7 @@ impl Formula {
         }
     }
 
-    /// If so, what it multiplies each feature by.
+    /// For a multiple of the linear kernel, what it multiplies each feature by.
     pub fn linear_factors(&self, features: usize) -> Option<Vec<f64>> {
         let (scale, atom) = self.linear()?;
         Some(
@@ -126,8 +126,9 @@ impl Formula {
         )
     }
 
-    /// About how many roundings a value on these rows is out by, in `precision`, relative to the
-    /// root of k(x, x)·k(z, z). Rows that must be narrowed first add their own, by the kernel's slope.
+    /// The approximate error of a kernel value on these rows, in unit roundoffs of `precision`,
+    /// relative to √(k(x, x)·k(z, z)). If the rows must first be rounded to that precision, their
+    /// error is added in proportion to the kernel's slope.
     pub fn roundings(&self, rows: &Matrix, precision: Precision) -> f64 {
         let of = |atom: &&Atom| match atom.profile {
             Profile::Power { degree, .. } => 4.0 * f64::from(degree),

@@ -24,5 +24,5 @@ pub(crate) use formula::{Atom, Formula};
 pub(crate) use monomials::Monomials;
 pub(crate) use profile::Profile;
 pub(crate) use simd::dispatch;
-pub(crate) use statistic::{Statistic, inverse_norm, unit_gap};
+pub(crate) use statistic::{Statistic, cosine_distance, inverse_norm};
 pub(crate) use tree::Tree;

@@ -20,7 +20,7 @@ impl Kernel {
         self.resolve_with(rows.columns(), |leaf| leaf.moments(rows, weights))
     }
 
-    /// What each rule for γ needs to know of these rows.
+    /// The mean and deviation of the entries, for each γ that is `Scale`.
     pub(crate) fn entries(&self, rows: &Matrix, weights: Option<&[f64]>) -> Result<Vec<Moments>> {
         let weight = weights.map_or(rows.rows() as f64, |weights| weights.iter().sum());
         let mut all = Vec::new();
@@ -55,7 +55,7 @@ impl Kernel {
                         if !variance.is_finite() {
                             return Err(Error::overflow());
                         }
-                        // What is left of constant data is the mean's own rounding.
+                        // For constant data, the variance is only the rounding error of the mean.
                         let varies = variance.is_normal()
                             && variance.sqrt() > 64.0 * f64::EPSILON * mean.abs();
                         if varies { 1.0 / (features as f64 * variance) } else { 1.0 }

@@ -1,4 +1,5 @@
-//! What a kernel measures of a pair of rows, in float64 and by direct differences.
+//! The statistics of a pair of rows that kernels are built on, in float64 and by direct
+//! differences.
 
 use fearless_simd::Level;
 
@@ -80,7 +81,8 @@ impl Statistic {
         }
     }
 
-    /// A bound on the sums met on the way to the statistic, for `terms` features of at most `largest`.
+    /// A bound on the sums met on the way to the statistic, for `terms` features of at most
+    /// `largest`.
     pub fn bound(self, largest: f64, terms: f64) -> f64 {
         match self {
             Self::Cosine => 1.0,
@@ -106,7 +108,7 @@ pub fn inverse_norm(x: Row, factors: Option<&[f64]>) -> f64 {
 
 /// 1 − cos(x, z), given the rows' inverse norms. As half the squared distance between the unit
 /// vectors it keeps its digits at small angles.
-pub fn unit_gap((x, a): (Row, f64), (z, b): (Row, f64)) -> f64 {
+pub fn cosine_distance((x, a): (Row, f64), (z, b): (Row, f64)) -> f64 {
     if a == 0.0 || b == 0.0 {
         return 1.0;
     }
@@ -122,8 +124,8 @@ fn factor(factors: Option<&[f64]>, column: usize) -> f64 {
 
 const LANES: usize = 16;
 
-/// Σ term(xⱼ, zⱼ, factorⱼ). Column j is always added into lane j mod [`LANES`], so dense and
-/// sparse rows give the same bits on every processor, and ties between neighbors stay ties.
+/// Σ term(xⱼ, zⱼ, factorⱼ). Column j is always added into lane j mod [`LANES`], so dense and sparse
+/// rows give the same bits on every CPU, and ties between neighbors stay ties.
 #[inline(always)]
 fn sum(x: Row, z: Row, factors: Option<&[f64]>, term: impl Fn(f64, f64, f64) -> f64 + Copy) -> f64 {
     let mut lanes = [0.0; LANES];

@@ -1,7 +1,8 @@
 //! Block conjugate gradients (O'Leary, 1980), for right-hand sides with one matrix.
 //!
-//! Every column gains from the directions that the others find, so there are fewer steps than when
-//! each goes alone. Columns that depend on the rest, as one of a classifier's does, cost nothing.
+//! Every column uses the search directions of all the others, so it takes fewer steps than separate
+//! solves. A column that is a linear combination of the rest, as one of a classifier's is, costs
+//! nothing.
 
 use super::cg::{Krylov, Map, Stop};
 use super::whitening::whiten;
@@ -48,8 +49,8 @@ pub fn block_conjugate_gradients<E: Engine>(
     Ok(Krylov { broke_down: true, ..state })
 }
 
-/// A W with WᵀGW = I, and a column for each direction that rounding has left in the Gram matrix G.
-/// Nothing if there is none, or if G is plainly indefinite.
+/// A W with WᵀGW = I, with a column for each direction in which the Gram matrix G is above its
+/// rounding error. It is `None` if there is no such direction, or if G is clearly indefinite.
 fn whitener<E: Engine>(engine: &E, gram: &E::Mat<f64>) -> Result<Option<E::Mat<f64>>> {
     let (size, gram) = (gram.rows(), engine.download(gram)?);
     let unit =

@@ -4,32 +4,32 @@ use serde::{Deserialize, Serialize};
 
 /// P(positive) = σ(s·f), with one slope s for negative decisions f and another for positive ones.
 ///
-/// Platt's sigmoid has an offset instead, which lets it call a row likelier to be of the class
-/// that the machine did not choose. Two slopes fit unbalanced classes as well, and never do.
+/// Platt's sigmoid has an offset instead, so it can give the higher probability to the class that
+/// the SVM did not predict. Two slopes fit unbalanced classes equally well, and never do that.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Calibration {
     negative: f64,
     positive: f64,
 }
 
-/// A decision on a row that the machine had not seen, and the row's weight with the sign of its class.
+/// The decision value of a held-out row, and the row's weight with the sign of its class.
 pub type HeldOut = (f64, f64);
 
 impl Calibration {
-    /// For a machine that cannot be wrong, since only one of its classes has any rows.
+    /// For an SVM that cannot be wrong, because only one of its classes has any rows.
     pub const CERTAIN: Self = Self { negative: 40.0, positive: 40.0 };
 
     pub fn fit(held_out: &[HeldOut]) -> Self {
         let total =
             |sign: f64| held_out.iter().map(|&(_, weight)| (sign * weight).max(0.0)).sum::<f64>();
         let side = |sign: f64| {
-            // Platt's targets stop short of 0 and 1 by what the classes' sizes can vouch for.
+            // Platt's targets are smoothed away from 0 and 1, by less for larger classes.
             let (right, wrong) = (1.0 - 1.0 / (total(sign) + 2.0), 1.0 / (total(-sign) + 2.0));
             let own = held_out.iter().filter(|(decision, _)| sign * decision > 0.0);
             let rows = own.map(|&(decision, weight)| {
                 (decision.abs(), if sign * weight > 0.0 { right } else { wrong }, weight.abs())
             });
-            // One imagined row on the margin decides a side that has no real ones.
+            // One pseudo-observation on the margin sets the slope of a side that has no rows.
             slope(&rows.chain([(1.0, right, 0.5)]).collect::<Vec<_>>())
         };
         Self { negative: side(-1.0), positive: side(1.0) }
@@ -101,10 +101,10 @@ pub fn couple(pairwise: impl Fn(usize, usize) -> f64, p: &mut [f64]) {
     }
 }
 
-/// Moves the probabilities as little as makes the `winner`'s the greatest: those above it are
-/// pooled with it, and it gets a hair more.
+/// Makes the `winner` the most probable class, with the smallest change. The classes above it are
+/// averaged with it, and it gets a tiny margin over them.
 pub fn crown(winner: usize, p: &mut [f64]) {
-    const HAIR: f64 = 1e-12;
+    const MARGIN: f64 = 1e-12;
     let mut rivals: Vec<usize> =
         (0..p.len()).filter(|&class| class != winner && p[class] >= p[winner]).collect();
     rivals.sort_by(|&a, &b| p[b].total_cmp(&p[a]));
@@ -113,6 +113,6 @@ pub fn crown(winner: usize, p: &mut [f64]) {
         mean += (p[rivals[pooled]] - mean) / (pooled + 2) as f64;
         pooled += 1;
     }
-    rivals[..pooled].iter().for_each(|&rival| p[rival] = mean - HAIR);
-    p[winner] = mean + HAIR * pooled as f64;
+    rivals[..pooled].iter().for_each(|&rival| p[rival] = mean - MARGIN);
+    p[winner] = mean + MARGIN * pooled as f64;
 }

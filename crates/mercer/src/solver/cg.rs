@@ -12,7 +12,7 @@ pub struct Stop<'a> {
     /// The residual norm that each column must reach.
     pub goals: &'a [f64],
     pub iterations: usize,
-    /// Hears the residual norms after each step, and may cancel.
+    /// Receives the residual norms after each step, and may cancel.
     pub watch: &'a dyn Fn(&[f64]) -> Result<()>,
 }
 
@@ -80,12 +80,12 @@ pub fn solve_coupled<E: Engine>(
     b: &Array,
     goal: f64,
 ) -> Result<(Array, bool)> {
-    const MOST_ITERATIONS: usize = 500;
+    const MAX_ITERATIONS: usize = 500;
     let flat = |array: Array| engine.upload::<f64>(&array.into_vec().into());
     let shaped = |column: &E::Mat<f64>| {
         Array::new(engine.download(column)?.into_vec(), b.rows(), b.columns())
     };
-    let stop = Stop { goals: &[goal], iterations: MOST_ITERATIONS, watch: &|_| engine.check_in() };
+    let stop = Stop { goals: &[goal], iterations: MAX_ITERATIONS, watch: &|_| engine.check_in() };
     let found = conjugate_gradients(
         engine,
         &|v| flat(a(shaped(v)?)?),

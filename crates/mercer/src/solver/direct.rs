@@ -16,9 +16,9 @@ impl<E: Algebra> Inverse<E> {
         Ok(engine.cholesky(&mut matrix)?.then_some(Self::Cholesky(matrix)))
     }
 
-    /// By eigenvectors, for a matrix that may be indefinite or singular. Directions that A maps
-    /// to nothing add nothing to a prediction, and are left out where α is too small to tame
-    /// them. That gives the least-squares solution of least norm.
+    /// By eigenvectors, for a matrix that may be indefinite or singular. Directions in A's null
+    /// space add nothing to a prediction, and are left out if α is too small to regularize them.
+    /// That gives the minimum-norm least-squares solution.
     pub fn spectral(engine: &E, matrix: &E::Mat<f64>, alpha: f64) -> Result<Self> {
         let (values, vectors) = engine.eigen(matrix)?;
         let largest = values.iter().fold(0.0, |top: f64, value| top.max(value.abs()));

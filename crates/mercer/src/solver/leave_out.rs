@@ -1,13 +1,13 @@
 //! What ridge would predict for rows that it was not fitted to, without fitting it again.
 //!
-//! Ridge's fitted values are Hy. Without a set of rows g it would miss them by
-//! ((I − H)_gg)⁻¹·((I − H)y)_g, which for one row is the familiar rᵢ/(1 − Hᵢᵢ). In the variables of
-//! `weighing`, with the kernel matrix as UΛUᵀ, I − H = α·U(Λ + α)⁻¹Uᵀ, so one factorization serves
-//! every α and every g.
+//! Ridge's fitted values are Hy. Without a set of rows g it would miss them by ((I − H)_gg)⁻¹·((I −
+//! H)y)_g, which for one row is the familiar rᵢ/(1 − Hᵢᵢ). In the variables of `row_weights`, with
+//! the kernel matrix as UΛUᵀ, I − H = α·U(Λ + α)⁻¹Uᵀ, so one factorization serves every α and every
+//! g.
 
 use super::direct::Inverse;
 use super::pivoted_cholesky::{PROPOSALS, PivotedCholesky};
-use super::weighing::Weighing;
+use super::row_weights::RowWeights;
 use crate::data::Array;
 use crate::engine::{Engine, Op, Rows, Shaped};
 use crate::error::{Error, Result};
@@ -81,7 +81,8 @@ impl Factorization {
     }
 }
 
-/// For each α, the predictions at each test's rows in turn. They are NaN where the system is singular.
+/// For each α, the predictions at the rows of each held-out set in turn. They are NaN where the
+/// system is singular.
 pub fn predict<E: Engine>(
     engine: &E,
     problem: &Problem,
@@ -89,10 +90,10 @@ pub fn predict<E: Engine>(
     alphas: &[f64],
 ) -> Result<Vec<Array>> {
     let n = problem.rows.len();
-    let weighing = Weighing::new(engine, n, problem.weights, problem.intercept)?;
-    let mut targets = weighing.weighed(&engine.upload(problem.targets)?)?;
-    weighing.center(&mut targets)?;
-    let solver = Solver { engine, problem, weighing, targets };
+    let row_weights = RowWeights::new(engine, n, problem.weights, problem.intercept)?;
+    let mut targets = row_weights.weighted(&engine.upload(problem.targets)?)?;
+    row_weights.center(&mut targets)?;
+    let solver = Solver { engine, problem, row_weights, targets };
     match method {
         Factorization::Eigen => solver.by_eigenvectors(alphas),
         Factorization::Thin(rank) => solver.by_features(rank, alphas),
@@ -106,7 +107,7 @@ pub fn predict<E: Engine>(
 struct Solver<'a, E: Engine> {
     engine: &'a E,
     problem: &'a Problem<'a>,
-    weighing: Weighing<'a, E>,
+    row_weights: RowWeights<'a, E>,
     /// ΠDy.
     targets: E::Mat<f64>,
 }
@@ -119,7 +120,8 @@ struct Residual<E: Engine> {
     thin: bool,
 }
 
-/// 1/(λ + α) for each α. Rounding makes neither λ nor λ + α any smaller than itself.
+/// 1/(λ + α) for each α. An eigenvalue within rounding error of 0 counts as 0, and α is at least
+/// that error.
 fn shifted(values: &[f64], alphas: &[f64]) -> Vec<Vec<f64>> {
     let largest = values.iter().fold(1e-100, |top: f64, value| top.max(value.abs()));
     let noise = 2.0 * f64::EPSILON * largest * (values.len() as f64).sqrt();
@@ -135,12 +137,12 @@ impl<E: Engine> Solver<'_, E> {
         let mut matrix = engine.block(&engine.operator::<f64>(formula, rows.clone())?, rows)?;
         let diagonal = engine.diagonal(formula, rows).into_iter().enumerate();
         let trace: f64 = diagonal.map(|(row, entry)| self.problem.weight(row) * entry.abs()).sum();
-        self.weighing.transform(&mut matrix, trace / rows.len() as f64).map(|()| matrix)
+        self.row_weights.transform(&mut matrix, trace / rows.len() as f64).map(|()| matrix)
     }
 
     fn by_eigenvectors(&self, alphas: &[f64]) -> Result<Vec<Array>> {
         let (values, mut vectors) = self.engine.eigen(&self.matrix()?)?;
-        self.weighing.center(&mut vectors)?;
+        self.row_weights.center(&mut vectors)?;
         self.leave_out(&Residual { vectors, factors: shifted(&values, alphas), thin: false })
     }
 
@@ -148,13 +150,13 @@ impl<E: Engine> Solver<'_, E> {
         let (engine, n) = (self.engine, self.problem.rows.len());
         let Some(Inverse::Cholesky(lower)) = Inverse::cholesky(engine, self.matrix()?, alpha)?
         else {
-            return Ok(self.blank());
+            return Ok(self.nan_predictions());
         };
         let mut vectors = engine.zeros(n, n)?;
         engine.add_to_diagonal(&mut vectors, 1.0)?;
         engine.solve_triangular(Op::Transposed(&lower), &mut vectors)?;
         drop(lower);
-        self.weighing.center(&mut vectors)?;
+        self.row_weights.center(&mut vectors)?;
         let residual = Residual { vectors, factors: vec![vec![1.0; n]], thin: false };
         Ok(self.leave_out(&residual)?.swap_remove(0))
     }
@@ -166,8 +168,8 @@ impl<E: Engine> Solver<'_, E> {
         let mut pivoted = PivotedCholesky::new(engine, formula, rows, *weights, rank, *seed)?;
         while pivoted.grow(&k)? > 0 {}
         let mut features = pivoted.factor;
-        self.weighing.weigh(&mut features)?;
-        self.weighing.center(&mut features)?;
+        self.row_weights.apply_weights(&mut features)?;
+        self.row_weights.center(&mut features)?;
         let rank = features.columns();
         let mut gram = engine.zeros(rank, rank)?;
         engine.add_gram(&mut gram, Op::Plain(&features))?;
@@ -188,7 +190,7 @@ impl<E: Engine> Solver<'_, E> {
         self.leave_out(&Residual { vectors, factors, thin: true })
     }
 
-    fn blank(&self) -> Array {
+    fn nan_predictions(&self) -> Array {
         let rows = self.problem.tests.iter().map(|test| test.len()).sum();
         Array::from_fn(rows, self.targets.columns(), |_, _| f64::NAN)
     }
@@ -197,7 +199,7 @@ impl<E: Engine> Solver<'_, E> {
         let (engine, problem) = (self.engine, self.problem);
         let Residual { vectors, factors, thin } = residual;
         let components = engine.product(Op::Transposed(vectors), Op::Plain(&self.targets))?;
-        let mut predictions = vec![self.blank(); factors.len()];
+        let mut predictions = vec![self.nan_predictions(); factors.len()];
         let singles = problem.tests.iter().all(|test| test.len() == 1);
         let all = problem.tests.concat();
         let bands: Vec<&[usize]> = all.chunks(BAND).collect();
@@ -213,11 +215,11 @@ impl<E: Engine> Solver<'_, E> {
                     let targets = engine.select_rows(&self.targets, rows)?;
                     engine.combine(&mut left, &targets, |_| (-1.0, 1.0))?;
                 }
-                let misses = engine.download(&block.solve(factors, left)?)?;
+                let residuals = engine.download(&block.solve(factors, left)?)?;
                 for (at, &row) in rows.iter().enumerate() {
-                    let known = problem.targets[row].iter().zip(&misses[at]);
-                    for (slot, (target, miss)) in predicted[first + at].iter_mut().zip(known) {
-                        *slot = target - miss / self.problem.weight(row).sqrt();
+                    let known = problem.targets[row].iter().zip(&residuals[at]);
+                    for (slot, (target, error)) in predicted[first + at].iter_mut().zip(known) {
+                        *slot = target - error / self.problem.weight(row).sqrt();
                     }
                 }
             }

@@ -10,11 +10,11 @@ const PIECES: usize = 10;
 /// A score estimates 2p − 1, so the logarithm of p bends most near the ends.
 const KNOTS: [f64; PIECES + 1] =
     [f64::MIN, -1.0, -0.9, -0.7, -0.4, 0.0, 0.4, 0.7, 0.9, 1.0, f64::MAX];
-/// The slope where no rows say otherwise.
-const USUAL: f64 = 2.5;
+/// The slope that the prior is centered on.
+const PRIOR_SLOPE: f64 = 2.5;
 const STEPS: usize = 100;
 /// More scores than this would barely move ten slopes.
-const MOST_SCORES: usize = 200_000;
+const MAX_SCORES: usize = 200_000;
 
 /// p = softmax(g(scores)), for one rising, piecewise linear g with g(0) = 0. The classes share g,
 /// so it keeps their order. Two classes share a score as well, and g of it is their log-odds.
@@ -24,34 +24,38 @@ pub struct Link {
 }
 
 impl Link {
-    /// Minimizes the cross-entropy of rows that the model had not seen. A prior that weighs about as
-    /// much as one row keeps neighboring slopes alike.
+    /// Minimizes the cross-entropy of rows that the model had not seen. A prior that weighs about
+    /// as much as one row keeps neighboring slopes alike.
     pub fn fit(scores: &Array, classes: &[usize], weights: Option<&[f64]>) -> Self {
         let count = scores.columns().max(2);
-        let stride = scores.values().len().div_ceil(MOST_SCORES).max(1);
+        let stride = scores.values().len().div_ceil(MAX_SCORES).max(1);
         let rows = Vec::from_iter((0..scores.rows()).step_by(stride));
         let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
         let (n, total) = (rows.len() as f64, rows.iter().map(|&row| weight(row)).sum::<f64>());
-        // As Platt's do, the targets stop short of certainty by what n rows can vouch for.
-        let doubt = 1.0 / (n + 2.0);
-        let (mut logs, mut adam) = ([USUAL.ln(); PIECES], Adam::default());
-        let (mut bent, mut p) = (vec![0.0; scores.columns()], vec![0.0; count]);
+        // As in Platt scaling, the targets are smoothed away from 0 and 1, by less for more rows.
+        let smoothing = 1.0 / (n + 2.0);
+        let (mut logs, mut adam) = ([PRIOR_SLOPE.ln(); PIECES], Adam::default());
+        let (mut transformed, mut p) = (vec![0.0; scores.columns()], vec![0.0; count]);
         for step in 0..STEPS {
             let (link, mut gradient) = (Self { slopes: logs.map(f64::exp) }, [0.0; PIECES]);
             for &row in &rows {
-                bent.iter_mut().zip(&scores[row]).for_each(|(g, &score)| *g = link.bend(score));
-                softmax(&bent, 0, &mut p);
-                for (class, &score) in (count - bent.len()..).zip(&scores[row]) {
+                transformed
+                    .iter_mut()
+                    .zip(&scores[row])
+                    .for_each(|(g, &score)| *g = link.transform(score));
+                softmax(&transformed, 0, &mut p);
+                for (class, &score) in (count - transformed.len()..).zip(&scores[row]) {
                     let is_own = class == classes[row];
-                    let truth = if is_own { 1.0 - doubt } else { doubt / (count - 1) as f64 };
+                    let truth =
+                        if is_own { 1.0 - smoothing } else { smoothing / (count - 1) as f64 };
                     let error = weight(row) / total * (p[class] - truth);
                     gradient.iter_mut().zip(pieces(score)).for_each(|(g, run)| *g += error * run);
                 }
             }
             for (k, slope) in gradient.iter_mut().enumerate() {
-                let kink =
+                let second_difference =
                     2.0 * logs[k] - logs[k.saturating_sub(1)] - logs[(k + 1).min(PIECES - 1)];
-                let prior = 4.0 * kink + 0.02 * (logs[k] - USUAL.ln());
+                let prior = 4.0 * second_difference + 0.02 * (logs[k] - PRIOR_SLOPE.ln());
                 *slope = *slope * link.slopes[k] + prior / n.max(1.0);
             }
             let rate = 0.2 * (1.0 - step as f64 / STEPS as f64);
@@ -66,7 +70,7 @@ impl Link {
 
     /// g of each score.
     pub fn apply(&self, scores: &[f64]) -> Vec<f64> {
-        scores.iter().map(|&score| self.bend(score)).collect()
+        scores.iter().map(|&score| self.transform(score)).collect()
     }
 
     /// The logarithms of each row's probabilities.
@@ -79,7 +83,7 @@ impl Link {
         logs
     }
 
-    fn bend(&self, score: f64) -> f64 {
+    fn transform(&self, score: f64) -> f64 {
         self.slopes.iter().zip(pieces(score)).map(|(slope, run)| slope * run).sum()
     }
 }

@@ -19,9 +19,9 @@ mod preconditioner;
 pub mod refits;
 mod report;
 pub mod ridge;
+mod row_weights;
 pub mod spectrum;
 pub mod svm;
-mod weighing;
 mod whitening;
 
 pub use report::FitReport;

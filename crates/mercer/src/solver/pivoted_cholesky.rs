@@ -14,7 +14,7 @@ use crate::engine::{Engine, Op, Real, Rows, Shaped};
 use crate::error::Result;
 use crate::kernel::Formula;
 
-/// The pivots proposed at a go.
+/// The pivots proposed at a time.
 pub const PROPOSALS: usize = 192;
 
 pub struct PivotedCholesky<'a, E: Engine, T: Real> {
@@ -24,7 +24,7 @@ pub struct PivotedCholesky<'a, E: Engine, T: Real> {
     weights: Option<&'a [f64]>,
     random: Xoshiro256PlusPlus,
     capacity: usize,
-    /// Below this, what is left of a diagonal entry is rounding.
+    /// A remaining diagonal entry below this is only rounding error.
     noise: Vec<f64>,
     /// The diagonal of K − FFᵀ.
     remaining: Vec<f64>,
@@ -61,24 +61,28 @@ impl<'a, E: Engine, T: Real> PivotedCholesky<'a, E, T> {
 
     /// The weighted trace of K − FFᵀ.
     pub fn remaining(&self) -> f64 {
-        (0..self.rows.len()).map(|row| self.chance(row)).sum()
+        (0..self.rows.len()).map(|row| self.sampling_weight(row)).sum()
     }
 
-    /// One row's part of that, to which its chance of being the next pivot is proportional.
-    pub fn chance(&self, row: usize) -> f64 {
+    /// One row's term in that trace. The probability that it is the next pivot is proportional to
+    /// it.
+    pub fn sampling_weight(&self, row: usize) -> f64 {
         let left = if self.remaining[row] > self.noise[row] { self.remaining[row] } else { 0.0 };
         left * self.weights.map_or(1.0, |weights| weights[row])
     }
 
     /// Adds a block of columns, and returns how many: none once the factor is full or exact.
     pub fn grow(&mut self, k: &E::Operator<'_, T>) -> Result<usize> {
-        let (engine, room) = (self.engine, self.capacity - self.factor.columns());
-        let Ok(chances) = WeightedIndex::new((0..self.rows.len()).map(|row| self.chance(row)))
+        let (engine, columns_left) = (self.engine, self.capacity - self.factor.columns());
+        let Ok(distribution) =
+            WeightedIndex::new((0..self.rows.len()).map(|row| self.sampling_weight(row)))
         else {
             return Ok(0);
         };
-        let proposed: Vec<usize> =
-            chances.sample_iter(&mut self.random).take(PROPOSALS.min(2 * room)).collect();
+        let proposed: Vec<usize> = distribution
+            .sample_iter(&mut self.random)
+            .take(PROPOSALS.min(2 * columns_left))
+            .collect();
         if proposed.is_empty() {
             return Ok(0);
         }
@@ -87,7 +91,8 @@ impl<'a, E: Engine, T: Real> PivotedCholesky<'a, E, T> {
             engine.block(&engine.operator::<T>(self.formula, among.clone())?, &among)?;
         let known = engine.select_rows(&self.factor, &proposed)?;
         engine.add_product(&mut corner, -1.0, Op::Plain(&known), Op::Transposed(&known))?;
-        let (accepted, lower) = self.thin(&proposed, engine.download(&corner)?, room);
+        let (accepted, lower) =
+            self.accept_proposals(&proposed, engine.download(&corner)?, columns_left);
         if accepted.is_empty() {
             return Ok(0);
         }
@@ -117,12 +122,17 @@ impl<'a, E: Engine, T: Real> PivotedCholesky<'a, E, T> {
 
     /// Eliminates within the proposals' block of K − FFᵀ, accepting each with the share of its
     /// diagonal entry that earlier ones left. Returns the accepted positions and their factor L.
-    fn thin(&mut self, proposed: &[usize], mut block: Array, room: usize) -> (Vec<usize>, Array) {
+    fn accept_proposals(
+        &mut self,
+        proposed: &[usize],
+        mut block: Array,
+        columns_left: usize,
+    ) -> (Vec<usize>, Array) {
         let start: Vec<f64> = (0..proposed.len()).map(|i| block[i][i]).collect();
         let mut accepted = Vec::new();
         for i in 0..proposed.len() {
             let threshold = (self.random.random::<f64>() * start[i]).max(self.noise[proposed[i]]);
-            if block[i][i] > threshold && accepted.len() < room {
+            if block[i][i] > threshold && accepted.len() < columns_left {
                 let root = block[i][i].sqrt();
                 block[i][i..].iter_mut().for_each(|entry| *entry /= root);
                 let column = block[i].to_vec();

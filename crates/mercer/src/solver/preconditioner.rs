@@ -39,7 +39,7 @@ impl<E: Algebra, T: Real> LowRank<E, T> {
 
     /// The least μ that works. The identity subtracts nearly equal vectors, which leaves an error
     /// of about one rounding of ‖FᵀF‖/μ.
-    pub fn least_shift(&self, engine: &E) -> Result<f64> {
+    pub fn min_shift(&self, engine: &E) -> Result<f64> {
         let norm = (2.0 * engine.column_dots(&self.gram, &self.gram)?.iter().sum::<f64>()).sqrt();
         Ok(4.0 * T::PRECISION.roundoff() * norm)
     }

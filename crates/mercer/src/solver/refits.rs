@@ -1,8 +1,8 @@
 //! Ridge for every fold and every α at once, by conjugate gradients.
 //!
-//! A fold is the whole problem with its held-out rows at weight 0. So all the systems share each pass
-//! over the kernel, and one pivoted Cholesky factor F preconditions them all, through the Woodbury
-//! identity with the fold's own FᵀSF. A system leaves the passes once it has converged.
+//! A fold is the whole problem with its held-out rows at weight 0. So all the systems share each
+//! pass over the kernel, and one pivoted Cholesky factor F preconditions them all, through the
+//! Woodbury identity with the fold's own FᵀSF. A system leaves the passes once it has converged.
 
 use super::leave_out::Problem;
 use super::pivoted_cholesky::{PROPOSALS, PivotedCholesky};
@@ -12,10 +12,10 @@ use crate::error::Result;
 
 /// Values of α whose shifts lie within this ratio share a fold's factorization.
 const SHIFT_RATIO: f64 = 4.0;
-/// The preconditioner grows until it has cost this share of the iterations that it leaves.
+/// The preconditioner grows until it has cost this fraction of the remaining iterations.
 const SETUP_SHARE: f64 = 0.35;
 /// A system that needs more steps than this is better factorized.
-const MOST_STEPS: usize = 300;
+const MAX_STEPS: usize = 300;
 
 /// The memory that it takes with no preconditioner.
 pub fn least_bytes<E: Engine>(engine: &E, problem: &Problem, alphas: usize) -> f64 {
@@ -34,19 +34,20 @@ pub fn predict<E: Engine>(
     budget: Budget,
 ) -> Result<Vec<Option<Array>>> {
     let (n, targets) = (problem.rows.len(), problem.targets.columns());
-    let room = budget.spend(least_bytes(engine, problem, alphas.len()), "cross-validation")?.left();
+    let available =
+        budget.spend(least_bytes(engine, problem, alphas.len()), "cross-validation")?.left();
     let folds: Vec<Fold> = problem.tests.iter().map(|test| Fold::new(problem, test)).collect();
     let mut k = engine.operator::<f64>(problem.formula, problem.rows.clone())?;
     let preconditioner =
-        Preconditioner::new(engine, problem, &folds, &k, (alphas, tolerance), room)?;
-    engine.keep(&mut k, (room / 2.0) as usize)?;
+        Preconditioner::new(engine, problem, &folds, &k, (alphas, tolerance), available)?;
+    engine.keep(&mut k, (available / 2.0) as usize)?;
 
     let mut systems = Vec::new();
     for (at, (index, fold)) in
         (0..alphas.len()).flat_map(|at| folds.iter().enumerate().map(move |fold| (at, fold)))
     {
         for target in 0..targets {
-            let residual = fold.weighed(|row| problem.targets[row][target]);
+            let residual = fold.weighted(|row| problem.targets[row][target]);
             let goal = tolerance * tolerance * dot(&residual, &residual);
             let (solution, direction) = (vec![0.0; n], vec![0.0; n]);
             systems.push(System {
@@ -61,22 +62,24 @@ pub fn predict<E: Engine>(
             });
         }
     }
-    for step in 0..MOST_STEPS {
-        let mut open: Vec<&mut System> = systems.iter_mut().filter(|one| one.is_open()).collect();
-        if open.is_empty() {
+    for step in 0..MAX_STEPS {
+        let mut unfinished: Vec<&mut System> =
+            systems.iter_mut().filter(|one| one.is_unfinished()).collect();
+        if unfinished.is_empty() {
             break;
         }
         engine.report("tuning", step as f64 / (step + 10) as f64)?;
-        let corrections = preconditioner.apply(&open)?;
-        for (system, z) in open.iter_mut().zip(corrections) {
+        let corrections = preconditioner.apply(&unfinished)?;
+        for (system, z) in unfinished.iter_mut().zip(corrections) {
             let product = dot(&system.residual, &z);
             let kept = product / std::mem::replace(&mut system.product, product);
             system.direction.iter_mut().zip(z).for_each(|(p, z)| *p = z + kept * *p);
         }
-        let directions = rooted(engine, open.iter().map(|one| (one.fold, &one.direction[..])))?;
+        let directions =
+            weighted_columns(engine, unfinished.iter().map(|one| (one.fold, &one.direction[..])))?;
         let images = engine.download(&engine.apply_symmetric(&k, &directions)?)?;
-        for (j, system) in open.into_iter().enumerate() {
-            let mut image = system.fold.weighed(|row| images[row][j]);
+        for (j, system) in unfinished.into_iter().enumerate() {
+            let mut image = system.fold.weighted(|row| images[row][j]);
             add(&mut image, alphas[system.at], &system.direction);
             let length = system.product / dot(&system.direction, &image);
             add(&mut system.solution, length, &system.direction);
@@ -84,20 +87,22 @@ pub fn predict<E: Engine>(
         }
     }
 
-    let coefficients = rooted(engine, systems.iter().map(|one| (one.fold, &one.solution[..])))?;
+    let coefficients =
+        weighted_columns(engine, systems.iter().map(|one| (one.fold, &one.solution[..])))?;
     let fitted = engine.download(&engine.apply_symmetric(&k, &coefficients)?)?;
     let predictions = |(at, alpha): (usize, &f64)| {
         let mut values = Vec::new();
         for (index, (fold, test)) in folds.iter().zip(problem.tests).enumerate() {
             let first = (at * folds.len() + index) * targets;
-            let miss = |row: usize, j: usize| problem.targets[row][j] - fitted[row][first + j];
+            let error = |row: usize, j: usize| problem.targets[row][j] - fitted[row][first + j];
             for (j, system) in systems[first..][..targets].iter().enumerate() {
-                // The running residual drifts from the true one where the system is nearly singular.
-                let mut residual = fold.weighed(|row| miss(row, j));
+                // The running residual drifts from the true one where the system is nearly
+                // singular.
+                let mut residual = fold.weighted(|row| error(row, j));
                 add(&mut residual, -alpha, &system.solution);
                 (dot(&residual, &residual) <= 4.0 * system.goal).then_some(())?;
             }
-            let intercepts = Vec::from_iter((0..targets).map(|j| fold.mean(|row| miss(row, j))));
+            let intercepts = Vec::from_iter((0..targets).map(|j| fold.mean(|row| error(row, j))));
             for &row in *test {
                 values.extend(fitted[row][first..].iter().zip(&intercepts).map(|(f, b)| f + b));
             }
@@ -107,7 +112,7 @@ pub fn predict<E: Engine>(
     Ok(alphas.iter().enumerate().map(predictions).collect())
 }
 
-/// One fold's change of variables, as in `weighing`, but on the host.
+/// One fold's change of variables, as in `row_weights`, but on the host.
 struct Fold {
     /// √s, which is 0 at the held-out rows.
     roots: Vec<f64>,
@@ -123,14 +128,14 @@ impl Fold {
         Self { share: f64::from(problem.intercept) / dot(&roots, &roots), roots }
     }
 
-    /// What an intercept would take from these values.
+    /// The weighted mean of these values, or 0 if there is no intercept.
     fn mean(&self, value: impl Fn(usize) -> f64) -> f64 {
         let terms = self.roots.iter().enumerate().map(|(row, root)| root * root * value(row));
         if self.share == 0.0 { 0.0 } else { self.share * terms.sum::<f64>() }
     }
 
     /// ΠDv.
-    fn weighed(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
+    fn weighted(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
         let mean = self.mean(&value);
         self.roots.iter().enumerate().map(|(row, root)| root * (value(row) - mean)).collect()
     }
@@ -145,14 +150,14 @@ struct System<'a> {
     solution: Vec<f64>,
     residual: Vec<f64>,
     direction: Vec<f64>,
-    /// The last residual's product with its preconditioned self.
+    /// The inner product of the last residual with the preconditioned residual.
     product: f64,
     /// The squared residual to reach.
     goal: f64,
 }
 
 impl System<'_> {
-    fn is_open(&self) -> bool {
+    fn is_unfinished(&self) -> bool {
         dot(&self.residual, &self.residual) > self.goal
     }
 }
@@ -166,7 +171,7 @@ fn add(to: &mut [f64], factor: f64, other: &[f64]) {
 }
 
 /// A column DΠv for each v, with its own fold's D and Π.
-fn rooted<'a, E: Engine>(
+fn weighted_columns<'a, E: Engine>(
     engine: &E,
     vectors: impl Iterator<Item = (&'a Fold, &'a [f64])>,
 ) -> Result<E::Mat<f64>> {
@@ -178,7 +183,8 @@ fn rooted<'a, E: Engine>(
     }))
 }
 
-/// The inverse of ΠDFFᵀDΠ + σ, times σ, where σ is about α plus the mean of what F leaves of K's diagonal.
+/// The inverse of ΠDFFᵀDΠ + σ, times σ, where σ is about α plus the mean of what F leaves of K's
+/// diagonal.
 struct Preconditioner<'a, E: Engine> {
     engine: &'a E,
     factor: E::Mat<f64>,
@@ -195,14 +201,14 @@ impl<'a, E: Engine> Preconditioner<'a, E> {
         folds: &[Fold],
         k: &E::Operator<'_, f64>,
         (alphas, tolerance): (&[f64], f64),
-        room: f64,
+        available: f64,
     ) -> Result<Self> {
         let Problem { formula, rows, weights, seed, .. } = problem;
         let (n, count) = (rows.len() as f64, folds.len() as f64);
         let most = count * shifts(alphas, 0.0).0.len() as f64;
         let bytes =
             |r: f64| 8.0 * (2.0 * n * (r + r.min(PROPOSALS as f64)) + (most + count + 1.0) * r * r);
-        let capacity = (1..=rows.len()).take_while(|&r| bytes(r as f64) <= room / 2.0).count();
+        let capacity = (1..=rows.len()).take_while(|&r| bytes(r as f64) <= available / 2.0).count();
         let mut pivoted = PivotedCholesky::new(engine, formula, rows, *weights, capacity, *seed)?;
         let cost = engine.cost::<f64>(formula, rows);
         let entry = if cost.keepable_bytes > 0 { cost.kept_entry } else { cost.entry };
@@ -210,7 +216,8 @@ impl<'a, E: Engine> Preconditioner<'a, E> {
         let mut remaining = pivoted.remaining();
         let floor = 1e-11 * remaining;
         while let added @ 1.. = pivoted.grow(k)? {
-            // What a pivot now takes off the trace is about half the largest eigenvalue left.
+            // What a pivot now removes from the trace is about half of the largest remaining
+            // eigenvalue.
             let before = std::mem::replace(&mut remaining, pivoted.remaining());
             let (largest, mean) = (2.0 * (before - remaining) / added as f64, remaining / n);
             let steps = |alpha: &f64| {
@@ -257,7 +264,8 @@ impl<'a, E: Engine> Preconditioner<'a, E> {
 
     fn apply(&self, systems: &[&mut System]) -> Result<Vec<Vec<f64>>> {
         let (engine, rank) = (self.engine, self.factor.columns());
-        let residuals = rooted(engine, systems.iter().map(|one| (one.fold, &one.residual[..])))?;
+        let residuals =
+            weighted_columns(engine, systems.iter().map(|one| (one.fold, &one.residual[..])))?;
         let along = engine.product(Op::Transposed(&self.factor), Op::Plain(&residuals))?;
         let mut along = engine.download(&along)?;
         let key = |&j: &usize| (systems[j].index, self.shift_of[systems[j].at]);
@@ -282,7 +290,7 @@ impl<'a, E: Engine> Preconditioner<'a, E> {
             engine.product(Op::Plain(&self.factor), Op::Plain(&engine.upload(&along)?))?;
         let explained = engine.download(&explained)?;
         let correction = |(j, system): (usize, &&mut System)| {
-            let mut z = system.fold.weighed(|row| -explained[row][j]);
+            let mut z = system.fold.weighted(|row| -explained[row][j]);
             add(&mut z, 1.0, &system.residual);
             z
         };
@@ -290,7 +298,8 @@ impl<'a, E: Engine> Preconditioner<'a, E> {
     }
 }
 
-/// A few shifts that between them are near α + `added` for every α, and each α's position among them.
+/// A few shifts that between them are near α + `added` for every α, and each α's position among
+/// them.
 fn shifts(alphas: &[f64], added: f64) -> (Vec<f64>, Vec<usize>) {
     let mut shifts = Vec::from_iter(alphas.iter().map(|alpha| alpha + added));
     shifts.sort_by(f64::total_cmp);

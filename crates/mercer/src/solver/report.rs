@@ -1,4 +1,4 @@
-//! The proof that a fit carries.
+//! The report of how a model was fitted, and how accurately.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ pub struct FitReport {
     pub residual: Option<f64>,
     /// What `residual` had to reach.
     pub tolerance: Option<f64>,
-    /// Whether it did.
+    /// Whether `residual` reached `tolerance`.
     pub converged: bool,
     /// What went wrong, and what to try.
     pub warnings: Vec<String>,

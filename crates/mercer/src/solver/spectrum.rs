@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::FitReport;
 use super::cg::Map;
-use super::weighing::Weighing;
+use super::row_weights::RowWeights;
 use super::whitening::whiten;
 use crate::data::{Array, Precision};
 use crate::engine::{Budget, Engine, Op, Real, Rows, Shaped};
@@ -39,7 +39,7 @@ pub struct Spectrum {
     pub coefficients: Array,
     /// The weighted mean of K·Du for each.
     pub means: Vec<f64>,
-    /// Below this, an eigenvalue is rounding.
+    /// An eigenvalue below this is only rounding error.
     pub noise: f64,
 }
 
@@ -88,14 +88,15 @@ fn solve_in<E: Engine, T: Real>(
     let bytes = engine.cost::<T>(problem.formula, &problem.rows).bytes as f64
         + 8.0 * n as f64 * columns as f64;
     let budget = budget.spend(bytes, &format!("finding {count} components of {n} rows"))?;
-    let weighing = Weighing::new(engine, n, problem.weights, true)?;
+    let row_weights = RowWeights::new(engine, n, problem.weights, true)?;
     let mut k = engine.operator::<T>(problem.formula, problem.rows.clone())?;
     let diagonal = engine.diagonal(problem.formula, &problem.rows);
     let weighted = diagonal
         .iter()
         .enumerate()
         .map(|(i, entry)| entry.abs() * problem.weights.map_or(1.0, |weights| weights[i]));
-    // Rounding errors of independent signs move the spectrum by about the diagonal's norm times theirs.
+    // Rounding errors of independent signs move the spectrum by about the diagonal's norm times
+    // theirs.
     let noise =
         16.0 * T::PRECISION.roundoff() * weighted.map(|entry| entry * entry).sum::<f64>().sqrt();
     let tolerance =
@@ -103,57 +104,66 @@ fn solve_in<E: Engine, T: Real>(
 
     let (pairs, report) = if let Some(map) = map {
         let reason = format!("the kernel has only {} explicit features", map.size());
-        (by_features(engine, problem, &map, &weighing, noise)?, FitReport::exact("eigen", reason))
+        (
+            by_features(engine, problem, &map, &row_weights, noise)?,
+            FitReport::exact("eigen", reason),
+        )
     } else if dense {
         let exact = engine.operator::<f64>(problem.formula, problem.rows.clone())?;
         let mut matrix = engine.block(&exact, &problem.rows)?;
-        weighing.transform(&mut matrix, 0.0)?;
-        let reason = format!("{count} components are a large share of {n} rows");
+        row_weights.transform(&mut matrix, 0.0)?;
+        let reason = format!(
+            "finding all eigenvectors is faster when {count} components of {n} rows are requested"
+        );
         (leading(engine, matrix, count)?, FitReport::exact("eigen", reason))
     } else {
         engine
             .stage("computing the kernel matrix", || engine.keep(&mut k, budget.left() as usize))?;
-        let aim =
+        let target_residual =
             problem.tolerance.unwrap_or(match (T::PRECISION, problem.rows.matrix.precision()) {
                 (Precision::Single, _) => 1e-5,
-                // Far below what the rounding of such rows has already changed.
+                // This is far below the error that rounding the rows to float32 has already caused.
                 (_, Precision::Single) => 1e-9,
                 _ => 1e-12,
             });
         let pairs = lanczos(
             engine,
             problem,
-            &|u| weighing.sandwich(u, |a| engine.apply_symmetric(&k, a)),
-            aim,
+            &|u| row_weights.transformed_product(u, |a| engine.apply_symmetric(&k, a)),
+            target_residual,
             noise,
         )?;
         (
             pairs,
-            FitReport::exact("lanczos", "few components are wanted, so no matrix is needed".into()),
+            FitReport::exact(
+                "lanczos",
+                "few components were requested, so the kernel matrix need not be factorized".into(),
+            ),
         )
     };
 
     let Pairs { values, mut vectors, iterations } = pairs;
-    weighing.center(&mut vectors)?;
-    let coefficients = weighing.weighed(&vectors)?;
+    row_weights.center(&mut vectors)?;
+    let coefficients = row_weights.weighted(&vectors)?;
     let total = problem.weights.map_or(n as f64, |weights| weights.iter().sum());
-    let shares =
-        weighing.weighed(&weighing.weighed(&engine.upload(&vec![total.recip(); n].into())?)?)?;
+    let shares = row_weights
+        .weighted(&row_weights.weighted(&engine.upload(&vec![total.recip(); n].into())?)?)?;
     let means = engine
         .product(Op::Transposed(&coefficients), Op::Plain(&engine.apply_symmetric(&k, &shares)?))?;
     let means = engine.download(&means)?.into_vec();
-    // A direct method is as good in one column as in another, so a few are checked.
+    // A direct method is equally accurate in every column, so only a few are checked.
     let stride = if dense { values.len().div_ceil(CHECKED) } else { 1 };
     let picks = Array::from_fn(values.len(), values.len().div_ceil(stride), |i, j| {
         f64::from(i == j * stride)
     });
     let checked = engine.product(Op::Plain(&vectors), Op::Plain(&engine.upload(&picks)?))?;
-    let mut residual = weighing.sandwich(&checked, |a| engine.apply_symmetric(&k, a))?;
+    let mut residual =
+        row_weights.transformed_product(&checked, |a| engine.apply_symmetric(&k, a))?;
     engine.combine(&mut residual, &checked, |j| (1.0, -values[j * stride]))?;
     let worst = engine.column_norms(&residual)?.into_iter().fold(0.0, f64::max);
     let largest = values.iter().fold(0.0, |top: f64, value| top.max(value.abs()));
     let noise = noise.max(n as f64 * f64::EPSILON * largest);
-    // Where the whole spectrum is rounding, the components are all 0, and that is exact.
+    // If the whole spectrum is rounding error, the components are all 0, and that is exact.
     let error = if largest > noise { (worst + noise) / largest } else { 0.0 };
     let spectrum = Spectrum { values, coefficients: engine.download(&coefficients)?, means, noise };
     Ok((
@@ -189,14 +199,14 @@ fn by_features<E: Engine>(
     engine: &E,
     problem: &Problem,
     map: &FeatureMap,
-    weighing: &Weighing<E>,
+    row_weights: &RowWeights<E>,
     noise: f64,
 ) -> Result<Pairs<E::Mat<f64>>> {
     let (rows, size) = (&problem.rows, map.size());
     let values = (0..rows.len()).flat_map(|row| map.apply(rows.row(row))).collect();
     let mut features = engine.upload(&Array::new(values, rows.len(), size)?)?;
-    weighing.weigh(&mut features)?;
-    weighing.center(&mut features)?;
+    row_weights.apply_weights(&mut features)?;
+    row_weights.center(&mut features)?;
     let mut gram = engine.zeros(size, size)?;
     engine.add_gram(&mut gram, Op::Plain(&features))?;
     let pairs = leading(engine, gram, problem.count)?;
@@ -218,7 +228,7 @@ fn lanczos<E: Engine>(
     engine: &E,
     problem: &Problem,
     a: Map<E::Mat<f64>>,
-    aim: f64,
+    target_residual: f64,
     noise: f64,
 ) -> Result<Pairs<E::Mat<f64>>> {
     let (n, width) = (problem.rows.len(), problem.count + SPARE);
@@ -246,9 +256,10 @@ fn lanczos<E: Engine>(
         engine.combine(&mut block, &best(&basis, width)?, |j| (1.0, -values[j]))?;
 
         let (norms, goal) =
-            (engine.column_norms(&block)?, (aim * values[0].abs() - noise).max(noise));
+            (engine.column_norms(&block)?, (target_residual * values[0].abs() - noise).max(noise));
         let worst = norms[..problem.count].iter().copied().fold(0.0, f64::max);
-        engine.report("solving", (worst / values[0].abs().max(worst)).ln() / aim.ln())?;
+        engine
+            .report("solving", (worst / values[0].abs().max(worst)).ln() / target_residual.ln())?;
         let finished = worst <= goal || fresh.columns() == 0;
         if finished || iterations >= problem.max_iterations.unwrap_or(MAX_ITERATIONS) {
             return Ok(Pairs {
@@ -257,8 +268,8 @@ fn lanczos<E: Engine>(
                 iterations,
             });
         }
-        // Only those that have yet to converge, and the next, are worth a pass. The other spare
-        // vectors gain from theirs.
+        // Only the vectors that have not converged, and the next one, are worth a pass. The other
+        // spare vectors improve along with them.
         let wanted = |j: usize| f64::from(j <= problem.count && norms[j] > goal);
         engine.scale_columns(&mut block, &Vec::from_iter((0..width).map(wanted)))?;
         if size + width > BLOCKS * width {
@@ -271,8 +282,8 @@ fn lanczos<E: Engine>(
     }
 }
 
-/// Orthonormal columns that span what `block` adds to `basis`. Twice through is enough, once
-/// directions that are lost in rounding have been dropped.
+/// Orthonormal columns that span what `block` adds to `basis`. Two passes are enough, once
+/// directions that are only rounding error have been dropped.
 fn orthonormalize<E: Engine>(
     engine: &E,
     basis: &E::Mat<f64>,

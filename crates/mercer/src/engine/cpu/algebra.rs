@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::kernel::Statistic;
 
 /// What streaming one number from memory costs, in multiply-adds.
-pub const STREAM: f64 = 12.0;
+pub const MEMORY_COST: f64 = 12.0;
 /// The rows of A that one step of AᵀA sums in A's own precision.
 const GRAM_RUN: usize = 1024;
 
@@ -25,7 +25,8 @@ impl Cpu {
         columns: usize,
     ) -> Result<Dense<U>> {
         let mut out = Dense::zeros(rows, columns)?;
-        let (cost, width) = (2.0 * STREAM * out.values().len() as f64, (1 << 19) / rows.max(1) + 1);
+        let (cost, width) =
+            (2.0 * MEMORY_COST * out.values().len() as f64, (1 << 19) / rows.max(1) + 1);
         let runs = out.values_mut().chunks_mut(width * rows.max(1)).enumerate();
         self.workers.for_each(cost, runs, |(run, out)| {
             for (to, j) in out.chunks_exact_mut(rows).zip(run * width..) {
@@ -56,9 +57,11 @@ impl Algebra for Cpu {
             .extend(columns.columns())
             .chunks_mut(1 << 19)
             .zip(columns.values().chunks(1 << 19));
-        self.workers.for_each(2.0 * STREAM * columns.values().len() as f64, pairs, |(to, from)| {
-            to.copy_from_slice(from)
-        })
+        self.workers.for_each(
+            2.0 * MEMORY_COST * columns.values().len() as f64,
+            pairs,
+            |(to, from)| to.copy_from_slice(from),
+        )
     }
 
     fn upload<T: Real>(&self, array: &Array) -> Result<Dense<T>> {
@@ -94,7 +97,7 @@ impl Algebra for Cpu {
         let mut squares = vec![0.0; matrix.rows()];
         const RUN: usize = 4096;
         self.workers.for_each(
-            STREAM * matrix.values().len() as f64,
+            MEMORY_COST * matrix.values().len() as f64,
             squares.chunks_mut(RUN).enumerate(),
             |(run, squares)| {
                 for column in 0..matrix.columns() {
@@ -132,7 +135,7 @@ impl Algebra for Cpu {
     fn scale_rows<T: Real>(&self, matrix: &mut Dense<T>, factors: &Dense<f64>) -> Result<()> {
         assert_eq!(factors.view().shape(), (matrix.rows(), 1));
         self.workers.for_each(
-            STREAM * matrix.values().len() as f64,
+            MEMORY_COST * matrix.values().len() as f64,
             matrix.columns_mut(),
             |column| {
                 column
@@ -164,15 +167,16 @@ impl Algebra for Cpu {
         b: Op<Dense<T>>,
     ) -> Result<()> {
         if let Op::Plain(b) = b
-            && thin::suits(&a, b)
+            && thin::is_suitable(&a, b)
         {
             return thin::add_product(self, out, factor, a, b);
         }
         let (a, b) = (a.view(), b.view());
         assert_eq!((out.rows(), a.ncols(), out.columns()), (a.nrows(), b.nrows(), b.ncols()));
 
-        let cost =
-            (a.nrows() * a.ncols()) as f64 * (b.ncols() as f64 + STREAM) * precision_cost::<T>();
+        let cost = (a.nrows() * a.ncols()) as f64
+            * (b.ncols() as f64 + MEMORY_COST)
+            * precision_cost::<T>();
         // Enough blocks for many threads, each tall enough to amortize packing B.
         let height = (out.rows() / 32).clamp(96, 960).next_multiple_of(48);
 
@@ -193,15 +197,15 @@ impl Algebra for Cpu {
         let mut blocks = grid(out.view_mut(), side, side);
         blocks.retain(|(top, left, _)| top >= left);
         let cost = a.nrows() as f64 * (size * size) as f64 / 2.0 * precision_cost::<T>();
-        self.workers.run(cost, |team| {
-            team.for_each(
+        self.workers.run(cost, |scope| {
+            scope.for_each(
                 blocks.into_iter(),
                 || Mat::<T>::zeros(side, side),
                 |partial, (top, left, mut block)| {
                     let (height, width) = block.shape();
                     let mut partial = partial.submatrix_mut(0, 0, height, width);
                     for start in
-                        (0..a.nrows()).step_by(GRAM_RUN).take_while(|_| !team.is_cancelled())
+                        (0..a.nrows()).step_by(GRAM_RUN).take_while(|_| !scope.is_cancelled())
                     {
                         let run = a.subrows(start, GRAM_RUN.min(a.nrows() - start));
                         let (lhs, rhs) =

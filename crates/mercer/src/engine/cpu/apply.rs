@@ -1,4 +1,4 @@
-//! K·V, tile by tile, with no matrix in between.
+//! K·V, computed tile by tile without storing K.
 
 use std::sync::Mutex;
 
@@ -8,13 +8,14 @@ use super::buffer::Buffer;
 use super::contract::{gather, scatter};
 use super::dense::Dense;
 use super::operator::{Operator, triangle};
-use super::prefetch::Ahead;
+use super::prefetch::Prefetcher;
 use super::tile::{Band, TILE};
-use super::workers::{Team, lock};
+use super::workers::{JobScope, lock};
 use crate::engine::{Real, Rows, Shaped};
 use crate::error::Result;
 
-/// The rows of a kept tile that are used twice while they are in cache.
+/// The number of rows of a cached tile that are used for both products while they are in the CPU's
+/// cache.
 pub const KEPT_BAND: usize = 24;
 
 /// V in the tiles' precision and order: by tile, then by column, with zeros after the last row.
@@ -80,15 +81,15 @@ pub fn rectangular<T: Real>(
     let work = sums.chunks_mut((height * v.columns()).max(1)).enumerate();
     let cost =
         (x.len() * v.rows()) as f64 * (k.cost.entry + v.columns() as f64 * precision_cost::<T>());
-    cpu.workers.run(cost, |team| {
-        team.for_each(
+    cpu.workers.run(cost, |scope| {
+        scope.for_each(
             work,
             || source.band(height),
             |band, (index, sums)| {
                 source.load(band, x, index * height..x.len().min((index + 1) * height));
-                for tile in (0..source.tiles()).take_while(|_| !team.is_cancelled()) {
+                for tile in (0..source.tiles()).take_while(|_| !scope.is_cancelled()) {
                     let values = source.evaluate(band, x, tile).as_chunks().0;
-                    let idle = &mut Ahead::over(&values[..0], 1);
+                    let idle = &mut Prefetcher::over(&values[..0], 1);
                     gather(
                         cpu.level,
                         values,
@@ -112,9 +113,9 @@ pub fn symmetric<T: Real>(cpu: &Cpu, k: &Operator<T>, v: &Dense<f64>) -> Result<
     if !sums.is_empty() {
         let cost = (v.rows() * v.rows()) as f64
             * (k.cost.entry / 2.0 + v.columns() as f64 * precision_cost::<T>());
-        cpu.workers.run(cost, |team| {
-            team.expect(triangle(k.source.tiles()));
-            let sweep = Sweep { cpu, team, k, operand: &operand, idle: Mutex::new(Vec::new()) };
+        cpu.workers.run(cost, |scope| {
+            scope.set_total(triangle(k.source.tiles()));
+            let sweep = Sweep { cpu, scope, k, operand: &operand, idle: Mutex::new(Vec::new()) };
             sweep.triangle(Part { first: 0, tiles: k.source.tiles(), sums: &mut sums });
         })?;
     }
@@ -122,11 +123,11 @@ pub fn symmetric<T: Real>(cpu: &Cpu, k: &Operator<T>, v: &Dense<f64>) -> Result<
 }
 
 /// Tile (i, j) adds to the sums of both its rows and its columns. Halving the triangle again and
-/// again finds tiles that share neither, which run side by side, and fixes the order in which
-/// each sum gets its terms: no locks, no copies of the output, and the same bits every time.
+/// again finds tiles that share neither, which run in parallel, and fixes the order in which each
+/// sum gets its terms: no locks, no copies of the output, and the same bits every time.
 struct Sweep<'a, T> {
     cpu: &'a Cpu,
-    team: &'a Team<'a>,
+    scope: &'a JobScope<'a>,
     k: &'a Operator<'a, T>,
     operand: &'a Operand<T>,
     /// Scratch that no thread is using: a band, and the column sums of one tile.
@@ -157,24 +158,24 @@ impl<T: Real> Sweep<'_, T> {
             return self.tile(part.first, part.sums, None);
         }
         let (low, high) = part.halves();
-        self.team.join(|| self.triangle(low), || self.triangle(high));
+        self.scope.join(|| self.triangle(low), || self.triangle(high));
         let (mut low, mut high) = part.halves();
         self.rectangle(&mut high, &mut low);
     }
 
     fn rectangle(&self, rows: &mut Part, columns: &mut Part) {
         match (rows.tiles, columns.tiles) {
-            _ if self.team.is_cancelled() => {}
+            _ if self.scope.is_cancelled() => {}
             (0, _) | (_, 0) => {}
             (1, 1) => self.tile(rows.first, rows.sums, Some(columns)),
             _ => {
                 let ((mut top, mut bottom), (mut left, mut right)) =
                     (rows.halves(), columns.halves());
-                self.team.join(
+                self.scope.join(
                     || self.rectangle(&mut top, &mut left),
                     || self.rectangle(&mut bottom, &mut right),
                 );
-                self.team.join(
+                self.scope.join(
                     || self.rectangle(&mut top, &mut right),
                     || self.rectangle(&mut bottom, &mut left),
                 );
@@ -207,14 +208,15 @@ impl<T: Real> Sweep<'_, T> {
                 }
             };
             let next = kept.map_or(&values[..0], |tile| &tile[(top + count) * TILE..]);
-            let (values, ahead) = (values.as_chunks().0, &mut Ahead::over(next, 2 * targets));
+            let (values, prefetcher) =
+                (values.as_chunks().0, &mut Prefetcher::over(next, 2 * targets));
             gather(
                 level,
                 values,
                 width,
                 self.operand.tile(j),
                 &mut row_sums[top * targets..][..count * targets],
-                ahead,
+                prefetcher,
             );
             if column.is_some() {
                 scatter(
@@ -224,7 +226,7 @@ impl<T: Real> Sweep<'_, T> {
                     self.operand.tile(i),
                     top,
                     partial.as_chunks_mut().0,
-                    ahead,
+                    prefetcher,
                 );
             }
         }
@@ -236,6 +238,6 @@ impl<T: Real> Sweep<'_, T> {
             partial.fill(T::default());
         }
         lock(&self.idle).push((band, partial));
-        self.team.advance();
+        self.scope.advance();
     }
 }

@@ -9,8 +9,9 @@ use memmap2::MmapMut;
 use crate::error::{Error, Result};
 
 const LINE: usize = 64;
-/// From here on, memory is mapped: pages cost nothing until touched, can be huge, which saves
-/// most of the time of first touching them, and go back to the system when dropped.
+/// Buffers of at least this many bytes are memory-mapped. Their pages cost nothing until touched
+/// and return to the system when dropped. They can also be huge pages, which are much faster to
+/// touch for the first time.
 const MAPPED: usize = 4 << 20;
 
 #[derive(Debug)]
@@ -31,13 +32,14 @@ impl<T: Pod> Buffer<T> {
                 ByteSize(bytes as u64).display().si()
             ))
         })?;
-        // Only a hint, which a kernel without huge pages declines.
+        // This is only a hint, which a system without huge pages ignores.
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
         Ok(Self::Mapped(map))
     }
 
-    /// A buffer of a tile's size or so, whose allocation is as sure as any vector's.
+    /// A small buffer, of about a tile's size. It is allocated like a `Vec`, with no error to
+    /// handle.
     pub fn scratch(len: usize) -> Self {
         let items = bytemuck::zeroed_vec::<T>(len + LINE / size_of::<T>());
         let start = (items.as_ptr().addr().wrapping_neg() % LINE) / size_of::<T>();

@@ -3,12 +3,12 @@
 use fearless_simd::{Level, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::prefetch::Ahead;
+use super::prefetch::Prefetcher;
 use super::tile::{GROUP, TILE, vectors};
 use crate::engine::Real;
 use crate::kernel::dispatch;
 
-/// The most columns of V that one sweep serves: two rows of them fill ten registers.
+/// The most columns of V that one pass handles. Two rows of their sums fill ten registers.
 const TARGETS: usize = 5;
 
 /// sums[i][t] += Σⱼ band[i][j]·v[t][j] over `width` columns, for as many rows as `sums` has.
@@ -19,18 +19,18 @@ pub fn gather<T: Real>(
     width: usize,
     v: &[[T; TILE]],
     sums: &mut [f64],
-    ahead: &mut Ahead,
+    prefetcher: &mut Prefetcher,
 ) {
     let stride = v.len();
     let rows = sums.len() / stride;
     for (sweep, v) in v.chunks(TARGETS).enumerate() {
         let (band, sums) = (&band[..rows.next_multiple_of(GROUP)], &mut sums[sweep * TARGETS..]);
         dispatch!(level, simd => match v.len() {
-            1 => gather_some::<_, T, GROUP, 1>(simd, band, width, v, sums, stride, ahead),
-            2 => gather_some::<_, T, GROUP, 2>(simd, band, width, v, sums, stride, ahead),
-            3 => gather_some::<_, T, 3, 3>(simd, band, width, v, sums, stride, ahead),
-            4 => gather_some::<_, T, 3, 4>(simd, band, width, v, sums, stride, ahead),
-            _ => gather_some::<_, T, 2, TARGETS>(simd, band, width, v, sums, stride, ahead),
+            1 => gather_some::<_, T, GROUP, 1>(simd, band, width, v, sums, stride, prefetcher),
+            2 => gather_some::<_, T, GROUP, 2>(simd, band, width, v, sums, stride, prefetcher),
+            3 => gather_some::<_, T, 3, 3>(simd, band, width, v, sums, stride, prefetcher),
+            4 => gather_some::<_, T, 3, 4>(simd, band, width, v, sums, stride, prefetcher),
+            _ => gather_some::<_, T, 2, TARGETS>(simd, band, width, v, sums, stride, prefetcher),
         });
     }
 }
@@ -43,10 +43,11 @@ fn gather_some<S: Simd, T: Real, const ROWS: usize, const COLUMNS: usize>(
     v: &[[T; TILE]],
     sums: &mut [f64],
     stride: usize,
-    ahead: &mut Ahead,
+    prefetcher: &mut Prefetcher,
 ) {
     let (lanes, v) = (T::Native::<S>::LEN, &v[..COLUMNS]);
-    let (mut cursor, step) = (*ahead, ahead.stride(ROWS * COLUMNS * lanes * size_of::<T>()));
+    let (mut cursor, step) =
+        (*prefetcher, prefetcher.stride(ROWS * COLUMNS * lanes * size_of::<T>()));
     for (rows, sums) in band.as_chunks::<ROWS>().0.iter().zip(sums.chunks_mut(ROWS * stride)) {
         let mut totals = [[T::Native::<S>::splat(simd, T::default()); COLUMNS]; ROWS];
         for at in vectors(width, lanes) {
@@ -69,7 +70,7 @@ fn gather_some<S: Simd, T: Real, const ROWS: usize, const COLUMNS: usize>(
             sums.iter_mut().zip(reduced).for_each(|(sum, total)| *sum += total.wide());
         }
     }
-    *ahead = cursor;
+    *prefetcher = cursor;
 }
 
 /// sums[t][j] += Σᵢ band[i][j]·v[t][top + i] over `width` columns, adding the rows in order.
@@ -80,15 +81,15 @@ pub fn scatter<T: Real>(
     v: &[[T; TILE]],
     top: usize,
     sums: &mut [[T; TILE]],
-    ahead: &mut Ahead,
+    prefetcher: &mut Prefetcher,
 ) {
     for (v, sums) in v.chunks(TARGETS).zip(sums.chunks_mut(TARGETS)) {
         dispatch!(level, simd => match v.len() {
-            1 => scatter_some::<_, T, 1>(simd, band, width, v, top, sums, ahead),
-            2 => scatter_some::<_, T, 2>(simd, band, width, v, top, sums, ahead),
-            3 => scatter_some::<_, T, 3>(simd, band, width, v, top, sums, ahead),
-            4 => scatter_some::<_, T, 4>(simd, band, width, v, top, sums, ahead),
-            _ => scatter_some::<_, T, TARGETS>(simd, band, width, v, top, sums, ahead),
+            1 => scatter_some::<_, T, 1>(simd, band, width, v, top, sums, prefetcher),
+            2 => scatter_some::<_, T, 2>(simd, band, width, v, top, sums, prefetcher),
+            3 => scatter_some::<_, T, 3>(simd, band, width, v, top, sums, prefetcher),
+            4 => scatter_some::<_, T, 4>(simd, band, width, v, top, sums, prefetcher),
+            _ => scatter_some::<_, T, TARGETS>(simd, band, width, v, top, sums, prefetcher),
         });
     }
 }
@@ -101,11 +102,11 @@ fn scatter_some<S: Simd, T: Real, const COLUMNS: usize>(
     v: &[[T; TILE]],
     top: usize,
     sums: &mut [[T; TILE]],
-    ahead: &mut Ahead,
+    prefetcher: &mut Prefetcher,
 ) {
     let (lanes, v, sums) = (T::Native::<S>::LEN, &v[..COLUMNS], &mut sums[..COLUMNS]);
     let weights: [&[T]; COLUMNS] = std::array::from_fn(|t| &v[t][top..][..band.len()]);
-    let (mut cursor, step) = (*ahead, ahead.stride(2 * COLUMNS * lanes * size_of::<T>()));
+    let (mut cursor, step) = (*prefetcher, prefetcher.stride(2 * COLUMNS * lanes * size_of::<T>()));
     for at in vectors(width, 2 * lanes) {
         let (first, second) = (at..at + lanes, at + lanes..at + 2 * lanes);
         let mut totals = [[T::Native::<S>::splat(simd, T::default()); 2]; COLUMNS];
@@ -127,5 +128,5 @@ fn scatter_some<S: Simd, T: Real, const COLUMNS: usize>(
             totals[t][1].store_slice(&mut sums[t][second.clone()]);
         }
     }
-    *ahead = cursor;
+    *prefetcher = cursor;
 }

@@ -12,7 +12,7 @@ use crate::engine::Real;
 use crate::error::Result;
 use crate::kernel::dispatch;
 
-/// The columns that a thread takes at a go.
+/// The columns that a thread takes at a time.
 const RUN: usize = 32;
 /// The lanes of the widest vector.
 const WIDEST: usize = 16;
@@ -26,7 +26,7 @@ impl Cpu {
         amplitude: f64,
         out: &mut [T],
     ) -> Result<()> {
-        // Taylor's series of sin 2πu, whose terms fall below rounding by then for |u| ≤ ¼.
+        // The Taylor series of sin 2πu. For |u| ≤ ¼, later terms are below the rounding error.
         let terms = if T::PRECISION == Precision::Single { 6 } else { 11 };
         let next = |term: &mut f64, k: u32| {
             let factor = -TAU * TAU / f64::from((2 * k + 2) * (2 * k + 3));
@@ -64,7 +64,7 @@ fn column<S: Simd, T: Real>(simd: S, angles: &[T], turns: &[T], series: &[T], ou
     out[whole..].copy_from_slice(&last[..rest]);
 }
 
-/// cos 2πt = sin 2π(¼ − |t − n|), where n is the whole number nearest to t.
+/// cos 2πt = sin 2π(¼ − |t − n|), where n is the integer nearest to t.
 #[inline(always)]
 fn vector<S: Simd, T: Real>(simd: S, angles: &[T], turns: &[T], series: &[T], out: &mut [T]) {
     let [angles, turns] =

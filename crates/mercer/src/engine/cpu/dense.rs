@@ -10,7 +10,7 @@ use crate::error::Result;
 pub struct Dense<T> {
     rows: usize,
     columns: usize,
-    /// The columns, and after them room for more.
+    /// The columns, and after them space for more.
     buffer: Buffer<T>,
 }
 

@@ -1,5 +1,6 @@
-//! Eigenvectors of a symmetric matrix, from faer's parts: reflections make it tridiagonal, divide
-//! and conquer solves that, and the reflections are then undone on blocks of vectors side by side.
+//! Eigenvectors of a symmetric matrix, built from faer's routines. Householder reflections make it
+//! tridiagonal, divide and conquer solves that, and the reflections are then undone on blocks of
+//! vectors in parallel.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::evd::tridiag::tridiag_in_place;
@@ -17,10 +18,11 @@ use super::workers::Workers;
 use crate::engine::Shaped;
 use crate::error::{Error, Result};
 
-/// The reflections that are applied as one, and the vectors that they are applied to at a go.
+/// The number of reflections in a block, and of vectors that a block is applied to at a time.
 const REFLECTIONS: usize = 32;
 const VECTORS: usize = 128;
-/// Above this size the first two parts, which cannot be interrupted, run where they can be abandoned.
+/// The first two steps cannot be interrupted. Above this size they run on a thread that can be
+/// abandoned.
 const LONG: usize = 768;
 
 /// The eigenvalues, ascending, and their vectors. Only the lower triangle is read.

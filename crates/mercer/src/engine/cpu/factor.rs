@@ -1,4 +1,4 @@
-//! Cholesky's factorization, and triangular solves.
+//! Cholesky factorization and triangular solves.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
@@ -9,7 +9,7 @@ use faer::linalg::triangular_solve::{
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Par};
 
-use super::algebra::STREAM;
+use super::algebra::MEMORY_COST;
 use super::dense::{Dense, grid};
 use super::workers::Workers;
 use crate::engine::{Op, Real, Shaped};
@@ -17,7 +17,8 @@ use crate::error::Result;
 
 /// The columns that one step of Cholesky eliminates.
 const PANEL: usize = 192;
-/// With up to this many rows left it takes half as many, since solving by them is then much of the work.
+/// With at most this many rows left, panels are half as wide, because the triangular solves are
+/// then much of the work.
 const SHORT: usize = 1536;
 
 /// Right-looking blocked Cholesky, so that it can be cancelled between blocks.
@@ -60,7 +61,7 @@ pub fn cholesky(workers: &Workers, matrix: &mut Dense<f64>) -> Result<bool> {
                 matmul(block, part, Accum::Add, a, whole, b.transpose(), whole, -1.0, Par::Seq);
             },
         )?;
-        // A quick factorization is part of some other stage.
+        // A small factorization is part of some other stage, and reports no progress of its own.
         if size > 2048 {
             workers.report("factorizing", 1.0 - (height / size as f64).powi(3))?;
         }
@@ -75,8 +76,9 @@ pub fn solve_triangular<T: Real>(
     b: &mut Dense<T>,
 ) -> Result<()> {
     let (triangle, size) = (lower.view(), b.rows());
-    let cost = (size * size) as f64 * (b.columns() as f64 + STREAM);
-    // A few columns are still cut in two, as one core cannot read a large triangle fast enough.
+    let cost = (size * size) as f64 * (b.columns() as f64 + MEMORY_COST);
+    // Even a few columns are split between two threads, because one core cannot read a large
+    // triangle fast enough.
     let least = if size > 1024 { b.columns().div_ceil(2).clamp(2, 32) } else { 32 };
     let width = (b.columns() / 8).clamp(least, 192);
     workers.for_each(cost, grid(b.view_mut(), size.max(1), width).into_iter(), |(_, _, block)| {

@@ -1,5 +1,6 @@
-//! The engine for processors: cache-sized tiles, a private thread pool, and vector code that is
-//! compiled for each instruction set and chosen at run time.
+//! The engine for CPUs: cache-sized tiles, a private thread pool, and vector code that is compiled
+//! for each instruction set and chosen at run time. Imports the engine's traits, and must not
+//! import `cuda` or `backend`.
 
 mod algebra;
 mod apply;
@@ -22,8 +23,8 @@ mod workers;
 
 use fearless_simd::Level;
 
-pub use self::nearest::{Answers, Best, Exact};
-pub use self::tile::DOUBTFUL;
+pub use self::nearest::{ExactDistance, NeighborHeap, NeighborLists};
+pub use self::tile::CANCELLATION_LIMIT;
 pub use self::workers::lock;
 
 use self::operator::Operator;
@@ -47,7 +48,7 @@ impl Cpu {
         &self.workers
     }
 
-    /// An engine for each instruction set that this processor has, from the widest down.
+    /// An engine for each instruction set that this CPU has, from the widest down.
     #[cfg(test)]
     pub fn at_every_level(context: &Context) -> Vec<Self> {
         let best = Level::new();
@@ -115,11 +116,11 @@ impl Engine for Cpu {
     fn side_by_side<R: Send + Sync>(
         &self,
         count: usize,
-        lanes: usize,
+        concurrency: usize,
         cost: f64,
         task: impl Fn(usize) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        self.workers.side_by_side(count, lanes, cost, task)
+        self.workers.side_by_side(count, concurrency, cost, task)
     }
 
     fn report(&self, stage: &'static str, fraction: f64) -> Result<()> {

@@ -9,17 +9,18 @@ use super::buffer::Buffer;
 use super::contract::{gather, scatter};
 use super::dense::Dense;
 use super::operator::Operator;
-use super::prefetch::Ahead;
+use super::prefetch::Prefetcher;
 use super::tall::{Scratch, Strips, Tall};
 use super::tile::TILE;
-use super::workers::Team;
+use super::workers::JobScope;
 use crate::engine::loss::{logistic_curvature, logistic_slopes, softmax};
 use crate::engine::{Normal, Real, RowLoss, Rows, Shaped, Summands, Sums};
 use crate::error::Result;
 use crate::kernel::dispatch;
 
-/// The partial sums of a product. Their number depends on the shape alone, so their order is fixed.
-const MOST_PARTS: usize = 64;
+/// The most partial sums of a product. Their number depends on the shape alone, so the result does
+/// not depend on the thread count.
+const MAX_PARTS: usize = 64;
 
 /// One evaluation of Kᵀ·g(K·V + b).
 struct Pass<'p, T> {
@@ -45,15 +46,15 @@ struct Part<'p> {
 }
 
 impl<T: Real> Pass<'_, T> {
-    fn sum(&self, team: &Team, scratch: &mut Scratch<T>, part: &mut Part) {
+    fn sum(&self, scope: &JobScope, scratch: &mut Scratch<T>, part: &mut Part) {
         let (level, source) = (self.cpu.level, self.strips.source());
-        let mut aheads = Vec::new();
+        let mut prefetchers = Vec::new();
         let mut partial = Buffer::<T>::scratch(part.product.len());
         let mut slopes = vec![[T::default(); TILE]; self.columns];
         let mut scores = vec![0.0; KEPT_BAND * self.b.len()];
         let (mut row_slopes, mut p) = (vec![0.0; self.columns], vec![0.0; self.columns.max(2)]);
         for start in part.rows.clone().step_by(self.strips.height) {
-            if team.is_cancelled() {
+            if scope.is_cancelled() {
                 return;
             }
             let (rows, tiles) = (self.strips.span(start), self.strips.read(start, scratch));
@@ -62,19 +63,19 @@ impl<T: Real> Pass<'_, T> {
                 let count = KEPT_BAND.min(rows.len() - top);
                 let scores = &mut scores[..count * self.b.len()];
                 scores.fill(0.0);
-                aheads.clear();
+                prefetchers.clear();
                 for (tile, values, width) in tiles.clone() {
                     let next = self.strips.upcoming(start + top + count, tile);
-                    let mut ahead = Ahead::over(next, self.b.len() + self.columns);
+                    let mut prefetcher = Prefetcher::over(next, self.b.len() + self.columns);
                     gather(
                         level,
                         &values[top..],
                         width,
                         self.operand.tile(tile),
                         scores,
-                        &mut ahead,
+                        &mut prefetcher,
                     );
-                    aheads.push(ahead);
+                    prefetchers.push(prefetcher);
                 }
                 for (i, scores) in scores.chunks_exact_mut(self.b.len()).enumerate() {
                     let row = start + top + i;
@@ -85,7 +86,8 @@ impl<T: Real> Pass<'_, T> {
                         part.record[at..at + p.len()].copy_from_slice(&p);
                     }
                     for (column, slope) in row_slopes.iter().enumerate() {
-                        // The last term rounds away what would make subnormal products, which are slow.
+                        // Adding and subtracting `small` rounds tiny values to 0. They would give
+                        // subnormal products, which are slow.
                         let small = T::nearest(T::TINY.wide().sqrt());
                         slopes[column][i] = T::nearest(factor * slope) + small - small;
                         part.totals[column] += slopes[column][i].wide();
@@ -93,11 +95,19 @@ impl<T: Real> Pass<'_, T> {
                 }
                 let partials = partial.as_chunks_mut().0.chunks_exact_mut(self.columns);
                 for ((tile, values, width), partial) in tiles.clone().zip(partials) {
-                    let ahead = &mut aheads[tile];
-                    scatter(level, &values[top..top + count], width, &slopes, 0, partial, ahead);
+                    let prefetcher = &mut prefetchers[tile];
+                    scatter(
+                        level,
+                        &values[top..top + count],
+                        width,
+                        &slopes,
+                        0,
+                        partial,
+                        prefetcher,
+                    );
                 }
             }
-            // Sums in `T` are kept as short as a tile's.
+            // Sums in `T` are moved to float64 after at most a tile's length of terms.
             if rows.end % TILE == 0 || rows.end == part.rows.end {
                 let pairs = part.product.iter_mut().zip(partial.iter_mut());
                 pairs.for_each(|(sum, value)| *sum += std::mem::take(value).wide());
@@ -150,21 +160,21 @@ impl Normal for Cpu {
     fn apply_normal<T: Real>(
         &self,
         k: &Tall<T>,
-        Summands { among, factors }: Summands<Dense<f64>>,
+        Summands { subset, factors }: Summands<Dense<f64>>,
         v: &Dense<f64>,
         b: &[f64],
         g: RowLoss<Dense<f64>>,
     ) -> Result<Sums<Dense<f64>>> {
         // Conjugate gradients ask for the Hessian of the same rows many times over.
-        let repeated = among.filter(|_| matches!(g, RowLoss::Curvature { .. }));
-        let sample = repeated.map(|among| k.sample(self, among)).transpose()?.flatten();
-        let strips = k.strips(among, usize::MAX).gathered(sample.as_deref());
+        let repeated = subset.filter(|_| matches!(g, RowLoss::Curvature { .. }));
+        let sample = repeated.map(|subset| k.sample(self, subset)).transpose()?.flatten();
+        let strips = k.strips(subset, usize::MAX).gathered(sample.as_deref());
         let fused = matches!(g, RowLoss::Curvature { probabilities: None });
         let (count, columns) = (strips.rows(), if fused { b.len() / 2 } else { b.len() });
         let mut probabilities = matches!(g, RowLoss::Logistic { record: true, .. })
             .then(|| Dense::zeros(columns.max(2), count))
             .transpose()?;
-        let step = count.div_ceil(MOST_PARTS).max(4 * TILE).next_multiple_of(TILE);
+        let step = count.div_ceil(MAX_PARTS).max(4 * TILE).next_multiple_of(TILE);
         let mut records = (probabilities.iter_mut())
             .flat_map(|all| all.values_mut().chunks_mut(step * columns.max(2)));
         let part = |first: usize| Part {
@@ -176,9 +186,11 @@ impl Normal for Cpu {
         };
         let mut parts: Vec<Part> = (0..count).step_by(step).map(part).collect();
         let pass = Pass { cpu: self, strips, factors, operand: Operand::new(v)?, b, g, columns };
-        self.workers.run(pass.strips.cost(b.len() + columns), |team| {
+        self.workers.run(pass.strips.cost(b.len() + columns), |scope| {
             let scratch = || pass.strips.scratch();
-            team.for_each(parts.iter_mut(), scratch, |scratch, part| pass.sum(team, scratch, part));
+            scope.for_each(parts.iter_mut(), scratch, |scratch, part| {
+                pass.sum(scope, scratch, part)
+            });
         })?;
         let total = |entry: &dyn Fn(&Part) -> f64| parts.iter().map(entry).sum();
         let product = Dense::from_fn(v.rows(), columns, |i, j| {
@@ -192,29 +204,31 @@ impl Normal for Cpu {
     fn sketch<T: Real>(
         &self,
         k: &Tall<T>,
-        Summands { among, factors }: Summands<Dense<f64>>,
+        Summands { subset, factors }: Summands<Dense<f64>>,
         leading: usize,
         buckets: usize,
         first: usize,
     ) -> Result<Dense<f64>> {
-        let strips = k.strips(among, leading);
+        let strips = k.strips(subset, leading);
         let mut out = Dense::zeros(leading, buckets)?;
         let runs = out.values_mut().chunks_exact_mut(strips.height * leading).enumerate();
-        let fill = |team: &Team, scratch: &mut Scratch<T>, (run, out): (usize, &mut [f64])| {
+        let fill = |scope: &JobScope, scratch: &mut Scratch<T>, (run, out): (usize, &mut [f64])| {
             let tops = (run * strips.height..strips.rows()).step_by(buckets);
-            for top in tops.take_while(|_| !team.is_cancelled()) {
+            for top in tops.take_while(|_| !scope.is_cancelled()) {
                 for (tile, values) in strips.read(top, scratch).enumerate() {
                     let rows = out.chunks_exact_mut(leading).zip(values).zip(strips.span(top));
                     for ((bucket, values), row) in rows {
                         let factor = factors.map_or(1.0, |factors| factors.values()[row]);
                         let pairs = bucket[tile * TILE..].iter_mut().zip(values);
-                        dispatch!(self.level, _ => pairs.for_each(|(sum, value)| *sum += factor * value.wide()));
+                        dispatch!(self.level, _ => {
+                            pairs.for_each(|(sum, value)| *sum += factor * value.wide());
+                        });
                     }
                 }
             }
         };
-        self.workers.run(strips.cost(4), |team| {
-            team.for_each(runs, || strips.scratch(), |scratch, run| fill(team, scratch, run));
+        self.workers.run(strips.cost(4), |scope| {
+            scope.for_each(runs, || strips.scratch(), |scratch, run| fill(scope, scratch, run));
         })?;
         out.values_mut().rotate_right(first * leading);
         Ok(out)

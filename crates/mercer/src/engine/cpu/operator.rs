@@ -1,10 +1,10 @@
-//! K(·, Z): the tiles that can be computed, and those that are kept.
+//! K(·, Z): computes its tiles, and caches some of them.
 
 use super::Cpu;
-use super::algebra::{STREAM, precision_cost};
+use super::algebra::{MEMORY_COST, precision_cost};
 use super::buffer::Buffer;
 use super::dense::Dense;
-use super::tile::{Source, TILE};
+use super::tile::{TILE, TileSource};
 use crate::engine::{Cost, Real, Rows};
 use crate::error::Result;
 use crate::kernel::Formula;
@@ -12,11 +12,12 @@ use crate::kernel::Formula;
 const AREA: usize = TILE * TILE;
 /// The tiles that are filled together.
 const RUN: usize = 6;
-/// The bytes of a matrix that stays in cache, and so is quicker read than even cheap tiles are computed.
+/// A matrix of up to this many bytes stays in the CPU's cache. Reading it is then faster than
+/// computing even cheap tiles.
 const CACHED: usize = 16 << 20;
 
 pub struct Operator<'a, T> {
-    pub source: Source<'a, T>,
+    pub source: TileSource<'a, T>,
     pub cost: Cost,
     /// The first tiles of the lower triangle of K(Z, Z), row after row.
     kept: Buffer<T>,
@@ -25,21 +26,21 @@ pub struct Operator<'a, T> {
 impl<'a, T: Real> Operator<'a, T> {
     pub fn cost(formula: &Formula, z: &Rows) -> Cost {
         let (entry, kept_entry) =
-            (Source::<T>::entry_cost(formula, z), STREAM * precision_cost::<T>());
+            (TileSource::<T>::entry_cost(formula, z), MEMORY_COST * precision_cost::<T>());
         // A tile must be written once, in fresh pages, before reading it saves anything.
-        let pays = !formula.is_precomputed() && entry > 4.0 * kept_entry;
-        let tiles = if pays { triangle(z.len().div_ceil(TILE)) } else { 0 };
+        let saves_time = !formula.is_precomputed() && entry > 4.0 * kept_entry;
+        let tiles = if saves_time { triangle(z.len().div_ceil(TILE)) } else { 0 };
         Cost {
             entry,
             kept_entry,
-            bytes: Source::<T>::bytes(formula, z),
+            bytes: TileSource::<T>::bytes(formula, z),
             keepable_bytes: tiles.saturating_mul(AREA * size_of::<T>()),
         }
     }
 
     pub fn new(cpu: &Cpu, formula: &Formula, z: Rows<'a>) -> Result<Self> {
         let cost = Self::cost(formula, &z);
-        Ok(Self { source: Source::new(cpu, formula, z)?, cost, kept: Buffer::scratch(0) })
+        Ok(Self { source: TileSource::new(cpu, formula, z)?, cost, kept: Buffer::scratch(0) })
     }
 
     pub fn keep(&mut self, cpu: &Cpu, bytes: usize) -> Result<()> {
@@ -60,8 +61,8 @@ impl<'a, T: Real> Operator<'a, T> {
             }
             work.push((i, first, run));
         }
-        cpu.workers.run((tiles * AREA) as f64 * self.cost.entry, |team| {
-            team.for_each(
+        cpu.workers.run((tiles * AREA) as f64 * self.cost.entry, |scope| {
+            scope.for_each(
                 work.into_iter(),
                 || source.band(source.height()),
                 |band, (i, first, run)| {
@@ -90,13 +91,13 @@ impl<'a, T: Real> Operator<'a, T> {
         let mut out = Dense::zeros(length, x.len())?;
         let height = source.height_for(x.len(), cpu.workers.threads());
         let work = out.values_mut().chunks_mut((height * length).max(1)).enumerate();
-        cpu.workers.run((length * x.len()) as f64 * (self.cost.entry + STREAM), |team| {
-            team.for_each(
+        cpu.workers.run((length * x.len()) as f64 * (self.cost.entry + MEMORY_COST), |scope| {
+            scope.for_each(
                 work,
                 || source.band(height),
                 |band, (index, out)| {
                     source.load(band, x, index * height..x.len().min((index + 1) * height));
-                    for tile in (0..source.tiles()).take_while(|_| !team.is_cancelled()) {
+                    for tile in (0..source.tiles()).take_while(|_| !scope.is_cancelled()) {
                         let span = source.span(tile);
                         let values = source.evaluate(band, x, tile).chunks_exact(TILE);
                         for (column, values) in out.chunks_exact_mut(length).zip(values) {

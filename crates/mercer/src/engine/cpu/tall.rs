@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
 
 use super::Cpu;
-use super::algebra::{STREAM, precision_cost};
+use super::algebra::{MEMORY_COST, precision_cost};
 use super::buffer::Buffer;
 use super::operator::Operator;
-use super::tile::{Band, Source, TILE};
+use super::tile::{Band, TILE, TileSource};
 use super::workers::lock;
 use crate::engine::{Real, Rows};
 use crate::error::Result;
@@ -17,29 +17,30 @@ pub struct Tall<'a, T> {
     x: Rows<'a>,
     /// The first strips.
     kept: Buffer<T>,
-    /// The values that there is room for beside those.
-    room: usize,
+    /// How many more values there is memory for.
+    capacity: usize,
     sample: Mutex<Sample<T>>,
 }
 
-/// The strips of some rows that are read again and again. Gathered once, they can be fetched ahead.
+/// A contiguous copy of the strips of rows that are read many times, so that they can be
+/// prefetched.
 pub struct Sample<T> {
-    among: Vec<usize>,
+    subset: Vec<usize>,
     values: Buffer<T>,
 }
 
 /// The strips of some rows of X, against the first tiles of Z.
 pub struct Strips<'s, T> {
     tall: &'s Tall<'s, T>,
-    among: Option<&'s [usize]>,
+    subset: Option<&'s [usize]>,
     x: Rows<'s>,
-    /// Those of the strips that lie ready.
+    /// The strips that are already computed.
     ready: &'s [T],
     pub tiles: usize,
     pub height: usize,
 }
 
-/// One thread's room for a strip that does not lie ready.
+/// One thread's space for a strip that must be computed.
 pub struct Scratch<T> {
     band: Band<T>,
     strip: Buffer<T>,
@@ -47,43 +48,44 @@ pub struct Scratch<T> {
 
 impl<'a, T: Real> Tall<'a, T> {
     pub fn new(cpu: &Cpu, k: Operator<'a, T>, x: Rows<'a>, bytes: usize) -> Result<Self> {
-        let room = if k.cost.keepable_bytes > 0 { bytes / size_of::<T>() } else { 0 };
-        let sample = Mutex::new(Sample { among: Vec::new(), values: Buffer::scratch(0) });
-        let tall = Self { k, x, kept: Buffer::scratch(0), room, sample };
+        let capacity = if k.cost.keepable_bytes > 0 { bytes / size_of::<T>() } else { 0 };
+        let sample = Mutex::new(Sample { subset: Vec::new(), values: Buffer::scratch(0) });
+        let tall = Self { k, x, kept: Buffer::scratch(0), capacity, sample };
         let all = tall.strips(None, usize::MAX);
-        let mut kept = Buffer::zeroed(all.values().min(room / all.area() * all.area()))?;
+        let mut kept = Buffer::zeroed(all.values().min(capacity / all.area() * all.area()))?;
         all.write(cpu, tall.k.cost.entry, &mut kept)?;
-        Ok(Self { room: room - kept.len(), kept, ..tall })
+        Ok(Self { capacity: capacity - kept.len(), kept, ..tall })
     }
 
-    /// The strips of the rows `among` X, against at least the `leading` rows of Z.
-    pub fn strips<'s>(&'s self, among: Option<&'s [usize]>, leading: usize) -> Strips<'s, T> {
+    /// The strips of the rows of X in `subset`, against at least the `leading` rows of Z.
+    pub fn strips<'s>(&'s self, subset: Option<&'s [usize]>, leading: usize) -> Strips<'s, T> {
         let source = &self.k.source;
         let tiles = source.tiles().min(leading.div_ceil(TILE));
         Strips {
             tall: self,
-            among,
-            x: among.map_or_else(|| self.x.clone(), |rows| self.x.select(rows.iter().copied())),
-            ready: if among.is_none() && tiles == source.tiles() { &self.kept } else { &[] },
+            subset,
+            x: subset.map_or_else(|| self.x.clone(), |rows| self.x.select(rows.iter().copied())),
+            ready: if subset.is_none() && tiles == source.tiles() { &self.kept } else { &[] },
             tiles,
             height: source.height(),
         }
     }
 
-    /// These rows' strips, gathered, if there is room.
-    pub fn sample(&self, cpu: &Cpu, among: &[usize]) -> Result<Option<MutexGuard<'_, Sample<T>>>> {
-        let (strips, mut sample) = (self.strips(Some(among), usize::MAX), lock(&self.sample));
-        if strips.values() > self.room.min(self.kept.len()) {
+    /// A contiguous copy of these rows' strips, if there is memory for it.
+    pub fn sample(&self, cpu: &Cpu, subset: &[usize]) -> Result<Option<MutexGuard<'_, Sample<T>>>> {
+        let (strips, mut sample) = (self.strips(Some(subset), usize::MAX), lock(&self.sample));
+        if strips.values() > self.capacity.min(self.kept.len()) {
             return Ok(None);
         }
-        if sample.among != among {
-            // Pages cost nothing until they are touched, and are dear to touch for the first time.
+        if sample.subset != subset {
+            // The buffer is allocated once, at full size: untouched pages cost nothing, and
+            // touching a page for the first time is slow.
             if sample.values.is_empty() {
-                sample.values = Buffer::zeroed(self.room.min(self.kept.len()))?;
+                sample.values = Buffer::zeroed(self.capacity.min(self.kept.len()))?;
             }
-            sample.among.clear();
-            strips.write(cpu, STREAM, &mut sample.values[..strips.values()])?;
-            sample.among.extend(among);
+            sample.subset.clear();
+            strips.write(cpu, MEMORY_COST, &mut sample.values[..strips.values()])?;
+            sample.subset.extend(subset);
         }
         Ok(Some(sample))
     }
@@ -95,7 +97,7 @@ impl<'s, T: Real> Strips<'s, T> {
         Self { ready: sample.map_or(self.ready, |sample| &sample.values), ..self }
     }
 
-    pub fn source(&self) -> &Source<'_, T> {
+    pub fn source(&self) -> &TileSource<'_, T> {
         &self.tall.k.source
     }
 
@@ -105,7 +107,7 @@ impl<'s, T: Real> Strips<'s, T> {
 
     /// The position in all of X of one of the rows.
     pub fn position(&self, row: usize) -> usize {
-        self.among.map_or(row, |among| among[row])
+        self.subset.map_or(row, |subset| subset[row])
     }
 
     /// The rows of the strip that begins at `top`.
@@ -140,7 +142,8 @@ impl<'s, T: Real> Strips<'s, T> {
         values.as_chunks().0.chunks_exact(self.height)
     }
 
-    /// One tile's values from a row on, if they lie ready, to be fetched before they are read.
+    /// One tile's values from a row on, for prefetching. It is empty unless they are already
+    /// computed.
     pub fn upcoming(&self, row: usize, tile: usize) -> &[T] {
         let within = (tile * self.height + row % self.height) * TILE;
         self.ready.get(row / self.height * self.area() + within..).unwrap_or_default()
@@ -156,8 +159,8 @@ impl<'s, T: Real> Strips<'s, T> {
 
     /// Writes as many of the strips as `out` holds, at about `cost` for each value.
     fn write(&self, cpu: &Cpu, cost: f64, out: &mut [T]) -> Result<()> {
-        cpu.workers.run(out.len() as f64 * cost, |team| {
-            team.for_each(
+        cpu.workers.run(out.len() as f64 * cost, |scope| {
+            scope.for_each(
                 out.chunks_exact_mut(self.area()).enumerate(),
                 || self.source().band(self.height),
                 |band, (strip, out)| self.fill(strip * self.height, band, out),
@@ -165,7 +168,7 @@ impl<'s, T: Real> Strips<'s, T> {
         })
     }
 
-    /// Writes a strip, from the kept rows if they include its own.
+    /// Writes a strip, from the cached rows if they include its own.
     fn fill(&self, top: usize, band: &mut Band<T>, out: &mut [T]) {
         let (rows, source, height) = (self.span(top), self.source(), self.height);
         let kept = self.tall.kept.as_chunks::<TILE>().0;

@@ -1,11 +1,11 @@
-//! Products of a large matrix with a few columns. They are bound by memory, so the large one is
-//! read once, in long runs that the processor can fetch ahead, and is never repacked.
+//! Products of a large matrix with a few columns. Memory bandwidth limits them, so the large matrix
+//! is read once, in long runs that the CPU can prefetch, and is never repacked.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::Cpu;
-use super::algebra::STREAM;
+use super::algebra::MEMORY_COST;
 use super::dense::Dense;
 use crate::engine::{Op, Real, Shaped};
 use crate::error::Result;
@@ -13,16 +13,17 @@ use crate::kernel::dispatch;
 
 /// The columns of A that are read side by side.
 const STREAMS: usize = 8;
-/// The rows of a run: long, yet with the thin matrix's share of them still in cache. It is no
-/// multiple of a page, so that runs laid end to end fall in different cache sets.
+/// The rows in a run. It is long, but the thin matrix's part still fits in cache. It is not a
+/// multiple of a page, so that consecutive runs fall in different cache sets.
 const RUN: usize = 4096 + 64;
 
-pub fn suits<T: Real>(a: &Op<Dense<T>>, b: &Dense<T>) -> bool {
+pub fn is_suitable<T: Real>(a: &Op<Dense<T>>, b: &Dense<T>) -> bool {
     let (Op::Plain(a) | Op::Transposed(a)) = a;
     (2..=16).contains(&b.columns()) && a.rows() >= RUN && a.columns() >= 16 * STREAMS
 }
 
-/// Up to [`STREAMS`] columns from `first` on, over a run of rows. The last stands in for any missing.
+/// Up to [`STREAMS`] columns from `first` on, over a run of rows. The last stands in for any
+/// missing.
 fn streams<T: Real>(a: &Dense<T>, first: usize, top: usize) -> [&[T]; STREAMS] {
     std::array::from_fn(|at| {
         &a.column((first + at).min(a.columns() - 1))[top..a.rows().min(top + RUN)]
@@ -38,22 +39,27 @@ pub fn add_product<T: Real>(
 ) -> Result<()> {
     assert_eq!((out.rows(), out.columns(), b.rows()), (a.shape().0, b.columns(), a.shape().1));
     let (cost, targets) =
-        ((out.rows() * b.rows()) as f64 * (b.columns() as f64 + STREAM), b.columns());
+        ((out.rows() * b.rows()) as f64 * (b.columns() as f64 + MEMORY_COST), b.columns());
     let height = if let Op::Plain(_) = a { RUN } else { 16 * STREAMS };
     let mut sums = vec![T::default(); out.rows().next_multiple_of(height) * targets];
-    cpu.workers.for_each(cost, sums.chunks_exact_mut(height * targets).enumerate(), |(part, sums)| match a {
+    let parts = sums.chunks_exact_mut(height * targets).enumerate();
+    cpu.workers.for_each(cost, parts, |(part, sums)| match a {
         Op::Plain(a) => {
             for first in (0..a.columns()).step_by(STREAMS) {
-                let weights = |t: usize| std::array::from_fn(|at| b.column(t).get(first + at).copied().unwrap_or_default());
-                let weights: Vec<[T; STREAMS]> = (0..targets).map(weights).collect();
-                dispatch!(cpu.level, simd => mix(simd, streams(a, first, part * RUN), &weights, sums));
+                let weight =
+                    |t: usize, at: usize| b.column(t).get(first + at).copied().unwrap_or_default();
+                let weights: Vec<[T; STREAMS]> =
+                    (0..targets).map(|t| std::array::from_fn(|at: usize| weight(t, at))).collect();
+                let streams = streams(a, first, part * RUN);
+                dispatch!(cpu.level, simd => mix(simd, streams, &weights, sums));
             }
         }
         Op::Transposed(a) => {
             for top in (0..a.rows()).step_by(RUN) {
                 for first in (0..height.min(a.columns() - part * height)).step_by(STREAMS) {
-                    let streams = streams(a, part * height + first, top);
-                    dispatch!(cpu.level, simd => dots(simd, streams, b, top, &mut sums[first..], height));
+                    let (streams, sums) =
+                        (streams(a, part * height + first, top), &mut sums[first..]);
+                    dispatch!(cpu.level, simd => dots(simd, streams, b, top, sums, height));
                 }
             }
         }

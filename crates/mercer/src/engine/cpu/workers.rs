@@ -14,9 +14,10 @@ use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use crate::context::{Context, Observer, Progress};
 use crate::error::{Error, Result};
 
-/// Multiply-adds that take about as long as waking the pool twice over.
-const WORTH_WAKING: f64 = 6e6;
-const POLL: Duration = Duration::from_millis(100);
+/// Smaller jobs stay on the calling thread. This many multiply-adds take about twice as long as
+/// waking the pool.
+const MIN_PARALLEL_COST: f64 = 6e6;
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// More threads than any machine has cores, and few enough that the system will grant them.
 const MAX_THREADS: usize = 1024;
 
@@ -30,7 +31,7 @@ pub struct Workers {
 }
 
 /// One job's access to the threads.
-pub struct Team<'a> {
+pub struct JobScope<'a> {
     threads: usize,
     cancelled: &'a AtomicBool,
     done: AtomicUsize,
@@ -53,50 +54,51 @@ impl Workers {
     }
 
     /// Runs a job of about `cost` multiply-adds. It fails if the job was cancelled part way.
-    pub fn run(&self, cost: f64, job: impl FnOnce(&Team) + Send) -> Result<()> {
+    pub fn run(&self, cost: f64, job: impl FnOnce(&JobScope) + Send) -> Result<()> {
         let mut job = Some(job);
-        self.run_dyn(cost, &mut |team| {
+        self.run_dyn(cost, &mut |scope| {
             if let Some(job) = job.take() {
-                job(team);
+                job(scope);
             }
         })
     }
 
     /// The body of [`run`](Self::run). It is not generic, so that the code for the thread pool and
     /// the channel is compiled once, and not for every job.
-    fn run_dyn(&self, cost: f64, job: &mut (dyn FnMut(&Team) + Send)) -> Result<()> {
-        let small = cost < WORTH_WAKING;
-        let team = Team {
+    fn run_dyn(&self, cost: f64, job: &mut (dyn FnMut(&JobScope) + Send)) -> Result<()> {
+        let small = cost < MIN_PARALLEL_COST;
+        let scope = JobScope {
             threads: if small { 1 } else { self.threads },
             cancelled: &self.cancelled,
             done: AtomicUsize::new(0),
             total: AtomicUsize::new(1),
         };
         if small {
-            job(&team);
+            job(&scope);
             return Ok(());
         }
         if self.is_owner() {
-            pool(self.threads)?.in_place_scope(|scope| {
+            pool(self.threads)?.in_place_scope(|pool_scope| {
                 // The channel carries nothing: it closes when the job returns or panics.
-                let (team, (running, receiver)) = (&team, mpsc::channel::<()>());
-                scope.spawn(move |_| {
-                    job(team);
+                let (scope, (running, receiver)) = (&scope, mpsc::channel::<()>());
+                pool_scope.spawn(move |_| {
+                    job(scope);
                     drop(running);
                 });
-                while receiver.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
-                    self.poll(team.fraction());
+                while receiver.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                    self.poll(scope.fraction());
                 }
             });
-            self.poll(team.fraction());
+            self.poll(scope.fraction());
         } else {
             // This is already a task on the pool, whose idle workers steal parts of the job.
-            job(&team);
+            job(&scope);
         }
-        if team.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+        if scope.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
     }
 
-    /// Runs a job that cannot look for cancellation. If that comes, the job is left to end alone.
+    /// Runs a job that cannot check for cancellation. If the observer cancels, the job is left to
+    /// finish on its own thread.
     pub fn run_detached<R: Send + 'static>(
         &self,
         job: impl FnOnce() -> R + Send + 'static,
@@ -109,7 +111,7 @@ impl Workers {
             .spawn(move || drop(sender.send(job())))
             .map_err(|error| failed(&error))?;
         while !self.cancelled.load(Relaxed) {
-            match receiver.recv_timeout(POLL) {
+            match receiver.recv_timeout(POLL_INTERVAL) {
                 Err(RecvTimeoutError::Timeout) => self.poll(0.0),
                 finished => return finished.map_err(|error| failed(&error)),
             }
@@ -124,13 +126,13 @@ impl Workers {
         items: impl ExactSizeIterator<Item = I> + Send,
         task: impl Fn(I) + Sync,
     ) -> Result<()> {
-        self.run(cost, |team| team.for_each(items, || (), |(), item| task(item)))
+        self.run(cost, |scope| scope.for_each(items, || (), |(), item| task(item)))
     }
 
     pub fn side_by_side<R: Send + Sync>(
         &self,
         count: usize,
-        lanes: usize,
+        concurrency: usize,
         cost: f64,
         task: impl Fn(usize) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
@@ -138,9 +140,9 @@ impl Workers {
             return task(0).map(|result| vec![result]);
         }
         let results: Vec<OnceLock<Result<R>>> = (0..count).map(|_| OnceLock::new()).collect();
-        self.run(cost, |team| {
-            team.in_lanes(
-                lanes,
+        self.run(cost, |scope| {
+            scope.for_each_limited(
+                concurrency,
                 results.iter().enumerate(),
                 || (),
                 |(), (index, slot)| drop(slot.set(task(index))),
@@ -206,13 +208,13 @@ impl Workers {
     }
 }
 
-impl Team<'_> {
+impl JobScope<'_> {
     pub fn is_cancelled(&self) -> bool {
         self.cancelled.load(Relaxed)
     }
 
     /// Declares the job to have `total` steps, for [`advance`](Self::advance) to count.
-    pub fn expect(&self, total: usize) {
+    pub fn set_total(&self, total: usize) {
         self.done.store(0, Relaxed);
         self.total.store(total.max(1), Relaxed);
     }
@@ -242,24 +244,24 @@ impl Team<'_> {
         scratch: impl Fn() -> S + Sync,
         task: impl Fn(&mut S, I) + Sync,
     ) {
-        self.in_lanes(self.threads, items, scratch, task);
+        self.for_each_limited(self.threads, items, scratch, task);
     }
 
-    fn in_lanes<I: Send, S>(
+    fn for_each_limited<I: Send, S>(
         &self,
-        lanes: usize,
+        concurrency: usize,
         items: impl ExactSizeIterator<Item = I> + Send,
         scratch: impl Fn() -> S + Sync,
         task: impl Fn(&mut S, I) + Sync,
     ) {
-        let threads = self.threads.min(lanes).min(items.len());
-        self.expect(items.len());
+        let threads = self.threads.min(concurrency).min(items.len());
+        self.set_total(items.len());
         let items = Mutex::new(items);
         let next = || if self.is_cancelled() { None } else { lock(&items).next() };
         self.on_threads(threads, &|| {
-            let mut own = None;
+            let mut state = None;
             while let Some(item) = next() {
-                task(own.get_or_insert_with(&scratch), item);
+                task(state.get_or_insert_with(&scratch), item);
                 self.advance();
             }
         });
@@ -286,11 +288,11 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn pool(threads: usize) -> Result<Arc<ThreadPool>> {
     static POOLS: Mutex<Vec<(u32, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
     let process = std::process::id();
-    let suits = |(owner, pool): &&(u32, Arc<ThreadPool>)| {
+    let is_match = |(owner, pool): &&(u32, Arc<ThreadPool>)| {
         *owner == process && pool.current_num_threads() == threads
     };
     let mut pools = lock(&POOLS);
-    if let Some((_, pool)) = pools.iter().find(suits) {
+    if let Some((_, pool)) = pools.iter().find(is_match) {
         return Ok(Arc::clone(pool));
     }
     let pool = ThreadPoolBuilder::new()

@@ -16,9 +16,9 @@ use crate::context::{Context, Gpu};
 use crate::error::Result;
 
 impl Context {
-    /// Computes on the NVIDIA GPU with this number, counted from 0. The default memory limit becomes
-    /// half of that GPU's memory. It fails with [`Error::Device`](crate::Error::Device) if the
-    /// driver, one of NVIDIA's libraries or the GPU is missing.
+    /// Computes on the NVIDIA GPU with this number, counted from 0. The default memory limit
+    /// becomes half of that GPU's memory. It fails with [`Error::Device`](crate::Error::Device) if
+    /// the driver, one of NVIDIA's libraries or the GPU is missing.
     pub fn cuda(mut self, number: usize) -> Result<Self> {
         self.gpu = Some(Gpu { number, memory: CudaDevice::open(number)?.memory });
         Ok(self)

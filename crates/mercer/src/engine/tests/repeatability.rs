@@ -1,4 +1,4 @@
-//! The same bits whatever the threads, the kept tiles or the batch.
+//! The same bits whatever the threads, the cached tiles or the batch.
 
 use std::sync::Arc;
 

@@ -39,7 +39,7 @@ fn check<T: Real>(size: usize, features: usize, groups: usize, goal: f64) {
             WorkingSet { variables: variables.clone(), slopes, gap: goal, steps: 100_000 };
         let (mut fitted, active) = (vec![0.0; n], Vec::from_iter(0..n));
         let steps =
-            cpu.round(&mut cpu.session(&cache, &[0]), &mut set, &active, &mut fitted).unwrap();
+            cpu.round(&mut cpu.subproblem(&cache, &[0]), &mut set, &active, &mut fitted).unwrap();
         assert!(steps < set.steps, "{case}");
 
         let mut beta = vec![0.0; n];

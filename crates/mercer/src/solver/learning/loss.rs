@@ -124,7 +124,7 @@ impl Batch {
         };
         let coefficients = times_gram(engine, &root, &engine.upload(&self.targets)?)?;
         let residuals = engine.download(&blocks.solve(engine, engine.convert(&coefficients)?)?)?;
-        let error = self.weighed(&residuals).dot(&residuals);
+        let error = self.weighted(&residuals).dot(&residuals);
         let fit = Fit { error, profile, alpha, kernel, root, blocks, coefficients, residuals };
         Ok(error.is_finite().then_some(fit))
     }
@@ -132,24 +132,29 @@ impl Batch {
     /// The gradient at a fit whose error is not 0.
     pub fn gradient<E: Engine>(&self, engine: &E, fit: Fit<E>) -> Result<Gradient> {
         let (n, r, a) = (self.weights.len(), &fit.residuals, &fit.coefficients);
-        let u = fit.blocks.solve(engine, engine.upload(&self.weighed(r))?)?;
+        let u = fit.blocks.solve(engine, engine.upload(&self.weighted(r))?)?;
         let (image, u) = (times_gram(engine, &fit.root, &u)?, engine.download(&u)?);
         let b = |i: usize, j: usize| u[i].iter().zip(&r[j]).map(|(u, r)| u * r).sum::<f64>();
         // dK is symmetric, so the lower triangle of the symmetric part of CBC − Cuaᵀ is enough.
-        let (mut inverse, mut pull) =
+        let (mut inverse, mut kernel_gradient) =
             (engine.upload(&gram(engine, &fit.root)?)?, engine.zeros(n, n)?);
         if self.groups.is_some() {
             let b = self.within_groups(&Array::from_fn(n, n, |i, j| (b(i, j) + b(j, i)) / 2.0));
             let right = engine.product(Op::Plain(&engine.upload(&b)?), Op::Plain(&inverse))?;
-            engine.add_product(&mut pull, 1.0, Op::Plain(&inverse), Op::Plain(&right))?;
+            engine.add_product(
+                &mut kernel_gradient,
+                1.0,
+                Op::Plain(&inverse),
+                Op::Plain(&right),
+            )?;
         } else {
             engine.scale_columns(&mut inverse, &Vec::from_iter((0..n).map(|i| b(i, i).sqrt())))?;
-            engine.add_gram(&mut pull, Op::Transposed(&inverse))?;
+            engine.add_gram(&mut kernel_gradient, Op::Transposed(&inverse))?;
         }
-        engine.add_product(&mut pull, -0.5, Op::Plain(&image), Op::Transposed(a))?;
-        engine.add_product(&mut pull, -0.5, Op::Plain(a), Op::Transposed(&image))?;
+        engine.add_product(&mut kernel_gradient, -0.5, Op::Plain(&image), Op::Transposed(a))?;
+        engine.add_product(&mut kernel_gradient, -0.5, Op::Plain(a), Op::Transposed(&image))?;
 
-        let (mut laplacian, mut degrees) = (engine.download(&pull)?, vec![0.0; n]);
+        let (mut laplacian, mut degrees) = (engine.download(&kernel_gradient)?, vec![0.0; n]);
         let (mut gamma, mut alpha) = (0.0, 0.0);
         for i in 0..n {
             alpha += 2.0 * laplacian[i][i] * fit.alpha / (self.weights[i] * fit.error);
@@ -169,7 +174,12 @@ impl Batch {
 
     /// The derivatives of ln L in the E of Z ↦ Z(I + E), which are 2ZᵀΛZ for the Laplacian Λ: all
     /// of them, or the diagonal as one column.
-    pub fn in_map<E: Engine>(&self, engine: &E, gradient: &Gradient, full: bool) -> Result<Array> {
+    pub fn map_gradient<E: Engine>(
+        &self,
+        engine: &E,
+        gradient: &Gradient,
+        full: bool,
+    ) -> Result<Array> {
         let (rows, features) = (Rows::all(&self.rows), self.rows.columns());
         let left =
             engine.download(&engine.accumulate(&rows, &engine.upload(&gradient.laplacian)?)?)?;
@@ -185,7 +195,7 @@ impl Batch {
         Ok(diagonal.into())
     }
 
-    fn weighed(&self, values: &Array) -> Array {
+    fn weighted(&self, values: &Array) -> Array {
         Array::from_fn(values.rows(), values.columns(), |i, j| self.weights[i] * values[i][j])
     }
 

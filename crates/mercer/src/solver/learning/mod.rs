@@ -1,8 +1,8 @@
 //! Learns a radial kernel's γ, its length scales or metric, and ridge's α, by Adam on the
 //! closed-form leave-one-out error of small batches.
 //!
-//! A random batch is much sparser than the data, and so favors too smooth a kernel. A batch of a
-//! few whole neighborhoods is as dense as the data, and corrects that.
+//! A random batch is much sparser than the data, and so favors a kernel that is too smooth. A batch
+//! made of a few whole neighborhoods is as dense as the data, and corrects that.
 
 mod loss;
 #[cfg(test)]
@@ -21,12 +21,12 @@ use crate::engine::{Engine, Rows};
 use crate::error::Result;
 use crate::kernel::{Kernel, Profile, Smoothness};
 
-/// The neighborhoods in a batch of them.
+/// The number of neighborhoods in a local batch.
 const NEIGHBORHOODS: usize = 4;
 /// The steps after which neighborhoods are found again, in the metric learned so far.
-const REFRESH: usize = 10;
-/// An α at which the model is all but constant.
-const MOST_ALPHA: f64 = 1e4;
+const REFRESH_STEPS: usize = 10;
+/// An α at which the model is almost constant.
+const MAX_ALPHA: f64 = 1e4;
 
 /// A kernel, the map of the features that it is applied after, and α.
 #[derive(Clone, Debug)]
@@ -58,9 +58,9 @@ impl Setting {
         }
     }
 
-    /// The least γ‖x − z‖² of a typical pair. A wider kernel fits much the same functions, but
-    /// its values crowd so near 1 that they lose their digits.
-    fn least_reach(&self) -> f64 {
+    /// The smallest γ‖x − z‖² allowed for a typical pair. A wider kernel fits much the same
+    /// functions, but its values are so close to 1 that they lose their digits.
+    fn min_scaled_distance(&self) -> f64 {
         match self.smoothness {
             Some(Smoothness::Half) => 0.02,
             Some(Smoothness::ThreeHalves | Smoothness::FiveHalves) | None => 0.003,
@@ -92,7 +92,7 @@ impl TrainingRows<'_> {
     /// The memory that learning takes, beside the rows.
     pub fn bytes((rows, batch): (usize, usize), features: usize, outputs: usize) -> f64 {
         let step = batch as f64 * (8 * batch + 6 * features + 8 * outputs) as f64;
-        8.0 * (step + rows as f64 * (2 * NEIGHBORHOODS * REFRESH + outputs) as f64)
+        8.0 * (step + rows as f64 * (2 * NEIGHBORHOODS * REFRESH_STEPS + outputs) as f64)
     }
 
     /// The setting with the best γ and α of a coarse grid, from which descent may start.
@@ -107,10 +107,10 @@ impl TrainingRows<'_> {
         let batch = self.batch(engine, &setting, &rows[0])?;
         let typical = batch.typical_distance().unwrap_or(1.0);
         let mut best = (f64::INFINITY, 0.5 / typical, 1.0);
-        for (reach, alpha) in
+        for (scaled_distance, alpha) in
             [(0.5, 1.0), (0.5, 0.02), (0.03, 0.1), (0.03, 1e-4), (8.0, 0.05), (128.0, 0.05)]
         {
-            setting.gamma = reach / typical;
+            setting.gamma = scaled_distance / typical;
             let alpha = self.least_alpha.max(alpha);
             if let Some(fit) = batch.fit(engine, setting.profile()?, alpha)?
                 && fit.error < best.0
@@ -133,15 +133,16 @@ impl TrainingRows<'_> {
         let (mut scalars, mut map, mut batches) = (Adam::default(), Adam::default(), Vec::new());
         for step in 0..steps {
             engine.check_in()?;
-            if step % REFRESH == 0 {
-                batches = self.draw(engine, &setting, local, REFRESH, &mut random)?;
+            if step % REFRESH_STEPS == 0 {
+                batches = self.draw(engine, &setting, local, REFRESH_STEPS, &mut random)?;
             }
-            let batch = self.batch(engine, &setting, &batches[step % REFRESH])?;
+            let batch = self.batch(engine, &setting, &batches[step % REFRESH_STEPS])?;
             let Some(fit) = batch.fit(engine, setting.profile()?, setting.alpha)? else {
-                setting.alpha = (10.0 * setting.alpha).min(MOST_ALPHA);
+                setting.alpha = (10.0 * setting.alpha).min(MAX_ALPHA);
                 continue;
             };
-            // The targets vary by about 1, so in this batch they are constant.
+            // The targets are scaled to vary by about 1, so such an error means that they are
+            // constant in this batch.
             if fit.error < 1e-20 {
                 continue;
             }
@@ -149,41 +150,43 @@ impl TrainingRows<'_> {
             if !(gradient.gamma + gradient.alpha).is_finite() {
                 continue;
             }
-            // Level for half of the steps, and then falling to 0, which averages out the batches.
-            let pace = (2.0 * (1.0 - step as f64 / steps as f64)).min(1.0);
-            let rise = scalars.direction(&[gradient.gamma, gradient.alpha], 1);
-            let widest =
-                batch.typical_distance().map_or(0.0, |typical| setting.least_reach() / typical);
-            setting.gamma = (setting.gamma * (-0.3 * pace * rise[0]).exp())
+            // The learning rate is constant for half of the steps. It then falls to 0, which
+            // averages out the batches' noise.
+            let schedule = (2.0 * (1.0 - step as f64 / steps as f64)).min(1.0);
+            let ascent = scalars.direction(&[gradient.gamma, gradient.alpha], 1);
+            let widest = batch
+                .typical_distance()
+                .map_or(0.0, |typical| setting.min_scaled_distance() / typical);
+            setting.gamma = (setting.gamma * (-0.3 * schedule * ascent[0]).exp())
                 .max(widest.min(2.0 * setting.gamma));
-            setting.alpha =
-                (setting.alpha * (-0.5 * pace * rise[1]).exp()).clamp(self.least_alpha, MOST_ALPHA);
+            setting.alpha = (setting.alpha * (-0.5 * schedule * ascent[1]).exp())
+                .clamp(self.least_alpha, MAX_ALPHA);
             match &mut setting.stretch {
                 None => {}
                 Some(LinearMap::Diagonal(factors)) => {
-                    let slopes = batch.in_map(engine, &gradient, false)?;
-                    self.rescale(factors, slopes.values(), &mut map, 0.25 * pace);
+                    let slopes = batch.map_gradient(engine, &gradient, false)?;
+                    self.rescale(factors, slopes.values(), &mut map, 0.25 * schedule);
                 }
                 Some(LinearMap::Full(entries)) => {
-                    let slopes = batch.in_map(engine, &gradient, true)?;
-                    let rise = map.direction(slopes.values(), slopes.values().len());
-                    entries.iter_mut().for_each(|row| shear(row, &rise, 0.5 * pace));
+                    let slopes = batch.map_gradient(engine, &gradient, true)?;
+                    let ascent = map.direction(slopes.values(), slopes.values().len());
+                    entries.iter_mut().for_each(|row| shear(row, &ascent, 0.5 * schedule));
                 }
             }
         }
         Ok(setting)
     }
 
-    /// One step in the logarithms of the factors. A normal prior on them, which weighs as much as
-    /// one row does, keeps many scales from fitting the noise of few rows.
+    /// One step in the logarithms of the factors. A normal prior on them, with the weight of one
+    /// row, keeps many length scales from overfitting a few rows.
     fn rescale(&self, factors: &mut [f64], slopes: &[f64], adam: &mut Adam, rate: f64) {
         let slope = |span: &Range<usize>| {
             let prior = factors[span.clone()].first().map_or(0.0, |factor| factor.ln());
             slopes[span.clone()].iter().sum::<f64>() + prior / self.rows.rows() as f64
         };
-        let rise = adam.direction(&Vec::from_iter(self.spans.iter().map(slope)), 1);
-        for (span, rise) in self.spans.iter().zip(rise) {
-            factors[span.clone()].iter_mut().for_each(|factor| *factor *= (-rate * rise).exp());
+        let ascent = adam.direction(&Vec::from_iter(self.spans.iter().map(slope)), 1);
+        for (span, ascent) in self.spans.iter().zip(ascent) {
+            factors[span.clone()].iter_mut().for_each(|factor| *factor *= (-rate * ascent).exp());
         }
     }
 
@@ -209,7 +212,8 @@ impl TrainingRows<'_> {
             let (mut left, mut taken) = (Vec::from_iter(0..n), Vec::new());
             for center in batch * NEIGHBORHOODS..(batch + 1) * NEIGHBORHOODS {
                 let (distance, size) = (&distances[center], self.batch / NEIGHBORHOODS);
-                // Each center breaks ties in its own order, or equal rows would always be the same few.
+                // Each center breaks ties in its own order, or equal rows would always be the same
+                // few.
                 let turn = |row: usize| (row + center * n / distances.rows()) % n;
                 left.select_nth_unstable_by(size, |&a, &b| {
                     distance[a].total_cmp(&distance[b]).then(turn(a).cmp(&turn(b)))
@@ -236,7 +240,7 @@ impl TrainingRows<'_> {
 /// A row of A becomes that of A(I − rate·E).
 fn shear(row: &mut [f64], direction: &[f64], rate: f64) {
     let before = row.to_vec();
-    for (entry, rises) in before.iter().zip(direction.chunks_exact(before.len())) {
-        row.iter_mut().zip(rises).for_each(|(a, rise)| *a -= rate * entry * rise);
+    for (entry, ascents) in before.iter().zip(direction.chunks_exact(before.len())) {
+        row.iter_mut().zip(ascents).for_each(|(a, ascent)| *a -= rate * entry * ascent);
     }
 }

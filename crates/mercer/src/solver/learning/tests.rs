@@ -10,7 +10,7 @@ const SHAPES: [Option<Smoothness>; 4] =
     [Some(Smoothness::Half), Some(Smoothness::ThreeHalves), Some(Smoothness::FiveHalves), None];
 
 /// Two targets and uneven weights. The last row repeats the first, at Matérn ½'s cusp.
-fn lesson(groups: Option<Vec<usize>>) -> TrainingRows<'static> {
+fn training(groups: Option<Vec<usize>>) -> TrainingRows<'static> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
     let mut x: Vec<f64> = (0..ROWS * FEATURES).map(|_| random.random_range(-1.0..2.0)).collect();
     x.copy_within(..FEATURES, (ROWS - 1) * FEATURES);
@@ -30,35 +30,35 @@ fn cases() -> impl Iterator<Item = (TrainingRows<'static>, Setting)> {
     let both = |smoothness| {
         let setting = Setting { smoothness, gamma: 0.4, alpha: 0.05, stretch: None };
         [None, Some((0..ROWS).map(|row| row * row % 7).collect())]
-            .map(|groups| (lesson(groups), setting.clone()))
+            .map(|groups| (training(groups), setting.clone()))
     };
     SHAPES.into_iter().flat_map(both)
 }
 
-fn fitted(lesson: &TrainingRows, setting: &Setting) -> (Cpu, Batch, loss::Fit<Cpu>) {
+fn fitted(training: &TrainingRows, setting: &Setting) -> (Cpu, Batch, loss::Fit<Cpu>) {
     let engine = Cpu::new(&Context::new());
-    let batch = lesson.batch(&engine, setting, &Vec::from_iter(0..ROWS)).unwrap();
+    let batch = training.batch(&engine, setting, &Vec::from_iter(0..ROWS)).unwrap();
     let fit = batch.fit(&engine, setting.profile().unwrap(), setting.alpha).unwrap().unwrap();
     (engine, batch, fit)
 }
 
 #[test]
 fn the_closed_form_equals_refitting() {
-    for (lesson, setting) in cases() {
-        let group = |row: usize| lesson.groups.as_ref().map_or(row, |groups| groups[row]);
+    for (training, setting) in cases() {
+        let group = |row: usize| training.groups.as_ref().map_or(row, |groups| groups[row]);
         let error = |row: usize| {
             let others = (0..ROWS).map(|other| f64::from(group(other) != group(row)));
-            let data = Dataset::new(lesson.rows.clone(), lesson.targets.clone()).unwrap();
-            let data = data.weighted(&lesson.weights).unwrap();
+            let data = Dataset::new(training.rows.clone(), training.targets.clone()).unwrap();
+            let data = data.weighted(&training.weights).unwrap();
             let data = data.weighted(&Vec::from_iter(others)).unwrap();
             let (ridge, context) = (Ridge::new(setting.kernel()), Context::new());
             let model = ridge.alpha(setting.alpha).fit(&data, &context).unwrap();
-            let scores = model.scores(&lesson.rows, &context).unwrap();
-            let squares = (0..2).map(|j| (scores[row][j] - lesson.targets[row][j]).powi(2));
-            lesson.weights[row] * squares.sum::<f64>()
+            let scores = model.scores(&training.rows, &context).unwrap();
+            let squares = (0..2).map(|j| (scores[row][j] - training.targets[row][j]).powi(2));
+            training.weights[row] * squares.sum::<f64>()
         };
         let (refitted, closed) =
-            ((0..ROWS).map(error).sum::<f64>(), fitted(&lesson, &setting).2.error);
+            ((0..ROWS).map(error).sum::<f64>(), fitted(&training, &setting).2.error);
         assert!((closed / refitted - 1.0).abs() < 1e-9, "{setting:?}: {closed} and {refitted}");
     }
 }
@@ -66,12 +66,12 @@ fn the_closed_form_equals_refitting() {
 #[test]
 fn gradients_equal_finite_differences() {
     const STEP: f64 = 1e-5;
-    for (lesson, setting) in cases() {
+    for (training, setting) in cases() {
         let check = |name: &str, slope: f64, moved: &dyn Fn(&mut Setting, f64)| {
             let [up, down] = [STEP, -STEP].map(|step| {
                 let mut setting = setting.clone();
                 moved(&mut setting, step);
-                fitted(&lesson, &setting).2.error.ln()
+                fitted(&training, &setting).2.error.ln()
             });
             let expected = (up - down) / (2.0 * STEP);
             assert!(
@@ -79,13 +79,13 @@ fn gradients_equal_finite_differences() {
                 "{name}, {setting:?}: {slope}, not {expected}"
             );
         };
-        let (engine, batch, fit) = fitted(&lesson, &setting);
+        let (engine, batch, fit) = fitted(&training, &setting);
         let gradient = batch.gradient(&engine, fit).unwrap();
         check("gamma", gradient.gamma, &|setting, step| setting.gamma *= step.exp());
         check("alpha", gradient.alpha, &|setting, step| setting.alpha *= step.exp());
 
         let [diagonal, full] =
-            [false, true].map(|full| batch.in_map(&engine, &gradient, full).unwrap());
+            [false, true].map(|full| batch.map_gradient(&engine, &gradient, full).unwrap());
         for (i, j) in (0..FEATURES).flat_map(|i| (0..FEATURES).map(move |j| (i, j))) {
             let moved = |setting: &mut Setting, step: f64| {
                 let entry = |a, b| f64::from(a == b) + if (a, b) == (i, j) { step } else { 0.0 };

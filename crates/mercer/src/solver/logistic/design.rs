@@ -1,19 +1,21 @@
-//! Products with the training rows. Few dense rows are widened to float64 once, and held.
+//! Products with the training rows. A small dense matrix is copied to float64 once, and that copy
+//! is used.
 
 use crate::data::Array;
 use crate::engine::{Budget, Engine, Op, Rows};
 use crate::error::Result;
 
-/// The most entries that are held. Beyond the caches, reading the rows as they are stored is no slower.
-const MOST_HELD: usize = 1 << 19;
+/// The most entries that are copied. For a matrix that does not fit in cache, reading the original
+/// rows is no slower.
+const MAX_COPIED_ENTRIES: usize = 1 << 19;
 
 pub struct Design<'a, E: Engine> {
     engine: &'a E,
     rows: &'a Rows<'a>,
-    held: Option<Held<E>>,
+    copy: Option<DenseCopy<E>>,
 }
 
-struct Held<E: Engine> {
+struct DenseCopy<E: Engine> {
     x: E::Mat<f64>,
     squares: E::Mat<f64>,
 }
@@ -21,10 +23,10 @@ struct Held<E: Engine> {
 impl<'a, E: Engine> Design<'a, E> {
     pub fn new(engine: &'a E, rows: &'a Rows<'a>, budget: Budget) -> Result<Self> {
         let entries = rows.len().saturating_mul(rows.features());
-        // The rows, their squares, and for a moment the array that they are sent from.
+        // The rows, their squares, and the temporary array that they are uploaded from.
         let bytes = 24.0 * entries as f64;
-        if rows.matrix.is_sparse() || entries > MOST_HELD || bytes > budget.left() {
-            return Ok(Self { engine, rows, held: None });
+        if rows.matrix.is_sparse() || entries > MAX_COPIED_ENTRIES || bytes > budget.left() {
+            return Ok(Self { engine, rows, copy: None });
         }
         let mut wide = Array::zeros(rows.len(), rows.features());
         for i in 0..rows.len() {
@@ -33,14 +35,14 @@ impl<'a, E: Engine> Design<'a, E> {
         }
         let x = engine.upload(&wide)?;
         wide.values_mut().iter_mut().for_each(|value| *value *= *value);
-        Ok(Self { engine, rows, held: Some(Held { x, squares: engine.upload(&wide)? }) })
+        Ok(Self { engine, rows, copy: Some(DenseCopy { x, squares: engine.upload(&wide)? }) })
     }
 
     /// X·W.
     pub fn project(&self, w: &Array) -> Result<Array> {
         let (engine, w) = (self.engine, self.engine.upload(w)?);
-        engine.download(&match &self.held {
-            Some(Held { x, .. }) => engine.product(Op::Plain(x), Op::Plain(&w))?,
+        engine.download(&match &self.copy {
+            Some(DenseCopy { x, .. }) => engine.product(Op::Plain(x), Op::Plain(&w))?,
             None => engine.project(self.rows, &w)?,
         })
     }
@@ -48,8 +50,8 @@ impl<'a, E: Engine> Design<'a, E> {
     /// Xᵀ·V.
     pub fn accumulate(&self, v: &Array) -> Result<Array> {
         let (engine, v) = (self.engine, self.engine.upload(v)?);
-        engine.download(&match &self.held {
-            Some(Held { x, .. }) => engine.product(Op::Transposed(x), Op::Plain(&v))?,
+        engine.download(&match &self.copy {
+            Some(DenseCopy { x, .. }) => engine.product(Op::Transposed(x), Op::Plain(&v))?,
             None => engine.accumulate(self.rows, &v)?,
         })
     }
@@ -57,7 +59,7 @@ impl<'a, E: Engine> Design<'a, E> {
     /// The same, with each entry of X squared.
     pub fn accumulate_squares(&self, v: &Array) -> Result<Array> {
         let (engine, features) = (self.engine, self.rows.features());
-        if let Some(Held { squares, .. }) = &self.held {
+        if let Some(DenseCopy { squares, .. }) = &self.copy {
             let sums = engine.product(Op::Transposed(squares), Op::Plain(&engine.upload(v)?))?;
             return engine.download(&sums);
         }
@@ -80,7 +82,7 @@ mod tests {
     use crate::{Context, Matrix};
 
     #[test]
-    fn held_or_not_the_products_are_the_plain_sums() {
+    fn products_equal_plain_sums_with_and_without_a_dense_copy() {
         let (n, d, q) = (301, 7, 3);
         let waves = |rows, columns| {
             Array::from_fn(rows, columns, |i, j| ((i * i + 3 * j) as f64).sin().max(0.0))
@@ -96,9 +98,9 @@ mod tests {
 
         let context = Context::new();
         let (cpu, ample) = (Cpu::new(&context), Budget::new(&context));
-        for (budget, held) in [(ample, true), (ample.hold(ample.left()), false)] {
+        for (budget, copy) in [(ample, true), (ample.hold(ample.left()), false)] {
             let design = Design::new(&cpu, &rows, budget).unwrap();
-            assert_eq!(design.held.is_some(), held);
+            assert_eq!(design.copy.is_some(), copy);
             for (found, expected) in [
                 (design.project(&w), &scores),
                 (design.accumulate(&v), &sums(1)),
@@ -107,7 +109,7 @@ mod tests {
                 let mut error = found.unwrap();
                 assert_eq!((error.rows(), error.columns()), (expected.rows(), q));
                 error.add_scaled(-1.0, expected);
-                assert!(error.dot(&error).sqrt() < 1e-11, "held: {held}");
+                assert!(error.dot(&error).sqrt() < 1e-11, "with a copy: {copy}");
             }
         }
     }

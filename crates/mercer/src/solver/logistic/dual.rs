@@ -1,4 +1,5 @@
-//! Newton's step for f = Σ aᵢk(xᵢ, ·), with no matrix unless memory allows and it pays.
+//! Newton's step for f = Σ aᵢk(xᵢ, ·). The kernel matrix is cached only if it fits and that saves
+//! time.
 //!
 //! With γ the loss's gradient and W = RRᵀ its Hessian, the step is Δa = Rz − (a + γ), where
 //! (I + RᵀKR)z = RᵀK(a + γ). That matrix has no eigenvalue below 1, and never divides by a
@@ -16,7 +17,8 @@ use crate::solver::pivoted_cholesky::{PROPOSALS, PivotedCholesky};
 
 /// The multiply-adds that one step's preconditioner may always cost: a few milliseconds.
 const FREE_SETUP: f64 = 2e8;
-/// C times K's trace bounds the condition number. Below this, steps are easy and set-up is cut down.
+/// C times K's trace bounds the condition number. Below this value steps are easy, and the
+/// preconditioner is made smaller.
 const EASY: f64 = 2e4;
 /// The entries of a preconditioner's features that are held at a time.
 const BLOCK: usize = 1 << 20;
@@ -28,7 +30,7 @@ pub struct DualSpace<'a, E: Engine, T: Real> {
     /// The F in K ≈ FFᵀ, and after it a column of ones.
     factor: E::Mat<f64>,
     /// The mean of K's diagonal.
-    typical: f64,
+    mean_diagonal: f64,
 }
 
 /// The memory of the operators, and of a preconditioner for the intercepts alone.
@@ -51,7 +53,8 @@ impl<'a, E: Engine, T: Real> DualSpace<'a, E, T> {
             (problem.formula, &problem.rows, problem.rows.len(), problem.functions());
         let cost = engine.cost::<T>(formula, rows);
         let entry = if cost.keepable_bytes > 0 { cost.kept_entry } else { cost.entry };
-        // Steps take passes in proportion to about √C, and their preconditioners may cost a share of that.
+        // A step takes a number of passes about proportional to √C, and its preconditioner may cost
+        // a fraction of that.
         let passes = (0.3 * (problem.c * trace / n as f64).sqrt()).clamp(3.0, 50.0);
         let setup = (passes * n as f64 * (entry / 2.0 + q as f64)).max(FREE_SETUP / n as f64)
             * (problem.c * trace / EASY).min(1.0).powi(2);
@@ -96,7 +99,7 @@ impl<'a, E: Engine, T: Real> DualSpace<'a, E, T> {
             problem,
             k,
             factor,
-            typical: trace / problem.weights.iter().sum::<f64>(),
+            mean_diagonal: trace / problem.weights.iter().sum::<f64>(),
         })
     }
 
@@ -191,7 +194,7 @@ impl<E: Engine, T: Real> Space for DualSpace<'_, E, T> {
             point.curvatures().values().iter().sum::<f64>() / self.problem.functions() as f64;
         // So large that the penalty on the intercept's step is a ten-thousandth of its curvature.
         let tau = if self.problem.intercept {
-            1e4 * (self.typical + curvature.max(1e-12).recip())
+            1e4 * (self.mean_diagonal + curvature.max(1e-12).recip())
         } else {
             1e-300
         };
@@ -229,7 +232,8 @@ impl<E: Engine, T: Real> Space for DualSpace<'_, E, T> {
             coefficients.add_scaled(-1.0, &f.coefficients);
             let step = Function { values: self.kernel(&coefficients)?, coefficients, intercepts };
 
-            // The system's residual is −(z + Rᵀδ), and it bounds the step's error in the Hessian's norm.
+            // The system's residual is −(z + Rᵀδ), and it bounds the step's error in the Hessian's
+            // norm.
             let mut residual = step.scores();
             point.root_transposed(&mut residual);
             let length = (self.inner(&step, &step).abs() + residual.dot(&residual)).sqrt();

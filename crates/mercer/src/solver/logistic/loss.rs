@@ -61,7 +61,7 @@ impl Point {
     }
 
     /// Each row v becomes W(v + b), in one pass.
-    pub fn curve(&self, mut v: Array, b: &[f64]) -> Array {
+    pub fn hessian_product(&self, mut v: Array, b: &[f64]) -> Array {
         let q = b.len();
         let rows = v.values_mut().chunks_exact_mut(q);
         let roots = self.roots.values().chunks_exact(self.roots.columns());
@@ -70,7 +70,8 @@ impl Point {
                 *only = (*only + b[0]) * (scale * first * second).powi(2);
                 continue;
             }
-            // The mean is taken out twice, since a probability near 1 leaves its rounding behind.
+            // The mean is subtracted twice, because with a probability near 1 the first subtraction
+            // leaves a large rounding error.
             let mean = |v: &[f64]| roots.iter().zip(v).map(|(r, v)| r * r * v).sum::<f64>();
             v.iter_mut().zip(b).for_each(|(v, b)| *v += b);
             let first = mean(v);
@@ -115,8 +116,9 @@ impl Point {
     }
 }
 
-/// Adding one vector to every class changes no probability, and the optimum has none of it. Taking
-/// it out leaves the directions that the blocks describe well.
+/// Subtracts each row's mean. Adding one vector to every class changes no probability, and the
+/// optimum has no such component. Removing it leaves only the directions that the preconditioner
+/// describes well.
 pub fn centered(mut array: Array) -> Array {
     let q = array.columns();
     for row in array.values_mut().chunks_exact_mut(q).filter(|_| q > 1) {
@@ -131,10 +133,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn curving_is_the_product_of_the_roots() {
+    fn the_hessian_product_equals_the_product_of_its_roots() {
         for (classes, q) in [(2, 1), (4, 4)] {
             let loss = Loss { labels: &[0, 1, 1], weights: &[1.0, 0.5, 3.0], classes };
-            // The last row is all but certain of its class.
+            // The last row's class has a probability of almost 1.
             let point = loss.at(7.0, q, |i, out| {
                 out.iter_mut()
                     .zip(1..)
@@ -145,7 +147,9 @@ mod tests {
             let mut expected = Array::from_fn(3, q, |i, j| v[i][j] + b[j]);
             point.root_transposed(&mut expected);
             point.root(&mut expected);
-            for (found, expected) in point.curve(v, &b).values().iter().zip(expected.values()) {
+            for (found, expected) in
+                point.hessian_product(v, &b).values().iter().zip(expected.values())
+            {
                 assert!((found - expected).abs() <= 1e-13 * expected.abs(), "{found} {expected}");
             }
         }

@@ -41,7 +41,7 @@ pub struct Problem<'a> {
     pub tolerance: Option<f64>,
     pub max_iterations: Option<usize>,
     pub seed: u64,
-    /// The solution at a nearby C, which takes the place of the path up to this one.
+    /// A warm start: the solution at a nearby C, which replaces the path up to this one.
     pub start: Option<Solution>,
 }
 
@@ -74,7 +74,7 @@ pub fn solve<E: Engine>(
     let length = if problem.primal { problem.rows.features() } else { n };
     let budget = budget.hold(8.0 * 20.0 * (n + length) as f64 * (q + 1) as f64);
     let task = format!("logistic regression on {n} rows");
-    // Both refusals come before the vectors are allocated.
+    // Memory is checked before the vectors are allocated.
     let budget = budget
         .spend(if problem.primal { 0.0 } else { dual::least_bytes(engine, problem) }, &task)?;
     let mut newton = Newton {
@@ -91,7 +91,7 @@ pub fn solve<E: Engine>(
 
     let reason = if problem.primal {
         newton.run(engine, &mut PrimalSpace::new(engine, problem, budget)?)?;
-        "the linear kernel is solved for its weights".to_owned()
+        "the kernel is linear, so the weights of the features were fitted directly".to_owned()
     } else {
         let noise = Precision::Single.roundoff() * problem.c * trace / (n as f64).sqrt();
         let single = problem.range == Precision::Single && n > SMALL && noise < 0.1;
@@ -103,18 +103,22 @@ pub fn solve<E: Engine>(
             newton.run(engine, &mut DualSpace::<E, f64>::new(engine, problem, trace, budget)?)?;
         }
         format!(
-            "the kernel has no short feature map, so steps use float{} tiles",
+            "the model was fitted in the dual form, with kernel values in float{}",
             if promoted { 64 } else { 32 }
         )
     };
 
     let Function { coefficients, mut intercepts, .. } = newton.function;
     if q > 1 {
-        // Nothing opposes rounding in the direction that adds to every class alike.
+        // The objective is flat in the direction that adds to every class alike, so rounding errors
+        // can build up there.
         let mean = intercepts.iter().sum::<f64>() / q as f64;
         intercepts.iter_mut().for_each(|intercept| *intercept -= mean);
     }
     let finite = coefficients.is_finite() && intercepts.iter().all(|b| b.is_finite());
     let report = FitReport::exact(if problem.primal { "primal" } else { "newton-cg" }, reason);
-    Ok((Solution { coefficients, intercepts }, newton.path.judge(report, newton.residual, finite)?))
+    Ok((
+        Solution { coefficients, intercepts },
+        newton.path.finish_report(report, newton.residual, finite)?,
+    ))
 }

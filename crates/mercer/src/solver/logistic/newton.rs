@@ -6,8 +6,8 @@ use crate::data::Array;
 use crate::engine::Engine;
 use crate::error::Result;
 
-/// A problem on the way is left once its residual is below this.
-const ROUGH: f64 = 0.3;
+/// C is raised to its next value once the residual is below this.
+const PATH_TOLERANCE: f64 = 0.3;
 
 /// f + b, or a change to it.
 pub struct Function {
@@ -37,7 +37,7 @@ impl Function {
     }
 }
 
-/// A way to write f, and to find Newton's step for it.
+/// A parametrization of f, and the way to find Newton's step in it.
 pub trait Space {
     /// ⟨f, g⟩.
     fn inner(&self, f: &Function, g: &Function) -> f64;
@@ -67,7 +67,7 @@ pub struct Newton<'a> {
 
 impl Newton<'_> {
     pub fn run(&mut self, engine: &impl Engine, space: &mut impl Space) -> Result<()> {
-        let Limits { tolerance, aim, .. } = self.path.limits;
+        let Limits { tolerance, target_residual, .. } = self.path.limits;
         let mut exact = self.path.steps == 0 && !space.correct(&mut self.function)?;
         // The loss where the last line search ended, and its C.
         let mut reached: Option<(f64, Point)> = None;
@@ -85,7 +85,7 @@ impl Newton<'_> {
             let objective = point.value + space.inner(&self.function, &self.function) / 2.0;
             // Steps grow more accurate as they near the end, which makes convergence superlinear.
             let accuracy = if last {
-                self.residual.sqrt().max(0.3 * aim / self.residual).clamp(1e-3, 0.3)
+                self.residual.sqrt().max(0.3 * target_residual / self.residual).clamp(1e-3, 0.3)
             } else {
                 0.3
             };
@@ -112,18 +112,18 @@ impl Newton<'_> {
 
             engine.report("solving", self.path.progress(self.residual))?;
             if !last {
-                if self.residual <= ROUGH || length == 0.0 {
+                if self.residual <= PATH_TOLERANCE || length == 0.0 {
                     self.path.raise_c();
                     self.residual = 1.0;
                 }
                 continue;
             }
             let floored = self.residual <= tolerance && self.residual > before / 2.0;
-            if exact && (self.residual <= aim || floored) || length == 0.0 {
+            if exact && (self.residual <= target_residual || floored) || length == 0.0 {
                 break;
             }
         }
-        // A residual that was measured on rounded values proves nothing.
+        // A residual that was measured on float32 values cannot show convergence.
         if !exact {
             self.residual = self.residual.max(2.0 * tolerance);
         }
@@ -141,9 +141,9 @@ struct Line {
 }
 
 impl Line {
-    /// A length that lowers the objective and leaves little of its slope, or 0 if there is none.
-    /// Slopes guide the search, since near the optimum they keep digits that values have lost.
-    /// The loss there comes too, if it is at hand.
+    /// A step length that lowers the objective and satisfies the curvature condition, or 0 if there
+    /// is none. The search uses slopes, because near the optimum they are more accurate than
+    /// differences of values. It also returns the loss there, if that was computed.
     fn search(&self, loss: &Loss, c: f64, start: f64, first_slope: f64) -> (f64, Option<Point>) {
         let (mut short, mut long, mut length) = (0.0, f64::INFINITY, 1.0_f64);
         for _ in (0..40).filter(|_| first_slope < 0.0) {

@@ -1,4 +1,5 @@
-//! The path that C rises along, tenfold at a time, and when Newton's method ends.
+//! The regularization path, along which C rises tenfold at a time, and the stopping rule of
+//! Newton's method.
 
 use crate::error::{Error, Result};
 use crate::solver::FitReport;
@@ -11,18 +12,18 @@ pub const SMALL: usize = 1024;
 pub struct Limits {
     /// The residual that counts as converged.
     pub tolerance: f64,
-    /// The residual that steps try for.
-    pub aim: f64,
+    /// The residual at which steps stop. It may be below the tolerance.
+    pub target_residual: f64,
     pub steps: usize,
-    /// The most that the loss may curve at the first C, over what the penalty does.
+    /// The largest ratio of the loss's curvature to the penalty's at the first C.
     pub first_curvature: f64,
 }
 
 impl Limits {
     pub fn new(rows: usize, asked: Option<f64>, steps: Option<usize>) -> Self {
         let tolerance = asked.unwrap_or(1e-4);
-        let aim = if asked.is_none() && rows <= SMALL { 1e-10 } else { tolerance };
-        Self { tolerance, aim, steps: steps.unwrap_or(200), first_curvature: 1e3 }
+        let target_residual = if asked.is_none() && rows <= SMALL { 1e-10 } else { tolerance };
+        Self { tolerance, target_residual, steps: steps.unwrap_or(200), first_curvature: 1e3 }
     }
 }
 
@@ -67,16 +68,21 @@ impl Path {
         self.c *= 10.0;
     }
 
-    /// The share of the work that is done. Each tenfold that C has yet to rise, or the residual to
-    /// fall, takes about two steps.
+    /// The fraction of the work that is done. Each factor of ten by which C must still rise, or the
+    /// residual fall, takes about two steps.
     pub fn progress(&self, residual: f64) -> f64 {
-        let fall = if self.is_at_last_c() { residual } else { 1.0 } / self.limits.aim;
+        let fall = if self.is_at_last_c() { residual } else { 1.0 } / self.limits.target_residual;
         let decades = (self.last_c / self.c).log10().max(0.0) + fall.log10().max(0.0);
         self.steps as f64 / (self.steps as f64 + 2.0 * decades)
     }
 
     /// The report with the outcome in it, or an error if the model is not finite.
-    pub fn judge(&self, report: FitReport, residual: f64, finite: bool) -> Result<FitReport> {
+    pub fn finish_report(
+        &self,
+        report: FitReport,
+        residual: f64,
+        finite: bool,
+    ) -> Result<FitReport> {
         if !(finite && residual.is_finite()) {
             return Err(Error::Numerical(
                 "the logistic model overflows; try scaling the features, or a smaller C".into(),
@@ -84,7 +90,9 @@ impl Path {
         }
         let advice = match self.has_steps_left() {
             false => "allow more iterations, or try scaling the features",
-            true => "rounding stopped it; try scaling the features, or a smaller C",
+            true => {
+                "rounding errors prevented further progress; try scaling the features, or a smaller C"
+            }
         };
         Ok(report.judged(self.steps, residual, self.limits.tolerance, advice))
     }

@@ -16,13 +16,14 @@ use crate::engine::{Budget, Engine, Op};
 use crate::error::Result;
 use crate::solver::cg::solve_coupled;
 
-/// Each rise of C costs new blocks, and steps among few weights are sound from further off, so
-/// their path starts higher than that of coefficients.
+/// The path starts at a higher C than the dual one, because each rise of C needs new blocks, and
+/// Newton's steps on few weights converge from farther away.
 pub const FIRST_CURVATURE: f64 = 1e6;
 /// The most features whose blocks are worth factorizing.
-const MOST_FACTORIZED: usize = 1500;
-/// The change in the rows' curvatures, over what they have kept, at which new blocks are worth their
-/// price. At the second, old ones could hide a flat direction, and are replaced at any price.
+const MAX_BLOCK_FEATURES: usize = 1500;
+/// Two limits on the relative change in the rows' curvatures. Above the first, the blocks are
+/// rebuilt if they have been used enough to justify the cost. Above the second they are always
+/// rebuilt, because old ones could hide a flat direction.
 const DRIFTS: (f64, f64) = (0.5, 8.0);
 
 pub struct PrimalSpace<'a, E: Engine> {
@@ -37,7 +38,7 @@ pub struct PrimalSpace<'a, E: Engine> {
 }
 
 struct Preconditioner<E: Engine> {
-    /// Those that it was made for.
+    /// The curvatures that it was built for.
     curvatures: Array,
     units: Array,
     blocks: Vec<Option<E::Mat<f64>>>,
@@ -53,7 +54,7 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
         let sample = (4 * size).max(30 * n / size).min(n).min((1 << 22) / size);
         let bytes = 8.0 * size as f64 * ((problem.functions() + 2) * size + 2 * sample) as f64;
         let worthwhile =
-            size <= MOST_FACTORIZED && size <= (2 * n).max(64) && bytes <= budget.left();
+            size <= MAX_BLOCK_FEATURES && size <= (2 * n).max(64) && bytes <= budget.left();
         let budget = budget.hold(if worthwhile { bytes } else { 0.0 });
         Ok(Self {
             engine,
@@ -65,15 +66,16 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
         })
     }
 
-    /// The last preconditioner if it will still do, and otherwise a new one.
+    /// The last preconditioner if it is still accurate enough, and otherwise a new one.
     fn preconditioner(&mut self, curvatures: Array) -> Result<Preconditioner<E>> {
         if let (Some(last), Some(sample)) = (self.preconditioner.take(), self.sample) {
             let pairs = || curvatures.values().iter().zip(last.curvatures.values());
             let moved: f64 = pairs().map(|(new, old)| (new - old).abs()).sum();
             let kept: f64 = pairs().map(|(new, old)| new.min(*old)).sum();
             let size = last.units.rows();
-            let price = 2 + size * (3 * sample + size) / (6 * curvatures.rows());
-            if moved <= kept * if last.products.get() >= price { DRIFTS.0 } else { DRIFTS.1 } {
+            let rebuild_cost = 2 + size * (3 * sample + size) / (6 * curvatures.rows());
+            if moved <= kept * if last.products.get() >= rebuild_cost { DRIFTS.0 } else { DRIFTS.1 }
+            {
                 return Ok(last);
             }
         }
@@ -116,8 +118,8 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
         }))
     }
 
-    /// The Cholesky factor of one class's block. Rows are taken at even steps through their
-    /// curvatures, and weighed so that the sum is unbiased.
+    /// The Cholesky factor of one class's block. Rows are sampled systematically in proportion to
+    /// their curvatures, and weighted so that the sum is unbiased.
     fn block(
         &self,
         sample: usize,
@@ -200,7 +202,7 @@ impl<E: Engine> Space for PrimalSpace<'_, E> {
         let apply = |direction: Array| {
             products.update(|count| count + 1);
             let change = self.function(&centered(in_units(direction, units)))?;
-            let scores = point.curve(change.values, &change.intercepts);
+            let scores = point.hessian_product(change.values, &change.intercepts);
             Ok(in_units(centered(self.derivative(&change.coefficients, &scores)?), units))
         };
         let mut descent =

@@ -2,7 +2,7 @@
 //!
 //! Pivoting puts the features that vary most first. A block is a sketch of the leading ones,
 //! centered so that the intercept stands apart, and a diagonal for the rest. With m/√q leading
-//! features, the blocks of q classes take the room of one whole matrix.
+//! features, the blocks of q classes take the space of one whole matrix.
 
 use super::Problem;
 use super::features::{Features, Moments, Sketch, buckets};
@@ -11,7 +11,7 @@ use crate::engine::{Normal, Op};
 use crate::error::Result;
 
 /// The multiply-adds that blocks may always cost: a few hundredths of a second.
-pub const FREE: f64 = 2e9;
+pub const FREE_SETUP: f64 = 2e9;
 
 pub struct Blocks<'a, E: Normal> {
     engine: &'a E,
@@ -40,13 +40,13 @@ pub fn cost(leading: usize, functions: usize, rows: usize) -> f64 {
 }
 
 /// The most leading features that memory is set aside for.
-pub fn most_leading(centers: usize, functions: usize) -> usize {
-    let free = (FREE / functions as f64).cbrt();
+pub fn max_leading(centers: usize, functions: usize) -> usize {
+    let free = (FREE_SETUP / functions as f64).cbrt();
     centers.min((centers as f64 / (functions as f64).sqrt()).max(free) as usize).max(1)
 }
 
 impl<'a, E: Normal> Blocks<'a, E> {
-    /// The blocks at these functions, unless rounding has spoilt one.
+    /// The blocks at these functions, or `None` if rounding has made one indefinite.
     pub fn new(
         features: &Features<'a, E>,
         problem: &Problem,

@@ -27,7 +27,7 @@ pub fn bytes(count: usize, precision: Precision) -> f64 {
 impl<E: Engine> Centers<E> {
     /// The pivots of randomly pivoted Cholesky. A row that the centers already span is never a
     /// pivot, so K(Z, Z) needs no jitter, and there are fewer centers than were wanted only when
-    /// they span all the candidates. Nothing if rounding in `T` has failed.
+    /// they span all the candidates. `None` if rounding in `T` has failed.
     pub fn choose<T: Real>(engine: &E, problem: &Problem) -> Result<Option<Self>> {
         let (formula, candidates, count) = (problem.formula, &problem.candidates, problem.count());
         let (weights, seed) = (problem.weights.as_deref(), problem.settings.seed);

@@ -1,6 +1,6 @@
-//! Ψ, through the sums that the rows give.
+//! The Nyström features Ψ, which are accessed only through sums over the rows.
 
-use super::shards::{Reply, Request, Shards, Share, Sum};
+use super::shards::{Reply, Request, RowSubset, Shards, Sum};
 use crate::data::{Array, Precision};
 use crate::engine::{Normal, Op, Real, SKETCH_RUN, Shaped};
 use crate::error::Result;
@@ -12,7 +12,7 @@ pub struct Features<'a, E: Normal> {
     pub engine: &'a E,
     pub shards: &'a dyn Shards<E>,
     pub lower: E::Mat<f64>,
-    /// That of the tiles, unless a request asks for float64.
+    /// The precision of the tiles, unless a request asks for float64.
     pub precision: Precision,
 }
 
@@ -44,8 +44,8 @@ pub fn bytes(centers: usize, rows: usize, functions: usize) -> f64 {
     centers as f64 * (24 * centers + 20 * part + 1024 * functions) as f64
 }
 
-/// The length of a sketch for this many features. It is right to within about the root of their
-/// ratio. The more rows, the dearer each step, and the longer a sketch that pays for itself.
+/// The length of a sketch for this many features. Its relative error is about √(features/length).
+/// With more rows each step is more expensive, so a longer sketch is worth its cost.
 pub fn buckets(features: usize, rows: usize) -> usize {
     let length = (rows as f64 / features as f64).powf(0.25).clamp(2.0, 8.0) * features as f64;
     (length as usize).max(SKETCH_PART).min(rows)
@@ -99,7 +99,7 @@ impl<E: Normal> Features<'_, E> {
                 engine.report("preconditioning", remainder as f64 / of as f64)?;
             }
             let (share, class) =
-                (Share { remainder, of }, curvature.map(|(_, class, c)| (class, c)));
+                (RowSubset { remainder, of }, curvature.map(|(_, class, c)| (class, c)));
             let functions = curvature.map_or_else(|| Array::zeros(0, 1), |(at, ..)| at.clone());
             let reply =
                 self.reduce(Sum::Sketch { share, buckets, leading, class, seed }, functions)?;

@@ -8,8 +8,8 @@ use std::cell::Cell;
 
 use super::blocks::{self, Blocks};
 use super::features::Features;
-use super::shards::{Reply, Share};
-use super::{Plan, Problem, Shards, Solution, Sum};
+use super::shards::{Reply, RowSubset};
+use super::{LossSettings, Problem, Shards, Solution, Sum};
 use crate::data::{Array, Precision};
 use crate::engine::{Budget, Normal, Op};
 use crate::error::Result;
@@ -17,8 +17,8 @@ use crate::solver::FitReport;
 use crate::solver::cg::solve_coupled;
 use crate::solver::logistic::{Limits, Path, centered};
 
-/// A problem on the way is left once its residual is below this.
-const ROUGH: f64 = 0.45;
+/// C is raised to its next value once the residual is below this.
+const PATH_TOLERANCE: f64 = 0.45;
 /// Rounding is measured on two shares of the rows, each one in this many.
 const CHECKED: usize = 32;
 
@@ -31,17 +31,17 @@ pub fn logistic<E: Normal>(
     budget: Budget,
 ) -> Result<Solution> {
     let (m, settings) = (problem.count(), problem.settings);
-    let held = functions * (blocks::most_leading(m, functions).pow(2) + 32 * m);
+    let held = functions * (blocks::max_leading(m, functions).pow(2) + 32 * m);
     let bytes = 8.0 * held.saturating_sub(m * m / 2) as f64;
-    let plan = Plan { name: "logistic regression", alpha: 4.0 / c, functions, bytes };
+    let loss = LossSettings { name: "logistic regression", alpha: 4.0 / c, functions, bytes };
     let limits = Limits::new(problem.rows, settings.tolerance, settings.max_iterations);
     let cost = engine.cost::<f32>(problem.formula, &problem.candidates);
     let entry = if cost.keepable_bytes > 0 { cost.kept_entry } else { cost.entry };
-    problem.solve(engine, shards, plan, budget, &|features| {
+    problem.solve(engine, shards, loss, budget, &|features| {
         let newton = Newton {
             features,
             problem,
-            path: Path::new(c, problem.typical(engine) * problem.rows as f64, limits),
+            path: Path::new(c, problem.mean_diagonal(engine) * problem.rows as f64, limits),
             residual: 1.0,
             ratio: 1.0,
             rounding: None,
@@ -50,7 +50,7 @@ pub fn logistic<E: Normal>(
             spent: Cell::new(0.0),
             moved: 0.0,
             stalls: 0,
-            narrow: (features.precision == Precision::Single)
+            lower_f32: (features.precision == Precision::Single)
                 .then(|| engine.convert(&features.lower))
                 .transpose()?,
         };
@@ -68,7 +68,7 @@ struct Newton<'a, E: Normal> {
     ratio: f64,
     /// What float32 tiles add to the residual, once that has been measured.
     rounding: Option<f64>,
-    /// That of the gradients.
+    /// The precision of the gradients.
     precision: Precision,
     /// The multiply-adds that a pass spends on a kernel value, and what passes have cost since
     /// the preconditioner was built.
@@ -79,7 +79,7 @@ struct Newton<'a, E: Normal> {
     /// The steps near the optimum that gained little.
     stalls: i32,
     /// L in float32, which is enough for the Hessian where the tiles are.
-    narrow: Option<E::Mat<f32>>,
+    lower_f32: Option<E::Mat<f32>>,
 }
 
 /// The loss around one value of the unknowns, before it is multiplied by C.
@@ -97,30 +97,35 @@ fn penalized(unknowns: &Array) -> Array {
 
 impl<'a, E: Normal> Newton<'a, E> {
     fn run(mut self, start: Array) -> Result<Option<(Array, FitReport)>> {
-        let (engine, aim) = (self.features.engine, self.path.limits.aim);
+        let (engine, target_residual) = (self.features.engine, self.path.limits.target_residual);
         let (mut point, mut blocks) = (self.at(start)?, None);
         while self.path.advance() {
-            let Some(blocks) = self.renew(&mut blocks, &point)? else { return Ok(None) };
+            let Some(blocks) = self.update_preconditioner(&mut blocks, &point)? else {
+                return Ok(None);
+            };
             let (last, unit) = (self.path.is_at_last_c(), self.objective(&point).sqrt());
             let gradient = self.gradient(&point);
             let scaled = blocks.forward(gradient.clone())?;
             let norm = scaled.dot(&scaled).sqrt();
             let (near, expected) = (last && self.residual < 0.1, self.ratio * norm / unit);
             let slack = self.slack(&point, blocks, expected, unit)?;
-            if slack > 0.8 * aim && expected < 10.0 * slack {
+            if slack > 0.8 * target_residual && expected < 10.0 * slack {
                 (self.precision, self.stalls, self.residual) = (Precision::Double, 0, 1.0);
                 point = engine.stage("checking in float64", || self.at(point.unknowns))?;
                 continue;
             }
             // So close to the last point, the ratio cannot have changed by this much.
             let bound = (1.5 * expected).hypot(slack);
-            if near && bound <= aim {
+            if near && bound <= target_residual {
                 self.residual = bound;
                 break;
             }
 
-            let accuracy =
-                if last { expected.sqrt().max(0.25 * aim / expected).clamp(0.1, 0.3) } else { 0.3 };
+            let accuracy = if last {
+                expected.sqrt().max(0.25 * target_residual / expected).clamp(0.1, 0.3)
+            } else {
+                0.3
+            };
             let step =
                 self.step(&point, blocks, &scaled, accuracy * norm, last && expected < 0.2)?;
             let slope = gradient.dot(&step);
@@ -136,7 +141,7 @@ impl<'a, E: Normal> Newton<'a, E> {
             if last && next.is_none() {
                 break;
             }
-            if !last && (self.residual <= ROUGH || next.is_none()) {
+            if !last && (self.residual <= PATH_TOLERANCE || next.is_none()) {
                 self.path.raise_c();
                 self.residual = 1.0;
             }
@@ -156,22 +161,23 @@ impl<'a, E: Normal> Newton<'a, E> {
         if self.precision == Precision::Double {
             return Ok(0.0);
         }
-        let matters = self.path.is_at_last_c() && expected < self.path.limits.aim.max(self.noise());
+        let matters = self.path.is_at_last_c()
+            && expected < self.path.limits.target_residual.max(self.noise());
         if matters && self.rounding.is_none() {
             self.rounding = Some(2.0 * self.ratio * self.gradient_error(point, blocks)? / unit);
         }
         Ok(self.rounding.unwrap_or(0.0))
     }
 
-    /// Takes note of a step's residual, and says whether that step is the last worth taking.
+    /// Records a step's residual, and returns whether to stop after that step.
     fn record(&mut self, residual: f64, near: bool) -> bool {
-        let Limits { tolerance, aim, .. } = self.path.limits;
+        let Limits { tolerance, target_residual, .. } = self.path.limits;
         let stalled = near && residual > 0.6 * self.residual;
         self.residual = residual;
         self.moved += residual;
         self.stalls += i32::from(stalled);
         let floor = if self.stalls >= 3 { self.noise() } else { 0.0 };
-        (self.path.is_at_last_c() && residual <= aim)
+        (self.path.is_at_last_c() && residual <= target_residual)
             || (stalled && residual <= tolerance.max(floor))
     }
 
@@ -183,7 +189,7 @@ impl<'a, E: Normal> Newton<'a, E> {
         }
         let functions = self.functions(&point.unknowns, Precision::Double)?;
         let report = FitReport::exact("nystroem", String::new());
-        let report = self.path.judge(report, self.residual, functions.is_finite())?;
+        let report = self.path.finish_report(report, self.residual, functions.is_finite())?;
         Ok(Some((functions, report)))
     }
 
@@ -193,9 +199,14 @@ impl<'a, E: Normal> Newton<'a, E> {
     }
 
     /// L⁻¹V or L⁻ᵀV, in at least this precision.
-    fn divide(&self, v: E::Mat<f64>, transposed: bool, precision: Precision) -> Result<Array> {
+    fn solve_triangular(
+        &self,
+        v: E::Mat<f64>,
+        transposed: bool,
+        precision: Precision,
+    ) -> Result<Array> {
         let (features, engine) = (self.features, self.features.engine);
-        let Some(lower) = self.narrow.as_ref().filter(|_| precision == Precision::Single) else {
+        let Some(lower) = self.lower_f32.as_ref().filter(|_| precision == Precision::Single) else {
             let solved = if transposed { features.coefficients(v) } else { features.whiten(v) };
             return engine.download(&solved?);
         };
@@ -211,7 +222,7 @@ impl<'a, E: Normal> Newton<'a, E> {
     fn functions(&self, unknowns: &Array, precision: Precision) -> Result<Array> {
         let m = self.features.count();
         let w = self.features.engine.upload(&unknowns.head(m))?;
-        Ok(self.divide(w, true, precision)?.with_row(&unknowns[m]))
+        Ok(self.solve_triangular(w, true, precision)?.with_row(&unknowns[m]))
     }
 
     /// A sum over the rows as a derivative in the unknowns, and the loss.
@@ -224,12 +235,12 @@ impl<'a, E: Normal> Newton<'a, E> {
         if !self.problem.settings.intercept {
             ones.fill(0.0);
         }
-        Ok((centered(self.divide(sums, false, precision)?.with_row(&ones)), loss))
+        Ok((centered(self.solve_triangular(sums, false, precision)?.with_row(&ones)), loss))
     }
 
     fn at(&self, unknowns: Array) -> Result<Point> {
         let functions = self.functions(&unknowns, Precision::Double)?;
-        let sum = Sum::Logistic { share: Share::ALL, precision: self.precision };
+        let sum = Sum::Logistic { share: RowSubset::ALL, precision: self.precision };
         let (slopes, loss) = self.reduce(sum, functions.clone())?;
         Ok(Point { unknowns, functions, loss, slopes })
     }
@@ -244,20 +255,21 @@ impl<'a, E: Normal> Newton<'a, E> {
         gradient
     }
 
-    /// The preconditioner, built anew once the passes since the last one have cost as much: so it
-    /// is small while steps are easy, and never takes more than half of the time.
-    fn renew<'b>(
+    /// The preconditioner. It is rebuilt once the passes since the last one have cost as much as a
+    /// new one. So it is small while steps are easy, and never takes more than half of the time.
+    fn update_preconditioner<'b>(
         &mut self,
         blocks: &'b mut Option<Blocks<'a, E>>,
         point: &Point,
     ) -> Result<Option<&'b Blocks<'a, E>>> {
         let (q, rows) = (point.unknowns.columns(), self.problem.rows);
         let (most, present) = (
-            blocks::most_leading(self.features.count(), q),
+            blocks::max_leading(self.features.count(), q),
             blocks.as_ref().map_or(0, |b| b.leading),
         );
-        let affordable =
-            |&leading: &usize| blocks::cost(leading, q, rows) <= blocks::FREE + self.spent.get();
+        let affordable = |&leading: &usize| {
+            blocks::cost(leading, q, rows) <= blocks::FREE_SETUP + self.spent.get()
+        };
         let leading = (1..=most).take_while(affordable).count().max(1);
         if leading > present * 3 / 2 || (leading == most && self.moved > 0.3) {
             self.moved = 0.0;
@@ -279,8 +291,8 @@ impl<'a, E: Normal> Newton<'a, E> {
         near: bool,
     ) -> Result<Array> {
         let (q, at) = (gradient.columns(), &point.functions);
-        // A sampled row is out by at most 1/density times the penalty's curvature. That sets how much
-        // a step can gain, which matters only near the optimum.
+        // A sampled row is off by at most 1/density times the penalty's curvature. That sets how
+        // much a step can gain, which matters only near the optimum.
         let density = if near { 3.0 } else { 0.5 } * 4_f64.powi(self.stalls);
         let apply = |u: Array| {
             let direction = centered(blocks.backward(u)?);
@@ -299,8 +311,9 @@ impl<'a, E: Normal> Newton<'a, E> {
         Ok(centered(blocks.backward(u)?))
     }
 
-    /// A lower point along the step, if there is one. Each trial is a pass, so it takes the first.
-    /// Slopes guide it, since near the optimum they keep digits that values have lost.
+    /// A point along the step with a lower objective, if there is one. Each trial costs a pass, so
+    /// the first acceptable one is taken. The search uses slopes, because near the optimum they are
+    /// more accurate than differences of values.
     fn search(&self, from: &Point, step: &Array, first_slope: f64) -> Result<Option<Point>> {
         let (start, mut length) = (self.objective(from), 1.0);
         for _ in (0..12).take_while(|_| first_slope < 0.0) {
@@ -317,13 +330,14 @@ impl<'a, E: Normal> Newton<'a, E> {
         Ok(None)
     }
 
-    /// The preconditioned norm of what float32 tiles add to the gradient. What two shares of the
-    /// rows have in common grows with their number, and the rest with its root.
+    /// The preconditioned norm of the error that float32 tiles add to the gradient, estimated from
+    /// two subsets of the rows. The part that they have in common grows with the number of rows,
+    /// and the rest with its square root.
     fn gradient_error(&self, point: &Point, blocks: &Blocks<E>) -> Result<f64> {
         let of = CHECKED.min(self.problem.rows / 512).max(2);
         let error = |remainder: usize| {
             let slopes = |precision| {
-                let sum = Sum::Logistic { share: Share { remainder, of }, precision };
+                let sum = Sum::Logistic { share: RowSubset { remainder, of }, precision };
                 self.reduce(sum, point.functions.clone()).map(|(slopes, _)| slopes)
             };
             let mut error = slopes(Precision::Single)?;

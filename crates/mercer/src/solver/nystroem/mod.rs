@@ -1,8 +1,9 @@
 //! Nyström's restriction of f to m ≪ n centers: f = Σ aⱼk(zⱼ, ·) + b.
 //!
-//! With LLᵀ = K(Z, Z), the features ψ(x) = L⁻¹K(Z, x) turn that into a linear model with weights
-//! w = Lᵀa and the plain penalty ‖w‖². Solvers work on w, and meet the rows only as the sums that
-//! they ask of [`Shards`], so they do not know whether those are in memory, on disk or on a cluster.
+//! With LLᵀ = K(Z, Z), the features ψ(x) = L⁻¹K(Z, x) turn that into a linear model with weights w
+//! = Lᵀa and the plain penalty ‖w‖². Solvers work on w, and meet the rows only as the sums that
+//! they ask of [`Shards`], so they do not know whether those are in memory, on disk or on a
+//! cluster.
 
 mod blocks;
 mod centers;
@@ -27,7 +28,7 @@ use crate::error::{Error, Result};
 use crate::kernel::Formula;
 
 /// Up to this many centers, everything is float64.
-const ALWAYS_DOUBLE: usize = 512;
+const MAX_ALWAYS_FLOAT64: usize = 512;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -38,7 +39,7 @@ pub struct Settings {
     pub seed: u64,
 }
 
-/// What a solver knows without asking the shards, whose weights average 1.
+/// The part of a problem that needs no pass over the shards. The shards' weights average 1.
 pub struct Problem<'a> {
     pub formula: &'a Formula,
     /// The least precision whose range holds the kernel's values.
@@ -59,8 +60,8 @@ pub struct Solution {
     pub report: FitReport,
 }
 
-/// What one loss asks of the steps that all share.
-struct Plan<'a> {
+/// What the shared steps need to know about a loss.
+struct LossSettings<'a> {
     name: &'a str,
     /// The least weight of the penalty against the loss's curvature.
     alpha: f64,
@@ -69,7 +70,8 @@ struct Plan<'a> {
     bytes: f64,
 }
 
-/// A solver: functions and their report, unless the tiles' precision proves too coarse for it.
+/// A solver. It returns the functions and their report, or `None` if the tiles' precision is too
+/// low.
 type Solve<'s, E> = &'s dyn Fn(&Features<E>) -> Result<Option<(Array, FitReport)>>;
 
 impl Problem<'_> {
@@ -78,7 +80,7 @@ impl Problem<'_> {
     }
 
     /// The mean of k(x, x).
-    fn typical(&self, engine: &impl Normal) -> f64 {
+    fn mean_diagonal(&self, engine: &impl Normal) -> f64 {
         let weight = |row: usize| self.weights.as_ref().map_or(1.0, |weights| weights[row]);
         let diagonal = engine.diagonal(self.formula, &self.candidates);
         let sum: f64 = diagonal.iter().enumerate().map(|(row, k)| weight(row) * k.abs()).sum();
@@ -90,21 +92,21 @@ impl Problem<'_> {
         &self,
         engine: &E,
         shards: &mut dyn Shards<E>,
-        plan: Plan,
+        loss: LossSettings,
         budget: Budget,
         solve: Solve<E>,
     ) -> Result<Solution> {
-        let (count, trace) = (self.count(), self.typical(engine) * self.rows as f64);
-        // The preconditioner's rounding is about this, and α must stand above it.
+        let (count, trace) = (self.count(), self.mean_diagonal(engine) * self.rows as f64);
+        // α must be larger than the preconditioner's rounding error, which is about this.
         let single = self.range == Precision::Single
-            && count > ALWAYS_DOUBLE
-            && Precision::Single.roundoff() * trace < 30.0 * plan.alpha;
+            && count > MAX_ALWAYS_FLOAT64
+            && Precision::Single.roundoff() * trace < 30.0 * loss.alpha;
         let operators = engine.cost::<f64>(self.formula, &self.candidates.spread(count)).bytes;
-        let solving = features::bytes(count, self.rows, plan.functions) + plan.bytes;
+        let solving = features::bytes(count, self.rows, loss.functions) + loss.bytes;
         for precision in [Precision::Single, Precision::Double].into_iter().skip((!single).into()) {
             let budget = budget.spend(
                 solving.max(centers::bytes(count, precision)) + 3.0 * operators as f64,
-                &format!("{} on {count} centers", plan.name),
+                &format!("{} on {count} centers", loss.name),
             )?;
             let chosen = match precision {
                 Precision::Single => Centers::choose::<f32>(engine, self)?,
@@ -115,7 +117,7 @@ impl Problem<'_> {
             let features = Features { engine, shards, lower, precision };
             if let Some((functions, mut report)) = solve(&features)? {
                 report.reason = format!(
-                    "{} centers were asked for; {} independent centers, and float{} tiles",
+                    "{} centers were requested; it used {} independent centers, with kernel values in float{}",
                     self.settings.centers,
                     positions.len(),
                     8 * precision.bytes()

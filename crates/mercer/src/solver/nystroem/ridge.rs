@@ -8,7 +8,7 @@
 use std::cell::RefCell;
 
 use super::features::{Features, Sketch, buckets};
-use super::{Plan, Problem, Shards, Solution, Sum};
+use super::{LossSettings, Problem, Shards, Solution, Sum};
 use crate::data::{Array, Precision};
 use crate::engine::{Budget, Normal, Op, Shaped};
 use crate::error::Result;
@@ -25,8 +25,9 @@ pub fn ridge<E: Normal>(
     budget: Budget,
 ) -> Result<Solution> {
     let alpha = alphas.iter().copied().fold(f64::INFINITY, f64::min);
-    let plan = Plan { name: "kernel ridge", alpha, functions: alphas.len() + 1, bytes: 0.0 };
-    problem.solve(engine, shards, plan, budget, &|features| solve(features, problem, alphas))
+    let loss =
+        LossSettings { name: "kernel ridge", alpha, functions: alphas.len() + 1, bytes: 0.0 };
+    problem.solve(engine, shards, loss, budget, &|features| solve(features, problem, alphas))
 }
 
 fn solve<E: Normal>(
@@ -79,7 +80,7 @@ fn solve<E: Normal>(
         (iterations, residual) = (iterations.max(steps), residual.max(error));
     }
     let report = FitReport::exact("nystroem", String::new());
-    let report = limits.judge(report, iterations, residual, functions.is_finite())?;
+    let report = limits.finish_report(report, iterations, residual, functions.is_finite())?;
     Ok(Some((functions, report)))
 }
 
@@ -130,7 +131,7 @@ impl<E: Normal> System<'_, E> {
         let (engine, roundoff) = (self.features.engine, self.features.precision.roundoff());
         engine.solve_triangular(Op::Plain(&self.root), &mut gradient)?;
         let mut u = engine.zeros(self.root.rows(), self.group.len())?;
-        // Targets are about 1, so a gradient below this is all rounding.
+        // The targets are scaled to about 1, so a gradient below this is only rounding error.
         let whole =
             Vec::from_iter(engine.column_norms(&gradient)?.iter().map(|norm| norm.max(1e-6)));
         let worst = |norms: &[f64]| {
@@ -139,16 +140,16 @@ impl<E: Normal> System<'_, E> {
         // How far a round's own residual was from the checked one, for each unit of its size.
         let mut drifts: Option<Vec<f64>> = None;
         let (mut error, mut steps) = (f64::INFINITY, 0);
-        while error > limits.aim && steps < limits.iterations {
+        while error > limits.target_residual && steps < limits.iterations {
             let goal = |(norm, whole): (f64, &f64)| {
-                (0.8 * limits.aim * whole).max(100.0 * roundoff * norm)
+                (0.8 * limits.target_residual * whole).max(100.0 * roundoff * norm)
             };
             let goals =
                 Vec::from_iter(engine.column_norms(&gradient)?.into_iter().zip(&whole).map(goal));
             let reached = RefCell::new(Vec::new());
             let watch = |norms: &[f64]| {
                 reached.replace(norms.to_vec());
-                engine.report("solving", worst(norms).ln() / limits.aim.ln())
+                engine.report("solving", worst(norms).ln() / limits.target_residual.ln())
             };
             let stop = Stop { goals: &goals, iterations: limits.iterations - steps, watch: &watch };
             let (apply, copy) = (|u: &_| self.gradient(u, false), |r: &_| engine.convert(r));
@@ -157,10 +158,11 @@ impl<E: Normal> System<'_, E> {
             let (reached, sizes) = (reached.take(), self.sizes(&round.solution)?);
             engine.combine(&mut round.solution, &u, |_| (-1.0, 1.0))?;
             if let Some(drifts) = drifts.as_ref().filter(|_| roundoff > f64::EPSILON) {
-                // A small correction rounds so little that a generous bound saves a float64 pass.
+                // A small correction has so little rounding error that a generous bound can replace
+                // a float64 pass.
                 let bound = |j: usize| reached[j] + 4.0 * drifts[j] * sizes[j];
                 let bound = worst(&Vec::from_iter((0..sizes.len()).map(bound)));
-                if bound <= limits.aim {
+                if bound <= limits.target_residual {
                     (u, error) = (round.solution, bound);
                     break;
                 }

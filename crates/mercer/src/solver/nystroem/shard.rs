@@ -1,20 +1,20 @@
-//! Rows that are at hand, answering requests.
+//! A shard of rows in memory, which answers requests for sums.
 
 use std::cell::{OnceCell, RefCell};
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::shards::{Reply, Request, Share, Sum};
+use super::shards::{Reply, Request, RowSubset, Sum};
 use crate::data::{Array, Precision};
 use crate::engine::{Normal, Real, RowLoss, Rows, Summands, Sums};
 use crate::error::Result;
 use crate::kernel::Formula;
 
-/// A sample has about this many rows at least, since the intercept has no penalty to lean on.
-const LEAST_SAMPLE: f64 = 2048.0;
+/// A sample has at least about this many rows, because no penalty stabilizes the intercept.
+const MIN_SAMPLE: f64 = 2048.0;
 
-/// Some of a problem's rows. All have weight.
+/// Some of a problem's rows. All have positive weights.
 pub struct Part<'a> {
     pub rows: Rows<'a>,
     /// The least precision whose range holds the kernel's values.
@@ -33,8 +33,8 @@ pub struct Shard<'a, E: Normal> {
     centers: Rows<'a>,
     single: Option<E::Tall<'a, f32>>,
     double: OnceCell<E::Tall<'a, f64>>,
-    /// Whether more requests will follow, so that what they share is worth remembering.
-    lasting: bool,
+    /// Whether more requests will follow, so that results they share are worth caching.
+    persistent: bool,
     point: RefCell<Option<Point<E>>>,
 }
 
@@ -43,7 +43,7 @@ struct Point<E: Normal> {
     functions: Array,
     probabilities: E::Mat<f64>,
     /// The same, on the host.
-    table: Array,
+    host_probabilities: Array,
     /// The last sample for the Hessian, with its C.
     sample: Option<(f64, Vec<usize>, E::Mat<f64>)>,
 }
@@ -59,9 +59,9 @@ impl<'a, E: Normal> Shard<'a, E> {
         spare: Option<usize>,
     ) -> Result<Self> {
         let (formula, (double, point)) = (formula.clone(), Default::default());
-        let lasting = spare.is_some();
+        let persistent = spare.is_some();
         let mut shard =
-            Self { engine, formula, part, centers, single: None, double, lasting, point };
+            Self { engine, formula, part, centers, single: None, double, persistent, point };
         match precision.max(shard.part.range) {
             Precision::Single => shard.single = Some(shard.tall(spare.unwrap_or(0))?),
             Precision::Double => shard.double = shard.tall(spare.unwrap_or(0))?.into(),
@@ -79,29 +79,30 @@ impl<'a, E: Normal> Shard<'a, E> {
                     .then(|| engine.upload(&Array::from_fn(n, targets.len(), entry)))
                     .transpose()?;
                 let loss = RowLoss::Square { targets: targets.as_ref() };
-                (self.weighted(Share::ALL, functions, loss, precision)?, n)
+                (self.weighted(RowSubset::ALL, functions, loss, precision)?, n)
             }
             Sum::Logistic { share, precision } => {
-                let record = self.lasting && share == Share::ALL;
+                let record = self.persistent && share == RowSubset::ALL;
                 let mut sums = self.logistic(share, functions, precision, record)?;
                 if let Some(probabilities) = sums.probabilities.take() {
-                    let (functions, table) = (functions.clone(), engine.download(&probabilities)?);
+                    let (functions, host_probabilities) =
+                        (functions.clone(), engine.download(&probabilities)?);
                     self.point.replace(Some(Point {
                         functions,
                         probabilities,
-                        table,
+                        host_probabilities,
                         sample: None,
                     }));
                 }
-                (sums, self.among(share).len())
+                (sums, self.subset_rows(share).len())
             }
             Sum::Curvature { c } => self.curvature(functions, c)?,
             Sum::Sketch { share, buckets, leading, class, seed } => {
-                let (among, squares) = match class {
-                    Some((class, c)) => self.curved(share, functions, class, c)?,
-                    None => self.among(share).map(|row| (row, self.weight(row))).unzip(),
+                let (subset_rows, squares) = match class {
+                    Some((class, c)) => self.curvature_sample(share, functions, class, c)?,
+                    None => self.subset_rows(share).map(|row| (row, self.weight(row))).unzip(),
                 };
-                return self.sketch(&among, squares, (buckets, leading), share, seed);
+                return self.sketch(&subset_rows, squares, (buckets, leading), share, seed);
             }
         };
         Ok(Reply { sums: sums.product, ones: sums.totals, loss: sums.loss, rows })
@@ -123,7 +124,10 @@ impl<'a, E: Normal> Shard<'a, E> {
         self.part.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
-    fn among(&self, Share { remainder, of }: Share) -> impl ExactSizeIterator<Item = usize> {
+    fn subset_rows(
+        &self,
+        RowSubset { remainder, of }: RowSubset,
+    ) -> impl ExactSizeIterator<Item = usize> {
         ((remainder + of - self.part.first % of) % of..self.part.rows.len()).step_by(of)
     }
 
@@ -151,23 +155,25 @@ impl<'a, E: Normal> Shard<'a, E> {
     /// The sum over a share of the rows, by their weights.
     fn weighted(
         &self,
-        share: Share,
+        share: RowSubset,
         functions: &Array,
         loss: RowLoss<E::Mat<f64>>,
         precision: Precision,
     ) -> Result<Sums<E::Mat<f64>>> {
-        let among = (share != Share::ALL).then(|| Vec::from_iter(self.among(share)));
+        let subset_rows =
+            (share != RowSubset::ALL).then(|| Vec::from_iter(self.subset_rows(share)));
         let factors = self.part.weights.as_ref().map(|weights| {
-            self.engine.upload(&Vec::from_iter(self.among(share).map(|row| weights[row])).into())
+            self.engine
+                .upload(&Vec::from_iter(self.subset_rows(share).map(|row| weights[row])).into())
         });
         let factors = factors.transpose()?;
-        let rows = Summands { among: among.as_deref(), factors: factors.as_ref() };
+        let rows = Summands { subset: subset_rows.as_deref(), factors: factors.as_ref() };
         self.apply(rows, functions, loss, precision)
     }
 
     fn logistic(
         &self,
-        share: Share,
+        share: RowSubset,
         functions: &Array,
         precision: Precision,
         record: bool,
@@ -176,14 +182,14 @@ impl<'a, E: Normal> Shard<'a, E> {
         self.weighted(share, functions, RowLoss::Logistic { labels, record }, precision)
     }
 
-    /// Positions in `rows`, drawn with chances that follow their curvatures, and the rows that each
-    /// then stands for.
+    /// Positions in `rows`, drawn with probabilities proportional to their curvatures, and the
+    /// importance weight of each.
     fn sample(&self, rows: &[usize], curvatures: &[f64], c: f64) -> Vec<(usize, f64)> {
         let listed = self.part.rows.select(rows.iter().copied());
         let sizes = self.engine.diagonal(&self.formula, &listed);
         let total: f64 = curvatures.iter().sum();
-        let chance = |at: usize| curvatures[at] * (c * sizes[at]).max(LEAST_SAMPLE / total);
-        if rows.len() as f64 <= LEAST_SAMPLE {
+        let chance = |at: usize| curvatures[at] * (c * sizes[at]).max(MIN_SAMPLE / total);
+        if rows.len() as f64 <= MIN_SAMPLE {
             return (0..rows.len()).map(|at| (at, 1.0)).collect();
         }
         let drawn = (0..rows.len()).filter(|&at| self.uniform(0, rows[at]) < chance(at));
@@ -197,40 +203,46 @@ impl<'a, E: Normal> Shard<'a, E> {
         let mut point = self.point.borrow_mut();
         let Some(point) = point.as_mut().filter(|point| point.functions == half(0)) else {
             let loss = RowLoss::Curvature { probabilities: None };
-            return Ok((self.weighted(Share::ALL, functions, loss, Precision::Single)?, n));
+            return Ok((self.weighted(RowSubset::ALL, functions, loss, Precision::Single)?, n));
         };
-        let (_, among, factors) = match point.sample.take().filter(|sample| sample.0 == c) {
+        let (_, subset_rows, factors) = match point.sample.take().filter(|sample| sample.0 == c) {
             Some(sample) => point.sample.insert(sample),
             None => {
-                let (rows, table) = (Vec::from_iter(0..n), &point.table);
+                let (rows, host_probabilities) = (Vec::from_iter(0..n), &point.host_probabilities);
                 let trace = |row: usize| {
-                    let own = (0..table.rows()).map(|class| table[class][row]);
+                    let own =
+                        (0..host_probabilities.rows()).map(|class| host_probabilities[class][row]);
                     let impurity = 1.0 - own.map(|p| p * p).sum::<f64>();
                     self.weight(row) * impurity.max(0.0) / 2.0
                 };
                 let drawn = self.sample(&rows, &Vec::from_iter((0..n).map(trace)), c);
-                let (among, factors): (Vec<usize>, Vec<f64>) =
+                let (subset_rows, factors): (Vec<usize>, Vec<f64>) =
                     drawn.into_iter().map(|(row, times)| (row, times * self.weight(row))).unzip();
-                point.sample.insert((c, among, self.engine.upload(&factors.into())?))
+                point.sample.insert((c, subset_rows, self.engine.upload(&factors.into())?))
             }
         };
-        let rows = Summands { among: (among.len() < n).then_some(among), factors: Some(factors) };
+        let rows = Summands {
+            subset: (subset_rows.len() < n).then_some(subset_rows),
+            factors: Some(factors),
+        };
         let loss = RowLoss::Curvature { probabilities: Some(&point.probabilities) };
-        Ok((self.apply(rows, &half(q), loss, Precision::Single)?, among.len()))
+        Ok((self.apply(rows, &half(q), loss, Precision::Single)?, subset_rows.len()))
     }
 
     /// A sample of a share of the rows, with weights that stand for one function's curvature.
-    fn curved(
+    fn curvature_sample(
         &self,
-        share: Share,
+        share: RowSubset,
         functions: &Array,
         class: usize,
         c: f64,
     ) -> Result<(Vec<usize>, Vec<f64>)> {
-        let (rows, point) = (Vec::from_iter(self.among(share)), self.point.borrow());
+        let (rows, point) = (Vec::from_iter(self.subset_rows(share)), self.point.borrow());
         let known = point.as_ref().filter(|point| point.functions == *functions);
         let p: Vec<f64> = match known {
-            Some(Point { table, .. }) => rows.iter().map(|&row| table[class][row]).collect(),
+            Some(Point { host_probabilities, .. }) => {
+                rows.iter().map(|&row| host_probabilities[class][row]).collect()
+            }
             None => {
                 let found = self.logistic(share, functions, Precision::Single, true)?.probabilities;
                 let own =
@@ -247,23 +259,24 @@ impl<'a, E: Normal> Shard<'a, E> {
 
     fn sketch(
         &self,
-        among: &[usize],
+        subset_rows: &[usize],
         mut factors: Vec<f64>,
         (buckets, leading): (usize, usize),
-        share: Share,
+        share: RowSubset,
         seed: u64,
     ) -> Result<Reply<E>> {
         let (engine, first) = (self.engine, self.part.first / share.of % buckets);
         let mut ones = vec![0.0; buckets];
-        for (at, (factor, &row)) in factors.iter_mut().zip(among).enumerate() {
+        for (at, (factor, &row)) in factors.iter_mut().zip(subset_rows).enumerate() {
             *factor = factor.sqrt().copysign(self.uniform(!seed, row) - 0.5);
             ones[(first + at) % buckets] += *factor;
         }
-        let rows = Summands { among: Some(among), factors: Some(&engine.upload(&factors.into())?) };
+        let rows =
+            Summands { subset: Some(subset_rows), factors: Some(&engine.upload(&factors.into())?) };
         let sums = match &self.single {
             Some(k) => engine.sketch(k, rows, leading, buckets, first)?,
             None => engine.sketch(self.double()?, rows, leading, buckets, first)?,
         };
-        Ok(Reply { sums, ones, loss: 0.0, rows: among.len() })
+        Ok(Reply { sums, ones, loss: 0.0, rows: subset_rows.len() })
     }
 }

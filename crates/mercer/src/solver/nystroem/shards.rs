@@ -6,7 +6,7 @@ use crate::data::{Array, Precision};
 use crate::engine::Algebra;
 use crate::error::Result;
 
-/// Rows, wherever they are.
+/// The training rows, which may be in memory, in a stream or on a cluster.
 pub trait Shards<E: Algebra> {
     /// Fixes the centers, as positions among the candidates, and the tiles' usual precision.
     /// `spare` bytes may go to keeping K(X, Z).
@@ -29,24 +29,30 @@ pub enum Sum {
     /// g = f − y, with the target y that is listed for each function, or with none, 0.
     Square { targets: Vec<Option<usize>>, precision: Precision },
     /// g = p − y, the gradient of the cross-entropy.
-    Logistic { share: Share, precision: Precision },
+    Logistic { share: RowSubset, precision: Precision },
     /// g is the cross-entropy's Hessian at the first half of the functions, times the second half.
     /// Rows may be sampled, each with a chance of at least `c` times its curvature.
     Curvature { c: f64 },
     /// g has one entry that is not 0, in a column that the rows take in turn: a random sign, over
     /// the root of the weight. So the result times its transpose is KᵀSK on average. With a class,
     /// S also holds that function's curvature, and rows may be sampled as above.
-    Sketch { share: Share, buckets: usize, leading: usize, class: Option<(usize, f64)>, seed: u64 },
+    Sketch {
+        share: RowSubset,
+        buckets: usize,
+        leading: usize,
+        class: Option<(usize, f64)>,
+        seed: u64,
+    },
 }
 
-/// The rows whose position among all leaves this remainder.
+/// The rows whose position in the whole data set equals `remainder` modulo `of`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Share {
+pub struct RowSubset {
     pub remainder: usize,
     pub of: usize,
 }
 
-impl Share {
+impl RowSubset {
     pub const ALL: Self = Self { remainder: 0, of: 1 };
 }
 

@@ -55,8 +55,8 @@ pub struct Settings {
 pub struct Limits {
     /// The relative residual that counts as converged.
     pub tolerance: f64,
-    /// The residual that iterations try for.
-    pub aim: f64,
+    /// The residual at which iterations stop. It may be below the tolerance.
+    pub target_residual: f64,
     pub iterations: usize,
     seed: u64,
 }
@@ -70,12 +70,12 @@ impl Limits {
         seed: u64,
     ) -> Self {
         let tolerance = asked.unwrap_or(if precision == Precision::Single { 1e-4 } else { 1e-6 });
-        let aim = if asked.is_none() && rows <= SMALL { 1e-13 } else { tolerance };
-        Self { tolerance, aim, iterations: iterations.unwrap_or(MAX_ITERATIONS), seed }
+        let target_residual = if asked.is_none() && rows <= SMALL { 1e-13 } else { tolerance };
+        Self { tolerance, target_residual, iterations: iterations.unwrap_or(MAX_ITERATIONS), seed }
     }
 
     /// The report with the outcome in it, or an error if the solution is not finite.
-    pub fn judge(
+    pub fn finish_report(
         &self,
         report: FitReport,
         iterations: usize,
@@ -100,7 +100,7 @@ struct Outcome {
     solution: Solution,
     method: &'static str,
     /// What the method adds to the reason for choosing it.
-    remark: String,
+    detail: String,
     iterations: usize,
     residual: f64,
 }
@@ -113,7 +113,7 @@ pub fn solve<E: Engine>(
 ) -> Result<(Solution, FitReport)> {
     let size = (problem.len(), problem.rows.matrix.precision());
     let limits = Limits::new(size, settings.tolerance, settings.max_iterations, settings.seed);
-    let asked = || "it was asked for".to_owned();
+    let asked = || "this solver was requested".to_owned();
     let (outcome, reason) = match settings.solver {
         RidgeSolver::Auto => {
             automatic(engine, problem, limits, settings.max_iterations.is_none(), budget)?
@@ -131,9 +131,9 @@ pub fn solve<E: Engine>(
         }
     };
     let solution = problem.restore(outcome.solution);
-    let report = FitReport::exact(outcome.method, reason + &outcome.remark);
+    let report = FitReport::exact(outcome.method, reason + &outcome.detail);
     let report =
-        limits.judge(report, outcome.iterations, outcome.residual, solution.is_finite())?;
+        limits.finish_report(report, outcome.iterations, outcome.residual, solution.is_finite())?;
     Ok((solution, report))
 }
 
@@ -177,7 +177,8 @@ fn automatic<E: Engine>(
         };
         return Ok((iterative::solve(engine, problem, limits, budget)?, reason.into()));
     }
-    // Iterating is a bet on the spectrum, and is lost once it has cost as much as factorizing.
+    // The cost of iterating depends on the unknown spectrum. Once it has cost as much as
+    // factorizing would, the matrix is factorized.
     let iterations = limits.iterations.min((direct / pass).max(2.0 * TYPICAL_PASSES) as usize);
     match iterative::solve(engine, problem, Limits { iterations, ..limits }, budget)? {
         outcome if outcome.residual <= limits.tolerance => {

@@ -11,13 +11,14 @@ use crate::solver::direct::Inverse;
 
 /// The entries of Φ that are held at a time.
 const BLOCK: usize = 1 << 19;
-/// Forming ΦᵀΦ squares the condition number. Steps on the true gradient win those digits back.
-const MOST_STEPS: usize = 4;
+/// Forming ΦᵀΦ squares the condition number. Up to this many steps of iterative refinement recover
+/// the lost digits.
+const MAX_STEPS: usize = 4;
 
 pub fn bytes(problem: &Problem) -> f64 {
     let size = FeatureMap::size_of(problem.formula, problem.rows.features());
     let block = (problem.len() as f64 * size).min(BLOCK as f64).max(16.0 * size);
-    // Room for the eigenvectors of a singular system too.
+    // This includes space for the eigenvectors of a singular system.
     8.0 * (size * (6.0 * size + 8.0 * problem.alphas.len() as f64) + 2.0 * block)
         + problem.vectors(2)
 }
@@ -55,17 +56,20 @@ pub fn solve<E: Engine>(engine: &E, problem: &Problem, budget: Budget) -> Result
         .map(|square| if square.is_normal() { square.sqrt().recip() } else { 0.0 })
         .collect();
 
-    let mut solution = problem.blank();
+    let mut solution = problem.zero_solution();
     let mut primal = Array::zeros(problem.alphas.len(), size);
     let (mut residual, mut iterations) = (0.0_f64, 0);
     for group in problem.groups(1.0) {
         let alpha = problem.alphas[group[0]];
-        let sound = alpha > 0.0 || features.has_full_rank(&gram)?;
-        let cholesky =
-            if sound { Inverse::cholesky(engine, engine.convert(&gram)?, alpha)? } else { None };
-        let mut best = cholesky.map(|inverse| features.descend(inverse, &group)).transpose()?;
+        let nonsingular = alpha > 0.0 || features.has_full_rank(&gram)?;
+        let cholesky = if nonsingular {
+            Inverse::cholesky(engine, engine.convert(&gram)?, alpha)?
+        } else {
+            None
+        };
+        let mut best = cholesky.map(|inverse| features.refine(inverse, &group)).transpose()?;
         if best.as_ref().is_none_or(|best| best.error > 1e-6) {
-            best = Some(features.descend(Inverse::spectral(engine, &gram, alpha)?, &group)?);
+            best = Some(features.refine(Inverse::spectral(engine, &gram, alpha)?, &group)?);
         }
         let Some(best) = best else { continue };
         features.dual(&best, &group, &mut solution)?;
@@ -80,13 +84,13 @@ pub fn solve<E: Engine>(engine: &E, problem: &Problem, budget: Budget) -> Result
     Ok(Outcome {
         solution: Solution { primal: Some(primal), ..solution },
         method: "primal",
-        remark: String::new(),
+        detail: String::new(),
         iterations,
         residual,
     })
 }
 
-struct Descent<E: Engine> {
+struct Refinement<E: Engine> {
     inverse: Inverse<E>,
     w: E::Mat<f64>,
     /// The worst target's gradient norm, relative to that at w = 0.
@@ -141,7 +145,7 @@ impl<'a, E: Engine> Features<'a, E> {
     }
 
     /// D(y − Φw) on one block.
-    fn misfit(
+    fn residuals(
         &self,
         rows: Range<usize>,
         block: &E::Mat<f64>,
@@ -152,9 +156,9 @@ impl<'a, E: Engine> Features<'a, E> {
             self.problem.weight(rows.start + i).sqrt()
                 * self.problem.targets[rows.start + i][group[j]]
         };
-        let mut misfit = self.engine.upload(&Array::from_fn(rows.len(), group.len(), target))?;
-        self.engine.add_product(&mut misfit, -1.0, Op::Plain(block), Op::Plain(w))?;
-        Ok(misfit)
+        let mut residuals = self.engine.upload(&Array::from_fn(rows.len(), group.len(), target))?;
+        self.engine.add_product(&mut residuals, -1.0, Op::Plain(block), Op::Plain(w))?;
+        Ok(residuals)
     }
 
     /// ΦᵀS(y − Φw) − αw.
@@ -163,15 +167,20 @@ impl<'a, E: Engine> Features<'a, E> {
         self.engine
             .scale_columns(&mut gradient, &vec![-self.problem.alphas[group[0]]; group.len()])?;
         self.for_each_block("solving", |rows, block| {
-            let misfit = self.misfit(rows, block, w, group)?;
-            self.engine.add_product(&mut gradient, 1.0, Op::Transposed(block), Op::Plain(&misfit))
+            let residuals = self.residuals(rows, block, w, group)?;
+            self.engine.add_product(
+                &mut gradient,
+                1.0,
+                Op::Transposed(block),
+                Op::Plain(&residuals),
+            )
         })?;
         Ok(gradient)
     }
 
-    fn descend(&self, inverse: Inverse<E>, group: &[usize]) -> Result<Descent<E>> {
+    fn refine(&self, inverse: Inverse<E>, group: &[usize]) -> Result<Refinement<E>> {
         let engine = self.engine;
-        let mut best = Descent {
+        let mut best = Refinement {
             inverse,
             w: engine.zeros(self.mean.len(), group.len())?,
             error: f64::INFINITY,
@@ -179,7 +188,7 @@ impl<'a, E: Engine> Features<'a, E> {
         };
         let mut gradient = self.gradient(&best.w, group)?;
         let start = engine.column_norms(&self.in_units(&gradient)?)?;
-        while best.error > 1e-14 && best.steps < MOST_STEPS {
+        while best.error > 1e-14 && best.steps < MAX_STEPS {
             let mut w = best.inverse.apply(engine, &gradient)?;
             engine.combine(&mut w, &best.w, |_| (1.0, 1.0))?;
             gradient = self.gradient(&w, group)?;
@@ -195,20 +204,25 @@ impl<'a, E: Engine> Features<'a, E> {
             if error >= best.error / 2.0 {
                 break;
             }
-            best = Descent { w, error, steps: best.steps + 1, ..best };
+            best = Refinement { w, error, steps: best.steps + 1, ..best };
         }
         Ok(best)
     }
 
     /// The dual coefficients: S(y − Φw)/α, or without regularization, SΦ(ΦᵀSΦ)⁺w.
-    fn dual(&self, descent: &Descent<E>, group: &[usize], solution: &mut Solution) -> Result<()> {
+    fn dual(
+        &self,
+        refinement: &Refinement<E>,
+        group: &[usize],
+        solution: &mut Solution,
+    ) -> Result<()> {
         let (engine, alpha) = (self.engine, self.problem.alphas[group[0]]);
         let lifted =
-            (alpha == 0.0).then(|| descent.inverse.apply(engine, &descent.w)).transpose()?;
+            (alpha == 0.0).then(|| refinement.inverse.apply(engine, &refinement.w)).transpose()?;
         self.for_each_block("solving", |rows, block| {
             let (values, scale) = match &lifted {
                 Some(lifted) => (engine.product(Op::Plain(block), Op::Plain(lifted))?, 1.0),
-                None => (self.misfit(rows.clone(), block, &descent.w, group)?, alpha.recip()),
+                None => (self.residuals(rows.clone(), block, &refinement.w, group)?, alpha.recip()),
             };
             let values = engine.download(&values)?;
             for (i, row) in rows.enumerate() {

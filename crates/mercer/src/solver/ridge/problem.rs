@@ -83,7 +83,7 @@ impl<'a> Problem<'a> {
         groups(&self.alphas, ratio)
     }
 
-    pub(super) fn blank(&self) -> Solution {
+    pub(super) fn zero_solution(&self) -> Solution {
         let targets = self.alphas.len();
         Solution {
             coefficients: Array::zeros(self.len(), targets),

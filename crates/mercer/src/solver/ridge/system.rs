@@ -4,11 +4,11 @@ use super::{Problem, Solution};
 use crate::data::Array;
 use crate::engine::{Engine, Real, Shaped};
 use crate::error::Result;
-use crate::solver::weighing::Weighing;
+use crate::solver::row_weights::RowWeights;
 
 pub struct System<'a, E: Engine> {
     pub engine: &'a E,
-    pub weighing: &'a Weighing<'a, E>,
+    pub row_weights: &'a RowWeights<'a, E>,
     columns: Vec<usize>,
     pub alphas: Vec<f64>,
     /// Dy.
@@ -35,21 +35,21 @@ impl<'a, E: Engine> System<'a, E> {
     pub fn new(
         engine: &'a E,
         problem: &Problem,
-        weighing: &'a Weighing<'a, E>,
+        row_weights: &'a RowWeights<'a, E>,
         columns: Vec<usize>,
     ) -> Result<Self> {
         let mut targets =
             engine.upload(&Array::from_fn(problem.len(), columns.len(), |i, j| {
                 problem.targets[i][columns[j]]
             }))?;
-        weighing.weigh(&mut targets)?;
+        row_weights.apply_weights(&mut targets)?;
         let norms = engine
             .column_norms(&targets)?
             .into_iter()
             .map(|norm| if norm > 0.0 { norm } else { 1.0 })
             .collect();
         let alphas = columns.iter().map(|&column| problem.alphas[column]).collect();
-        Ok(Self { engine, weighing, columns, alphas, targets, norms })
+        Ok(Self { engine, row_weights, columns, alphas, targets, norms })
     }
 
     /// The system's matrix, with α no less than `floor`, times U.
@@ -59,7 +59,8 @@ impl<'a, E: Engine> System<'a, E> {
         floor: f64,
         u: &E::Mat<f64>,
     ) -> Result<E::Mat<f64>> {
-        let mut image = self.weighing.sandwich(u, |a| self.engine.apply_symmetric(k, a))?;
+        let mut image =
+            self.row_weights.transformed_product(u, |a| self.engine.apply_symmetric(k, a))?;
         self.engine.combine(&mut image, u, |j| (1.0, self.alphas[j].max(floor)))?;
         Ok(image)
     }
@@ -69,10 +70,10 @@ impl<'a, E: Engine> System<'a, E> {
         self.estimate(zeros()?, zeros()?, vec![0.0; self.columns.len()])
     }
 
-    /// Judges u against the float64 kernel.
+    /// Measures the residual of u with the float64 kernel.
     pub fn check(&self, exact: &E::Operator<'_, f64>, mut u: E::Mat<f64>) -> Result<Estimate<E>> {
-        self.weighing.center(&mut u)?;
-        let fitted = self.engine.apply_symmetric(exact, &self.weighing.weighed(&u)?)?;
+        self.row_weights.center(&mut u)?;
+        let fitted = self.engine.apply_symmetric(exact, &self.row_weights.weighted(&u)?)?;
         self.estimate(u, fitted, vec![0.0; self.columns.len()])
     }
 
@@ -82,11 +83,13 @@ impl<'a, E: Engine> System<'a, E> {
         fitted: E::Mat<f64>,
         rounding: Vec<f64>,
     ) -> Result<Estimate<E>> {
-        let mut residual = self.weighing.weighed(&fitted)?;
+        let mut residual = self.row_weights.weighted(&fitted)?;
         self.engine.combine(&mut residual, &self.targets, |_| (-1.0, 1.0))?;
         self.engine.combine(&mut residual, &u, |j| (1.0, -self.alphas[j]))?;
-        let intercepts =
-            self.weighing.center(&mut residual)?.unwrap_or_else(|| vec![0.0; self.columns.len()]);
+        let intercepts = self
+            .row_weights
+            .center(&mut residual)?
+            .unwrap_or_else(|| vec![0.0; self.columns.len()]);
         let norms = self.engine.column_norms(&residual)?;
         let errors = (0..norms.len()).map(|j| norms[j].hypot(rounding[j]) / self.norms[j]);
         let error = errors.fold(
@@ -97,8 +100,8 @@ impl<'a, E: Engine> System<'a, E> {
     }
 
     /// Writes this group's columns of the solution.
-    pub fn deliver(&self, estimate: &Estimate<E>, solution: &mut Solution) -> Result<()> {
-        let coefficients = self.engine.download(&self.weighing.weighed(&estimate.u)?)?;
+    pub fn write_solution(&self, estimate: &Estimate<E>, solution: &mut Solution) -> Result<()> {
+        let coefficients = self.engine.download(&self.row_weights.weighted(&estimate.u)?)?;
         for (j, &column) in self.columns.iter().enumerate() {
             (0..coefficients.rows())
                 .for_each(|i| solution.coefficients[i][column] = coefficients[i][j]);

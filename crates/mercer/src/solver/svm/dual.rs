@@ -1,7 +1,8 @@
-//! LIBSVM's five problems as one, and the decision function that a solution stands for.
+//! LIBSVM's five dual problems in one form, and the decision function of a solution.
 //!
-//! With β = yα, the slope v = t − Kβ of a variable strictly inside its bounds is the same across
-//! its group. Those levels give the intercept.
+//! With β = yα, the slope v = t − Kβ is the same for all the free variables of a group, which are
+//! those strictly inside their bounds. That common value is the group's threshold, and the
+//! thresholds give the intercept.
 
 use crate::engine::Variable;
 
@@ -13,14 +14,14 @@ pub struct Dual {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
-    /// One group, whose level is b.
-    Plain,
-    /// Two groups with levels b − ρ and b + ρ. Dividing by ρ puts the margin at 1.
-    Margin,
-    /// Two groups with levels b + ε and b − ε.
-    Tube,
-    /// One group, whose level is −ρ.
-    Envelope,
+    /// C-SVC or ε-SVR: one group, whose threshold is b.
+    Standard,
+    /// Two groups, with thresholds b − ρ and b + ρ. Dividing by ρ puts the margin at 1.
+    NuSvc,
+    /// Two groups, with thresholds b + ε and b − ε.
+    NuSvr,
+    /// One group, whose threshold is −ρ.
+    OneClass,
 }
 
 /// A solved problem: f(x) = Σ βᵢk(xᵢ, x) + b.
@@ -59,7 +60,7 @@ impl Dual {
     pub fn classify(limits: &[f64]) -> Self {
         let variables =
             limits.iter().enumerate().map(|(row, &limit)| variable(row, limit, limit.signum()));
-        Self { variables: variables.collect(), rows: limits.len(), form: Form::Plain }
+        Self { variables: variables.collect(), rows: limits.len(), form: Form::Standard }
     }
 
     /// ν-SVC. Each row's limit is its weight, with the sign of its class. A ν too large for the
@@ -76,7 +77,7 @@ impl Dual {
         for group in 0..2 {
             fill(variables.iter_mut().filter(|variable| variable.group == group), total);
         }
-        Self { variables, rows: limits.len(), form: Form::Margin }
+        Self { variables, rows: limits.len(), form: Form::NuSvc }
     }
 
     /// ε-SVR: one variable for each side of the tube. Each row's limit is C times its weight.
@@ -88,13 +89,13 @@ impl Dual {
         Self {
             variables: side(1.0).chain(side(-1.0)).collect(),
             rows: targets.len(),
-            form: Form::Plain,
+            form: Form::Standard,
         }
     }
 
     /// ν-SVR, in which the tube's width follows from each side's sum.
     pub fn regress_nu(targets: &[f64], limits: &[f64], nu: f64) -> Self {
-        let mut dual = Self { form: Form::Tube, ..Self::regress(targets, limits, 0.0) };
+        let mut dual = Self { form: Form::NuSvr, ..Self::regress(targets, limits, 0.0) };
         for (group, side) in dual.variables.chunks_mut(targets.len()).enumerate() {
             side.iter_mut().for_each(|variable| variable.group = group);
             fill(side.iter_mut(), nu * limits.iter().sum::<f64>() / 2.0);
@@ -107,13 +108,14 @@ impl Dual {
         let mut variables: Vec<Variable> =
             limits.iter().enumerate().map(|(row, &limit)| variable(row, limit, 0.0)).collect();
         fill(variables.iter_mut(), nu * limits.iter().sum::<f64>());
-        Self { variables, rows: limits.len(), form: Form::Envelope }
+        Self { variables, rows: limits.len(), form: Form::OneClass }
     }
 
-    /// Starts a C form from each row's β where the limits were `ratio` times smaller. Scaled alike,
-    /// they stay feasible and those at a limit stay there; where few are, they are better left.
+    /// Warm-starts C-SVC or ε-SVR from each row's β in a problem whose limits were `ratio` times
+    /// smaller. Scaling β by that ratio keeps it feasible, and keeps bounded variables at their
+    /// limits. If few are at a limit, β is a better start unscaled.
     pub fn starting_from(mut self, last: &[f64], ratio: f64) -> Self {
-        if self.form != Form::Plain {
+        if self.form != Form::Standard {
             return self;
         }
         let share = |v: &Variable| (ratio * last[v.row] / (v.upper + v.lower)).max(0.0);
@@ -138,16 +140,18 @@ impl Dual {
         coefficients
     }
 
-    /// The mean slope of a group's free variables, or the middle of the range that the others allow.
-    fn level(&self, group: usize, fitted: &[f64]) -> f64 {
+    /// The mean slope of a group's free variables, or the middle of the range that the others
+    /// allow.
+    fn threshold(&self, group: usize, fitted: &[f64]) -> f64 {
         let (mut sum, mut weight, mut floor, mut ceiling) = (0.0, 0.0, f64::NAN, f64::NAN);
         let members = || self.variables.iter().filter(|variable| variable.group == group);
         let largest = members().map(|variable| variable.value.abs()).fold(0.0, f64::max);
         for variable in members() {
             let slope = variable.target - fitted[variable.row];
-            // Rounding can leave one a hair from its bound, and that must not choose the level.
-            let hair = 1e-12 * largest.min(variable.upper - variable.lower);
-            match (variable.upper - variable.value > hair, variable.value - variable.lower > hair) {
+            // Rounding can leave a variable just short of its bound, and it must not count as free.
+            let slack = 1e-12 * largest.min(variable.upper - variable.lower);
+            match (variable.upper - variable.value > slack, variable.value - variable.lower > slack)
+            {
                 (true, true) => (sum, weight) = (sum + slope, weight + 1.0),
                 (true, false) => floor = floor.max(slope),
                 (false, true) => ceiling = ceiling.min(slope),
@@ -167,20 +171,23 @@ impl Dual {
 
     /// A ν-classifier's ρ.
     pub(super) fn margin(&self, fitted: &[f64]) -> Option<f64> {
-        (self.form == Form::Margin).then(|| (self.level(1, fitted) - self.level(0, fitted)) / 2.0)
+        (self.form == Form::NuSvc)
+            .then(|| (self.threshold(1, fitted) - self.threshold(0, fitted)) / 2.0)
     }
 
-    /// The machine, given Kβ to within `rounding`. Its account of the solving is left blank.
+    /// The solved SVM, given Kβ to within `rounding`. The caller fills in the steps and
+    /// `needs_precision`.
     pub(super) fn machine(&self, fitted: &[f64], rounding: f64, gap: f64) -> Machine {
-        let first = self.level(0, fitted);
+        let first = self.threshold(0, fitted);
         let (intercept, margin) = match self.form {
-            Form::Plain => (first, 1.0),
-            Form::Tube => ((first + self.level(1, fitted)) / 2.0, 1.0),
-            Form::Margin => {
-                ((first + self.level(1, fitted)) / 2.0, self.margin(fitted).unwrap_or(1.0))
+            Form::Standard => (first, 1.0),
+            Form::NuSvr => ((first + self.threshold(1, fitted)) / 2.0, 1.0),
+            Form::NuSvc => {
+                ((first + self.threshold(1, fitted)) / 2.0, self.margin(fitted).unwrap_or(1.0))
             }
-            // Only rows at their limit may lie outside, which is what holds those to a share ν.
-            Form::Envelope => {
+            // Only rows at their limit may lie outside the boundary, which keeps the outliers to a
+            // fraction ν.
+            Form::OneClass => {
                 let inside = self.variables.iter().filter(|variable| variable.can_rise());
                 (
                     inside.map(|variable| -fitted[variable.row]).fold(first, f64::max)
@@ -189,7 +196,7 @@ impl Dual {
                 )
             }
         };
-        let degenerate = self.form == Form::Margin && margin <= gap.max(f64::MIN_POSITIVE);
+        let degenerate = self.form == Form::NuSvc && margin <= gap.max(f64::MIN_POSITIVE);
         let margin = if degenerate { 1.0 } else { margin };
         Machine {
             coefficients: self.coefficients().iter().map(|value| value / margin).collect(),

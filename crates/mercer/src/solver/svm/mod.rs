@@ -2,18 +2,18 @@
 //!
 //! minimize ½βᵀKβ − tᵀβ within lᵢ ≤ βᵢ ≤ uᵢ, keeping the sum of β over each of one or two groups.
 //!
-//! `dual` states them in that form, and `descent` solves it by two-level SMO. This file shares
+//! `dual` states them in that form, and `smo` solves it by two-level SMO. This file shares
 //! the kernel's rows among the problems of one fit, and chooses their precision.
 
-mod descent;
 mod dual;
-mod leap;
+mod newton;
 mod selection;
+mod smo;
 
 use std::ops::Range;
 
-use self::descent::{Descent, Limits};
 pub use self::dual::{Dual, Machine};
+use self::smo::{Limits, SmoSolver};
 use super::FitReport;
 use crate::data::Precision;
 use crate::engine::{Budget, Real, Rows, Smo};
@@ -21,11 +21,11 @@ use crate::error::Result;
 use crate::kernel::Formula;
 
 /// Up to this many rows, float64 tiles cost nothing that matters.
-const ALWAYS_DOUBLE: usize = 1024;
+const MAX_ALWAYS_FLOAT64: usize = 1024;
 /// Up to this many rows, SMO goes on past the tolerance toward machine precision.
-const POLISHED: usize = 256;
-/// The multiply-adds that take as long as a problem does, however few its rows.
-const SETTING_UP: f64 = 5e5;
+const MAX_POLISHED_ROWS: usize = 256;
+/// The fixed cost of a problem, in multiply-adds.
+const SETUP_COST: f64 = 5e5;
 
 /// Problems over the same rows.
 pub struct Family<'a> {
@@ -46,8 +46,8 @@ pub struct Family<'a> {
 /// Solves duals on one task's rows.
 pub type Solver<'a> = &'a mut dyn FnMut(Dual) -> Result<Machine>;
 
-/// Runs `task` for each of the family's tasks, side by side. It gets a solver for duals on its
-/// rows, and returns its machine, along with whatever else it has learned.
+/// Runs `task` for each of the tasks, in parallel. It gets a solver for dual problems on its rows,
+/// and returns the solved SVM and any other result.
 pub fn solve<E: Smo, X: Send + Sync>(
     engine: &E,
     family: &Family,
@@ -62,19 +62,19 @@ pub fn solve<E: Smo, X: Send + Sync>(
         * largest.max(1.0)
         * (family.longest() as f64).sqrt();
     let single = family.range == Precision::Single
-        && family.rows.len() > ALWAYS_DOUBLE
+        && family.rows.len() > MAX_ALWAYS_FLOAT64
         && error < f64::max(0.3, 300.0 * family.tolerance);
 
-    let mut open: Vec<usize> = (0..family.tasks.len()).collect();
+    let mut pending: Vec<usize> = (0..family.tasks.len()).collect();
     let mut results = Vec::new();
     if single {
-        results = family.solve_in::<E, f32, X>(engine, &diagonal, &open, budget, &task)?;
-        open.retain(|&index| results[index].0.needs_precision);
+        results = family.solve_in::<E, f32, X>(engine, &diagonal, &pending, budget, &task)?;
+        pending.retain(|&index| results[index].0.needs_precision);
     }
-    if !open.is_empty() {
-        let again = family.solve_in::<E, f64, X>(engine, &diagonal, &open, budget, &task)?;
+    if !pending.is_empty() {
+        let again = family.solve_in::<E, f64, X>(engine, &diagonal, &pending, budget, &task)?;
         match single {
-            true => open.iter().zip(again).for_each(|(&index, result)| results[index] = result),
+            true => pending.iter().zip(again).for_each(|(&index, result)| results[index] = result),
             false => results = again,
         }
     }
@@ -82,19 +82,19 @@ pub fn solve<E: Smo, X: Send + Sync>(
     let machines = || results.iter().map(|(machine, _)| machine);
     let gap = machines().map(|machine| machine.gap).fold(0.0, f64::max);
     let advice = match machines().any(|machine| Some(machine.steps) == family.max_iterations) {
-        true => "allow more iterations; scaling the features often makes far fewer enough",
+        true => "allow more iterations, or try scaling the features, which often needs far fewer",
         false => {
-            "it stalled, as it does on unscaled data; try scaling the features, or a smaller C"
+            "it stalled, which is common on unscaled data; try scaling the features, or a smaller C"
         }
     };
     let problems = if results.len() == 1 {
-        "one problem".into()
+        "one problem was".into()
     } else {
-        format!("{} problems", results.len())
+        format!("{} problems were", results.len())
     };
     let reason = format!(
-        "{problems}, by working sets on float{} tiles",
-        if open.is_empty() { 32 } else { 64 }
+        "{problems} solved by working sets, with kernel values in float{}",
+        if pending.is_empty() { 32 } else { 64 }
     );
     let report = FitReport::exact("smo", reason).judged(
         machines().map(|machine| machine.steps).sum(),
@@ -120,20 +120,21 @@ impl Family<'_> {
         &self,
         engine: &E,
         diagonal: &[f64],
-        open: &[usize],
+        pending: &[usize],
         budget: Budget,
         task: &(impl Fn(usize, Solver) -> Result<(Machine, X)> + Sync),
     ) -> Result<Vec<(Machine, X)>> {
         let longest = self.longest();
-        let lane = descent::bytes(longest)
+        let task_bytes = smo::bytes(longest)
             + engine.cost::<f64>(self.formula, &self.rows.spread(longest)).bytes as f64;
-        let budget = budget.spend(lane, &format!("a support vector machine on {longest} rows"))?;
-        // Half of what is left keeps rows. The rest lets problems run side by side, each with the
-        // rows of its working set in hand.
-        let lanes = 1
+        let budget =
+            budget.spend(task_bytes, &format!("a support vector machine on {longest} rows"))?;
+        // Half of the remaining memory caches rows. The rest lets problems run in parallel, each
+        // holding the rows of its working set.
+        let concurrency = 1
             + (budget.left()
                 / 2.0
-                / (lane + (2 * selection::STORED_SET * longest * size_of::<T>()) as f64))
+                / (task_bytes + (2 * selection::STORED_SET * longest * size_of::<T>()) as f64))
                 as usize;
         let cache = engine.row_cache::<T>(
             self.formula,
@@ -143,22 +144,22 @@ impl Family<'_> {
         )?;
         let limits = Limits {
             tolerance: self.tolerance,
-            polish: self.rows.len() <= POLISHED,
+            polish: self.rows.len() <= MAX_POLISHED_ROWS,
             steps: self.max_iterations.unwrap_or(usize::MAX),
             roundings: self.formula.roundings(&self.rows.matrix, T::PRECISION),
         };
         let entry = engine.cost::<T>(self.formula, &self.rows).entry + 100.0;
-        let cost = open.len() as f64 * (SETTING_UP + (longest as f64).powi(2) * entry);
+        let cost = pending.len() as f64 * (SETUP_COST + (longest as f64).powi(2) * entry);
         engine.stage("solving", || {
-            engine.side_by_side(open.len(), lanes, cost, |at| {
-                let index = open[at];
+            engine.side_by_side(pending.len(), concurrency, cost, |at| {
+                let index = pending[at];
                 let rows = self.rows.select(self.positions(index));
                 let diagonal: Vec<f64> =
                     self.positions(index).map(|position| diagonal[position].abs()).collect();
-                let mut session = engine.session(&cache, &self.tasks[index]);
+                let mut subproblem = engine.subproblem(&cache, &self.tasks[index]);
                 task(index, &mut |dual| {
-                    Descent::<E, T>::new(engine, self.formula, &rows, &diagonal, dual, limits)
-                        .run(&mut session)
+                    SmoSolver::<E, T>::new(engine, self.formula, &rows, &diagonal, dual, limits)
+                        .run(&mut subproblem)
                 })
             })
         })

@@ -1,4 +1,4 @@
-//! Which variables to work on next, and which to set aside.
+//! Working set selection, and the test for shrinking.
 
 use crate::engine::Variable;
 
@@ -9,16 +9,16 @@ pub const FUSED_SET: usize = 768;
 /// For each group, the greatest slope of a variable that can rise and the least of one that can
 /// fall. At the optimum the first is no greater than the second.
 #[derive(Clone, Copy)]
-pub struct Extremes([(f64, f64); 2]);
+pub struct SlopeRanges([(f64, f64); 2]);
 
 /// The variables, with Kβ for each row.
 #[derive(Clone, Copy)]
-pub struct Standing<'a> {
+pub struct SmoState<'a> {
     pub variables: &'a [Variable],
     pub fitted: &'a [f64],
 }
 
-impl Extremes {
+impl SlopeRanges {
     /// The KKT gap.
     pub fn gap(self) -> f64 {
         self.0.iter().map(|(top, bottom)| top - bottom).fold(0.0, f64::max)
@@ -32,13 +32,13 @@ impl Extremes {
     }
 }
 
-impl Standing<'_> {
+impl SmoState<'_> {
     #[inline]
     pub fn slope(self, index: usize) -> f64 {
         self.variables[index].target - self.fitted[self.variables[index].row]
     }
 
-    pub fn extremes(self, among: &[usize]) -> Extremes {
+    pub fn extremes(self, among: &[usize]) -> SlopeRanges {
         let mut extremes = [(f64::NEG_INFINITY, f64::INFINITY); 2];
         for &index in among {
             let (variable, slope) = (&self.variables[index], self.slope(index));
@@ -46,12 +46,12 @@ impl Standing<'_> {
             *top = if variable.can_rise() & (slope > *top) { slope } else { *top };
             *bottom = if variable.can_fall() & (slope < *bottom) { slope } else { *bottom };
         }
-        Extremes(extremes)
+        SlopeRanges(extremes)
     }
 
     /// The gap of the worst pair in which a variable rises, and of that in which it falls.
     #[inline]
-    fn violations(self, index: usize, extremes: Extremes) -> [f64; 2] {
+    fn violations(self, index: usize, extremes: SlopeRanges) -> [f64; 2] {
         let (variable, slope) = (&self.variables[index], self.slope(index));
         let (top, bottom) = extremes.0[variable.group];
         [
@@ -60,8 +60,9 @@ impl Standing<'_> {
         ]
     }
 
-    /// Whether a variable is at a bound, and further from leaving it than the gap would explain.
-    pub fn is_settled(self, index: usize, extremes: Extremes) -> bool {
+    /// Whether a variable is at a bound, and so far from violating the KKT conditions that it can
+    /// be set aside.
+    pub fn can_shrink(self, index: usize, extremes: SlopeRanges) -> bool {
         self.violations(index, extremes).iter().all(|&violation| violation < -0.25 * extremes.gap())
     }
 
@@ -70,7 +71,7 @@ impl Standing<'_> {
     pub fn working_set(
         self,
         active: &[usize],
-        extremes: Extremes,
+        extremes: SlopeRanges,
         last: &[usize],
         size: usize,
     ) -> Vec<usize> {
@@ -99,13 +100,15 @@ impl Standing<'_> {
             .iter()
             .copied()
             .filter(is_free)
-            .chain(last.iter().copied().filter(|&index| !self.is_settled(index, extremes)));
+            .chain(last.iter().copied().filter(|&index| !self.can_shrink(index, extremes)));
 
         let (mut chosen, mut taken) = (Vec::with_capacity(size), vec![false; self.variables.len()]);
         let mut take = |candidates: &mut dyn Iterator<Item = usize>, until: usize| {
-            let room = until - chosen.len();
+            let missing = until - chosen.len();
             chosen.extend(
-                candidates.filter(|&index| !std::mem::replace(&mut taken[index], true)).take(room),
+                candidates
+                    .filter(|&index| !std::mem::replace(&mut taken[index], true))
+                    .take(missing),
             );
         };
         take(&mut { worst }, size / 2);

@@ -11,43 +11,48 @@ use faer::{Accum, Mat, MatMut, MatRef, Par};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::best::{Answers, Best};
-use super::exact::Exact;
-use super::scan::{Batch, Hunt, Screen};
+use super::exact::ExactDistance;
+use super::heap::{NeighborHeap, NeighborLists};
+use super::scan::{Batch, QuerySearch, Screening};
 use crate::data::{Matrix, Precision};
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::dense::Dense;
-use crate::engine::cpu::tile::{Frame, Source, squared_norm};
+use crate::engine::cpu::tile::{RowTransform, TileSource, squared_norm};
 use crate::engine::{Algebra, Budget, Distance, Op, Reach, Rows, Shaped};
 use crate::error::Result;
 use crate::kernel::{Atom, Statistic};
 
-const MOST_COMPONENTS: usize = 128;
+const MAX_COMPONENTS: usize = 128;
 /// The number of components is a multiple of this.
 const STEP: usize = 8;
 /// The rows that the components are taken from.
 const SAMPLE: usize = 2048;
 /// The training rows that stand in for queries when the number of components is chosen.
 const PROBES: usize = 24;
-/// The rows projected at a go.
+/// The rows projected at a time.
 const RUN: usize = 96;
 
 pub struct Embedding {
     projector: Projector,
-    screen: Screen<f32>,
+    screen: Screening<f32>,
 }
 
 struct Projector {
-    frame: Frame,
-    /// Orthonormal columns, by falling variance.
+    transform: RowTransform,
+    /// Orthonormal columns, in order of decreasing variance.
     basis: Mat<f32>,
-    /// What a squared Euclidean distance in the frame is multiplied by to give the distance.
+    /// What a squared Euclidean distance after the transform is multiplied by to give the distance.
     unit: f64,
 }
 
 impl Embedding {
-    /// The embedding, if one suits the distance, fits the budget and would pay.
-    pub fn build(cpu: &Cpu, exact: &Exact, count: usize, budget: Budget) -> Result<Option<Self>> {
+    /// Builds the embedding, if it applies to the distance, fits the budget and would save time.
+    pub fn build(
+        cpu: &Cpu,
+        exact: &ExactDistance,
+        count: usize,
+        budget: Budget,
+    ) -> Result<Option<Self>> {
         let (rows, features) = (&exact.rows, exact.rows.features());
         let (atom, unit) = match &exact.distance {
             Distance::Statistic(atom) => match atom.statistic {
@@ -61,21 +66,21 @@ impl Embedding {
             Distance::Cosine => (Atom::bare(Statistic::Cosine, None), 0.5),
             Distance::Kernel(_) | Distance::Precomputed(_) => return Ok(None),
         };
-        let most = MOST_COMPONENTS.min(features / 3);
+        let most = MAX_COMPONENTS.min(features / 3);
         let bytes = 4.0 * (rows.len() * (3 * most + PROBES + 8)) as f64
             + 4.0 * ((SAMPLE + 8 * most) * features) as f64;
-        let suits = !rows.matrix.is_sparse()
+        let suitable = !rows.matrix.is_sparse()
             && most >= 16
             && rows.len() >= 2 * SAMPLE
             && count < rows.len() / 64;
-        if !suits || bytes > budget.left() {
+        if !suitable || bytes > budget.left() {
             return Ok(None);
         }
-        let frame = Frame::new(features).scaled(&atom).centered(rows);
-        let Some(basis) = principal_components(cpu, &frame, &rows.spread(SAMPLE), most)? else {
+        let transform = RowTransform::new(features).scaled(&atom).centered(rows);
+        let Some(basis) = principal_components(cpu, &transform, &rows.spread(SAMPLE), most)? else {
             return Ok(None);
         };
-        let mut projector = Projector { frame, basis, unit };
+        let mut projector = Projector { transform, basis, unit };
 
         let (mut projected, mut norms) = (Dense::zeros(most, rows.len())?, vec![0.0; rows.len()]);
         let work =
@@ -94,9 +99,9 @@ impl Embedding {
 
         let embedded = projector.embed(projected.values(), most, &norms)?;
         let source =
-            Source::new(cpu, &Atom::bare(Statistic::Dot, None).into(), Rows::all(&embedded))?;
+            TileSource::new(cpu, &Atom::bare(Statistic::Dot, None).into(), Rows::all(&embedded))?;
         let screen =
-            Screen::new(source, -2.0 * unit, norms.iter().map(|&norm| projector.offset(norm)));
+            Screening::new(source, -2.0 * unit, norms.iter().map(|&norm| projector.offset(norm)));
         Ok(Some(Self { projector, screen }))
     }
 
@@ -104,27 +109,27 @@ impl Embedding {
         self.projector.basis.ncols()
     }
 
-    /// Answers queries for as long as the bound pays. Queries unlike the training rows can make it
-    /// useless; the rest are then left open for the full scan.
+    /// Answers queries for as long as the bound saves time. Queries unlike the training rows can
+    /// make it useless, and the rest are then left for the full scan.
     pub fn search(
         &self,
         cpu: &Cpu,
-        exact: &Exact,
+        exact: &ExactDistance,
         queries: &Rows,
         reach: Reach,
-        answers: &Answers,
+        results: &NeighborLists,
     ) -> Result<()> {
         let (source, components) = (&self.screen.source, self.components());
         let height = source.height_for(queries.len(), cpu.workers.threads());
-        let allowance = ((exact.len() * queries.features()) as f64 / exact.cost()) as usize;
-        let pays = AtomicBool::new(true);
-        cpu.workers.run((queries.len() * exact.len() * components) as f64, |team| {
-            team.for_each(
+        let max_evaluations = ((exact.len() * queries.features()) as f64 / exact.cost()) as usize;
+        let worthwhile = AtomicBool::new(true);
+        cpu.workers.run((queries.len() * exact.len() * components) as f64, |scope| {
+            scope.for_each(
                 (0..queries.len()).step_by(height),
                 || source.band(height),
                 |band, first| {
                     let count = height.min(queries.len() - first);
-                    if !pays.load(Relaxed) {
+                    if !worthwhile.load(Relaxed) {
                         return;
                     }
                     let (mut projected, mut norms) =
@@ -133,8 +138,8 @@ impl Embedding {
                     let Ok(embedded) = self.projector.embed(&projected, components, &norms) else {
                         return;
                     };
-                    let hunt = |(number, &norm)| {
-                        Hunt::new(
+                    let search = |(number, &norm)| {
+                        QuerySearch::new(
                             exact,
                             number,
                             queries.row(number),
@@ -144,18 +149,18 @@ impl Embedding {
                     };
                     let batch = Batch {
                         screened: Rows::all(&embedded),
-                        hunts: (first..).zip(&norms).map(hunt).collect(),
+                        searches: (first..).zip(&norms).map(search).collect(),
                     };
                     if !self.screen.run(
                         cpu,
-                        team,
+                        scope,
                         exact,
                         band,
                         batch,
-                        allowance * count.max(8),
-                        answers,
+                        max_evaluations * count.max(8),
+                        results,
                     ) {
-                        pays.store(false, Relaxed);
+                        worthwhile.store(false, Relaxed);
                     }
                 },
             );
@@ -167,16 +172,16 @@ impl Projector {
     /// Writes the components and squared norms of as many rows, from `first` on, as `norms` holds.
     fn project(&self, rows: &Rows, first: usize, out: &mut [f32], norms: &mut [f64]) {
         let (features, components) = self.basis.shape();
-        let mut placed = vec![0.0; norms.len() * features];
-        for ((row, placed), norm) in
-            (first..).zip(placed.chunks_exact_mut(features)).zip(&mut *norms)
+        let mut transformed = vec![0.0; norms.len() * features];
+        for ((row, transformed), norm) in
+            (first..).zip(transformed.chunks_exact_mut(features)).zip(&mut *norms)
         {
-            self.frame.place(rows.row(row), placed);
-            *norm = squared_norm(placed);
+            self.transform.apply(rows.row(row), transformed);
+            *norm = squared_norm(transformed);
         }
-        let placed = MatRef::from_column_major_slice(&placed, features, norms.len());
+        let transformed = MatRef::from_column_major_slice(&transformed, features, norms.len());
         let out = MatMut::from_column_major_slice_mut(out, components, norms.len());
-        matmul(out, Accum::Replace, self.basis.transpose(), placed, 1.0, Par::Seq);
+        matmul(out, Accum::Replace, self.basis.transpose(), transformed, 1.0, Par::Seq);
     }
 
     /// A bound on the error of ‖p‖², or of a whole score, relative to ‖x‖²: each of m components
@@ -212,23 +217,26 @@ impl Projector {
 /// The leading principal components by subspace iteration, unless they explain too little to help.
 fn principal_components(
     cpu: &Cpu,
-    frame: &Frame,
+    transform: &RowTransform,
     sample: &Rows,
     count: usize,
 ) -> Result<Option<Mat<f32>>> {
-    let mut placed = Dense::<f32>::zeros(frame.features(), sample.len())?;
-    placed.columns_mut().enumerate().for_each(|(row, out)| frame.place(sample.row(row), out));
-    let total = squared_norm(placed.values());
+    let mut transformed = Dense::<f32>::zeros(transform.features(), sample.len())?;
+    transformed
+        .columns_mut()
+        .enumerate()
+        .for_each(|(row, out)| transform.apply(sample.row(row), out));
+    let total = squared_norm(transformed.values());
     let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
     let mut scores = Dense::<f32>::zeros(sample.len(), count)?;
     scores.values_mut().fill_with(|| random.random_range(-1.0..1.0));
     let mut basis = Dense::<f64>::zeros(0, 0)?;
     for _ in 0..3 {
-        let spanned = cpu.product(Op::Plain(&placed), Op::Plain(&scores))?;
+        let spanned = cpu.product(Op::Plain(&transformed), Op::Plain(&scores))?;
         let spanned: Dense<f64> = cpu.convert(&spanned)?;
         let orthonormal = spanned.view().qr().compute_thin_Q();
-        basis = Dense::from_fn(frame.features(), count, |i, j| orthonormal[(i, j)])?;
-        scores = cpu.product(Op::Transposed(&placed), Op::Plain(&cpu.convert(&basis)?))?;
+        basis = Dense::from_fn(transform.features(), count, |i, j| orthonormal[(i, j)])?;
+        scores = cpu.product(Op::Transposed(&transformed), Op::Plain(&cpu.convert(&basis)?))?;
     }
     let mut covariance = cpu.zeros(count, count)?;
     cpu.add_gram(&mut covariance, Op::Plain(&scores))?;
@@ -236,14 +244,16 @@ fn principal_components(
         return Ok(None);
     }
     let sorted = cpu.product(Op::Plain(&basis), Op::Plain(&cpu.eigen(&covariance)?.1))?;
-    Ok(Some(Mat::from_fn(frame.features(), count, |i, j| sorted.column(count - 1 - j)[i] as f32)))
+    Ok(Some(Mat::from_fn(transform.features(), count, |i, j| {
+        sorted.column(count - 1 - j)[i] as f32
+    })))
 }
 
-/// The number of components that makes a search cheapest, if that clearly beats a full scan. It
-/// is judged by how many rows each leaves to evaluate, when a few training rows are the queries.
+/// The number of components that makes a search cheapest, if that clearly beats a full scan. A few
+/// training rows serve as queries, to count the rows that each choice fails to rule out.
 fn cheapest(
     cpu: &Cpu,
-    exact: &Exact,
+    exact: &ExactDistance,
     projector: &Projector,
     projected: &Dense<f32>,
     norms: &[f64],
@@ -265,13 +275,16 @@ fn cheapest(
     let mut survivors = vec![vec![0_usize; most / STEP]; probes.len()];
     let work = probes.iter().zip(&mut survivors).enumerate();
     cpu.workers.for_each((PROBES * total * most) as f64, work, |(at, (&probe, survivors))| {
-        // The rows that are nearest in the components give about the limit that a search ends with.
-        let mut near = Best::new(Reach { count: 4 * count + 8, radius: f64::INFINITY });
+        // The rows that are nearest in the components give an estimate of the kth neighbor's
+        // distance.
+        let mut near = NeighborHeap::new(Reach { count: 4 * count + 8, radius: f64::INFINITY });
         for (row, &score) in scores.column(at).iter().enumerate().filter(|&(row, _)| row != probe) {
             near.offer((explained[probe] + explained[row] - 2.0 * f64::from(score)).max(0.0), row);
         }
-        let (query, mut best) =
-            (exact.query(exact.rows.row(probe)), Best::new(Reach { count, radius: f64::INFINITY }));
+        let (query, mut best) = (
+            exact.query(exact.rows.row(probe)),
+            NeighborHeap::new(Reach { count, radius: f64::INFINITY }),
+        );
         near.rows().for_each(|row| best.offer(exact.to(query, row), row));
 
         let own = remainders(probe);

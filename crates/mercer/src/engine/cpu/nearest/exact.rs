@@ -1,13 +1,13 @@
-//! The distances that decide: float64, by direct differences.
+//! The distances that rank the neighbors. They are computed in float64, by direct differences.
 
 use crate::data::{Matrix, Precision, Row};
 use crate::engine::cpu::Cpu;
-use crate::engine::cpu::algebra::STREAM;
+use crate::engine::cpu::algebra::MEMORY_COST;
 use crate::engine::{Distance, Rows};
 use crate::error::{Result, ensure};
-use crate::kernel::{Atom, Formula, Statistic, inverse_norm, unit_gap};
+use crate::kernel::{Atom, Formula, Statistic, cosine_distance, inverse_norm};
 
-pub struct Exact {
+pub struct ExactDistance {
     pub distance: Distance,
     pub rows: Rows<'static>,
     /// The kernel whose tiles bound the distance.
@@ -22,7 +22,7 @@ pub struct Exact {
 #[derive(Clone, Copy)]
 pub struct Query<'a>(Row<'a>, f64);
 
-impl Exact {
+impl ExactDistance {
     pub fn new(cpu: &Cpu, distance: Distance, rows: Matrix<'static>) -> Result<Self> {
         let formula = match &distance {
             Distance::Statistic(atom) => atom.clone().into(),
@@ -35,7 +35,7 @@ impl Exact {
             const RUN: usize = 256;
             units.resize(rows.rows(), 0.0);
             cpu.workers.for_each(
-                STREAM * rows.stored().len() as f64,
+                MEMORY_COST * rows.stored().len() as f64,
                 units.chunks_mut(RUN).enumerate(),
                 |(run, units)| {
                     for (unit, row) in units.iter_mut().zip(run * RUN..) {
@@ -44,7 +44,7 @@ impl Exact {
                 },
             )?;
         }
-        // Of a precomputed matrix, only the width is left.
+        // Only the width of a precomputed matrix is stored.
         let rows = if let Distance::Precomputed(columns) = &distance {
             Rows::numbers(rows.columns(), columns.iter().copied())?
         } else {
@@ -78,7 +78,7 @@ impl Exact {
     pub fn to(&self, Query(x, unit): Query, row: usize) -> f64 {
         match &self.distance {
             Distance::Statistic(atom) => atom.statistic_of(x, self.rows.row(row)),
-            Distance::Cosine => unit_gap((x, unit), (self.rows.row(row), self.units[row])),
+            Distance::Cosine => cosine_distance((x, unit), (self.rows.row(row), self.units[row])),
             Distance::Kernel(tree) if self.peak.is_some() => {
                 (tree.log_value(x, x) - tree.log_value(x, self.rows.row(row))).max(0.0)
             }
@@ -87,7 +87,7 @@ impl Exact {
         }
     }
 
-    /// A limit on distances, in the terms of the tiles' lower bounds.
+    /// Converts a limit on distances to the scale of the tiles' lower bounds.
     pub fn ceiling(&self, limit: f64) -> f64 {
         self.peak.map_or(limit, |peak| -2.0 * peak * (-limit).exp_m1())
     }

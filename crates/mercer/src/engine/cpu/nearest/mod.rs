@@ -3,37 +3,37 @@
 //! Each method only proposes candidates, by a lower bound that allows for its own rounding. The
 //! distances that rank them come from [`exact`], so all methods return the same answer.
 
-mod best;
 mod embedding;
 mod exact;
+mod heap;
 mod scan;
 mod tree;
 
 use std::sync::OnceLock;
 
-pub use self::best::{Answers, Best};
-pub use self::exact::Exact;
+pub use self::exact::ExactDistance;
+pub use self::heap::{NeighborHeap, NeighborLists};
 
 use self::embedding::Embedding;
-use self::scan::Screen;
+use self::scan::Screening;
 use self::tree::KdTree;
 use super::Cpu;
-use super::algebra::STREAM;
+use super::algebra::MEMORY_COST;
 use crate::data::{Matrix, Precision};
 use crate::engine::{Budget, Distance, Neighborhoods, Reach, Real, Rows, Search};
 use crate::error::Result;
 
 pub struct Index {
-    exact: Exact,
+    exact: ExactDistance,
     /// The least precision in which tiles can screen these rows.
     precision: Precision,
-    shortcut: Shortcut,
-    /// The full scans, each packed when a search first needs it.
-    single: OnceLock<Screen<f32>>,
-    double: OnceLock<Screen<f64>>,
+    pruning: Pruning,
+    /// The data for a full scan in each precision, packed when a search first needs it.
+    single: OnceLock<Screening<f32>>,
+    double: OnceLock<Screening<f64>>,
 }
 
-enum Shortcut {
+enum Pruning {
     Tree(KdTree),
     Embedding(Box<Embedding>),
     None,
@@ -49,29 +49,37 @@ impl Search for Cpu {
         count: usize,
         budget: Budget,
     ) -> Result<Index> {
-        let exact = Exact::new(self, distance, rows)?;
+        let exact = ExactDistance::new(self, distance, rows)?;
         let range = exact.admit(&exact.rows.matrix)?;
-        let shortcut = if let Some(tree) = KdTree::build(self, &exact, count, budget)? {
-            Shortcut::Tree(tree)
+        let pruning = if let Some(tree) = KdTree::build(self, &exact, count, budget)? {
+            Pruning::Tree(tree)
         } else if range == Precision::Single
             && let Some(embedding) = Embedding::build(self, &exact, count, budget)?
         {
-            Shortcut::Embedding(Box::new(embedding))
+            Pruning::Embedding(Box::new(embedding))
         } else {
-            Shortcut::None
+            Pruning::None
         };
         let precision = range.max(exact.rows.matrix.precision());
-        Ok(Index { exact, precision, shortcut, single: OnceLock::new(), double: OnceLock::new() })
+        Ok(Index { exact, precision, pruning, single: OnceLock::new(), double: OnceLock::new() })
     }
 
     fn method(index: &Index) -> (&'static str, String) {
-        match &index.shortcut {
-            Shortcut::Tree(_) => ("tree", "in so few dimensions a k-d tree skips most rows".into()),
-            Shortcut::Embedding(embedding) => (
+        match &index.pruning {
+            Pruning::Tree(_) => {
+                ("tree", "there are few enough features for a k-d tree to skip most rows".into())
+            }
+            Pruning::Embedding(embedding) => (
                 "pruned-scan",
-                format!("{} principal components rule out most rows", embedding.components()),
+                format!(
+                    "a lower bound from {} principal components rules out most rows",
+                    embedding.components()
+                ),
             ),
-            Shortcut::None => ("scan", "neither a tree nor a lower bound would pay here".into()),
+            Pruning::None => (
+                "scan",
+                "neither a tree nor a lower bound would be faster than comparing every row".into(),
+            ),
         }
     }
 
@@ -84,54 +92,66 @@ impl Search for Cpu {
     ) -> Result<Neighborhoods> {
         let exact = &index.exact;
         let range = exact.admit(queries)?;
-        let (answers, budget) = Answers::new(queries.rows(), reach, exact.len(), budget)?;
+        let (results, budget) = NeighborLists::new(queries.rows(), reach, exact.len(), budget)?;
         let queries = Rows::all(queries);
-        match &index.shortcut {
-            Shortcut::Tree(tree) => tree.search(self, exact, &queries, reach, &answers)?,
-            Shortcut::Embedding(embedding) if range == Precision::Single => {
-                embedding.search(self, exact, &queries, reach, &answers)?;
+        match &index.pruning {
+            Pruning::Tree(tree) => tree.search(self, exact, &queries, reach, &results)?,
+            Pruning::Embedding(embedding) if range == Precision::Single => {
+                embedding.search(self, exact, &queries, reach, &results)?;
             }
-            Shortcut::Embedding(_) | Shortcut::None => {}
+            Pruning::Embedding(_) | Pruning::None => {}
         }
-        let open = answers.open();
-        if open.is_empty() {
-            return answers.finish();
+        let unanswered = results.unanswered();
+        if unanswered.is_empty() {
+            return results.finish();
         }
         let precision = index.precision.max(range).max(queries.matrix.precision());
         match (&exact.distance, precision) {
             (Distance::Precomputed(_), _) => {
-                let cost = (open.len() * exact.len()) as f64 * 8.0 * STREAM;
-                self.workers.for_each(cost, open.iter(), |&query| {
-                    let mut best = Best::new(reach);
+                let cost = (unanswered.len() * exact.len()) as f64 * 8.0 * MEMORY_COST;
+                self.workers.for_each(cost, unanswered.iter(), |&query| {
+                    let mut best = NeighborHeap::new(reach);
                     let x = exact.query(queries.row(query));
                     (0..exact.len()).for_each(|row| best.offer(exact.to(x, row), row));
-                    answers.set(query, best);
+                    results.set(query, best);
                 })?;
             }
             (Distance::Kernel(_), _)
             | (Distance::Statistic(_) | Distance::Cosine, Precision::Double) => {
-                self.screen(&index.double, exact, budget)?
-                    .search(self, exact, &queries, &open, reach, &answers)?;
+                self.screen(&index.double, exact, budget)?.search(
+                    self,
+                    exact,
+                    &queries,
+                    &unanswered,
+                    reach,
+                    &results,
+                )?;
             }
             (Distance::Statistic(_) | Distance::Cosine, Precision::Single) => {
-                self.screen(&index.single, exact, budget)?
-                    .search(self, exact, &queries, &open, reach, &answers)?;
+                self.screen(&index.single, exact, budget)?.search(
+                    self,
+                    exact,
+                    &queries,
+                    &unanswered,
+                    reach,
+                    &results,
+                )?;
             }
         }
-        answers.finish()
+        results.finish()
     }
 }
 
 impl Cpu {
     fn screen<'a, T: Real>(
         &self,
-        slot: &'a OnceLock<Screen<T>>,
-        exact: &Exact,
+        slot: &'a OnceLock<Screening<T>>,
+        exact: &ExactDistance,
         budget: Budget,
-    ) -> Result<&'a Screen<T>> {
+    ) -> Result<&'a Screening<T>> {
         match slot.get() {
             Some(screen) => Ok(screen),
-            None => Screen::full(self, exact, budget).map(|screen| slot.get_or_init(|| screen)),
+            None => Screening::full(self, exact, budget).map(|screen| slot.get_or_init(|| screen)),
         }
     }
 }

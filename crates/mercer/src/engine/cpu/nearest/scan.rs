@@ -4,12 +4,12 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::best::{Answers, Best};
-use super::exact::{Exact, Query};
+use super::exact::{ExactDistance, Query};
+use super::heap::{NeighborHeap, NeighborLists};
 use crate::data::Row;
 use crate::engine::cpu::Cpu;
-use crate::engine::cpu::tile::{Band, Source, TILE, vectors};
-use crate::engine::cpu::workers::Team;
+use crate::engine::cpu::tile::{Band, TILE, TileSource, vectors};
+use crate::engine::cpu::workers::JobScope;
 use crate::engine::{Budget, Distance, Engine, Reach, Real, Rows};
 use crate::error::Result;
 use crate::kernel::dispatch;
@@ -18,22 +18,22 @@ use crate::kernel::dispatch;
 const KERNEL_ROUNDING: f64 = 1e-8;
 
 /// The lower bound factor·tile(x, z) + offset(x) + offset(z).
-pub struct Screen<T> {
-    pub source: Source<'static, T>,
+pub struct Screening<T> {
+    pub source: TileSource<'static, T>,
     factor: f64,
     offsets: Vec<T>,
 }
 
-/// Some queries on their way through the tiles.
+/// Queries that are compared with the tiles together.
 pub struct Batch<'a> {
     /// The rows that tiles are evaluated on: the queries, or their embeddings.
     pub screened: Rows<'a>,
-    pub hunts: Vec<Hunt<'a>>,
+    pub searches: Vec<QuerySearch<'a>>,
 }
 
-impl<T: Real> Screen<T> {
+impl<T: Real> Screening<T> {
     pub fn new(
-        source: Source<'static, T>,
+        source: TileSource<'static, T>,
         factor: f64,
         offsets: impl Iterator<Item = f64>,
     ) -> Self {
@@ -42,11 +42,11 @@ impl<T: Real> Screen<T> {
         Self { source, factor, offsets }
     }
 
-    /// The screen that evaluates the distance itself, less its rounding.
-    pub fn full(cpu: &Cpu, exact: &Exact, budget: Budget) -> Result<Self> {
+    /// A screening whose lower bound is the distance itself, minus its rounding error.
+    pub fn full(cpu: &Cpu, exact: &ExactDistance, budget: Budget) -> Result<Self> {
         let bytes = cpu.cost::<T>(&exact.formula, &exact.rows).bytes + 16 * exact.len();
         budget.spend(bytes as f64, "searching for neighbors")?;
-        let source = Source::new(cpu, &exact.formula, exact.rows.clone())?;
+        let source = TileSource::new(cpu, &exact.formula, exact.rows.clone())?;
         let (factor, diagonal) = match exact.distance {
             Distance::Kernel(_) => (-2.0, cpu.diagonal(&exact.formula, &exact.rows)),
             Distance::Cosine => (-1.0, Vec::new()),
@@ -57,15 +57,15 @@ impl<T: Real> Screen<T> {
         Ok(Self::new(source, factor, diagonal.iter().map(|own| own * (1.0 - KERNEL_ROUNDING))))
     }
 
-    /// Answers the `open` queries with a [`full`](Self::full) screen.
+    /// Answers the `unanswered` queries with a [`full`](Self::full) screening.
     pub fn search(
         &self,
         cpu: &Cpu,
-        exact: &Exact,
+        exact: &ExactDistance,
         queries: &Rows,
-        open: &[usize],
+        unanswered: &[usize],
         reach: Reach,
-        answers: &Answers,
+        results: &NeighborLists,
     ) -> Result<()> {
         let rounding = self.source.rounding();
         let offset = |x| match &exact.distance {
@@ -75,76 +75,81 @@ impl<T: Real> Screen<T> {
                 -T::TINY.wide() / T::PRECISION.roundoff()
             }
         };
-        let height = self.source.height_for(open.len(), cpu.workers.threads());
-        let cost = (open.len() * exact.len()) as f64
-            * Source::<T>::entry_cost(&exact.formula, &exact.rows);
-        cpu.workers.run(cost + open.len() as f64 * exact.cost(), |team| {
-            team.for_each(
-                open.chunks(height),
+        let height = self.source.height_for(unanswered.len(), cpu.workers.threads());
+        let cost = (unanswered.len() * exact.len()) as f64
+            * TileSource::<T>::entry_cost(&exact.formula, &exact.rows);
+        cpu.workers.run(cost + unanswered.len() as f64 * exact.cost(), |scope| {
+            scope.for_each(
+                unanswered.chunks(height),
                 || self.source.band(height),
                 |band, numbers| {
-                    let hunt = |&number: &usize| {
+                    let search = |&number: &usize| {
                         let row = queries.row(number);
-                        Hunt::new(exact, number, row, offset(row), reach)
+                        QuerySearch::new(exact, number, row, offset(row), reach)
                     };
                     let batch = Batch {
                         screened: queries.select(numbers.iter().copied()),
-                        hunts: numbers.iter().map(hunt).collect(),
+                        searches: numbers.iter().map(search).collect(),
                     };
-                    self.run(cpu, team, exact, band, batch, usize::MAX, answers);
+                    self.run(cpu, scope, exact, band, batch, usize::MAX, results);
                 },
             );
         })
     }
 
-    /// Answers a batch, unless it takes more than `allowance` exact distances. Returns whether it did.
+    /// Answers a batch, unless it takes more than `max_evaluations` exact distances. Returns
+    /// whether it did.
     #[allow(clippy::too_many_arguments)]
     pub fn run(
         &self,
         cpu: &Cpu,
-        team: &Team,
-        exact: &Exact,
+        scope: &JobScope,
+        exact: &ExactDistance,
         band: &mut Band<T>,
         mut batch: Batch,
-        allowance: usize,
-        answers: &Answers,
+        max_evaluations: usize,
+        results: &NeighborLists,
     ) -> bool {
-        self.source.load(band, &batch.screened, 0..batch.hunts.len());
+        self.source.load(band, &batch.screened, 0..batch.searches.len());
         for (tile, offsets) in self.offsets.as_chunks().0.iter().enumerate() {
             let (values, span) = (
                 self.source.evaluate(band, &batch.screened, tile).as_chunks().0,
                 self.source.span(tile),
             );
-            dispatch!(cpu.level, simd => sift(simd, values, T::nearest(self.factor), offsets, span.start, span.len(), &mut batch.hunts));
-            batch.hunts.iter_mut().for_each(|hunt| hunt.tighten(exact));
-            if team.is_cancelled()
-                || batch.hunts.iter().map(|hunt| hunt.evaluated).sum::<usize>() > allowance
+            let (factor, searches) = (T::nearest(self.factor), &mut batch.searches);
+            dispatch!(cpu.level, simd => {
+                collect_candidates(simd, values, factor, offsets, span.start, span.len(), searches);
+            });
+            batch.searches.iter_mut().for_each(|search| search.tighten(exact));
+            if scope.is_cancelled()
+                || batch.searches.iter().map(|search| search.evaluated).sum::<usize>()
+                    > max_evaluations
             {
                 return false;
             }
         }
-        for mut hunt in batch.hunts {
-            hunt.settle(exact);
-            answers.set(hunt.number, hunt.best);
+        for mut search in batch.searches {
+            search.evaluate_pending(exact);
+            results.set(search.number, search.best);
         }
         true
     }
 }
 
-/// Adds to each hunt the rows of the tile that its limit does not rule out.
+/// Adds to each search the rows of the tile that its limit does not rule out.
 #[simd]
-fn sift<S: Simd, T: Real>(
+fn collect_candidates<S: Simd, T: Real>(
     simd: S,
     values: &[[T; TILE]],
     factor: T,
     offsets: &[T; TILE],
     first: usize,
     width: usize,
-    hunts: &mut [Hunt],
+    searches: &mut [QuerySearch],
 ) {
     let lanes = T::Native::<S>::LEN;
-    for (row, hunt) in values.iter().zip(hunts) {
-        let threshold = T::nearest(hunt.ceiling - hunt.offset);
+    for (row, search) in values.iter().zip(searches) {
+        let threshold = T::nearest(search.ceiling - search.offset);
         for at in vectors(width, lanes) {
             let offset = T::Native::<S>::from_slice(simd, &offsets[at..at + lanes]);
             let bounds =
@@ -155,7 +160,9 @@ fn sift<S: Simd, T: Real>(
                 while mask != 0 {
                     let lane = mask.trailing_zeros() as usize;
                     if at + lane < width {
-                        hunt.pending.push((bounds[lane].wide() + hunt.offset, first + at + lane));
+                        search
+                            .pending
+                            .push((bounds[lane].wide() + search.offset, first + at + lane));
                     }
                     mask &= mask - 1;
                 }
@@ -164,29 +171,35 @@ fn sift<S: Simd, T: Real>(
     }
 }
 
-/// One query's search. Candidates wait, because most are ruled out by rows that come later.
-pub struct Hunt<'a> {
+/// One query's search. Exact distances are deferred, because later rows rule out most candidates.
+pub struct QuerySearch<'a> {
     number: usize,
     query: Query<'a>,
     offset: f64,
     wanted: usize,
-    best: Best,
-    /// No row whose bound is above this can enter.
+    best: NeighborHeap,
+    /// No row whose lower bound is above this can be a neighbor.
     ceiling: f64,
     /// Lower bounds, with their rows.
     pending: Vec<(f64, usize)>,
-    /// How many may wait before the limit is tightened.
-    patience: usize,
+    /// How many candidates may be pending before the limit is tightened.
+    pending_limit: usize,
     evaluated: usize,
 }
 
-impl<'a> Hunt<'a> {
-    const LEAST_PATIENCE: usize = 48;
-    const MOST_PATIENCE: usize = 4096;
+impl<'a> QuerySearch<'a> {
+    const MIN_PENDING: usize = 48;
+    const MAX_PENDING: usize = 4096;
 
-    pub fn new(exact: &Exact, number: usize, row: Row<'a>, offset: f64, reach: Reach) -> Self {
+    pub fn new(
+        exact: &ExactDistance,
+        number: usize,
+        row: Row<'a>,
+        offset: f64,
+        reach: Reach,
+    ) -> Self {
         let (query, ceiling) = (exact.query(row), exact.ceiling(reach.radius));
-        let (best, patience) = (Best::new(reach), Self::LEAST_PATIENCE);
+        let (best, pending_limit) = (NeighborHeap::new(reach), Self::MIN_PENDING);
         Self {
             number,
             query,
@@ -195,20 +208,20 @@ impl<'a> Hunt<'a> {
             best,
             ceiling,
             pending: Vec::new(),
-            patience,
+            pending_limit,
             evaluated: 0,
         }
     }
 
-    /// Evaluates the most promising candidates, and drops those that they rule out.
-    fn tighten(&mut self, exact: &Exact) {
+    /// Evaluates the candidates with the lowest bounds, and drops those that they rule out.
+    fn tighten(&mut self, exact: &ExactDistance) {
         if self.pending.len()
-            < self.patience.max(self.wanted.saturating_mul(2)).min(Self::MOST_PATIENCE)
+            < self.pending_limit.max(self.wanted.saturating_mul(2)).min(Self::MAX_PENDING)
         {
             return;
         }
-        if self.pending.len() >= Self::MOST_PATIENCE {
-            return self.settle(exact);
+        if self.pending.len() >= Self::MAX_PENDING {
+            return self.evaluate_pending(exact);
         }
         self.pending.select_nth_unstable_by(self.wanted, |a, b| a.0.total_cmp(&b.0));
         for (_, row) in self.pending.drain(..self.wanted) {
@@ -217,11 +230,11 @@ impl<'a> Hunt<'a> {
         self.evaluated += self.wanted;
         self.ceiling = exact.ceiling(self.best.limit());
         self.pending.retain(|&(bound, _)| bound <= self.ceiling);
-        self.patience = Self::LEAST_PATIENCE + self.pending.len() * 3 / 2;
+        self.pending_limit = Self::MIN_PENDING + self.pending.len() * 3 / 2;
     }
 
-    /// Evaluates candidates in order of promise until the rest are ruled out.
-    fn settle(&mut self, exact: &Exact) {
+    /// Evaluates candidates in order of their bounds, until the rest are ruled out.
+    fn evaluate_pending(&mut self, exact: &ExactDistance) {
         self.pending.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         for (bound, row) in self.pending.drain(..) {
             if bound > self.ceiling {

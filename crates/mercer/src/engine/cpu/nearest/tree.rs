@@ -6,19 +6,20 @@
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::best::{Answers, Best};
-use super::exact::Exact;
+use super::exact::ExactDistance;
+use super::heap::{NeighborHeap, NeighborLists};
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::buffer::Buffer;
-use crate::engine::cpu::workers::Team;
+use crate::engine::cpu::workers::JobScope;
 use crate::engine::{Budget, Distance, Reach, Rows};
 use crate::error::Result;
 use crate::kernel::{Statistic, dispatch};
 
 const LANES: usize = 8;
 const LEAF: usize = 32;
-const MOST_FEATURES: usize = 32;
-/// The tree sums in its own order, so it lets through what lies this close to the limit.
+const MAX_FEATURES: usize = 32;
+/// The tree's distances round differently from the exact ones, so its limit is widened by this
+/// factor.
 const SLACK: f64 = 1.0 + 1e-13;
 
 pub struct KdTree {
@@ -67,8 +68,13 @@ struct Scratch {
 }
 
 impl KdTree {
-    /// The tree, if one suits the distance, fits the budget and would pay.
-    pub fn build(cpu: &Cpu, exact: &Exact, count: usize, budget: Budget) -> Result<Option<Self>> {
+    /// Builds the tree, if it applies to the distance, fits the budget and would save time.
+    pub fn build(
+        cpu: &Cpu,
+        exact: &ExactDistance,
+        count: usize,
+        budget: Budget,
+    ) -> Result<Option<Self>> {
         let (rows, features) = (&exact.rows, exact.rows.features());
         let Distance::Statistic(atom) = &exact.distance else { return Ok(None) };
         let squared = match atom.statistic {
@@ -78,8 +84,8 @@ impl KdTree {
                 return Ok(None);
             }
         };
-        let suits = !rows.matrix.is_sparse() && features <= MOST_FEATURES;
-        if !suits
+        let suitable = !rows.matrix.is_sparse() && features <= MAX_FEATURES;
+        if !suitable
             || rows.len() < 8 * LEAF
             || (rows.len() * (9 * features + 24)) as f64 > budget.left()
         {
@@ -92,8 +98,8 @@ impl KdTree {
         let mut keys: Vec<u64> = (0..rows.len() as u64).collect();
         let mut points = Buffer::zeroed(leaves * LEAF * features)?;
         let mut boxes = Buffer::zeroed((2 * leaves - 1) * 2 * weights.len())?;
-        cpu.workers.run(4e3 * rows.len() as f64, |team| {
-            Builder { team, rows, weights: &weights }.build(&mut keys, &mut points, &mut boxes);
+        cpu.workers.run(4e3 * rows.len() as f64, |scope| {
+            Builder { scope, rows, weights: &weights }.build(&mut keys, &mut points, &mut boxes);
         })?;
         let order = keys.iter().map(|&key| key as u32).collect();
         let tree = Self { squared, features, weights, order, points, boxes };
@@ -110,31 +116,32 @@ impl KdTree {
     pub fn search(
         &self,
         cpu: &Cpu,
-        exact: &Exact,
+        exact: &ExactDistance,
         queries: &Rows,
         reach: Reach,
-        answers: &Answers,
+        results: &NeighborLists,
     ) -> Result<()> {
         const RUN: usize = 64;
         let mut order: Vec<(usize, usize)> = (0..queries.len()).map(|query| (0, query)).collect();
-        cpu.workers.run(1e5 * queries.len() as f64, |team| {
+        cpu.workers.run(1e5 * queries.len() as f64, |scope| {
             // Queries that fall in nearby leaves go together, and find those leaves in cache.
-            team.for_each(order.chunks_mut(RUN), Scratch::default, |scratch, run| {
+            scope.for_each(order.chunks_mut(RUN), Scratch::default, |scratch, run| {
                 for (leaf, query) in run {
                     self.load(queries, *query, scratch);
-                    *leaf = dispatch!(cpu.level, simd => home(simd, self, &scratch.query));
+                    *leaf = dispatch!(cpu.level, simd => nearest_leaf(simd, self, &scratch.query));
                 }
             });
             order.sort_unstable();
-            team.for_each(order.chunks(RUN), Scratch::default, |scratch, run| {
+            scope.for_each(order.chunks(RUN), Scratch::default, |scratch, run| {
                 for &(_, number) in run {
                     self.candidates(cpu, queries, number, reach, scratch);
-                    let (query, mut best) = (exact.query(queries.row(number)), Best::new(reach));
+                    let (query, mut best) =
+                        (exact.query(queries.row(number)), NeighborHeap::new(reach));
                     scratch
                         .candidates
                         .iter()
                         .for_each(|&(_, row)| best.offer(exact.to(query, row), row));
-                    answers.set(number, best);
+                    results.set(number, best);
                 }
             });
         })
@@ -169,7 +176,12 @@ impl KdTree {
 
     /// The distance from the query to the nearest point of a node's box.
     #[inline(always)]
-    fn gap<S: Simd, const SQUARED: bool>(&self, simd: S, node: Node, query: &[f64]) -> f64 {
+    fn box_distance<S: Simd, const SQUARED: bool>(
+        &self,
+        simd: S,
+        node: Node,
+        query: &[f64],
+    ) -> f64 {
         let width = self.weights.len();
         let (low, high) = self.boxes[node.place * 2 * width..][..2 * width].split_at(width);
         let mut total = f64x8::splat(simd, 0.0);
@@ -192,12 +204,12 @@ fn add<S: Simd, const SQUARED: bool>(total: f64x8<S>, difference: f64x8<S>) -> f
 
 /// The leaf that a greedy descent ends in.
 #[simd]
-fn home<S: Simd>(simd: S, tree: &KdTree, query: &[f64]) -> usize {
+fn nearest_leaf<S: Simd>(simd: S, tree: &KdTree, query: &[f64]) -> usize {
     let mut node = tree.root();
     while node.leaves > 1 {
         let (left, right) = node.children();
-        node = if tree.gap::<S, false>(simd, left, query)
-            <= tree.gap::<S, false>(simd, right, query)
+        node = if tree.box_distance::<S, false>(simd, left, query)
+            <= tree.box_distance::<S, false>(simd, right, query)
         {
             left
         } else {
@@ -216,20 +228,20 @@ fn walk<S: Simd, const SQUARED: bool>(
     scratch: &mut Scratch,
 ) -> usize {
     let Scratch { query, stack, candidates } = scratch;
-    let (mut best, mut scanned) = (Best::new(reach), 0);
+    let (mut best, mut scanned) = (NeighborHeap::new(reach), 0);
     candidates.clear();
     stack.push((0.0, tree.root()));
-    while let Some((mut gap, mut node)) = stack.pop() {
+    while let Some((mut box_distance, mut node)) = stack.pop() {
         let limit = best.limit() * SLACK;
-        while gap <= limit && node.leaves > 1 {
+        while box_distance <= limit && node.leaves > 1 {
             let (left, right) = node.children();
-            let left = (tree.gap::<S, SQUARED>(simd, left, query), left);
-            let right = (tree.gap::<S, SQUARED>(simd, right, query), right);
+            let left = (tree.box_distance::<S, SQUARED>(simd, left, query), left);
+            let right = (tree.box_distance::<S, SQUARED>(simd, right, query), right);
             let (near, far) = if left.0 <= right.0 { (left, right) } else { (right, left) };
             stack.push(far);
-            (gap, node) = near;
+            (box_distance, node) = near;
         }
-        if gap > limit {
+        if box_distance > limit {
             continue;
         }
         scanned += 1;
@@ -260,7 +272,7 @@ fn walk<S: Simd, const SQUARED: bool>(
 }
 
 struct Builder<'a> {
-    team: &'a Team<'a>,
+    scope: &'a JobScope<'a>,
     rows: &'a Rows<'a>,
     weights: &'a [f64],
 }
@@ -284,12 +296,13 @@ impl Builder<'_> {
             }
             return;
         }
-        if self.team.is_cancelled() {
+        if self.scope.is_cancelled() {
             return;
         }
-        let (feature, mean) = self.most_varied(keys);
+        let (feature, mean) = self.split_feature(keys);
         for key in &mut *keys {
-            // The high half orders as the value does. Its rounding can only make a split less even.
+            // The key's high 32 bits sort as the value does. Rounding them can only make a split
+            // less even.
             let bits =
                 ((self.rows.row(*key as u32 as usize).values.get(feature) - mean) as f32).to_bits();
             let ordered = bits ^ ((bits as i32 >> 31) as u32 | 1 << 31);
@@ -300,7 +313,7 @@ impl Builder<'_> {
         let (keys, points) =
             (keys.split_at_mut(half * LEAF), points.split_at_mut(half * LEAF * features));
         let (left, right) = rest.split_at_mut((2 * half - 1) * 2 * width);
-        self.team
+        self.scope
             .join(|| self.build(keys.0, points.0, left), || self.build(keys.1, points.1, right));
         for feature in 0..features {
             low[feature] = left[feature].min(right[feature]);
@@ -309,9 +322,9 @@ impl Builder<'_> {
     }
 
     /// The feature of the greatest variance in a sample of the rows, and its mean.
-    fn most_varied(&self, keys: &[u64]) -> (usize, f64) {
+    fn split_feature(&self, keys: &[u64]) -> (usize, f64) {
         let origin = self.rows.row(keys[0] as u32 as usize).values;
-        let ([mut sums, mut squares], mut count) = ([[0.0; MOST_FEATURES]; 2], 0.0);
+        let ([mut sums, mut squares], mut count) = ([[0.0; MAX_FEATURES]; 2], 0.0);
         for &key in keys.iter().step_by(keys.len().div_ceil(48)) {
             self.rows.row(key as u32 as usize).for_each(|feature, value| {
                 let difference = value - origin.get(feature);

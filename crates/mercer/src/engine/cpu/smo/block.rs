@@ -8,8 +8,9 @@ use crate::engine::{Engine, Real, Rows};
 use crate::error::Result;
 use crate::kernel::Formula;
 
-/// Dear columns cost about this many times more one by one, since each reads all the rows.
-const ALONE: usize = 4;
+/// An expensive column costs about this many times more alone than in a batch, because each one
+/// reads all the rows.
+const SINGLE_COLUMN_COST: usize = 4;
 /// The columns that are computed together.
 const BATCH: usize = 192;
 
@@ -18,7 +19,7 @@ pub struct Block<'a, T> {
     /// Those that have not been computed are empty.
     columns: Vec<Vec<T>>,
     computed: usize,
-    /// What computes them, with room for one.
+    /// The operator that computes columns, and scratch for one column.
     source: Option<(Operator<'a, T>, Band<T>)>,
 }
 
@@ -52,8 +53,9 @@ impl<'a, T: Real> Block<'a, T> {
         let Self { columns, computed, source: Some((k, band)), .. } = self else { return Ok(()) };
         let (source, rows) = (&k.source, k.source.rows());
         *computed += 1;
-        // Once single columns have cost what all would together, the rest are computed so.
-        if k.cost.keepable_bytes > 0 && ALONE * *computed > rows.len() {
+        // Once single columns have cost as much as the whole matrix would, the rest are computed in
+        // batches.
+        if k.cost.keepable_bytes > 0 && SINGLE_COLUMN_COST * *computed > rows.len() {
             let missing = Vec::from_iter((0..rows.len()).filter(|&j| columns[j].is_empty()));
             for batch in missing.chunks(BATCH) {
                 let block = k.block(cpu, &rows.select(batch.iter().copied()))?;

@@ -1,7 +1,8 @@
-//! SMO on a working set, by whole vectors.
+//! SMO on a working set, with SIMD instructions.
 //!
-//! Each step takes the variable i that most wants to rise, and the j whose fall with it lowers
-//! the objective most: the greatest (vᵢ − vⱼ)²/ηᵢⱼ, where v = t − Kβ and ηᵢⱼ = Kᵢᵢ + Kⱼⱼ − 2Kᵢⱼ.
+//! Each step takes the variable i with the greatest slope among those that can rise, and the j
+//! whose fall with it lowers the objective most: the greatest (vᵢ − vⱼ)²/ηᵢⱼ, where v = t − Kβ and
+//! ηᵢⱼ = Kᵢᵢ + Kⱼⱼ − 2Kᵢⱼ.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
@@ -15,7 +16,8 @@ use crate::kernel::dispatch;
 /// The kernel matrix's size is a multiple of this, which is a whole vector of any instruction set.
 pub const PADDING: usize = 16;
 
-/// What bars each variable from moving, as a term to add to its slope: 0 where it is free to.
+/// Terms that are added to each slope to mask the variables that cannot move. They are 0 for those
+/// that can.
 struct Barriers<T> {
     /// −∞ unless it is in the group and can rise.
     rise: Vec<T>,
@@ -71,9 +73,9 @@ fn solve_with<S: Simd, T: Real>(
                 block.column(last.1),
                 T::nearest(if number == 0 { last.2 } else { 0.0 }),
             );
-            let (top, own_gap) = sweep(simd, &mut slopes, moved, barriers);
-            if own_gap > gap {
-                (i, gap, group) = (top, own_gap, number);
+            let (top, group_gap) = sweep(simd, &mut slopes, moved, barriers);
+            if group_gap > gap {
+                (i, gap, group) = (top, group_gap, number);
             }
         }
         if gap <= set.gap {
@@ -81,7 +83,7 @@ fn solve_with<S: Simd, T: Real>(
         }
         block.fetch(cpu, i)?;
         let diagonal = &block.diagonal;
-        let j = partner(simd, &slopes, i, diagonal, block.column(i), &barriers[group].fall);
+        let j = select_second(simd, &slopes, i, diagonal, block.column(i), &barriers[group].fall);
         let (own, cross) = (diagonal[i].wide() + diagonal[j].wide(), block.column(i)[j].wide());
         let curvature =
             (own - 2.0 * cross).max(own.abs() * T::PRECISION.roundoff()).max(f64::MIN_POSITIVE);
@@ -141,7 +143,8 @@ impl<S: Simd, T: Real> Greatest<S, T> {
     }
 }
 
-/// Applies a step to the slopes. Returns the variable that most wants to rise, and the KKT gap.
+/// Applies a step to the slopes. Returns the variable with the greatest slope among those that can
+/// rise, and the KKT gap.
 #[inline(always)]
 fn sweep<S: Simd, T: Real>(
     simd: S,
@@ -166,9 +169,9 @@ fn sweep<S: Simd, T: Real>(
     (position, top.wide() - least.reduce_min().wide())
 }
 
-/// The variable whose fall, with the rise of `i`, gains most.
+/// The variable whose fall, together with the rise of `i`, lowers the objective most.
 #[inline(always)]
-fn partner<S: Simd, T: Real>(
+fn select_second<S: Simd, T: Real>(
     simd: S,
     slopes: &[T],
     i: usize,
@@ -182,12 +185,13 @@ fn partner<S: Simd, T: Real>(
     for ((slope, fall), (own, cross)) in
         slopes.chunks_exact(lanes).zip(fall.chunks_exact(lanes)).zip(kernel)
     {
-        let lead = top
+        let violation = top
             - (T::Native::<S>::from_slice(simd, slope) + T::Native::<S>::from_slice(simd, fall));
         let own = T::Native::<S>::from_slice(simd, own) + diagonal[i];
         let curvature = T::Native::<S>::from_slice(simd, cross).mul_add(T::nearest(-2.0), own);
-        // The sign is kept, so a variable that cannot fall, or has no lead, never wins.
-        greatest.see(lead * lead.abs() / curvature.max(own.abs().mul_add(flat, T::TINY)));
+        // The sign is kept, so a variable that cannot fall, or forms no violating pair, is never
+        // chosen.
+        greatest.see(violation * violation.abs() / curvature.max(own.abs().mul_add(flat, T::TINY)));
     }
     greatest.finish().0
 }

@@ -1,4 +1,4 @@
-//! Rounds of SMO. Dear kernel rows are stored, and shared between problems; cheap ones are
+//! Rounds of SMO. Expensive kernel rows are cached and shared between problems. Cheap ones are
 //! recomputed inside the product that updates the gradient, which is faster than reading them.
 
 mod block;
@@ -9,26 +9,27 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use self::block::Block;
-use self::store::Store;
+use self::store::RowStore;
 use super::Cpu;
-use super::algebra::STREAM;
+use super::algebra::MEMORY_COST;
 use super::operator::Operator;
-use crate::engine::{Engine, LARGEST_SET, Real, Rows, Shaped, Smo, WorkingSet};
+use crate::engine::{Engine, MAX_WORKING_SET, Real, Rows, Shaped, Smo, WorkingSet};
 use crate::error::Result;
 use crate::kernel::{Formula, dispatch};
 
-/// Rows are stored only if there is room for this share of the largest problem's, and for this many.
-const LEAST_STORED: (f64, usize) = (1.0 / 8.0, 2048);
+/// Rows are cached only if the cache can hold both this fraction of the largest problem's rows and
+/// this number of them.
+const MIN_STORED: (f64, usize) = (1.0 / 8.0, 2048);
 
 pub struct RowCache<'a, T> {
     formula: Formula,
     rows: Rows<'a>,
     segments: Vec<Range<usize>>,
     /// K(·, segment) for each segment, and the parts of rows that they have given.
-    stored: Option<(Vec<Operator<'a, T>>, Store<T>)>,
+    stored: Option<(Vec<Operator<'a, T>>, RowStore<T>)>,
 }
 
-pub struct Session<'a, T> {
+pub struct Subproblem<'a, T> {
     cache: &'a RowCache<'a, T>,
     segments: Vec<usize>,
     /// The position in the cache's list of each of the problem's rows.
@@ -37,8 +38,9 @@ pub struct Session<'a, T> {
     block: Option<(Vec<usize>, Block<'a, T>)>,
 }
 
-/// A row's values against another segment serve one problem only, so they go when it ends.
-impl<T> Drop for Session<'_, T> {
+/// A row's values against the other segment are used by this problem only, so they are dropped when
+/// it ends.
+impl<T> Drop for Subproblem<'_, T> {
     fn drop(&mut self) {
         let (Some((_, store)), &[a, b]) = (&self.cache.stored, &self.segments[..]) else { return };
         for (rows, segment) in [(a, b), (b, a)] {
@@ -49,7 +51,7 @@ impl<T> Drop for Session<'_, T> {
 
 impl Smo for Cpu {
     type RowCache<'a, T: Real> = RowCache<'a, T>;
-    type Session<'a, T: Real> = Session<'a, T>;
+    type Subproblem<'a, T: Real> = Subproblem<'a, T>;
 
     fn row_cache<'a, T: Real>(
         &self,
@@ -62,55 +64,63 @@ impl Smo for Cpu {
         let mut lengths: Vec<usize> = segments.iter().map(Range::len).collect();
         lengths.sort_unstable();
         let longest: usize = lengths.iter().rev().take(2).sum();
-        let room = bytes.saturating_sub(cost.bytes);
-        let roomy = room / (longest * size_of::<T>()).max(1)
-            >= LEAST_STORED.1.max((LEAST_STORED.0 * longest as f64) as usize);
-        let dear =
+        let capacity = bytes.saturating_sub(cost.bytes);
+        let enough_memory = capacity / (longest * size_of::<T>()).max(1)
+            >= MIN_STORED.1.max((MIN_STORED.0 * longest as f64) as usize);
+        let expensive =
             formula.is_precomputed() || (cost.keepable_bytes > 0 && formula.linear().is_none());
         let operator =
             |segment: &Range<usize>| self.operator(formula, rows.select(segment.clone()));
         // Two or three small classes have little to share, and each pair is one working set.
-        let simple = matches!(segments.len(), 2 | 3) && rows.len() <= LARGEST_SET;
-        let stored = match dear && roomy && !simple {
-            true => Some((segments.iter().map(operator).collect::<Result<_>>()?, Store::new(room))),
+        let simple = matches!(segments.len(), 2 | 3) && rows.len() <= MAX_WORKING_SET;
+        let stored = match expensive && enough_memory && !simple {
+            true => Some((
+                segments.iter().map(operator).collect::<Result<_>>()?,
+                RowStore::new(capacity),
+            )),
             false => None,
         };
         Ok(RowCache { formula: formula.clone(), rows, segments, stored })
     }
 
-    fn session<'a, T: Real>(
+    fn subproblem<'a, T: Real>(
         &self,
         cache: &'a RowCache<'_, T>,
         segments: &[usize],
-    ) -> Session<'a, T> {
+    ) -> Subproblem<'a, T> {
         let positions =
             segments.iter().flat_map(|&segment| cache.segments[segment].clone()).collect();
-        Session { cache, segments: segments.into(), positions, block: None }
+        Subproblem { cache, segments: segments.into(), positions, block: None }
     }
 
-    fn has_rows<T: Real>(session: &Session<T>) -> bool {
-        session.cache.stored.is_some()
+    fn caches_rows<T: Real>(subproblem: &Subproblem<T>) -> bool {
+        subproblem.cache.stored.is_some()
     }
 
-    fn largest_set<T: Real>(session: &Session<T>) -> usize {
-        // A lone block in `T` has the room that stored rows and their block take in float64.
-        let room = 2 * size_of::<f64>() * LARGEST_SET.pow(2);
-        if Self::has_rows(session) { LARGEST_SET } else { (room / size_of::<T>()).isqrt() }
+    fn max_working_set<T: Real>(subproblem: &Subproblem<T>) -> usize {
+        // Without cached rows, a block in `T` may use the memory that those rows and their block
+        // take in float64.
+        let capacity = 2 * size_of::<f64>() * MAX_WORKING_SET.pow(2);
+        if Self::caches_rows(subproblem) {
+            MAX_WORKING_SET
+        } else {
+            (capacity / size_of::<T>()).isqrt()
+        }
     }
 
     fn round<T: Real>(
         &self,
-        session: &mut Session<T>,
+        subproblem: &mut Subproblem<T>,
         set: &mut WorkingSet,
         active: &[usize],
         fitted: &mut [f64],
     ) -> Result<usize> {
         let mut members: Vec<usize> = set.variables.iter().map(|variable| variable.row).collect();
         members.resize(members.len().next_multiple_of(inner::PADDING), members[0]);
-        let parts = session.fetch(self, &members)?;
-        let mut block = match session.block.take().filter(|(rows, _)| *rows == members) {
+        let parts = subproblem.fetch(self, &members)?;
+        let mut block = match subproblem.block.take().filter(|(rows, _)| *rows == members) {
             Some((_, block)) => block,
-            None => session.block_of(self, &members, &parts)?,
+            None => subproblem.block_of(self, &members, &parts)?,
         };
         let before: Vec<f64> = set.variables.iter().map(|variable| variable.value).collect();
         let steps = inner::solve(self, &mut block, set)?;
@@ -119,10 +129,10 @@ impl Smo for Cpu {
         let changes: Vec<(usize, f64)> =
             changes.enumerate().filter(|&(_, change)| change != 0.0).collect();
 
-        let cache = session.cache;
+        let cache = subproblem.cache;
         if cache.stored.is_some() {
             let mut rest = fitted;
-            for (parts, &segment) in parts.iter().zip(&session.segments) {
+            for (parts, &segment) in parts.iter().zip(&subproblem.segments) {
                 let own;
                 (own, rest) = rest.split_at_mut(cache.segments[segment].len());
                 self.add_rows(own, &changes, |member| &parts[member])?;
@@ -134,8 +144,8 @@ impl Smo for Cpu {
         } else {
             let z = cache
                 .rows
-                .select(changes.iter().map(|&(member, _)| session.positions[members[member]]));
-            let x = cache.rows.select(active.iter().map(|&row| session.positions[row]));
+                .select(changes.iter().map(|&(member, _)| subproblem.positions[members[member]]));
+            let x = cache.rows.select(active.iter().map(|&row| subproblem.positions[row]));
             let product = self.apply_once::<T>(
                 &cache.formula,
                 &x,
@@ -144,7 +154,7 @@ impl Smo for Cpu {
             )?;
             active.iter().zip(product).for_each(|(&row, change)| fitted[row] += change);
         }
-        session.block = Some((members, block));
+        subproblem.block = Some((members, block));
         Ok(steps)
     }
 }
@@ -158,17 +168,22 @@ impl Cpu {
         row: impl Fn(usize) -> &'a [T] + Sync,
     ) -> Result<()> {
         const RUN: usize = 2048;
-        self.workers.for_each(STREAM * (sums.len() * changes.len()) as f64, sums.chunks_mut(RUN).enumerate(), |(run, sums)| {
+        let cost = MEMORY_COST * (sums.len() * changes.len()) as f64;
+        self.workers.for_each(cost, sums.chunks_mut(RUN).enumerate(), |(run, sums)| {
             for &(member, change) in changes {
                 let values = &row(member)[run * RUN..];
-                dispatch!(self.level, _ => sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += change * value.wide()));
+                dispatch!(self.level, _ => {
+                    let pairs = sums.iter_mut().zip(values);
+                    pairs.for_each(|(sum, value)| *sum += change * value.wide());
+                });
             }
         })
     }
 }
 
-impl<'a, T: Real> Session<'a, T> {
-    /// For each segment, each member's values against it: nothing, if rows are not stored.
+impl<'a, T: Real> Subproblem<'a, T> {
+    /// For each segment, each member's kernel values against it. It is empty if rows are not
+    /// cached.
     fn fetch(&self, cpu: &Cpu, members: &[usize]) -> Result<Vec<Vec<Arc<[T]>>>> {
         let Some((operators, store)) = &self.cache.stored else { return Ok(Vec::new()) };
         let wanted: Vec<usize> = members.iter().map(|&member| self.positions[member]).collect();
@@ -194,7 +209,7 @@ impl<'a, T: Real> Session<'a, T> {
         };
         let mut columns = vec![Vec::new(); members.len()];
         cpu.workers.for_each(
-            8.0 * STREAM * members.len().pow(2) as f64,
+            8.0 * MEMORY_COST * members.len().pow(2) as f64,
             columns.iter_mut().enumerate(),
             |(j, column)| {
                 let (near, far) =

@@ -1,4 +1,5 @@
-//! Parts of kernel rows, kept within a limit. What is kept changes the time, never a value.
+//! A least-recently-used cache of parts of kernel rows. Its contents affect only speed, never a
+//! result.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -11,12 +12,12 @@ use crate::error::Result;
 /// What the table and the allocator add to each part.
 const OVERHEAD: usize = 128;
 
-pub struct Store<T> {
+pub struct RowStore<T> {
     limit: usize,
     state: Mutex<State<T>>,
 }
 
-/// Some values, and when they were last wanted.
+/// Some kernel values, and when they were last used.
 type Part<T> = (Arc<[T]>, u64);
 
 struct State<T> {
@@ -26,7 +27,7 @@ struct State<T> {
     clock: u64,
 }
 
-impl<T> Store<T> {
+impl<T> RowStore<T> {
     pub fn new(limit: usize) -> Self {
         Self { limit, state: Mutex::new(State { parts: FxHashMap::default(), bytes: 0, clock: 0 }) }
     }
@@ -88,7 +89,7 @@ impl<T> State<T> {
         }
     }
 
-    /// Drops the parts that have gone longest unwanted.
+    /// Drops the least recently used parts.
     fn shrink_to(&mut self, bytes: usize) {
         let mut by_age: Vec<_> = self.parts.iter().map(|(&key, &(_, used))| (used, key)).collect();
         by_age.sort_unstable();

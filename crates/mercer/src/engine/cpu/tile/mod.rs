@@ -1,5 +1,5 @@
 //! Kernel values, one cache-sized band at a time. Every operation of the engine is a loop over
-//! [`Source::evaluate`], so this is the code that sets Mercer's speed.
+//! [`TileSource::evaluate`], so this is the code that sets Mercer's speed.
 //!
 //! Z is cut into tiles of [`TILE`] rows and packed once. A band is a few rows of X; against one
 //! tile it gives a block of values that stays in cache while the statistic, the profile and the
@@ -10,19 +10,19 @@ mod packed;
 mod panels;
 mod postings;
 mod profile;
-mod skips;
+mod zero_skipping;
 
 use std::ops::Range;
 
 use fearless_simd::Level;
 
-pub use self::expand::DOUBTFUL;
+pub use self::expand::CANCELLATION_LIMIT;
 pub use self::packed::squared_norm;
-pub use self::panels::Frame;
+pub use self::panels::RowTransform;
 
-use self::packed::{Loaded, Packed};
+use self::packed::{PackedBand, PackedLeaf};
 use super::Cpu;
-use super::algebra::{STREAM, precision_cost};
+use super::algebra::{MEMORY_COST, precision_cost};
 use super::buffer::Buffer;
 use crate::engine::{Real, Rows};
 use crate::error::Result;
@@ -34,7 +34,7 @@ pub const TILE: usize = 384;
 pub const GROUP: usize = 6;
 /// The rows of a band that fits in the first-level cache.
 const SHORT_BAND: usize = 12;
-/// The rows of a band when Z's tile does not fit in any cache, and each load of it must count.
+/// The rows of a band when Z's tile fits in no cache, so that each load of it must serve many rows.
 const TALL_BAND: usize = 96;
 
 /// Where each run of `step` columns starts, to cover `width` columns of a tile.
@@ -45,29 +45,29 @@ pub fn vectors(width: usize, step: usize) -> impl Iterator<Item = usize> {
 }
 
 /// The tiles of K(·, Z).
-pub struct Source<'a, T> {
+pub struct TileSource<'a, T> {
     z: Rows<'a>,
     /// Each leaf with its place among them. A precomputed kernel has none.
-    tree: Option<Tree<(usize, Packed<T>)>>,
+    tree: Option<Tree<(usize, PackedLeaf<T>)>>,
     level: Level,
 }
 
-/// One thread's scratch: some rows of X, and room for their values.
+/// One thread's scratch: some rows of X, and space for their values.
 pub struct Band<T> {
     rows: Range<usize>,
-    /// The rows, as each leaf of the kernel wants them.
-    loaded: Vec<Loaded<T>>,
+    /// The rows, packed for each leaf of the kernel.
+    loaded: Vec<PackedBand<T>>,
     /// The result, then one more for each level of sums and products.
     values: Vec<Buffer<T>>,
 }
 
-impl<'a, T: Real> Source<'a, T> {
+impl<'a, T: Real> TileSource<'a, T> {
     pub fn new(cpu: &Cpu, formula: &Formula, z: Rows<'a>) -> Result<Self> {
         let mut places = 0..;
         let tree = match formula {
             Formula::Precomputed => None,
             Formula::Computed(tree) => Some(tree.try_map(&mut |atom| {
-                Ok((places.next().unwrap_or(0), Packed::new(cpu, atom, &z)?))
+                Ok((places.next().unwrap_or(0), PackedLeaf::new(cpu, atom, &z)?))
             })?),
         };
         Ok(Self { z, tree, level: cpu.level })
@@ -76,11 +76,11 @@ impl<'a, T: Real> Source<'a, T> {
     /// The multiply-adds that one entry takes.
     pub fn entry_cost(formula: &Formula, z: &Rows) -> f64 {
         let computed: f64 = formula.atoms().iter().map(|atom| packed::entry_cost(atom, z)).sum();
-        precision_cost::<T>() * if formula.is_precomputed() { 2.0 * STREAM } else { computed }
+        precision_cost::<T>() * if formula.is_precomputed() { 2.0 * MEMORY_COST } else { computed }
     }
 
-    /// The memory of the packed rows and a few bands. Choices follow from it, so it must not count
-    /// the threads; the budget's headroom is for the bands of the rest.
+    /// The memory of the packed rows and a few bands. Solvers choose methods by it, so it must not
+    /// depend on the thread count. The budget's headroom covers the other threads' bands.
     pub fn bytes(formula: &Formula, z: &Rows) -> usize {
         let (leaves, depth) = match formula {
             Formula::Precomputed => (0, 0),
@@ -88,7 +88,7 @@ impl<'a, T: Real> Source<'a, T> {
         };
         let loaded = if z.matrix.is_sparse() { 0 } else { leaves * z.features() };
         let band = height(z) * (loaded + (depth + 1) * TILE) * size_of::<T>();
-        leaves * Packed::<T>::bytes(z) + 2 * band
+        leaves * PackedLeaf::<T>::bytes(z) + 2 * band
     }
 
     pub fn rows(&self) -> &Rows<'a> {
@@ -144,7 +144,7 @@ impl<'a, T: Real> Source<'a, T> {
 
     /// Makes the band hold the rows of X at these positions.
     pub fn load(&self, band: &mut Band<T>, x: &Rows, rows: Range<usize>) {
-        fn visit<T: Real>(tree: &Tree<(usize, Packed<T>)>, band: &mut Band<T>, x: &Rows) {
+        fn visit<T: Real>(tree: &Tree<(usize, PackedLeaf<T>)>, band: &mut Band<T>, x: &Rows) {
             if let Tree::Leaf((place, leaf)) = tree {
                 leaf.load(&mut band.loaded[*place], x, band.rows.clone());
             }
@@ -154,8 +154,8 @@ impl<'a, T: Real> Source<'a, T> {
         self.tree.iter().for_each(|tree| visit(tree, band, x));
     }
 
-    /// The band's values against one tile, a row every [`TILE`] entries. Entries beyond the
-    /// band's rows or the tile's are meaningless, but finite up to the end of the tile's last vector.
+    /// The band's values against one tile, a row every [`TILE`] entries. Entries beyond the band's
+    /// rows or the tile's are meaningless, but finite up to the end of the tile's last vector.
     pub fn evaluate<'b>(&self, band: &'b mut Band<T>, x: &Rows, tile: usize) -> &'b [T] {
         let (out, spare) = band.values.split_at_mut(1);
         self.write(self.place(x, band.rows.clone(), tile), &band.loaded, &mut out[0], spare);
@@ -172,11 +172,17 @@ impl<'a, T: Real> Source<'a, T> {
         );
     }
 
-    fn place<'p>(&'p self, x: &'p Rows, rows: Range<usize>, tile: usize) -> Place<'p> {
-        Place { x, rows, z: &self.z, tile, level: self.level }
+    fn place<'p>(&'p self, x: &'p Rows, rows: Range<usize>, tile: usize) -> TilePosition<'p> {
+        TilePosition { x, rows, z: &self.z, tile, level: self.level }
     }
 
-    fn write(&self, place: Place, loaded: &[Loaded<T>], out: &mut [T], spare: &mut [Buffer<T>]) {
+    fn write(
+        &self,
+        place: TilePosition,
+        loaded: &[PackedBand<T>],
+        out: &mut [T],
+        spare: &mut [Buffer<T>],
+    ) {
         match &self.tree {
             Some(tree) => evaluate(tree, &place, loaded, out, spare),
             None => copy(&place, out),
@@ -185,7 +191,7 @@ impl<'a, T: Real> Source<'a, T> {
 }
 
 /// Which block of K(X, Z) is being evaluated.
-struct Place<'a> {
+struct TilePosition<'a> {
     x: &'a Rows<'a>,
     rows: Range<usize>,
     z: &'a Rows<'a>,
@@ -193,7 +199,7 @@ struct Place<'a> {
     level: Level,
 }
 
-impl Place<'_> {
+impl TilePosition<'_> {
     fn columns(&self) -> Range<usize> {
         span(self.z, self.tile)
     }
@@ -209,9 +215,9 @@ fn height(z: &Rows) -> usize {
 
 /// Writes the tree's values to `out`, with a `spare` buffer for each level of the tree.
 fn evaluate<T: Real>(
-    tree: &Tree<(usize, Packed<T>)>,
-    place: &Place,
-    loaded: &[Loaded<T>],
+    tree: &Tree<(usize, PackedLeaf<T>)>,
+    place: &TilePosition,
+    loaded: &[PackedBand<T>],
     out: &mut [T],
     spare: &mut [Buffer<T>],
 ) {
@@ -247,7 +253,7 @@ fn evaluate<T: Real>(
 }
 
 /// A precomputed kernel's values are the entries of X.
-fn copy<T: Real>(place: &Place, out: &mut [T]) {
+fn copy<T: Real>(place: &TilePosition, out: &mut [T]) {
     for (i, out) in place.rows.clone().zip(out.chunks_exact_mut(TILE)) {
         let row = place.x.row(i);
         for (slot, j) in out.iter_mut().zip(place.columns()) {

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::panels::{Frame, Panels, Term};
+use super::panels::{Panels, RowTransform, Term};
 use super::postings::{self, Postings};
-use super::skips::{self, Nonzeros, Skips};
-use super::{Place, TILE, expand, profile};
+use super::zero_skipping::{self, Nonzeros, ZeroSkipping};
+use super::{TILE, TilePosition, expand, profile};
 use crate::data::Row;
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::buffer::Buffer;
@@ -15,33 +15,33 @@ use crate::kernel::{Atom, Profile, Statistic};
 
 /// Up to this many features, differences cost no more than ‖x‖² + ‖z‖² − 2⟨x, z⟩ and its checks.
 const DIRECT_FEATURES: usize = 24;
-/// Up to this many rows, differences cost less than finding out whether they are needed.
+/// Up to this many rows, direct differences cost less than testing whether they are needed.
 const DIRECT_ROWS: usize = 24;
 
-pub struct Packed<T> {
+pub struct PackedLeaf<T> {
     atom: Atom,
     layout: Layout<T>,
-    /// Each row's statistic against the origin, where the statistic is put together from that
-    /// and a sum over pairs of features.
-    own: Option<Buffer<T>>,
+    /// Each row's statistic against the origin, if the statistic is computed from those and a cross
+    /// sum.
+    self_terms: Option<Buffer<T>>,
     /// The most roundings that one term of a sum goes through.
     roundings: usize,
 }
 
 enum Layout<T> {
-    Dense(Frame, Panels<T>),
-    MostlyZero(Frame, Skips<T>),
+    Dense(RowTransform, Panels<T>),
+    MostlyZero(RowTransform, ZeroSkipping<T>),
     Sparse(Vec<Postings<T>>),
 }
 
 /// A band's rows, ready for one leaf.
-pub struct Loaded<T> {
-    /// Against dense Z, the rows in its frame. If zeros are skipped, each only passes through.
+pub struct PackedBand<T> {
+    /// For dense Z, the transformed rows. If zeros are skipped, it holds only the row being loaded.
     values: Buffer<T>,
     nonzeros: Nonzeros<T>,
-    /// Against sparse Z, what each row is multiplied by.
+    /// For sparse Z, what each row is multiplied by.
     units: Vec<f64>,
-    own: Vec<T>,
+    self_terms: Vec<T>,
 }
 
 /// The multiply-adds that one entry takes in float32.
@@ -73,9 +73,13 @@ pub fn entry_cost(atom: &Atom, z: &Rows) -> f64 {
     statistic + profile
 }
 
-impl<T: Real> Packed<T> {
+impl<T: Real> PackedLeaf<T> {
     pub fn bytes(z: &Rows) -> usize {
-        let padded = z.len().next_multiple_of(if skips::may_suit(z) { skips::WIDEST } else { 32 });
+        let padded = z.len().next_multiple_of(if zero_skipping::is_candidate(z) {
+            zero_skipping::MAX_PANEL_ROWS
+        } else {
+            32
+        });
         let layout = match z.matrix.is_sparse() {
             true => {
                 (0..z.len()).map(|i| z.row(i).values.len()).sum::<usize>()
@@ -87,78 +91,93 @@ impl<T: Real> Packed<T> {
     }
 
     pub fn new(cpu: &Cpu, atom: &Atom, z: &Rows) -> Result<Self> {
-        let mut own = Buffer::zeroed(z.len().next_multiple_of(TILE))?;
+        let mut self_terms = Buffer::zeroed(z.len().next_multiple_of(TILE))?;
         let (layout, expanded, roundings);
         if z.matrix.is_sparse() {
-            layout = Layout::Sparse(Postings::pack(cpu, atom, z, &mut own)?);
+            layout = Layout::Sparse(Postings::pack(cpu, atom, z, &mut self_terms)?);
             expanded = !atom.statistic.is_inner_product();
             roundings = (0..z.len()).map(|i| z.row(i).values.len()).max().unwrap_or(0);
-        } else if let Some(frame) = keeping_zeros(atom, z) {
-            let skips = Skips::pack(cpu, &frame, z, &mut own)?;
+        } else if let Some(transform) = zero_preserving_transform(atom, z) {
+            let zero_skipping = ZeroSkipping::pack(cpu, &transform, z, &mut self_terms)?;
             expanded = !atom.statistic.is_inner_product();
-            roundings = skips.roundings();
-            layout = Layout::MostlyZero(frame, skips);
+            roundings = zero_skipping.roundings();
+            layout = Layout::MostlyZero(transform, zero_skipping);
         } else {
-            let (frame, term) = choose::<T>(atom, z);
-            let panels = Panels::pack(cpu, &frame, term, atom, z, &mut own)?;
+            let (transform, term) = choose::<T>(atom, z);
+            let panels = Panels::pack(cpu, &transform, term, atom, z, &mut self_terms)?;
             expanded = term == Term::Product && !atom.statistic.is_inner_product();
             roundings = panels.roundings();
-            layout = Layout::Dense(frame, panels);
+            layout = Layout::Dense(transform, panels);
         }
-        Ok(Self { atom: atom.clone(), layout, own: expanded.then_some(own), roundings })
+        Ok(Self {
+            atom: atom.clone(),
+            layout,
+            self_terms: expanded.then_some(self_terms),
+            roundings,
+        })
     }
 
     pub fn rounding(&self) -> f64 {
-        let cancellation = if self.own.is_some() { 2.0 / expand::DOUBTFUL } else { 1.0 };
+        let cancellation =
+            if self.self_terms.is_some() { 2.0 / expand::CANCELLATION_LIMIT } else { 1.0 };
         (self.roundings + 16) as f64 * T::PRECISION.roundoff() * cancellation
     }
 
-    pub fn loaded(&self, height: usize) -> Loaded<T> {
+    pub fn loaded(&self, height: usize) -> PackedBand<T> {
         let (values, skipping) = match &self.layout {
-            Layout::Dense(frame, _) => (height * frame.features(), 0),
-            Layout::MostlyZero(frame, _) => (frame.features(), frame.features()),
+            Layout::Dense(transform, _) => (height * transform.features(), 0),
+            Layout::MostlyZero(transform, _) => (transform.features(), transform.features()),
             Layout::Sparse(_) => (0, 0),
         };
-        Loaded {
+        PackedBand {
             values: Buffer::scratch(values),
             nonzeros: Nonzeros::new(height, skipping),
             units: vec![1.0; height],
-            own: vec![T::default(); height],
+            self_terms: vec![T::default(); height],
         }
     }
 
-    pub fn load(&self, loaded: &mut Loaded<T>, x: &Rows, rows: Range<usize>) {
+    pub fn load(&self, loaded: &mut PackedBand<T>, x: &Rows, rows: Range<usize>) {
         for (at, row) in rows.map(|i| x.row(i)).enumerate() {
             match &self.layout {
-                Layout::Dense(frame, _) => {
-                    let out = &mut loaded.values[at * frame.features()..][..frame.features()];
-                    frame.place(row, out);
-                    if self.own.is_some() {
-                        loaded.own[at] = T::nearest(squared_norm(out));
+                Layout::Dense(transform, _) => {
+                    let out =
+                        &mut loaded.values[at * transform.features()..][..transform.features()];
+                    transform.apply(row, out);
+                    if self.self_terms.is_some() {
+                        loaded.self_terms[at] = T::nearest(squared_norm(out));
                     }
                 }
-                Layout::MostlyZero(frame, _) => {
-                    frame.place(row, &mut loaded.values);
+                Layout::MostlyZero(transform, _) => {
+                    transform.apply(row, &mut loaded.values);
                     loaded.nonzeros.set(at, &loaded.values);
-                    loaded.own[at] = T::nearest(squared_norm(&loaded.values));
+                    loaded.self_terms[at] = T::nearest(squared_norm(&loaded.values));
                 }
                 Layout::Sparse(_) => {
-                    let (unit, own) = postings::measure(&self.atom, row);
-                    (loaded.units[at], loaded.own[at]) = (unit, T::nearest(own));
+                    let (unit, self_term) = postings::row_terms(&self.atom, row);
+                    (loaded.units[at], loaded.self_terms[at]) = (unit, T::nearest(self_term));
                 }
             }
         }
     }
 
-    pub fn evaluate(&self, place: &Place, loaded: &Loaded<T>, out: &mut [[T; TILE]]) {
+    pub fn evaluate(&self, place: &TilePosition, loaded: &PackedBand<T>, out: &mut [[T; TILE]]) {
         match &self.layout {
             Layout::Dense(_, panels) => panels.sums(place, &loaded.values, out),
-            Layout::MostlyZero(_, skips) => skips.sums(place, &loaded.nonzeros, out),
+            Layout::MostlyZero(_, zero_skipping) => {
+                zero_skipping.sums(place, &loaded.nonzeros, out)
+            }
             Layout::Sparse(tiles) => tiles[place.tile].sums(place, &self.atom, &loaded.units, out),
         }
         let out = &mut out[..place.rows.len()];
-        if let Some(own) = &self.own {
-            expand::finish(place, &self.atom, &loaded.own, &own.as_chunks().0[place.tile], out);
+        if let Some(self_terms) = &self.self_terms {
+            expand::finish(
+                place,
+                &self.atom,
+                &loaded.self_terms,
+                &self_terms.as_chunks().0[place.tile],
+                out,
+            );
         }
         profile::apply(place.level, self.atom.profile, out, place.columns().len());
     }
@@ -168,15 +187,16 @@ pub fn squared_norm<T: Real>(values: &[T]) -> f64 {
     Statistic::Dot.of(Row::dense(values), Row::dense(values), None)
 }
 
-/// A frame in which a sample of the dense rows is mostly zeros, if inner products in it will do.
-fn keeping_zeros(atom: &Atom, z: &Rows) -> Option<Frame> {
+/// A transform that leaves zeros as they are, if a sample of the dense rows is mostly zeros and
+/// inner products are accurate enough.
+fn zero_preserving_transform(atom: &Atom, z: &Rows) -> Option<RowTransform> {
     let centered = match atom.statistic {
         Statistic::Dot | Statistic::Cosine | Statistic::Tanimoto => false,
         Statistic::SquaredDistance => true,
         // No inner product gives these.
         Statistic::Manhattan | Statistic::Chi2 => return None,
     };
-    if !skips::may_suit(z) {
+    if !zero_skipping::is_candidate(z) {
         return None;
     }
     let (sample, mut filled) = (z.spread(64), vec![0; z.features()]);
@@ -184,27 +204,27 @@ fn keeping_zeros(atom: &Atom, z: &Rows) -> Option<Frame> {
         sample.row(i).for_each(|j, value| filled[j] += usize::from(value != 0.0));
     }
     if filled.iter().sum::<usize>() as f64
-        > skips::MOST_FILLED * (sample.len() * z.features()) as f64
+        > zero_skipping::MAX_DENSITY * (sample.len() * z.features()) as f64
     {
         return None;
     }
-    let frame = Frame::new(z.features()).scaled(atom);
+    let transform = RowTransform::new(z.features()).scaled(atom);
     if !centered {
-        return Some(frame);
+        return Some(transform);
     }
     // A feature that is often zero has no offset that centering would remove.
-    let frame = frame.centered(z).only_in(|j| 8 * filled[j] > 7 * sample.len());
-    (!often_doubtful(&frame, atom, z)).then_some(frame)
+    let transform = transform.centered(z).only_in(|j| 8 * filled[j] > 7 * sample.len());
+    (!often_cancels(&transform, atom, z)).then_some(transform)
 }
 
 /// How to lay out dense rows, and what to sum over them.
-fn choose<T: Real>(atom: &Atom, z: &Rows) -> (Frame, Term) {
-    let scaled = || Frame::new(z.features()).scaled(atom);
+fn choose<T: Real>(atom: &Atom, z: &Rows) -> (RowTransform, Term) {
+    let scaled = || RowTransform::new(z.features()).scaled(atom);
     // Differences of the rows as given are exact to a rounding each, so length scales come after
     // them. Rows that must be narrowed first lose fewer digits about their center.
     let given = || match z.matrix.precision() > T::PRECISION {
-        true => Frame::new(z.features()).centered(z),
-        false => Frame::new(z.features()),
+        true => RowTransform::new(z.features()).centered(z),
+        false => RowTransform::new(z.features()),
     };
     match atom.statistic {
         Statistic::Dot | Statistic::Cosine | Statistic::Tanimoto => (scaled(), Term::Product),
@@ -212,9 +232,9 @@ fn choose<T: Real>(atom: &Atom, z: &Rows) -> (Frame, Term) {
         Statistic::Manhattan => (given(), Term::Absolute),
         Statistic::SquaredDistance => {
             if z.features() > DIRECT_FEATURES && z.len() > DIRECT_ROWS {
-                let frame = scaled().centered(z);
-                if !often_doubtful(&frame, atom, z) {
-                    return (frame, Term::Product);
+                let transform = scaled().centered(z);
+                if !often_cancels(&transform, atom, z) {
+                    return (transform, Term::Product);
                 }
             }
             (given(), if atom.factors.is_some() { Term::ScaledSquare } else { Term::Square })
@@ -222,19 +242,20 @@ fn choose<T: Real>(atom: &Atom, z: &Rows) -> (Frame, Term) {
     }
 }
 
-/// Whether so many pairs are close, for their distance from the center, that recomputing them one
-/// by one would cost more than taking differences throughout.
-fn often_doubtful(frame: &Frame, atom: &Atom, z: &Rows) -> bool {
+/// Whether so many distances would lose digits to cancellation that recomputing them one by one
+/// would cost more than using direct differences throughout.
+fn often_cancels(transform: &RowTransform, atom: &Atom, z: &Rows) -> bool {
     let sample = z.spread(24);
-    let mut placed = vec![0.0; z.features()];
-    let mut own = |i| {
-        frame.place(sample.row(i), &mut placed);
-        squared_norm(&placed)
+    let mut transformed = vec![0.0; z.features()];
+    let mut self_term = |i| {
+        transform.apply(sample.row(i), &mut transformed);
+        squared_norm(&transformed)
     };
-    let own: Vec<f64> = (0..sample.len()).map(&mut own).collect();
+    let self_terms: Vec<f64> = (0..sample.len()).map(&mut self_term).collect();
     let pairs = || (0..sample.len()).flat_map(|i| (0..i).map(move |j| (i, j)));
-    let doubtful = |&(i, j): &(usize, usize)| {
-        atom.statistic_of(sample.row(i), sample.row(j)) <= expand::DOUBTFUL * (own[i] + own[j])
+    let inaccurate = |&(i, j): &(usize, usize)| {
+        atom.statistic_of(sample.row(i), sample.row(j))
+            <= expand::CANCELLATION_LIMIT * (self_terms[i] + self_terms[j])
     };
-    pairs().filter(doubtful).count() * 32 >= pairs().count()
+    pairs().filter(inaccurate).count() * 32 >= pairs().count()
 }

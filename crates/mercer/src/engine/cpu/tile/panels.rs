@@ -6,17 +6,17 @@ use fearless_simd::{Level, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::packed::squared_norm;
-use super::{GROUP, Place, TILE, vectors};
+use super::{GROUP, TILE, TilePosition, vectors};
 use crate::data::{Float, Row, with_slice};
 use crate::engine::cpu::Cpu;
-use crate::engine::cpu::algebra::STREAM;
+use crate::engine::cpu::algebra::MEMORY_COST;
 use crate::engine::cpu::buffer::Buffer;
-use crate::engine::cpu::prefetch::Ahead;
+use crate::engine::cpu::prefetch::Prefetcher;
 use crate::engine::{Real, Rows};
 use crate::error::Result;
 use crate::kernel::{Atom, dispatch, inverse_norm};
 
-/// The features summed at a go, so that this much of a panel stays in the first-level cache.
+/// The features summed at a time, so that this much of a panel stays in the first-level cache.
 const DEPTH: usize = 256;
 
 /// What is summed over the features of a pair.
@@ -43,14 +43,14 @@ impl Term {
 
 /// The change of coordinates that rows go through as they are loaded: (x − center)·scale, and for
 /// the cosine, division by the norm.
-pub struct Frame {
+pub struct RowTransform {
     center: Vec<f64>,
     scale: Vec<f64>,
     /// The factors that the norm is taken with, if rows are normalized.
     normalize: Option<Option<Arc<[f64]>>>,
 }
 
-impl Frame {
+impl RowTransform {
     pub fn new(features: usize) -> Self {
         Self { center: vec![0.0; features], scale: vec![1.0; features], normalize: None }
     }
@@ -66,12 +66,12 @@ impl Frame {
     /// Centers on the mean of a sample, since any point near the middle will do.
     pub fn centered(mut self, z: &Rows) -> Self {
         let sample = z.spread(512);
-        let (mut mean, mut placed) = (vec![0.0; self.features()], vec![0.0; self.features()]);
+        let (mut mean, mut transformed) = (vec![0.0; self.features()], vec![0.0; self.features()]);
         let unscaled = Self { normalize: self.normalize.clone(), ..Self::new(self.features()) };
         for row in 0..sample.len() {
-            unscaled.place(sample.row(row), &mut placed);
+            unscaled.apply(sample.row(row), &mut transformed);
             mean.iter_mut()
-                .zip(&placed)
+                .zip(&transformed)
                 .for_each(|(mean, value)| *mean += value / sample.len() as f64);
         }
         self.center = mean;
@@ -88,24 +88,24 @@ impl Frame {
         self.center.len()
     }
 
-    pub fn place<T: Real>(&self, row: Row, out: &mut [T]) {
+    pub fn apply<T: Real>(&self, row: Row, out: &mut [T]) {
         let unit =
             self.normalize.as_ref().map_or(1.0, |factors| inverse_norm(row, factors.as_deref()));
         if row.columns.is_none() {
             with_slice!(
                 row.values,
-                |values| dispatch!(Level::new(), _ => self.place_dense(values, unit, out))
+                |values| dispatch!(Level::new(), _ => self.apply_dense(values, unit, out))
             );
             return;
         }
-        let placed =
+        let transformed =
             |j: usize, value: f64| T::nearest((value * unit - self.center[j]) * self.scale[j]);
-        out.iter_mut().enumerate().for_each(|(j, slot)| *slot = placed(j, 0.0));
-        row.for_each(|j, value| out[j] = placed(j, value));
+        out.iter_mut().enumerate().for_each(|(j, slot)| *slot = transformed(j, 0.0));
+        row.for_each(|j, value| out[j] = transformed(j, value));
     }
 
     #[inline(always)]
-    fn place_dense<U: Float, T: Real>(&self, values: &[U], unit: f64, out: &mut [T]) {
+    fn apply_dense<U: Float, T: Real>(&self, values: &[U], unit: f64, out: &mut [T]) {
         for (((slot, &value), center), scale) in
             out.iter_mut().zip(values).zip(&self.center).zip(&self.scale)
         {
@@ -114,34 +114,34 @@ impl Frame {
     }
 }
 
-/// Z in panels `ways` vectors wide, each holding its rows feature by feature. Each row's squared
-/// norm in the frame goes to `own`.
+/// Z in panels `panel_vectors` vectors wide, each holding its rows feature by feature. Each row's
+/// squared norm after the transform goes to `self_terms`.
 pub fn interleave<T: Real>(
     cpu: &Cpu,
-    frame: &Frame,
+    transform: &RowTransform,
     z: &Rows,
-    ways: usize,
-    own: &mut [T],
+    panel_vectors: usize,
+    self_terms: &mut [T],
 ) -> Result<Buffer<T>> {
     fn lanes<S: Simd, T: Real>(_: S) -> usize {
         T::Native::<S>::LEN
     }
     let (features, width) =
-        (z.features(), ways * dispatch!(cpu.level, simd => lanes::<_, T>(simd)));
+        (z.features(), panel_vectors * dispatch!(cpu.level, simd => lanes::<_, T>(simd)));
     let mut values = Buffer::zeroed(z.len().next_multiple_of(width) * features)?;
-    let work = values.chunks_mut(TILE * features).zip(own.chunks_mut(TILE)).enumerate();
-    cpu.workers.run(3.0 * STREAM * (z.len() * features) as f64, |team| {
-        team.for_each(
+    let work = values.chunks_mut(TILE * features).zip(self_terms.chunks_mut(TILE)).enumerate();
+    cpu.workers.run(3.0 * MEMORY_COST * (z.len() * features) as f64, |scope| {
+        scope.for_each(
             work,
             || vec![T::default(); features],
-            |placed, (tile, (values, own))| {
+            |transformed, (tile, (values, self_terms))| {
                 for (at, position) in super::span(z, tile).enumerate() {
-                    frame.place(z.row(position), placed);
-                    own[at] = T::nearest(squared_norm(placed));
+                    transform.apply(z.row(position), transformed);
+                    self_terms[at] = T::nearest(squared_norm(transformed));
                     let slots = values[at / width * width * features + at % width..]
                         .iter_mut()
                         .step_by(width);
-                    slots.zip(&*placed).for_each(|(slot, &value)| *slot = value);
+                    slots.zip(&*transformed).for_each(|(slot, &value)| *slot = value);
                 }
             },
         );
@@ -158,16 +158,16 @@ pub struct Panels<T> {
 }
 
 impl<T: Real> Panels<T> {
-    /// Packs Z, and writes each row's squared norm in the frame to `own`.
+    /// Packs Z, and writes each row's squared norm after the transform to `self_terms`.
     pub fn pack(
         cpu: &Cpu,
-        frame: &Frame,
+        transform: &RowTransform,
         term: Term,
         atom: &Atom,
         z: &Rows,
-        own: &mut [T],
+        self_terms: &mut [T],
     ) -> Result<Self> {
-        let values = interleave(cpu, frame, z, 2, own)?;
+        let values = interleave(cpu, transform, z, 2, self_terms)?;
         let weights = (0..z.features())
             .map(|j| T::nearest(atom.factors.as_ref().map_or(1.0, |factors| factors[j])));
         Ok(Self { values, term, weights: weights.collect() })
@@ -178,21 +178,23 @@ impl<T: Real> Panels<T> {
     }
 
     /// Sums the term over the features, for each of the band's rows `x` and each row of the tile.
-    pub fn sums(&self, place: &Place, x: &[T], out: &mut [[T; TILE]]) {
+    pub fn sums(&self, place: &TilePosition, x: &[T], out: &mut [[T; TILE]]) {
         match place.rows.len() {
             1 => self.sums_by::<1>(place, x, out),
             _ => self.sums_by::<GROUP>(place, x, out),
         }
     }
 
-    fn sums_by<const ROWS: usize>(&self, place: &Place, x: &[T], out: &mut [[T; TILE]]) {
+    fn sums_by<const ROWS: usize>(&self, place: &TilePosition, x: &[T], out: &mut [[T; TILE]]) {
         let out = out[..place.rows.len().next_multiple_of(ROWS)].as_chunks_mut().0;
         let (z, width) =
             (&self.values[place.tile * TILE * self.weights.len()..], place.columns().len());
         macro_rules! for_terms {
             ($($term:ident)*) => {
                 dispatch!(place.level, simd => match self.term {
-                    $(Term::$term => sums::<_, T, ROWS, { Term::$term as u8 }>(simd, x, z, &self.weights, width, out),)*
+                    $(Term::$term => sums::<_, T, ROWS, { Term::$term as u8 }>(
+                        simd, x, z, &self.weights, width, out,
+                    ),)*
                 })
             };
         }
@@ -220,11 +222,11 @@ fn sums<S: Simd, T: Real, const ROWS: usize, const TERM: u8>(
         };
         for at in vectors(width, 2 * lanes) {
             let panel = &z[at * features + start * 2 * lanes..][..depth * 2 * lanes];
-            // While this panel is used, the next comes in from memory, a share with each group.
+            // The next panel is prefetched while this one is used, a part with each group of rows.
             let next = z.get((at + 2 * lanes) * features + start * 2 * lanes..).unwrap_or_default();
-            let mut ahead = Ahead::over(next, 1);
+            let mut prefetcher = Prefetcher::over(next, 1);
             for (group, out) in out.iter_mut().enumerate() {
-                (0..lines).for_each(|_| ahead.advance(64));
+                (0..lines).for_each(|_| prefetcher.advance(64));
                 let x = &x[group * ROWS * features + start..];
                 let totals =
                     block::<S, T, ROWS, TERM>(simd, x, features, panel, &weights[start..][..depth]);
@@ -242,7 +244,8 @@ fn sums<S: Simd, T: Real, const ROWS: usize, const TERM: u8>(
     }
 }
 
-/// Some rows of X against one panel. Six have twelve sums in registers, fed by eight loads a feature.
+/// Some rows of X against one panel. With six rows, twelve sums stay in registers and each feature
+/// takes eight loads.
 #[inline(always)]
 fn block<S: Simd, T: Real, const ROWS: usize, const TERM: u8>(
     simd: S,
@@ -278,12 +281,12 @@ fn add_term<S: Simd, T: Real, const TERM: u8>(
     z: T::Native<S>,
     w: T,
 ) -> T::Native<S> {
-    let gap = x - z;
+    let difference = x - z;
     match const { Term::ALL[TERM as usize] } {
         Term::Product => x.mul_add(z, total),
-        Term::Square => gap.mul_add(gap, total),
-        Term::ScaledSquare => (gap * w).mul_add(gap * w, total),
-        Term::Absolute => gap.abs().mul_add(w, total),
-        Term::Chi2 => gap.mul_add(gap / (x + z).max(T::TINY), total),
+        Term::Square => difference.mul_add(difference, total),
+        Term::ScaledSquare => (difference * w).mul_add(difference * w, total),
+        Term::Absolute => difference.abs().mul_add(w, total),
+        Term::Chi2 => difference.mul_add(difference / (x + z).max(T::TINY), total),
     }
 }

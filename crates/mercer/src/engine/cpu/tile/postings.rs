@@ -1,19 +1,22 @@
-//! Sparse rows: each tile of Z indexed by feature, so that a pair costs only the features it shares.
+//! Sparse rows: each tile of Z indexed by feature, so that a pair costs only the features it
+//! shares.
 
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use super::{Place, TILE};
+use super::{TILE, TilePosition};
 use crate::data::Row;
 use crate::engine::cpu::Cpu;
 use crate::engine::{Real, Rows};
 use crate::error::Result;
 use crate::kernel::{Atom, Statistic, dispatch, inverse_norm};
 
-/// A feature that this many of a tile's rows have is stored for all of them, and summed by vectors.
+/// A feature that is nonzero in this many of a tile's rows is stored densely, and summed with SIMD
+/// instructions.
 const COMMON: usize = TILE / 6;
-/// The most that one stored value of Z takes here: alone under its feature, or in a thin full run.
+/// The most bytes that one stored value of Z can take, either as its feature's only value or in a
+/// dense run that is barely full enough.
 pub const BYTES_PER_ENTRY: usize = 48;
 
 pub struct Postings<T> {
@@ -31,7 +34,7 @@ enum Run {
 }
 
 /// What a row is multiplied by, and its statistic against the origin.
-pub fn measure(atom: &Atom, row: Row) -> (f64, f64) {
+pub fn row_terms(atom: &Atom, row: Row) -> (f64, f64) {
     let factors = atom.factors.as_deref();
     let origin = Row { columns: Some(&[]), ..Row::dense::<f64>(&[]) };
     match atom.statistic {
@@ -59,22 +62,26 @@ fn for_each_entry<T: Real>(atom: &Atom, row: Row, unit: f64, mut visit: impl FnM
 }
 
 impl<T: Real> Postings<T> {
-    /// Indexes every tile of Z, and writes each row's statistic against the origin to `own`.
-    pub fn pack(cpu: &Cpu, atom: &Atom, z: &Rows, own: &mut [T]) -> Result<Vec<Self>> {
-        let tiles: Vec<OnceLock<Self>> = own.chunks(TILE).map(|_| OnceLock::new()).collect();
+    /// Indexes every tile of Z, and writes each row's statistic against the origin to `self_terms`.
+    pub fn pack(cpu: &Cpu, atom: &Atom, z: &Rows, self_terms: &mut [T]) -> Result<Vec<Self>> {
+        let tiles: Vec<OnceLock<Self>> = self_terms.chunks(TILE).map(|_| OnceLock::new()).collect();
         let cost =
             1e3 * z.matrix.stored().len() as f64 * z.len() as f64 / z.matrix.rows().max(1) as f64;
-        cpu.workers.for_each(cost, own.chunks_mut(TILE).enumerate(), |(tile, own)| {
-            let mut entries = Vec::new();
-            for (at, position) in super::span(z, tile).enumerate() {
-                let (unit, statistic) = measure(atom, z.row(position));
-                own[at] = T::nearest(statistic);
-                for_each_entry(atom, z.row(position), unit, |j, value| {
-                    entries.push((j, at as u16, value))
-                });
-            }
-            tiles[tile].get_or_init(|| Self::index(entries));
-        })?;
+        cpu.workers.for_each(
+            cost,
+            self_terms.chunks_mut(TILE).enumerate(),
+            |(tile, self_terms)| {
+                let mut entries = Vec::new();
+                for (at, position) in super::span(z, tile).enumerate() {
+                    let (unit, statistic) = row_terms(atom, z.row(position));
+                    self_terms[at] = T::nearest(statistic);
+                    for_each_entry(atom, z.row(position), unit, |j, value| {
+                        entries.push((j, at as u16, value))
+                    });
+                }
+                tiles[tile].get_or_init(|| Self::index(entries));
+            },
+        )?;
         Ok(tiles.into_iter().filter_map(OnceLock::into_inner).collect())
     }
 
@@ -98,16 +105,24 @@ impl<T: Real> Postings<T> {
         Self { runs, rare, common }
     }
 
-    /// For each pair, the sum c over shared features that makes a distance own(x) + own(z) − 2c.
-    /// For the other statistics it is the inner product.
-    pub fn sums(&self, place: &Place, atom: &Atom, units: &[f64], out: &mut [[T; TILE]]) {
+    /// For each pair, the sum c over shared features for which the distance is s(x) + s(z) − 2c,
+    /// where s is a row's self term. For statistics that are not distances, it is the inner
+    /// product.
+    pub fn sums(&self, place: &TilePosition, atom: &Atom, units: &[f64], out: &mut [[T; TILE]]) {
         let zero = T::default();
-        let (least, most) =
+        let (min, max) =
             (|a: T, b: T| if a < b { a } else { b }, |a: T, b: T| if a > b { a } else { b });
         dispatch!(place.level, _ => match atom.statistic {
-            Statistic::Manhattan => self.accumulate(place, atom, units, out, |x, z| most(most(least(x, z), -most(x, z)), zero)),
-            Statistic::Chi2 => self.accumulate(place, atom, units, out, |x, z| (x + x) * (z / most(x + z, T::TINY))),
-            Statistic::Dot | Statistic::Cosine | Statistic::Tanimoto | Statistic::SquaredDistance => {
+            Statistic::Manhattan => self.accumulate(place, atom, units, out, |x, z| {
+                max(max(min(x, z), -max(x, z)), zero)
+            }),
+            Statistic::Chi2 => self.accumulate(place, atom, units, out, |x, z| {
+                (x + x) * (z / max(x + z, T::TINY))
+            }),
+            Statistic::Dot
+            | Statistic::Cosine
+            | Statistic::Tanimoto
+            | Statistic::SquaredDistance => {
                 self.accumulate(place, atom, units, out, |x, z| x * z)
             }
         });
@@ -116,7 +131,7 @@ impl<T: Real> Postings<T> {
     #[inline(always)]
     fn accumulate(
         &self,
-        place: &Place,
+        place: &TilePosition,
         atom: &Atom,
         units: &[f64],
         out: &mut [[T; TILE]],

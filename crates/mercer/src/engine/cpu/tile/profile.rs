@@ -1,4 +1,4 @@
-//! Profiles on vectors, and the exponential that they need.
+//! The profiles with SIMD instructions, and the exponential that they need.
 
 use std::f64::consts::LOG2_E;
 
@@ -9,35 +9,35 @@ use super::{TILE, vectors};
 use crate::engine::Real;
 use crate::kernel::{Profile, dispatch};
 
-/// The vectors that go through each step together. One alone is a chain of dependent operations
-/// longer than a processor looks ahead.
-const WAYS: usize = 4;
+/// The number of vectors that go through each step together. A single vector would form a chain of
+/// dependent operations too long for the CPU to overlap.
+const UNROLL: usize = 4;
 
-/// `[value; WAYS]`, computed for each index in turn.
+/// `[value; UNROLL]`, computed for each index in turn.
 macro_rules! each {
-    (|$way:ident| $value:expr) => {
+    (|$index:ident| $value:expr) => {
         [
             {
-                let $way = 0;
+                let $index = 0;
                 $value
             },
             {
-                let $way = 1;
+                let $index = 1;
                 $value
             },
             {
-                let $way = 2;
+                let $index = 2;
                 $value
             },
             {
-                let $way = 3;
+                let $index = 3;
                 $value
             },
         ]
     };
 }
 
-type Ways<S, T> = [<T as SimdFloatElement>::Native<S>; WAYS];
+type Unrolled<S, T> = [<T as SimdFloatElement>::Native<S>; UNROLL];
 
 /// Replaces each statistic in the first `width` columns by its kernel value.
 pub fn apply<T: Real>(level: Level, profile: Profile, band: &mut [[T; TILE]], width: usize) {
@@ -50,11 +50,11 @@ fn apply_with<S: Simd, T: Real>(simd: S, profile: Profile, band: &mut [[T; TILE]
     macro_rules! map {
         (|$statistics:ident| $values:expr) => {
             for row in band {
-                for at in vectors(width, WAYS * lanes) {
-                    let run = &mut row[at..at + WAYS * lanes];
+                for at in vectors(width, UNROLL * lanes) {
+                    let run = &mut row[at..at + UNROLL * lanes];
                     let $statistics =
                         each!(|w| T::Native::<S>::from_slice(simd, &run[w * lanes..][..lanes]));
-                    let values: Ways<S, T> = $values;
+                    let values: Unrolled<S, T> = $values;
                     each!(|w| values[w].store_slice(&mut run[w * lanes..][..lanes]));
                 }
             }
@@ -86,7 +86,7 @@ fn apply_with<S: Simd, T: Real>(simd: S, profile: Profile, band: &mut [[T; TILE]
         }),
         Profile::Power { gamma, coef0, degree } => map!(|s| {
             let base = each!(|w| s[w].mul_add(number(gamma), number(coef0)));
-            let mut power = [T::Native::<S>::splat(simd, number(1.0)); WAYS];
+            let mut power = [T::Native::<S>::splat(simd, number(1.0)); UNROLL];
             for bit in (0..u32::BITS - degree.leading_zeros()).rev() {
                 power = each!(|w| power[w] * power[w]);
                 if degree >> bit & 1 == 1 {
@@ -100,21 +100,21 @@ fn apply_with<S: Simd, T: Real>(simd: S, profile: Profile, band: &mut [[T; TILE]
 
 /// 2ᵗ for t ≤ 0: exactly 1 at 0, and exactly 0 below the normal numbers.
 #[inline(always)]
-fn exp2<S: Simd, T: Real>(simd: S, t: Ways<S, T>) -> Ways<S, T> {
+fn exp2<S: Simd, T: Real>(simd: S, t: Unrolled<S, T>) -> Unrolled<S, T> {
     let (power, excess) = exp2_parts::<S, T>(simd, t);
     each!(|w| power[w].mul_add(excess[w], power[w]))
 }
 
-/// 2ⁿ and 2ᶠ − 1, where t = n + f and n is the nearest whole number.
+/// 2ⁿ and 2ᶠ − 1, where t = n + f and n is the nearest integer.
 #[inline(always)]
-fn exp2_parts<S: Simd, T: Real>(simd: S, t: Ways<S, T>) -> (Ways<S, T>, Ways<S, T>) {
+fn exp2_parts<S: Simd, T: Real>(simd: S, t: Unrolled<S, T>) -> (Unrolled<S, T>, Unrolled<S, T>) {
     // Adding this rounds t, and leaves n + bias in the low bits, to be shifted into the exponent.
     let magic = T::nearest((1_u64 << T::FRACTION_BITS) as f64 * 1.5 + T::EXPONENT_BIAS);
     let t = each!(|w| t[w].max(T::nearest(-T::EXPONENT_BIAS)));
     let shifted = each!(|w| t[w] + magic);
     let f = each!(|w| t[w] - (shifted[w] - magic));
     let last = T::EXP2_SERIES.len() - 1;
-    let mut series = [T::Native::<S>::splat(simd, T::EXP2_SERIES[last]); WAYS];
+    let mut series = [T::Native::<S>::splat(simd, T::EXP2_SERIES[last]); UNROLL];
     for k in (0..last).rev() {
         series = each!(|w| series[w].mul_add(f[w], T::EXP2_SERIES[k]));
     }

@@ -13,16 +13,16 @@ use super::program::{Programs, compiler_version};
 use crate::engine::cpu::lock;
 use crate::error::{Error, Result};
 
-/// What the pool holds on to while nothing runs, so that the next call need not map it again.
+/// The bytes that the pool keeps while nothing runs, so that the next call need not map them again.
 const IDLE_BYTES: usize = 1 << 29;
 /// The oldest CUDA whose driver has everything that is called here.
-const LEAST_DRIVER: c_int = 12;
+const MIN_DRIVER: c_int = 12;
 
-static CARDS: Mutex<Vec<&CudaDevice>> = Mutex::new(Vec::new());
+static DEVICES: Mutex<Vec<&CudaDevice>> = Mutex::new(Vec::new());
 
 pub struct CudaDevice {
-    /// Its number, and how many cards there are.
-    pub place: (usize, usize),
+    /// Its number, and the count of GPUs.
+    pub position: (usize, usize),
     pub memory: u64,
     /// The compute capability, such as 90.
     pub architecture: c_int,
@@ -38,26 +38,26 @@ pub struct CudaDevice {
 // SAFETY: the driver's handles may be used from any thread, and the libraries' are behind a lock.
 unsafe impl Sync for CudaDevice {}
 
-/// The card's primary context, which it shares with any other library in the process.
+/// The GPU's primary context, which it shares with any other library in the process.
 pub(super) struct Context {
-    handle: sys::CUcontext,
+    context_handle: sys::CUcontext,
     process: u32,
 }
 
 impl CudaDevice {
     pub fn opened(number: usize) -> Option<&'static Self> {
-        lock(&CARDS).iter().copied().find(|card| card.place.0 == number)
+        lock(&DEVICES).iter().copied().find(|device| device.position.0 == number)
     }
 
-    /// The card with this number, as CUDA counts them.
+    /// The GPU with this number, as CUDA counts them.
     pub fn open(number: usize) -> Result<&'static Self> {
-        let mut cards = lock(&CARDS);
-        if let Some(card) = cards.iter().find(|card| card.place.0 == number) {
-            return card.context.enter(|| Ok(*card));
+        let mut devices = lock(&DEVICES);
+        if let Some(device) = devices.iter().find(|device| device.position.0 == number) {
+            return device.context.enter(|| Ok(*device));
         }
-        let card = Box::leak(Box::new(Self::new(number)?));
-        cards.push(card);
-        Ok(card)
+        let device = Box::leak(Box::new(Self::new(number)?));
+        devices.push(device);
+        Ok(device)
     }
 
     fn new(number: usize) -> Result<Self> {
@@ -70,31 +70,32 @@ impl CudaDevice {
             )));
         }
         Libraries::find()?;
-        // SAFETY: the driver is loaded, and each call writes the one value that `made` points to.
+        // SAFETY: the driver is loaded, and each call writes the one value that `output_of` points
+        // to.
         unsafe {
-            let driver = made(|out| sys::cuDriverGetVersion(out))? / 1000;
-            let needed = compiler_version()?.max(LEAST_DRIVER);
+            let driver = output_of(|out| sys::cuDriverGetVersion(out))? / 1000;
+            let needed = compiler_version()?.max(MIN_DRIVER);
             if driver < needed {
                 return Err(Error::Device(format!(
                     "the NVIDIA driver is for CUDA {driver}, and the libraries need CUDA {needed}; update the driver"
                 )));
             }
-            let device = made(|out| sys::cuDeviceGet(out, number as c_int))?;
-            let attribute = |which| made(|out| sys::cuDeviceGetAttribute(out, which, device));
+            let ordinal = output_of(|out| sys::cuDeviceGet(out, number as c_int))?;
+            let attribute = |which| output_of(|out| sys::cuDeviceGetAttribute(out, which, ordinal));
             let architecture = 10
                 * attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
                 + attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-            let memory = made(|out| sys::cuDeviceTotalMem_v2(out, device))? as u64;
-            let handle = made(|out| sys::cuDevicePrimaryCtxRetain(out, device))?;
-            let context = Context { handle, process: std::process::id() };
+            let memory = output_of(|out| sys::cuDeviceTotalMem_v2(out, ordinal))? as u64;
+            let context_handle = output_of(|out| sys::cuDevicePrimaryCtxRetain(out, ordinal))?;
+            let context = Context { context_handle, process: std::process::id() };
             let (stream, pool, libraries) = context.enter(|| {
                 let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-                let stream = made(|out| sys::cuStreamCreate(out, flags))?;
-                Ok((stream, new_pool(device)?, Mutex::new(Libraries::new(stream)?)))
+                let stream = output_of(|out| sys::cuStreamCreate(out, flags))?;
+                Ok((stream, new_pool(ordinal)?, Mutex::new(Libraries::new(stream)?)))
             })?;
-            let (place, (programs, engines)) = ((number, count), Default::default());
+            let (position, (programs, engines)) = ((number, count), Default::default());
             Ok(Self {
-                place,
+                position,
                 memory,
                 architecture,
                 context,
@@ -118,13 +119,13 @@ impl CudaDevice {
         self.call(|| unsafe { sys::cuStreamSynchronize(self.stream) })
     }
 
-    /// The error for an allocation that the card has no room for.
-    pub(super) fn full(&self, bytes: usize) -> Error {
+    /// The error for an allocation that the GPU has no space for.
+    pub(super) fn allocation_error(&self, bytes: usize) -> Error {
         let size = |bytes| ByteSize(bytes).display().si();
         Error::Device(format!(
             "the GPU cuda:{} is full: it has {} in all, and no room for {} more; \
              lower the memory limit, or stop other programs that use it",
-            self.place.0,
+            self.position.0,
             size(self.memory),
             size(bytes as u64)
         ))
@@ -161,16 +162,16 @@ impl Context {
             ));
         }
         // SAFETY: the context is retained for the life of the process.
-        check(unsafe { sys::cuCtxPushCurrent_v2(self.handle) })
+        check(unsafe { sys::cuCtxPushCurrent_v2(self.context_handle) })
     }
 
     fn pop() -> Result<()> {
         // SAFETY: the call writes the context that it pops.
-        unsafe { made(|out| sys::cuCtxPopCurrent_v2(out)) }.map(drop)
+        unsafe { output_of(|out| sys::cuCtxPopCurrent_v2(out)) }.map(drop)
     }
 }
 
-/// Loads the driver, and returns how many cards it has.
+/// Loads the driver, and returns how many GPUs it has.
 fn start_driver() -> Result<usize> {
     let missing = || {
         Error::Device(
@@ -187,32 +188,35 @@ fn start_driver() -> Result<usize> {
             CUresult::CUDA_ERROR_NO_DEVICE => Err(Error::Device(
                 "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES, or use the cpu device".into(),
             )),
-            status => check(status).and_then(|()| made(|out| sys::cuDeviceGetCount(out))).map(|n| n as usize),
+            status => {
+                check(status)?;
+                Ok(output_of(|out| sys::cuDeviceGetCount(out))? as usize)
+            }
         }
     }
 }
 
 /// A pool of our own, so that holding on to freed memory changes nothing for other libraries.
-fn new_pool(device: sys::CUdevice) -> Result<sys::CUmemoryPool> {
+fn new_pool(ordinal: sys::CUdevice) -> Result<sys::CUmemoryPool> {
     // SAFETY: all zeros are valid properties, and the threshold is the 64 bits that the call reads.
     unsafe {
         let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
         properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
         properties.location.type_ = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
-        properties.location.id = device;
-        let pool = made(|out| sys::cuMemPoolCreate(out, &properties))?;
+        properties.location.id = ordinal;
+        let pool = output_of(|out| sys::cuMemPoolCreate(out, &properties))?;
         let (threshold, mut never) =
             (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
         check(sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut never).cast())).map(|()| pool)
     }
 }
 
-/// What a call to the driver writes.
+/// Makes a call to the driver, and returns the value that it writes through the pointer.
 ///
 /// # Safety
 ///
 /// If the call succeeds, it must have written a `V`.
-pub(super) unsafe fn made<V>(call: impl FnOnce(*mut V) -> CUresult) -> Result<V> {
+pub(super) unsafe fn output_of<V>(call: impl FnOnce(*mut V) -> CUresult) -> Result<V> {
     let mut value = MaybeUninit::uninit();
     // SAFETY: the caller's promise.
     check(call(value.as_mut_ptr())).map(|()| unsafe { value.assume_init() })
@@ -221,12 +225,12 @@ pub(super) unsafe fn made<V>(call: impl FnOnce(*mut V) -> CUresult) -> Result<V>
 pub(super) fn check(status: CUresult) -> Result<()> {
     match status {
         CUresult::CUDA_SUCCESS => Ok(()),
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(no_room()),
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(out_of_memory()),
         _ => Err(Error::Device(format!("the NVIDIA driver failed with {status:?}"))),
     }
 }
 
-pub(super) fn no_room() -> Error {
+pub(super) fn out_of_memory() -> Error {
     Error::Device(
         "the GPU is full; lower the memory limit, or stop other programs that use it".into(),
     )

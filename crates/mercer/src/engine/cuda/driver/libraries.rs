@@ -10,7 +10,7 @@ use cudarc::cublas::sys::{
 use cudarc::cusolver::sys::{self as solver, cusolverStatus_t};
 use cudarc::driver::sys::CUstream;
 
-use super::device::{CudaDevice, no_room};
+use super::device::{CudaDevice, out_of_memory};
 use super::memory::{Buffer, View};
 use crate::engine::cpu::lock;
 use crate::engine::{Real, Shaped};
@@ -22,7 +22,8 @@ pub struct Libraries {
 }
 
 impl Libraries {
-    /// Checks that every library loads, since cudarc would panic at the first call to one that does not.
+    /// Checks that every library loads, since cudarc would panic at the first call to one that does
+    /// not.
     pub fn find() -> Result<()> {
         let probes = [
             ("NVRTC", cudarc::nvrtc::sys::is_culib_present as unsafe fn() -> bool),
@@ -41,26 +42,26 @@ impl Libraries {
 
     /// Handles that queue their work on `stream`, whose context must be current.
     pub fn new(stream: CUstream) -> Result<Self> {
-        let mut made = Self { blas: null_mut(), solver: null_mut() };
+        let mut handles = Self { blas: null_mut(), solver: null_mut() };
         // SAFETY: each handle is created before it is used, and the stream is never destroyed.
         unsafe {
-            blas::cublasCreate_v2(&mut made.blas).checked()?;
-            blas::cublasSetStream_v2(made.blas, stream.cast()).checked()?;
-            solver::cusolverDnCreate(&mut made.solver).checked()?;
-            solver::cusolverDnSetStream(made.solver, stream.cast()).checked()?;
+            blas::cublasCreate_v2(&mut handles.blas).checked()?;
+            blas::cublasSetStream_v2(handles.blas, stream.cast()).checked()?;
+            solver::cusolverDnCreate(&mut handles.solver).checked()?;
+            solver::cusolverDnSetStream(handles.solver, stream.cast()).checked()?;
         }
-        Ok(made)
+        Ok(handles)
     }
 }
 
 trait Status: std::fmt::Debug + PartialEq + Sized {
     const SUCCESS: Self;
-    const NO_ROOM: Self;
+    const OUT_OF_MEMORY: Self;
 
     fn checked(self) -> Result<()> {
         match self {
             status if status == Self::SUCCESS => Ok(()),
-            status if status == Self::NO_ROOM => Err(no_room()),
+            status if status == Self::OUT_OF_MEMORY => Err(out_of_memory()),
             status => {
                 Err(Error::Device(format!("one of NVIDIA's libraries failed with {status:?}")))
             }
@@ -70,35 +71,36 @@ trait Status: std::fmt::Debug + PartialEq + Sized {
 
 impl Status for cublasStatus_t {
     const SUCCESS: Self = Self::CUBLAS_STATUS_SUCCESS;
-    const NO_ROOM: Self = Self::CUBLAS_STATUS_ALLOC_FAILED;
+    const OUT_OF_MEMORY: Self = Self::CUBLAS_STATUS_ALLOC_FAILED;
 }
 
 impl Status for cusolverStatus_t {
     const SUCCESS: Self = Self::CUSOLVER_STATUS_SUCCESS;
-    const NO_ROOM: Self = Self::CUSOLVER_STATUS_ALLOC_FAILED;
+    const OUT_OF_MEMORY: Self = Self::CUSOLVER_STATUS_ALLOC_FAILED;
 }
 
-/// The libraries take sides in 32 bits, though their offsets have 64.
-fn side(length: usize) -> Result<c_int> {
-    let refusal =
-        |_| Error::Device(format!("a matrix with a side of {length} is too large for the GPU"));
+/// Converts a dimension to the 32-bit integer that the libraries take.
+fn dimension(length: usize) -> Result<c_int> {
+    let refusal = |_| {
+        Error::Device(format!("a matrix with {length} rows or columns is too large for the GPU"))
+    };
     c_int::try_from(length).map_err(refusal)
 }
 
 impl<T: Pod> View<'_, T> {
     /// Whether the stored matrix is transposed, and the step between its columns.
     fn layout(self) -> Result<(Operation, c_int)> {
-        let (operation, stored) = match self.down {
+        let (operation, stored) = match self.row_stride {
             1 => (Operation::CUBLAS_OP_N, self),
             _ => (Operation::CUBLAS_OP_T, self.transposed()),
         };
-        assert_eq!(stored.down, 1);
-        Ok((operation, side((stored.across as usize).max(stored.rows()).max(1))?))
+        assert_eq!(stored.row_stride, 1);
+        Ok((operation, dimension((stored.column_stride as usize).max(stored.rows()).max(1))?))
     }
 
     /// That step, for a view that is not transposed.
     fn stride(self) -> Result<c_int> {
-        assert_eq!(self.down, 1);
+        assert_eq!(self.row_stride, 1);
         Ok(self.layout()?.1)
     }
 
@@ -148,12 +150,16 @@ impl CudaDevice {
             return Ok(());
         }
         let run = a.columns() / parts;
-        let (m, n, k, count) = (side(a.rows())?, side(b.columns())?, side(run)?, side(parts)?);
+        let (m, n, k, count) =
+            (dimension(a.rows())?, dimension(b.columns())?, dimension(run)?, dimension(parts)?);
         let ((a_op, a_stride), (b_op, b_stride), c_stride) =
             (a.layout()?, b.layout()?, c.stride()?);
-        let [a_step, b_step, c_step] =
-            [a.across * run as u64, b.down * run as u64, c.across * b.columns() as u64]
-                .map(|step| step as i64);
+        let [a_step, b_step, c_step] = [
+            a.column_stride * run as u64,
+            b.row_stride * run as u64,
+            c.column_stride * b.columns() as u64,
+        ]
+        .map(|step| step as i64);
         let (alpha, beta) = (T::nearest(alpha), T::nearest(beta));
         let [alpha, beta]: [*const c_void; 2] =
             [(&raw const alpha).cast(), (&raw const beta).cast()];
@@ -162,7 +168,8 @@ impl CudaDevice {
             _ => blas::cublasComputeType_t::CUBLAS_COMPUTE_64F,
         };
         let algorithm = blas::cublasGemmAlgo_t::CUBLAS_GEMM_DFALT;
-        // SAFETY: the shapes agree, and lie within the views. The scalars are read before it returns.
+        // SAFETY: the shapes agree, and lie within the views. The scalars are read before it
+        // returns.
         #[rustfmt::skip]
         let call = |libraries: &Libraries| unsafe {
             match parts {
@@ -183,8 +190,9 @@ impl CudaDevice {
         self.library(call)
     }
 
-    /// Overwrites B with L⁻¹B, or with BL⁻¹ from the right. L is lower triangular, or is `transposed` first.
-    pub fn divide<T: Real>(
+    /// Overwrites B with L⁻¹B, or with BL⁻¹ from the right. L is lower triangular, or is
+    /// `transposed` first.
+    pub fn solve_triangular<T: Real>(
         &self,
         b: View<T>,
         lower: View<T>,
@@ -197,7 +205,7 @@ impl CudaDevice {
             return Ok(());
         }
         let (m, n, l_stride, b_stride) =
-            (side(b.rows())?, side(b.columns())?, lower.stride()?, b.stride()?);
+            (dimension(b.rows())?, dimension(b.columns())?, lower.stride()?, b.stride()?);
         let operation = if transposed { Operation::CUBLAS_OP_T } else { Operation::CUBLAS_OP_N };
         let from = if right {
             blas::cublasSideMode_t::CUBLAS_SIDE_RIGHT
@@ -219,50 +227,60 @@ impl CudaDevice {
         self.library(call)
     }
 
-    /// Overwrites the lower triangle with Cholesky's factor. Returns false at a pivot that is not positive.
+    /// Overwrites the lower triangle with the Cholesky factor. Returns false at a pivot that is not
+    /// positive.
     pub fn factorize(&'static self, a: View<f64>) -> Result<bool> {
-        let (n, stride, mut room) = (side(a.rows())?, a.stride()?, 0);
+        let (n, stride, mut workspace) = (dimension(a.rows())?, a.stride()?, 0);
         // SAFETY: the matrix is square, and the workspace has the size that the library names.
         unsafe {
-            self.library(|own| {
+            self.library(|libraries| {
                 solver::cusolverDnDpotrf_bufferSize(
-                    own.solver,
+                    libraries.solver,
                     LOWER,
                     n,
                     a.raw(),
                     stride,
-                    &mut room,
+                    &mut workspace,
                 )
             })?;
-            self.with_workspace(room, |own, work, info| {
-                solver::cusolverDnDpotrf(own.solver, LOWER, n, a.raw(), stride, work, room, info)
+            self.with_workspace(workspace, |libraries, work, info| {
+                solver::cusolverDnDpotrf(
+                    libraries.solver,
+                    LOWER,
+                    n,
+                    a.raw(),
+                    stride,
+                    work,
+                    workspace,
+                    info,
+                )
             })
         }
     }
 
-    /// Overwrites a symmetric matrix with its eigenvectors, and fills the column `values`, ascending.
-    /// Returns false if that does not converge.
-    pub fn diagonalize(&'static self, a: View<f64>, values: View<f64>) -> Result<bool> {
+    /// Overwrites a symmetric matrix with its eigenvectors, and fills the column `values`,
+    /// ascending. Returns false if that does not converge.
+    pub fn eigendecompose(&'static self, a: View<f64>, values: View<f64>) -> Result<bool> {
         assert_eq!((a.columns(), values.shape()), (a.rows(), (a.rows(), 1)));
-        let (n, stride, mut room) = (side(a.rows())?, a.stride()?, 0);
+        let (n, stride, mut workspace) = (dimension(a.rows())?, a.stride()?, 0);
         let job = solver::cusolverEigMode_t::CUSOLVER_EIG_MODE_VECTOR;
         // SAFETY: the shapes agree, and the workspace has the size that the library names.
         unsafe {
-            self.library(|own| {
+            self.library(|libraries| {
                 solver::cusolverDnDsyevd_bufferSize(
-                    own.solver,
+                    libraries.solver,
                     job,
                     LOWER,
                     n,
                     a.raw(),
                     stride,
                     values.raw(),
-                    &mut room,
+                    &mut workspace,
                 )
             })?;
-            self.with_workspace(room, |own, work, info| {
+            self.with_workspace(workspace, |libraries, work, info| {
                 solver::cusolverDnDsyevd(
-                    own.solver,
+                    libraries.solver,
                     job,
                     LOWER,
                     n,
@@ -270,22 +288,26 @@ impl CudaDevice {
                     stride,
                     values.raw(),
                     work,
-                    room,
+                    workspace,
                     info,
                 )
             })
         }
     }
 
-    /// Whether a call to cuSOLVER, given `room` numbers to work in, reports no trouble.
+    /// Calls cuSOLVER with a workspace of this many numbers. Returns whether it reported success.
     fn with_workspace(
         &'static self,
-        room: c_int,
+        workspace: c_int,
         call: impl FnOnce(&Libraries, *mut f64, *mut c_int) -> cusolverStatus_t,
     ) -> Result<bool> {
-        let (work, info) =
-            (Buffer::<f64>::new(self, room.max(1) as usize)?, Buffer::<c_int>::zeroed(self, 1)?);
-        self.library(|own| call(own, work.at(0) as *mut f64, info.at(0) as *mut c_int))?;
+        let (work, info) = (
+            Buffer::<f64>::new(self, workspace.max(1) as usize)?,
+            Buffer::<c_int>::zeroed(self, 1)?,
+        );
+        self.library(|libraries| {
+            call(libraries, work.at(0) as *mut f64, info.at(0) as *mut c_int)
+        })?;
         Ok(info.read(1)? == [0])
     }
 }

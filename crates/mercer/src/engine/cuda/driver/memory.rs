@@ -1,4 +1,4 @@
-//! Memory on the card: plain buffers, column-major matrices, and views of their parts.
+//! Memory on the GPU: plain buffers, column-major matrices, and views of their parts.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -10,58 +10,59 @@ use super::device::{CudaDevice, check};
 use crate::engine::Shaped;
 use crate::error::Result;
 
-/// A place on the card, or 0 for none.
+/// An address in the GPU's memory, or 0 for none.
 pub type Address = u64;
 
 pub struct Buffer<T> {
-    card: &'static CudaDevice,
+    device: &'static CudaDevice,
     address: Address,
     len: usize,
     element: PhantomData<T>,
 }
 
 impl<T: Pod> Buffer<T> {
-    /// Room for `len` values, which hold anything until they are written.
-    pub fn new(card: &'static CudaDevice, len: usize) -> Result<Self> {
+    /// A buffer of `len` uninitialized values.
+    pub fn new(device: &'static CudaDevice, len: usize) -> Result<Self> {
         let (mut address, bytes) = (0, len.saturating_mul(size_of::<T>()));
         if bytes > 0 {
-            card.context.enter(|| {
+            device.context.enter(|| {
                 // SAFETY: the pool and the stream are never destroyed.
                 match unsafe {
-                    sys::cuMemAllocFromPoolAsync(&mut address, bytes, card.pool, card.stream)
+                    sys::cuMemAllocFromPoolAsync(&mut address, bytes, device.pool, device.stream)
                 } {
-                    CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(card.full(bytes)),
+                    CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(device.allocation_error(bytes)),
                     status => check(status),
                 }
             })?;
         }
-        Ok(Self { card, address, len, element: PhantomData })
+        Ok(Self { device, address, len, element: PhantomData })
     }
 
-    pub fn zeroed(card: &'static CudaDevice, len: usize) -> Result<Self> {
-        let buffer = Self::new(card, len)?;
+    pub fn zeroed(device: &'static CudaDevice, len: usize) -> Result<Self> {
+        let buffer = Self::new(device, len)?;
         if len > 0 {
             // SAFETY: these are the buffer's own bytes.
-            card.call(|| unsafe {
-                sys::cuMemsetD8Async(buffer.address, 0, len * size_of::<T>(), card.stream)
+            device.call(|| unsafe {
+                sys::cuMemsetD8Async(buffer.address, 0, len * size_of::<T>(), device.stream)
             })?;
         }
         Ok(buffer)
     }
 
-    pub fn of(card: &'static CudaDevice, values: &[T]) -> Result<Self> {
-        let (buffer, bytes) = (Self::new(card, values.len())?, size_of_val(values));
+    pub fn of(device: &'static CudaDevice, values: &[T]) -> Result<Self> {
+        let (buffer, bytes) = (Self::new(device, values.len())?, size_of_val(values));
         if bytes > 0 {
-            // SAFETY: both sides have this many bytes, and the wait ends the copy while `values` lives.
-            card.call(|| unsafe {
+            // SAFETY: both sides have this many bytes, and the wait ends the copy while `values`
+            // lives.
+            device.call(|| unsafe {
                 sys::cuMemcpyHtoDAsync_v2(
                     buffer.address,
                     values.as_ptr().cast(),
                     bytes,
-                    card.stream,
+                    device.stream,
                 )
             })?;
-            card.wait()?;
+            device.wait()?;
         }
         Ok(buffer)
     }
@@ -69,18 +70,19 @@ impl<T: Pod> Buffer<T> {
     /// The first `len` values.
     pub fn read(&self, len: usize) -> Result<Vec<T>> {
         assert!(len <= self.len);
-        let (card, mut values) = (self.card, bytemuck::zeroed_vec::<T>(len));
+        let (device, mut values) = (self.device, bytemuck::zeroed_vec::<T>(len));
         if len > 0 {
-            // SAFETY: both sides have this many bytes, any of which are a `T`, and the wait ends the copy.
-            card.call(|| unsafe {
+            // SAFETY: both sides have this many bytes, any of which are a `T`, and the wait ends
+            // the copy.
+            device.call(|| unsafe {
                 sys::cuMemcpyDtoHAsync_v2(
                     values.as_mut_ptr().cast(),
                     self.address,
                     len * size_of::<T>(),
-                    card.stream,
+                    device.stream,
                 )
             })?;
-            card.wait()?;
+            device.wait()?;
         }
         Ok(values)
     }
@@ -102,7 +104,10 @@ impl<T> Drop for Buffer<T> {
         if self.address != 0 {
             // SAFETY: the memory came from this stream, which frees it after all queued uses.
             // That fails only where the context is lost, and the memory with it.
-            drop(self.card.call(|| unsafe { sys::cuMemFreeAsync(self.address, self.card.stream) }));
+            drop(
+                self.device
+                    .call(|| unsafe { sys::cuMemFreeAsync(self.address, self.device.stream) }),
+            );
         }
     }
 }
@@ -110,7 +115,7 @@ impl<T> Drop for Buffer<T> {
 pub struct Mat<T> {
     rows: usize,
     columns: usize,
-    /// The columns, and after them room for more.
+    /// The columns, and after them space for more.
     buffer: Buffer<T>,
 }
 
@@ -125,24 +130,24 @@ impl<T> Shaped for Mat<T> {
 }
 
 impl<T: Pod> Mat<T> {
-    /// A matrix that holds anything until it is written.
-    pub fn new(card: &'static CudaDevice, rows: usize, columns: usize) -> Result<Self> {
-        Ok(Self { rows, columns, buffer: Buffer::new(card, rows.saturating_mul(columns))? })
+    /// An uninitialized matrix.
+    pub fn new(device: &'static CudaDevice, rows: usize, columns: usize) -> Result<Self> {
+        Ok(Self { rows, columns, buffer: Buffer::new(device, rows.saturating_mul(columns))? })
     }
 
-    pub fn zeros(card: &'static CudaDevice, rows: usize, columns: usize) -> Result<Self> {
-        Ok(Self { rows, columns, buffer: Buffer::zeroed(card, rows.saturating_mul(columns))? })
+    pub fn zeros(device: &'static CudaDevice, rows: usize, columns: usize) -> Result<Self> {
+        Ok(Self { rows, columns, buffer: Buffer::zeroed(device, rows.saturating_mul(columns))? })
     }
 
     /// A matrix from its values, column after column.
     pub fn of(
-        card: &'static CudaDevice,
+        device: &'static CudaDevice,
         values: &[T],
         rows: usize,
         columns: usize,
     ) -> Result<Self> {
         assert_eq!(values.len(), rows * columns);
-        Ok(Self { rows, columns, buffer: Buffer::of(card, values)? })
+        Ok(Self { rows, columns, buffer: Buffer::of(device, values)? })
     }
 
     /// The values, column after column.
@@ -162,14 +167,14 @@ impl<T: Pod> Mat<T> {
             address: self.buffer.address,
             rows,
             columns,
-            down: 1,
-            across: rows,
+            row_stride: 1,
+            column_stride: rows,
             owner: PhantomData,
         }
     }
 }
 
-/// Part of a matrix, to read or write. It is the `Mat` of the kernels.
+/// Part of a matrix, to read or write. It matches `Mat` in the CUDA source.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct View<'a, T> {
@@ -177,8 +182,8 @@ pub struct View<'a, T> {
     rows: u64,
     columns: u64,
     /// The steps from an entry to the one below it, and to the one beside it.
-    pub down: u64,
-    pub across: u64,
+    pub row_stride: u64,
+    pub column_stride: u64,
     owner: PhantomData<&'a T>,
 }
 
@@ -193,9 +198,16 @@ impl<T> Shaped for View<'_, T> {
 }
 
 impl<'a, T: Pod> View<'a, T> {
-    /// A view of a matrix that may not be there, which kernels tell by its address.
+    /// A view of an optional matrix. CUDA kernels recognize `None` by its null address.
     pub fn of(matrix: Option<&'a Mat<T>>) -> Self {
-        let none = Self { address: 0, rows: 0, columns: 0, down: 0, across: 0, owner: PhantomData };
+        let none = Self {
+            address: 0,
+            rows: 0,
+            columns: 0,
+            row_stride: 0,
+            column_stride: 0,
+            owner: PhantomData,
+        };
         matrix.map_or(none, Mat::view)
     }
 
@@ -211,15 +223,15 @@ impl<'a, T: Pod> View<'a, T> {
         Self {
             rows: self.columns,
             columns: self.rows,
-            down: self.across,
-            across: self.down,
+            row_stride: self.column_stride,
+            column_stride: self.row_stride,
             ..self
         }
     }
 
     pub fn some_rows(self, rows: Range<usize>) -> Self {
         assert!(rows.start <= rows.end && rows.end <= self.rows());
-        let address = self.address + (rows.start * size_of::<T>()) as u64 * self.down;
+        let address = self.address + (rows.start * size_of::<T>()) as u64 * self.row_stride;
         Self { address, rows: rows.len() as u64, ..self }
     }
 
@@ -234,13 +246,13 @@ impl<'a, T: Pod> View<'a, T> {
     /// A square matrix's diagonal, as a column.
     pub fn diagonal(self) -> Self {
         assert_eq!(self.rows, self.columns);
-        Self { columns: 1, down: self.down + self.across, ..self }
+        Self { columns: 1, row_stride: self.row_stride + self.column_stride, ..self }
     }
 
     /// One column, seen this many times side by side.
     pub fn repeated(self, columns: usize) -> Self {
         assert_eq!(self.columns, 1);
-        Self { columns: columns as u64, across: 0, ..self }
+        Self { columns: columns as u64, column_stride: 0, ..self }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Our own kernels: compiled by NVRTC when first needed, and launched.
+//! Compiles CUDA kernels with NVRTC when they are first needed, and launches them.
 //!
 //! A program is kept for the life of the process. Between processes, NVRTC's own cache serves.
 
@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use cudarc::driver::sys;
 use cudarc::nvrtc::{result as nvrtc, sys as nvrtc_sys};
 
-use super::device::{CudaDevice, made};
+use super::device::{CudaDevice, output_of};
 use super::memory::View;
 use crate::engine::cpu::lock;
 use crate::engine::{Real, Shaped};
@@ -18,10 +18,10 @@ use crate::error::{Error, Result};
 pub const WARP: usize = 32;
 /// The threads of a block, where a kernel takes any number.
 pub const BLOCK: usize = 256;
-/// Enough blocks to fill any card several times over. Shapes depend on no property of the card.
+/// Enough blocks to fill any GPU several times over. Shapes depend on no property of the GPU.
 pub const MANY_BLOCKS: usize = 4096;
 /// The most rows that CUDA allows a grid.
-const MOST_GRID_ROWS: usize = 65_535;
+const MAX_GRID_ROWS: usize = 65_535;
 
 /// CUDA C++ source that is compiled as one unit.
 pub struct Program {
@@ -52,7 +52,8 @@ impl Program {
         let source = CString::new(source).map_err(|error| failed(error.to_string()))?;
         let program = nvrtc::create_program(&source, Some(c"mercer.cu"))
             .map_err(|error| failed(error.to_string()))?;
-        // SAFETY: the program lives until the last line, and the code gets the room that NVRTC names.
+        // SAFETY: the program lives until the last line, and the code gets the space that NVRTC
+        // names.
         unsafe {
             let code = nvrtc::compile_program(program, &options).and_then(|()| {
                 let mut size = 0;
@@ -81,7 +82,7 @@ pub fn compiler_version() -> Result<c_int> {
         .map_err(|error| Error::Device(format!("NVRTC failed with {error}")))
 }
 
-/// A card's loaded programs, and the kernels that have been looked up in each.
+/// A GPU's loaded programs, and the kernels that have been looked up in each.
 #[derive(Default)]
 pub struct Programs(Mutex<HashMap<(&'static str, String), Loaded>>);
 
@@ -98,7 +99,7 @@ impl Argument for u64 {}
 impl Argument for f64 {}
 impl<T> Argument for View<'_, T> {}
 
-/// A structure that is just these numbers.
+/// A vector is passed as a structure that holds just its numbers.
 impl<T: Real> Argument for Vec<T> {
     fn pointer(&self) -> *const c_void {
         self.as_ptr().cast()
@@ -110,14 +111,14 @@ impl<T: Real> Argument for Vec<T> {
 pub struct Grid(pub usize, pub usize, pub usize);
 
 impl Grid {
-    /// For the kernels' `EACH`.
+    /// A grid for the CUDA source's `EACH` macro.
     pub fn over(matrix: &impl Shaped) -> Self {
         let threads = matrix.rows().next_multiple_of(WARP).clamp(WARP, BLOCK);
         let across = matrix.rows().div_ceil(threads).min(MANY_BLOCKS);
         Self(across, matrix.columns().min(4 * MANY_BLOCKS / across.max(1)), threads)
     }
 
-    /// For their `EACH_WARP`.
+    /// A grid for its `EACH_WARP` macro.
     pub fn of_warps(count: usize) -> Self {
         Self(count.div_ceil(BLOCK / WARP).min(4 * MANY_BLOCKS), 1, BLOCK)
     }
@@ -135,7 +136,7 @@ impl CudaDevice {
         if across == 0 || down == 0 {
             return Ok(());
         }
-        assert!(across <= i32::MAX as usize && down <= MOST_GRID_ROWS);
+        assert!(across <= i32::MAX as usize && down <= MAX_GRID_ROWS);
         let (kernel, [across, down, threads]) =
             (self.kernel(program, name)?, [across, down, threads].map(|n| n as u32));
         let mut pointers =
@@ -169,7 +170,7 @@ impl CudaDevice {
                 let code = program.compile(self.architecture)?;
                 // SAFETY: the code is a whole image from NVRTC, and the call writes a module.
                 let load =
-                    || unsafe { made(|out| sys::cuModuleLoadData(out, code.as_ptr().cast())) };
+                    || unsafe { output_of(|out| sys::cuModuleLoadData(out, code.as_ptr().cast())) };
                 entry.insert((self.context.enter(load)?, HashMap::new()))
             }
         };
@@ -178,7 +179,8 @@ impl CudaDevice {
         }
         let text = CString::new(name).unwrap_or_default();
         // SAFETY: modules are never unloaded, and the call writes a function.
-        let find = || unsafe { made(|out| sys::cuModuleGetFunction(out, *module, text.as_ptr())) };
+        let find =
+            || unsafe { output_of(|out| sys::cuModuleGetFunction(out, *module, text.as_ptr())) };
         Ok(*kernels.entry(name).or_insert(self.context.enter(find)?))
     }
 }

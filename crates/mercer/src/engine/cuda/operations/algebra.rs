@@ -1,6 +1,6 @@
 //! Dense algebra. Long operations go block by block, so that they can be cancelled.
 
-use super::{Cuda, Pace};
+use super::{Cuda, Throttle};
 use crate::data::{Array, Precision};
 use crate::engine::cuda::driver::{BLOCK, Buffer, Grid, Mat, View, runs};
 use crate::engine::{Algebra, Op, Real, Shaped};
@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 const PANEL: usize = 2048;
 /// The rows of A that one step of AᵀA sums in float32.
 const GRAM_RUN: usize = 1024;
-/// Up to this size, the processor has an eigendecomposition before the card has started on it.
+/// Up to this size, the CPU finishes an eigendecomposition sooner than the GPU starts one.
 const SMALL_EIGEN: usize = 96;
 
 fn view<'a, T: Real>(operand: &Op<'a, Mat<T>>) -> View<'a, T> {
@@ -24,20 +24,21 @@ impl Cuda {
     fn copy<T: Real, U: Real>(&self, out: View<U>, from: View<T>) -> Result<()> {
         assert_eq!(out.shape(), from.shape());
         let name = if T::PRECISION == Precision::Single { "from_single" } else { "from_double" };
-        self.card.run::<U>(name, Grid::over(&out), &[&out, &from])
+        self.device.run::<U>(name, Grid::over(&out), &[&out, &from])
     }
 
     fn copied<T: Real, U: Real>(&self, from: View<T>) -> Result<Mat<U>> {
-        let out = Mat::new(self.card, from.rows(), from.columns())?;
+        let out = Mat::new(self.device, from.rows(), from.columns())?;
         self.copy(out.view(), from).map(|()| out)
     }
 
     /// Row or column numbers, which all fit in 32 bits.
     pub(super) fn list(&self, numbers: impl IntoIterator<Item = usize>) -> Result<Buffer<u32>> {
-        Buffer::of(self.card, &Vec::from_iter(numbers.into_iter().map(|number| number as u32)))
+        Buffer::of(self.device, &Vec::from_iter(numbers.into_iter().map(|number| number as u32)))
     }
 
-    /// Adds the partial sums that lie side by side in `parts` to `out`, each column times any scale.
+    /// Adds the partial sums that lie side by side in `parts` to `out`, each column times any
+    /// scale.
     pub(super) fn add_parts<T: Real>(
         &self,
         out: View<f64>,
@@ -45,15 +46,15 @@ impl Cuda {
         scales: View<f64>,
     ) -> Result<()> {
         assert_eq!(out.rows(), parts.rows());
-        self.card.run::<T>("add_parts", Grid::over(&out), &[&out, &parts, &scales.address])
+        self.device.run::<T>("add_parts", Grid::over(&out), &[&out, &parts, &scales.address])
     }
 
     /// The inner products of the columns, or with no `b`, their sums.
     pub(super) fn column_sums(&self, a: View<f64>, b: View<f64>) -> Result<Vec<f64>> {
         let Grid(_, down, threads) = Grid::over(&a);
         let blocks = a.rows().div_ceil(8 * BLOCK).clamp(1, 128);
-        let parts = Mat::<f64>::zeros(self.card, blocks, a.columns())?;
-        self.card.run::<f64>(
+        let parts = Mat::<f64>::zeros(self.device, blocks, a.columns())?;
+        self.device.run::<f64>(
             "column_dots",
             Grid(blocks, down, threads),
             &[&parts.view(), &a, &b],
@@ -63,7 +64,7 @@ impl Cuda {
 
     fn scale<T: Real>(&self, matrix: View<T>, factors: View<f64>) -> Result<()> {
         assert_eq!(matrix.shape(), factors.shape());
-        self.card.run::<T>("scale", Grid::over(&matrix), &[&matrix, &factors])
+        self.device.run::<T>("scale", Grid::over(&matrix), &[&matrix, &factors])
     }
 }
 
@@ -71,11 +72,11 @@ impl Algebra for Cuda {
     type Mat<T: Real> = Mat<T>;
 
     fn zeros<T: Real>(&self, rows: usize, columns: usize) -> Result<Mat<T>> {
-        Mat::zeros(self.card, rows, columns)
+        Mat::zeros(self.device, rows, columns)
     }
 
     fn reserve<T: Real>(&self, rows: usize, capacity: usize) -> Result<Mat<T>> {
-        let mut matrix = Mat::new(self.card, rows, capacity)?;
+        let mut matrix = Mat::new(self.device, rows, capacity)?;
         matrix.resize(0);
         Ok(matrix)
     }
@@ -87,7 +88,7 @@ impl Algebra for Cuda {
     }
 
     fn upload<T: Real>(&self, array: &Array) -> Result<Mat<T>> {
-        let by_rows = Mat::of(self.card, array.values(), array.columns(), array.rows())?;
+        let by_rows = Mat::of(self.device, array.values(), array.columns(), array.rows())?;
         self.copied(by_rows.view().transposed())
     }
 
@@ -110,9 +111,11 @@ impl Algebra for Cuda {
 
     fn select_rows<T: Real>(&self, matrix: &Mat<T>, rows: &[usize]) -> Result<Mat<T>> {
         assert!(rows.iter().all(|&row| row < matrix.rows()));
-        let (out, list) =
-            (Mat::new(self.card, rows.len(), matrix.columns())?, self.list(rows.iter().copied())?);
-        self.card.run::<T>(
+        let (out, list) = (
+            Mat::new(self.device, rows.len(), matrix.columns())?,
+            self.list(rows.iter().copied())?,
+        );
+        self.device.run::<T>(
             "select_rows",
             Grid::over(&out),
             &[&out.view(), &matrix.view(), &list.at(0)],
@@ -121,8 +124,8 @@ impl Algebra for Cuda {
     }
 
     fn row_squares<T: Real>(&self, matrix: &Mat<T>) -> Result<Vec<f64>> {
-        let out = Mat::<f64>::new(self.card, matrix.rows(), 1)?;
-        self.card.run::<T>("row_squares", Grid::over(&out), &[&out.view(), &matrix.view()])?;
+        let out = Mat::<f64>::new(self.device, matrix.rows(), 1)?;
+        self.device.run::<T>("row_squares", Grid::over(&out), &[&out.view(), &matrix.view()])?;
         out.read()
     }
 
@@ -139,8 +142,8 @@ impl Algebra for Cuda {
     ) -> Result<()> {
         assert_eq!(y.view().shape(), x.view().shape());
         let weights = Vec::from_iter((0..y.columns()).flat_map(|j| <[f64; 2]>::from(weights(j))));
-        let weights = Buffer::of(self.card, &weights)?;
-        self.card.run::<f64>("combine", Grid::over(y), &[&y.view(), &x.view(), &weights.at(0)])
+        let weights = Buffer::of(self.device, &weights)?;
+        self.device.run::<f64>("combine", Grid::over(y), &[&y.view(), &x.view(), &weights.at(0)])
     }
 
     fn scale_rows<T: Real>(&self, matrix: &mut Mat<T>, factors: &Mat<f64>) -> Result<()> {
@@ -148,13 +151,13 @@ impl Algebra for Cuda {
     }
 
     fn scale_columns<T: Real>(&self, matrix: &mut Mat<T>, factors: &[f64]) -> Result<()> {
-        let factors = Mat::of(self.card, factors, factors.len(), 1)?;
+        let factors = Mat::of(self.device, factors, factors.len(), 1)?;
         self.scale(matrix.view(), factors.view().repeated(matrix.rows()).transposed())
     }
 
     fn add_to_diagonal(&self, matrix: &mut Mat<f64>, shift: f64) -> Result<()> {
         let diagonal = matrix.view().diagonal();
-        self.card.run::<f64>("shift", Grid::over(&diagonal), &[&diagonal, &shift])
+        self.device.run::<f64>("shift", Grid::over(&diagonal), &[&diagonal, &shift])
     }
 
     fn add_product<T: Real>(
@@ -167,29 +170,29 @@ impl Algebra for Cuda {
         let (a, b) = (view(&a), view(&b));
         assert_eq!(out.columns(), b.columns());
         let depth = (a.rows() * a.columns()) as f64;
-        let mut pace = Pace::new(self, depth * b.columns() as f64);
+        let mut throttle = Throttle::new(self, depth * b.columns() as f64);
         runs(b.columns(), PANEL).try_for_each(|columns| {
             let (out, b) = (out.view().some_columns(columns.clone()), b.some_columns(columns));
-            self.card.multiply(out, (factor, 1.0), a, b)?;
-            pace.queued(depth * b.columns() as f64)
+            self.device.multiply(out, (factor, 1.0), a, b)?;
+            throttle.queued(depth * b.columns() as f64)
         })
     }
 
     fn add_gram<T: Real>(&self, out: &mut Mat<f64>, a: Op<Mat<T>>) -> Result<()> {
         let (a, size) = (view(&a), a.shape().1);
         assert_eq!(out.view().shape(), (size, size));
-        let mut pace = Pace::new(self, a.rows() as f64 * (size * size) as f64 / 2.0);
+        let mut throttle = Throttle::new(self, a.rows() as f64 * (size * size) as f64 / 2.0);
         let run = if T::PRECISION == Precision::Single { GRAM_RUN } else { 16 * GRAM_RUN };
         let width = (self.scratch() / (size.max(1) * size_of::<T>())).min(PANEL);
         for columns in runs(size, width) {
             let block = out.view().part(columns.start..size, columns.clone());
-            let partial = Mat::<T>::new(self.card, block.rows(), block.columns())?;
+            let partial = Mat::<T>::new(self.device, block.rows(), block.columns())?;
             for rows in runs(a.rows(), run).map(|rows| a.some_rows(rows)) {
                 let (tall, short) =
                     (rows.some_columns(columns.start..size), rows.some_columns(columns.clone()));
-                self.card.multiply(partial.view(), (1.0, 0.0), tall.transposed(), short)?;
+                self.device.multiply(partial.view(), (1.0, 0.0), tall.transposed(), short)?;
                 self.add_parts(block, partial.view(), View::of(None))?;
-                pace.queued((rows.rows() * block.rows() * block.columns()) as f64)?;
+                throttle.queued((rows.rows() * block.rows() * block.columns()) as f64)?;
             }
         }
         Ok(())
@@ -198,11 +201,11 @@ impl Algebra for Cuda {
     /// Left-looking, so that all but the panels' own work is one product each.
     fn cholesky(&self, matrix: &mut Mat<f64>) -> Result<bool> {
         let (a, size) = (matrix.view(), matrix.rows());
-        let mut pace = Pace::new(self, (size as f64).powi(3) / 6.0);
+        let mut throttle = Throttle::new(self, (size as f64).powi(3) / 6.0);
         for columns in runs(size, PANEL.min(self.scratch().isqrt() / 4)) {
             let (done, rest) = (0..columns.start, columns.start..size);
             let (panel, earlier) = (a.part(rest.clone(), columns.clone()), a.part(rest, done));
-            self.card.multiply(
+            self.device.multiply(
                 panel,
                 (-1.0, 1.0),
                 earlier,
@@ -210,24 +213,29 @@ impl Algebra for Cuda {
             )?;
             let (corner, below) =
                 (panel.some_rows(0..columns.len()), panel.some_rows(columns.len()..panel.rows()));
-            if !self.card.factorize(corner)? {
+            if !self.device.factorize(corner)? {
                 return Ok(false);
             }
-            self.card.divide(below, corner, true, true)?;
-            pace.queued((panel.rows() * columns.len()) as f64 * columns.end as f64)?;
+            self.device.solve_triangular(below, corner, true, true)?;
+            throttle.queued((panel.rows() * columns.len()) as f64 * columns.end as f64)?;
         }
-        // cuSOLVER may pass over a pivot that is not a number.
+        // cuSOLVER may not report a pivot that is NaN.
         Ok(self.copied::<f64, f64>(a.diagonal())?.read()?.iter().all(|pivot| pivot.is_finite()))
     }
 
     fn solve_triangular<T: Real>(&self, lower: Op<Mat<T>>, b: &mut Mat<T>) -> Result<()> {
         let (Op::Plain(factor) | Op::Transposed(factor)) = lower;
         let each = (b.rows() as f64).powi(2) / 2.0;
-        let mut pace = Pace::new(self, each * b.columns() as f64);
+        let mut throttle = Throttle::new(self, each * b.columns() as f64);
         runs(b.columns(), PANEL).try_for_each(|columns| {
             let part = b.view().some_columns(columns);
-            self.card.divide(part, factor.view(), matches!(lower, Op::Transposed(_)), false)?;
-            pace.queued(each * part.columns() as f64)
+            self.device.solve_triangular(
+                part,
+                factor.view(),
+                matches!(lower, Op::Transposed(_)),
+                false,
+            )?;
+            throttle.queued(each * part.columns() as f64)
         })
     }
 
@@ -236,8 +244,8 @@ impl Algebra for Cuda {
             let (values, vectors) = self.host.eigen(&self.host.upload(&self.download(matrix)?)?)?;
             return Ok((values, self.upload(&self.host.download(&vectors)?)?));
         }
-        let (vectors, values) = (self.convert(matrix)?, Mat::new(self.card, matrix.rows(), 1)?);
-        let converged = self.card.diagonalize(vectors.view(), values.view())?;
+        let (vectors, values) = (self.convert(matrix)?, Mat::new(self.device, matrix.rows(), 1)?);
+        let converged = self.device.eigendecompose(vectors.view(), values.view())?;
         match values.read()? {
             values if converged && values.iter().all(|value| value.is_finite()) => {
                 Ok((values, vectors))

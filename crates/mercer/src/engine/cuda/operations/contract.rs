@@ -1,7 +1,7 @@
 //! Products of kernel values in `T` with columns in float64, whose long sums are float64 too.
 
 use super::Cuda;
-use super::tiles::SHORT_SUM;
+use super::tiles::PARTIAL_SUM_LENGTH;
 use crate::engine::cuda::driver::{Grid, Mat, View, WARP};
 use crate::engine::{Real, Shaped};
 use crate::error::Result;
@@ -9,36 +9,37 @@ use crate::error::Result;
 /// V in `T`, with each column scaled into its range.
 pub struct Operand<T> {
     pub values: Mat<T>,
-    /// A column, with what to multiply each of V's by.
+    /// A column that holds the scale of each column of V.
     pub scales: Mat<f64>,
 }
 
 impl<T: Real> Operand<T> {
     pub fn new(cuda: &Cuda, v: View<f64>) -> Result<Self> {
-        let (card, threads) = (cuda.card, (v.rows() / 8).next_multiple_of(WARP).clamp(WARP, 1024));
+        let (device, threads) =
+            (cuda.device, (v.rows() / 8).next_multiple_of(WARP).clamp(WARP, 1024));
         let (values, scales) =
-            (Mat::new(card, v.rows(), v.columns())?, Mat::new(card, v.columns(), 1)?);
-        card.run::<f64>(
+            (Mat::new(device, v.rows(), v.columns())?, Mat::new(device, v.columns(), 1)?);
+        device.run::<f64>(
             "column_scales",
             Grid(v.columns(), 1, threads),
             &[&scales.view().address, &v],
         )?;
-        card.run::<T>("narrow", Grid::over(&v), &[&values.view(), &v, &scales.view().address])?;
+        device.run::<T>("narrow", Grid::over(&v), &[&values.view(), &v, &scales.view().address])?;
         Ok(Self { values, scales })
     }
 
     /// out += K·V, over V's rows from `first` on. Cutting the sum keeps its parts in `T` short, and
-    /// gives the whole card work when V is thin.
+    /// gives the whole GPU work when V is thin.
     pub fn contract(&self, cuda: &Cuda, out: View<f64>, k: View<T>, first: usize) -> Result<()> {
         let (length, columns) = (k.columns(), out.columns());
         // The partial sums take a sixteenth of the tile's memory at most.
-        let run = (16 * columns).next_multiple_of(SHORT_SUM).max(SHORT_SUM);
+        let run = (16 * columns).next_multiple_of(PARTIAL_SUM_LENGTH).max(PARTIAL_SUM_LENGTH);
         let (whole, v) = (length / run, self.values.view().some_rows(first..first + length));
-        let parts = Mat::<T>::new(cuda.card, out.rows(), columns * length.div_ceil(run))?;
+        let parts = Mat::<T>::new(cuda.device, out.rows(), columns * length.div_ceil(run))?;
         let (rest, others) = (whole * run..length, whole * columns..parts.columns());
         if whole > 0 {
             let (k, v) = (k.some_columns(0..rest.start), v.some_rows(0..rest.start));
-            cuda.card.multiply_in_parts(
+            cuda.device.multiply_in_parts(
                 parts.view().some_columns(0..others.start),
                 (1.0, 0.0),
                 k,
@@ -48,7 +49,7 @@ impl<T: Real> Operand<T> {
         }
         if !rest.is_empty() {
             let (k, v) = (k.some_columns(rest.clone()), v.some_rows(rest));
-            cuda.card.multiply(parts.view().some_columns(others), (1.0, 0.0), k, v)?;
+            cuda.device.multiply(parts.view().some_columns(others), (1.0, 0.0), k, v)?;
         }
         cuda.add_parts(out, parts.view(), self.scales.view())
     }

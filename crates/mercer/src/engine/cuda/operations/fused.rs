@@ -1,14 +1,16 @@
-//! Products with narrow rows, by a kernel that is written for the formula and stores no tile.
+//! Products with rows of few features, by a CUDA kernel that is generated for the formula and
+//! stores no tile.
 //!
-//! Only the formula's shape is compiled in. Its numbers are arguments, so tuning compiles once.
+//! Only the formula's structure is compiled in. Its parameters are arguments, so tuning compiles
+//! once.
 
 use std::ops::Range;
 
 use super::contract::Operand;
-use super::recipe::{self, Frame, Method};
-use super::source::Source;
-use super::tiles::{Room, Tiles};
-use super::{Cuda, Pace, programs};
+use super::plan::{self, Method, RowTransform};
+use super::rows::DeviceRows;
+use super::tiles::{TileLimits, Tiles};
+use super::{Cuda, Throttle, programs};
 use crate::engine::cuda::driver::{Grid, MANY_BLOCKS, Mat, Program, View, runs};
 use crate::engine::{Real, Rows, Shaped};
 use crate::error::Result;
@@ -19,8 +21,8 @@ const THREADS: usize = 128;
 /// The widths of V that are compiled for. A wider V takes several launches.
 const WIDTHS: [usize; 6] = [1, 2, 4, 8, 12, 16];
 /// The most constants that fit among a kernel's arguments.
-const MOST_CONSTANTS: usize = 448;
-/// The entries of one launch, which takes a slow card under a second in float64.
+const MAX_CONSTANTS: usize = 448;
+/// The entries of one launch, which takes a slow GPU under a second in float64.
 const LAUNCH_ENTRIES: usize = 1 << 32;
 
 pub struct Fused<T> {
@@ -33,11 +35,11 @@ pub struct Fused<T> {
 }
 
 impl<T: Real> Fused<T> {
-    /// Nothing, if the kernel or the rows need tiles.
+    /// `None` if the kernel or the rows need tiles.
     pub fn new(formula: &Formula, z: &Rows) -> Option<Self> {
         let Formula::Computed(tree) = formula else { return None };
         let (features, leaves) = (z.features(), tree.leaves());
-        if features > recipe::NARROW
+        if features > plan::MAX_NARROW_FEATURES
             || leaves.iter().any(|atom| Method::of(atom, z) != Method::Direct)
         {
             return None;
@@ -46,7 +48,7 @@ impl<T: Real> Fused<T> {
         let expression = expression(tree, &mut constants);
         let entry_cost = (leaves.len() * (2 * features + 8) * size_of::<T>()) as f64 / 4.0;
         let constants = Vec::from_iter(constants.into_iter().map(T::nearest));
-        (constants.len() <= MOST_CONSTANTS).then_some(Self {
+        (constants.len() <= MAX_CONSTANTS).then_some(Self {
             features,
             expression,
             constants,
@@ -54,7 +56,8 @@ impl<T: Real> Fused<T> {
         })
     }
 
-    /// The program for a V this wide, and the rows of X that each of its threads keeps in registers.
+    /// The program for a V this wide, and the rows of X that each of its threads keeps in
+    /// registers.
     pub fn program(&self, columns: usize) -> (Program, usize) {
         let Self { features, expression, constants, .. } = self;
         let columns = WIDTHS.into_iter().find(|&width| width >= columns).unwrap_or(columns);
@@ -69,43 +72,45 @@ impl<T: Real> Fused<T> {
     }
 
     /// Whether it serves these queries, which may be sparse and wider than Z.
-    pub fn takes(&self, x: &Source) -> bool {
+    pub fn supports(&self, x: &DeviceRows) -> bool {
         x.rows.features() <= self.features
     }
 
-    pub fn room(&self, tiles: &Tiles) -> Room {
-        let room =
-            Room::new::<T>(tiles.cuda, [tiles.z, tiles.x], self.features * size_of::<T>(), 1);
-        Room { entries: LAUNCH_ENTRIES, ..room }
+    pub fn limits(&self, tiles: &Tiles) -> TileLimits {
+        let limits =
+            TileLimits::new::<T>(tiles.cuda, [tiles.z, tiles.x], self.features * size_of::<T>(), 1);
+        TileLimits { entries: LAUNCH_ENTRIES, ..limits }
     }
 
-    /// Some rows of either source, in the one frame that all leaves share.
-    pub fn pack(&self, tiles: &Tiles, source: &Source, rows: Range<usize>) -> Result<Mat<T>> {
-        let leaves = tiles.recipe.leaves();
-        let frame = match leaves.iter().all(|leaf| leaf.is_centered()) {
-            true => leaves[0].frame(Method::Direct),
-            false => Frame::plain(self.features),
+    /// Packs some rows of Z or of X, with the one transform that all leaves share.
+    pub fn pack(&self, tiles: &Tiles, source: &DeviceRows, rows: Range<usize>) -> Result<Mat<T>> {
+        let leaves = tiles.plan.leaves();
+        let transform = match leaves.iter().all(|leaf| leaf.is_centered()) {
+            true => leaves[0].transform(Method::Direct),
+            false => RowTransform::plain(self.features),
         };
-        tiles.cuda.pack(&source.run(tiles.cuda, rows)?, frame, self.features)
+        tiles.cuda.pack(&source.run(tiles.cuda, rows)?, transform, self.features)
     }
 
     /// out += K(X, Z)·V.
     pub fn apply(&self, tiles: &Tiles, out: View<f64>, v: &Operand<T>) -> Result<()> {
-        let (width, height) = self.room(tiles).cut(tiles.z.len(), tiles.x.len());
-        let mut pace =
-            Pace::new(tiles.cuda, tiles.z.len() as f64 * tiles.x.len() as f64 * self.entry_cost);
+        let (width, height) = self.limits(tiles).tile_shape(tiles.z.len(), tiles.x.len());
+        let mut throttle = Throttle::new(
+            tiles.cuda,
+            tiles.z.len() as f64 * tiles.x.len() as f64 * self.entry_cost,
+        );
         for z in runs(tiles.z.len(), width) {
             let zs = self.pack(tiles, tiles.z, z.clone())?;
             for x in runs(tiles.x.len(), height) {
                 let xs = self.pack(tiles, tiles.x, x.clone())?;
                 self.contract(tiles.cuda, out.some_rows(x.clone()), &xs, &zs, v, z.start)?;
-                pace.queued((z.len() * x.len()) as f64 * self.entry_cost)?;
+                throttle.queued((z.len() * x.len()) as f64 * self.entry_cost)?;
             }
         }
         Ok(())
     }
 
-    /// The same for packed rows, over V's rows from `first` on. A short X leaves most of the card
+    /// The same for packed rows, over V's rows from `first` on. A short X leaves most of the GPU
     /// idle, so then Z is shared out too.
     pub fn contract(
         &self,
@@ -128,7 +133,7 @@ impl<T: Real> Fused<T> {
             match zs.columns().div_ceil(span) {
                 1 => self.launch(cuda, out, [xs, zs], (v, scales), (span, 0))?,
                 parts => {
-                    let partial = Mat::zeros(cuda.card, out.rows(), parts * out.columns())?;
+                    let partial = Mat::zeros(cuda.device, out.rows(), parts * out.columns())?;
                     self.launch(cuda, partial.view(), [xs, zs], (v, scales), (span, 0))?;
                     cuda.add_parts::<f64>(out, partial.view(), View::of(None))?;
                 }
@@ -137,8 +142,9 @@ impl<T: Real> Fused<T> {
         Ok(())
     }
 
-    /// Adds K(Z, xᵢ) times entry i of the one column `factors` to bucket `first` + i, counting round.
-    pub fn deal(
+    /// Adds K(Z, xᵢ) times entry i of the one column `factors` to bucket `first` + i, wrapping
+    /// around.
+    pub fn add_to_buckets(
         &self,
         cuda: &Cuda,
         buckets: View<f64>,
@@ -168,7 +174,7 @@ impl<T: Real> Fused<T> {
         let (program, rows) = self.program(v.columns());
         let grid = Grid(out.rows().div_ceil(THREADS * rows), out.columns() / v.columns(), THREADS);
         let (xs, zs, span, first) = (xs.view(), zs.view(), span as u64, first as u64);
-        cuda.card.launch(
+        cuda.device.launch(
             program,
             "apply",
             grid,
@@ -182,11 +188,11 @@ fn expression(tree: &Tree<Atom>, constants: &mut Vec<f64>) -> String {
     let at = constants.len();
     match tree {
         Tree::Leaf(atom) => {
-            let (profile, own) = recipe::profile(atom);
+            let (profile, own) = plan::profile(atom);
             constants.extend(own.iter().chain(atom.factors.as_deref().unwrap_or_default()));
             format!(
                 "leaf<StatisticCode::{:?}, ProfileCode::{profile:?}, {}>(x, z, c + {at})",
-                recipe::statistic(atom),
+                plan::statistic(atom),
                 atom.factors.is_some()
             )
         }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::recipe::Frame;
-use super::source::Source;
-use super::tiles::Room;
-use super::{Cuda, Pace};
+use super::plan::RowTransform;
+use super::rows::DeviceRows;
+use super::tiles::TileLimits;
+use super::{Cuda, Throttle};
 use crate::data::Matrix;
 use crate::engine::cpu::lock;
 use crate::engine::cuda::driver::{Grid, Mat, View, runs};
@@ -16,7 +16,7 @@ use crate::error::Result;
 pub struct Transposed {
     identity: u64,
     list: Option<Arc<[usize]>>,
-    source: Source<'static>,
+    source: DeviceRows<'static>,
 }
 
 impl Cuda {
@@ -29,19 +29,22 @@ impl Cuda {
     ) -> Result<()> {
         let (x, features) = (self.source(x.clone())?, x.features());
         let each = (features * beside.columns()) as f64;
-        let mut pace = Pace::new(self, x.len() as f64 * each);
-        runs(x.len(), Room::new::<f64>(self, [&x, &x], 8 * features, 1).rows).try_for_each(|run| {
-            let packed = self.pack(&x.run(self, run.clone())?, Frame::plain(features), features)?;
-            visit(packed.view(), beside.some_rows(run.clone()))?;
-            pace.queued(run.len() as f64 * each)
-        })
+        let mut throttle = Throttle::new(self, x.len() as f64 * each);
+        runs(x.len(), TileLimits::new::<f64>(self, [&x, &x], 8 * features, 1).rows).try_for_each(
+            |run| {
+                let packed =
+                    self.pack(&x.run(self, run.clone())?, RowTransform::plain(features), features)?;
+                visit(packed.view(), beside.some_rows(run.clone()))?;
+                throttle.queued(run.len() as f64 * each)
+            },
+        )
     }
 
-    fn project_sparse(&self, x: &Source, w: &Mat<f64>) -> Result<Mat<f64>> {
-        let out = Mat::new(self.card, x.len(), w.columns())?;
-        for run in runs(x.len(), Room::new::<f64>(self, [x, x], 0, 1).rows) {
+    fn project_sparse(&self, x: &DeviceRows, w: &Mat<f64>) -> Result<Mat<f64>> {
+        let out = Mat::new(self.device, x.len(), w.columns())?;
+        for run in runs(x.len(), TileLimits::new::<f64>(self, [x, x], 0, 1).rows) {
             let (part, rows) = (out.view().some_rows(run.clone()), x.run(self, run)?);
-            self.card.run::<f64>(
+            self.device.run::<f64>(
                 "project",
                 Grid::of_warps(rows.len),
                 &[&part, &rows.table, &w.view()],
@@ -54,9 +57,9 @@ impl Cuda {
         if x.matrix.is_sparse() || x.features() != w.rows() {
             return self.project_sparse(&self.source(x.clone())?, w);
         }
-        let out = Mat::new(self.card, x.len(), w.columns())?;
+        let out = Mat::new(self.device, x.len(), w.columns())?;
         self.for_each_run(x, out.view(), |rows, out| {
-            self.card.multiply(out, (1.0, 0.0), rows.transposed(), w.view())
+            self.device.multiply(out, (1.0, 0.0), rows.transposed(), w.view())
         })?;
         Ok(out)
     }
@@ -66,14 +69,14 @@ impl Cuda {
         if x.matrix.is_sparse() && x.len() > 0 {
             return self.project_sparse(&self.transpose(x)?, v);
         }
-        let out = Mat::zeros(self.card, x.features(), v.columns())?;
+        let out = Mat::zeros(self.device, x.features(), v.columns())?;
         self.for_each_run(x, v.view(), |rows, v| {
-            self.card.multiply(out.view(), (1.0, 1.0), rows, v)
+            self.device.multiply(out.view(), (1.0, 1.0), rows, v)
         })?;
         Ok(out)
     }
 
-    fn transpose(&self, x: &Rows) -> Result<Source<'static>> {
+    fn transpose(&self, x: &Rows) -> Result<DeviceRows<'static>> {
         let (identity, list) = (x.matrix.identity(), x.list().cloned());
         if let Some(last) = lock(&self.transposed)
             .as_ref()

@@ -10,11 +10,11 @@ mod linear;
 mod nearest;
 mod normal;
 mod operator;
+mod plan;
 mod programs;
-mod recipe;
+mod rows;
 mod shared;
 mod smo;
-mod source;
 #[cfg(test)]
 mod tests;
 mod tiles;
@@ -23,7 +23,7 @@ use std::sync::{Arc, Mutex};
 
 use self::linear::Transposed;
 use self::operator::Operator;
-use self::source::{Source, Stored};
+use self::rows::{DeviceRows, Stored};
 use crate::context::Context;
 use crate::engine::cpu::Cpu;
 use crate::engine::cuda::driver::{CudaDevice, Mat};
@@ -32,51 +32,53 @@ use crate::error::Result;
 use crate::kernel::Formula;
 
 pub struct Cuda {
-    pub card: &'static CudaDevice,
-    /// It speaks to the observer, and does what is too small to send.
+    pub device: &'static CudaDevice,
+    /// The CPU engine, which calls the observer and does work that is too small for the GPU.
     pub host: Cpu,
-    /// The memory limit, or half of the card if that is less. What is optional stays within it.
-    room: usize,
-    /// The matrices that are on the card, by their identities.
-    sent: Mutex<Vec<(u64, Arc<Stored>)>>,
+    /// The memory limit, or half of the GPU's memory if that is less. Optional storage stays within
+    /// it.
+    memory_limit: usize,
+    /// The matrices that are on the GPU, by their identities.
+    uploaded: Mutex<Vec<(u64, Arc<Stored>)>>,
     transposed: Mutex<Option<Transposed>>,
 }
 
 impl Cuda {
-    /// An engine on a card that a context has opened.
+    /// An engine on a GPU that a context has opened.
     pub fn new(number: usize, context: &Context) -> Self {
-        let card =
-            CudaDevice::opened(number).expect("a context names only cards that it has opened");
-        card.engine_started();
-        let (room, (sent, transposed)) =
-            (context.memory_bytes().min(card.memory / 2) as usize, Default::default());
-        Self { card, host: Cpu::new(context), room, sent, transposed }
+        let device =
+            CudaDevice::opened(number).expect("a context names only GPUs that it has opened");
+        device.engine_started();
+        let (memory_limit, (uploaded, transposed)) =
+            (context.memory_bytes().min(device.memory / 2) as usize, Default::default());
+        Self { device, host: Cpu::new(context), memory_limit, uploaded, transposed }
     }
 
     /// The memory for one operation's tiles and panels: the headroom that a budget leaves.
     fn scratch(&self) -> usize {
-        (self.room / 16).clamp(1 << 16, 1 << 31)
+        (self.memory_limit / 16).clamp(1 << 16, 1 << 31)
     }
 
-    /// The most that a matrix of rows may take and still stay on the card.
-    fn for_rows(&self) -> usize {
-        self.room / 4
+    /// The most that a matrix of rows may take and still stay on the GPU.
+    fn max_row_bytes(&self) -> usize {
+        self.memory_limit / 4
     }
 
-    fn source<'a>(&self, rows: Rows<'a>) -> Result<Source<'a>> {
-        Source::new(self, rows, self.for_rows())
+    fn source<'a>(&self, rows: Rows<'a>) -> Result<DeviceRows<'a>> {
+        DeviceRows::new(self, rows, self.max_row_bytes())
     }
 }
 
 impl Drop for Cuda {
     fn drop(&mut self) {
-        (self.sent, self.transposed) = Default::default();
-        self.card.engine_ended();
+        (self.uploaded, self.transposed) = Default::default();
+        self.device.engine_ended();
     }
 }
 
-/// Keeps the host from queueing so much that the observer would wait long to hear of it.
-struct Pace<'a> {
+/// Waits for the GPU from time to time, so that progress and cancellation are not delayed by a long
+/// queue of work.
+struct Throttle<'a> {
     cuda: &'a Cuda,
     total: f64,
     done: f64,
@@ -84,9 +86,10 @@ struct Pace<'a> {
     waited: f64,
 }
 
-impl<'a> Pace<'a> {
-    /// The multiply-adds between waits: 10 ms on a fast card, and under a second in float64 on a slow one.
-    const STRETCH: f64 = 2e11;
+impl<'a> Throttle<'a> {
+    /// The multiply-adds between waits: 10 ms on a fast GPU, and under a second in float64 on a
+    /// slow one.
+    const WORK_BETWEEN_WAITS: f64 = 2e11;
 
     /// For a job of about `total` multiply-adds.
     fn new(cuda: &'a Cuda, total: f64) -> Self {
@@ -95,9 +98,9 @@ impl<'a> Pace<'a> {
 
     fn queued(&mut self, work: f64) -> Result<()> {
         self.done += work;
-        if self.done - self.waited >= Self::STRETCH {
+        if self.done - self.waited >= Self::WORK_BETWEEN_WAITS {
             self.waited = self.done;
-            self.cuda.card.wait()?;
+            self.cuda.device.wait()?;
             self.cuda.host.workers().poll((self.done / self.total).min(1.0));
         }
         self.cuda.check_in()
@@ -143,17 +146,17 @@ impl Engine for Cuda {
         self.transposed_times(x, v)
     }
 
-    /// The tasks share the card's one stream, so what overlaps is their work on the host.
+    /// The tasks share the GPU's one stream, so what overlaps is their work on the host.
     fn side_by_side<R: Send + Sync>(
         &self,
         count: usize,
-        lanes: usize,
+        concurrency: usize,
         cost: f64,
         task: impl Fn(usize) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        /// Each lane has scratch of its own.
-        const MOST_LANES: usize = 4;
-        self.host.side_by_side(count, lanes.min(MOST_LANES), cost, task)
+        /// Each concurrent task has its own scratch memory.
+        const MAX_CONCURRENCY: usize = 4;
+        self.host.side_by_side(count, concurrency.min(MAX_CONCURRENCY), cost, task)
     }
 
     fn report(&self, stage: &'static str, fraction: f64) -> Result<()> {

@@ -5,22 +5,22 @@ use std::ops::Range;
 
 use super::contract::Operand;
 use super::operator::Operator;
+use super::rows::DeviceRows;
 use super::shared::LossCode;
-use super::source::Source;
 use super::tiles::Tile;
-use super::{Cuda, Pace};
+use super::{Cuda, Throttle};
 use crate::engine::cuda::driver::{Address, Argument, Buffer, Grid, Mat, View, runs};
 use crate::engine::{Normal, Real, RowLoss, Rows, Shaped, Summands, Sums};
 use crate::error::Result;
 
 pub struct Tall<'a, T> {
     k: Operator<'a, T>,
-    x: Source<'a>,
+    x: DeviceRows<'a>,
     /// K(Z, X) for the first rows of X.
     kept: Tile<T>,
 }
 
-/// The `Band` of the kernels.
+/// It matches `Band` in the CUDA source.
 #[repr(C)]
 struct Band {
     positions: Address,
@@ -34,21 +34,22 @@ impl Argument for Band {}
 struct Pass<'p, T> {
     cuda: &'p Cuda,
     tall: &'p Tall<'p, T>,
-    x: Source<'p>,
-    /// Their positions in X, here and on the card, unless they are all of its rows.
-    among: Option<(&'p [usize], Buffer<u32>)>,
+    x: DeviceRows<'p>,
+    /// Their positions in X, here and on the GPU, unless they are all of its rows.
+    subset: Option<(&'p [usize], Buffer<u32>)>,
 }
 
 impl<'p, T: Real> Pass<'p, T> {
-    fn new(cuda: &'p Cuda, tall: &'p Tall<'p, T>, among: Option<&'p [usize]>) -> Result<Self> {
-        let Some(among) = among else {
-            return Ok(Self { cuda, tall, x: tall.x.clone(), among: None });
+    fn new(cuda: &'p Cuda, tall: &'p Tall<'p, T>, subset: Option<&'p [usize]>) -> Result<Self> {
+        let Some(subset) = subset else {
+            return Ok(Self { cuda, tall, x: tall.x.clone(), subset: None });
         };
-        let x = Source::new(cuda, tall.x.rows.select(among.iter().copied()), cuda.scratch())?;
-        Ok(Self { cuda, tall, x, among: Some((among, cuda.list(among.iter().copied())?)) })
+        let x = DeviceRows::new(cuda, tall.x.rows.select(subset.iter().copied()), cuda.scratch())?;
+        Ok(Self { cuda, tall, x, subset: Some((subset, cuda.list(subset.iter().copied())?)) })
     }
 
-    /// Visits each band, against this many leading rows of Z and with this many numbers for each row.
+    /// Visits each band, against this many leading rows of Z and with this many numbers for each
+    /// row.
     fn for_each(
         &self,
         leading: usize,
@@ -56,14 +57,15 @@ impl<'p, T: Real> Pass<'p, T> {
         mut visit: impl FnMut(Range<usize>) -> Result<()>,
     ) -> Result<()> {
         let tiles = self.tall.k.tiles(self.cuda, &self.x);
-        let (room, entry) = match self.tall.k.fused(&self.x) {
-            Some(fused) => (fused.room(&tiles), fused.entry_cost),
-            None => (tiles.room::<T>(), tiles.entry_cost::<T>()),
+        let (limits, entry) = match self.tall.k.fused(&self.x) {
+            Some(fused) => (fused.limits(&tiles), fused.entry_cost),
+            None => (tiles.limits::<T>(), tiles.entry_cost::<T>()),
         };
-        let height = room.beside(leading).min(self.cuda.scratch() / 4 / (8 * numbers));
-        let mut pace = Pace::new(self.cuda, self.x.len() as f64 * leading as f64 * entry);
+        let height = limits.height_for(leading).min(self.cuda.scratch() / 4 / (8 * numbers));
+        let mut throttle = Throttle::new(self.cuda, self.x.len() as f64 * leading as f64 * entry);
         runs(self.x.len(), height).try_for_each(|band| {
-            visit(band.clone()).and_then(|()| pace.queued((band.len() * leading) as f64 * entry))
+            visit(band.clone())
+                .and_then(|()| throttle.queued((band.len() * leading) as f64 * entry))
         })
     }
 
@@ -75,14 +77,14 @@ impl<'p, T: Real> Pass<'p, T> {
         work: impl FnOnce(View<T>) -> Result<()>,
     ) -> Result<()> {
         let kept = self.tall.kept.view().some_rows(0..leading);
-        if self.among.is_none() && band.end <= kept.columns() {
+        if self.subset.is_none() && band.end <= kept.columns() {
             return work(kept.some_columns(band));
         }
         let tile = Tile::new(self.cuda, leading, band.len())?;
-        match &self.among {
-            Some((among, list)) if among[band.end - 1] < kept.columns() => {
+        match &self.subset {
+            Some((subset, list)) if subset[band.end - 1] < kept.columns() => {
                 let out = tile.view();
-                self.cuda.card.run::<T>(
+                self.cuda.device.run::<T>(
                     "select_columns",
                     Grid::over(&out),
                     &[&out, &kept, &list.at(band.start)],
@@ -103,12 +105,12 @@ impl Normal for Cuda {
         x: Rows<'a>,
         bytes: usize,
     ) -> Result<Tall<'a, T>> {
-        let bytes = bytes.min(self.room);
-        let x = Source::new(self, x, bytes.max(self.scratch()))?;
+        let bytes = bytes.min(self.memory_limit);
+        let x = DeviceRows::new(self, x, bytes.max(self.scratch()))?;
         let left = if x.streamed_bytes() > 0 {
             bytes
         } else {
-            bytes.saturating_sub(Source::bytes(&x.rows))
+            bytes.saturating_sub(DeviceRows::bytes(&x.rows))
         };
         let fitting = left / (k.z.len().next_multiple_of(4) * size_of::<T>()).max(1);
         let kept = Tile::new(
@@ -125,12 +127,12 @@ impl Normal for Cuda {
     fn apply_normal<T: Real>(
         &self,
         k: &Tall<T>,
-        Summands { among, factors }: Summands<Mat<f64>>,
+        Summands { subset, factors }: Summands<Mat<f64>>,
         v: &Mat<f64>,
         b: &[f64],
         g: RowLoss<Mat<f64>>,
     ) -> Result<Sums<Mat<f64>>> {
-        let (card, pass, m) = (self.card, Pass::new(self, k, among)?, k.k.z.len());
+        let (device, pass, m) = (self.device, Pass::new(self, k, subset)?, k.k.z.len());
         let (kind, given, columns) = match g {
             RowLoss::Square { targets } => (LossCode::Square, targets, b.len()),
             RowLoss::Logistic { labels, .. } => (LossCode::Logistic, Some(labels), b.len()),
@@ -138,14 +140,14 @@ impl Normal for Cuda {
             RowLoss::Curvature { probabilities } => (LossCode::Curvature, probabilities, b.len()),
         };
         let probabilities = matches!(g, RowLoss::Logistic { record: true, .. })
-            .then(|| Mat::new(card, columns.max(2), pass.x.len()))
+            .then(|| Mat::new(device, columns.max(2), pass.x.len()))
             .transpose()?;
-        let (v, intercepts) = (Operand::<T>::new(self, v.view())?, Buffer::of(card, b)?);
+        let (v, intercepts) = (Operand::<T>::new(self, v.view())?, Buffer::of(device, b)?);
         // The column sums of G, and then the loss.
-        let (product, mut totals) = (Mat::zeros(card, m, columns)?, vec![0.0; columns + 1]);
+        let (product, mut totals) = (Mat::zeros(device, m, columns)?, vec![0.0; columns + 1]);
 
         let mut slopes = |band: Range<usize>, scores: &Mat<f64>| {
-            let both = Mat::<f64>::new(card, band.len(), columns + 1)?;
+            let both = Mat::<f64>::new(device, band.len(), columns + 1)?;
             let (slopes, losses) = (
                 both.view().some_columns(0..columns),
                 both.view().some_columns(columns..columns + 1),
@@ -154,12 +156,12 @@ impl Normal for Cuda {
                 .as_ref()
                 .map_or(View::of(None), |all| all.view().some_columns(band.clone()));
             let rows = Band {
-                positions: pass.among.as_ref().map_or(0, |(_, list)| list.at(band.start)),
+                positions: pass.subset.as_ref().map_or(0, |(_, list)| list.at(band.start)),
                 first: band.start as u64,
                 factors: factors.map_or(0, |all| all.view().some_rows(band).address),
             };
             let (scores, given) = (scores.view(), View::of(given));
-            card.run::<f64>(
+            device.run::<f64>(
                 "row_losses",
                 Grid::over(&losses),
                 &[&losses, &slopes, &scores, &intercepts.at(0), &kind, &rows, &given, &record],
@@ -174,7 +176,7 @@ impl Normal for Cuda {
                 .map(|fused| fused.pack(&tiles, tiles.z, 0..m).map(|zs| (fused, zs)))
                 .transpose()?;
         pass.for_each(m, b.len() + 2 * columns + 1, |band| {
-            let scores = Mat::zeros(card, band.len(), b.len())?;
+            let scores = Mat::zeros(device, band.len(), b.len())?;
             let Some((fused, zs)) = &fused else {
                 return pass.with_tile(m, band.clone(), |tile| {
                     v.contract(self, scores.view(), tile.transposed(), 0)?;
@@ -192,13 +194,13 @@ impl Normal for Cuda {
     fn sketch<T: Real>(
         &self,
         k: &Tall<T>,
-        Summands { among, factors }: Summands<Mat<f64>>,
+        Summands { subset, factors }: Summands<Mat<f64>>,
         leading: usize,
         buckets: usize,
         first: usize,
     ) -> Result<Mat<f64>> {
-        let (pass, out) = (Pass::new(self, k, among)?, Mat::zeros(self.card, leading, buckets)?);
-        let one = Mat::of(self.card, &[1.0], 1, 1)?;
+        let (pass, out) = (Pass::new(self, k, subset)?, Mat::zeros(self.device, leading, buckets)?);
+        let one = Mat::of(self.device, &[1.0], 1, 1)?;
         let factors = factors.map_or(one.view().repeated(pass.x.len()).transposed(), Mat::view);
         let tiles = k.k.tiles(self, &pass.x);
         let fused =
@@ -210,15 +212,15 @@ impl Normal for Cuda {
                 (factors.some_rows(band.clone()), (first + band.start) % buckets);
             let Some((fused, zs)) = &fused else {
                 return pass.with_tile(leading, band, |tile| {
-                    self.card.run::<T>(
-                        "deal",
+                    self.device.run::<T>(
+                        "add_to_buckets",
                         Grid::over(&out),
                         &[&out.view(), &tile, &factors, &(first as u64)],
                     )
                 });
             };
             let xs = fused.pack(&tiles, tiles.x, band)?;
-            fused.deal(self, out.view(), zs, &xs, &Operand::new(self, factors)?, first)
+            fused.add_to_buckets(self, out.view(), zs, &xs, &Operand::new(self, factors)?, first)
         })?;
         Ok(out)
     }

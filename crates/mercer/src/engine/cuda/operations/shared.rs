@@ -1,11 +1,11 @@
 //! The enums and constants that Rust and the CUDA source share. They are defined only here, and
 //! [`declarations`] writes them out in C++ at the start of every program.
 
-use crate::engine::LARGEST_SET;
-use crate::engine::cpu::DOUBTFUL;
+use crate::engine::MAX_WORKING_SET;
+use crate::engine::cpu::CANCELLATION_LIMIT;
 use crate::engine::cuda::driver::{Argument, WARP};
 
-/// The side of the square of pairs that one block of `differ` computes.
+/// The side of the square of pairs that one block of `direct_sums` computes.
 pub const DIRECT_SIDE: usize = 64;
 /// The side of that block's square of threads.
 pub const DIRECT_THREADS: usize = 16;
@@ -29,7 +29,8 @@ macro_rules! shared_enum {
 
             fn declaration() -> String {
                 let variants = Self::ALL.map(|variant| format!("{variant:?} = {}", variant as i64));
-                format!("enum class {} : long long {{ {} }};\n", stringify!($name), variants.join(", "))
+                let (name, variants) = (stringify!($name), variants.join(", "));
+                format!("enum class {name} : long long {{ {variants} }};\n")
             }
         }
 
@@ -61,12 +62,12 @@ shared_enum! {
 pub fn declarations() -> String {
     let integers = [
         ("WARP", WARP),
-        ("LARGEST_SET", LARGEST_SET),
+        ("MAX_WORKING_SET", MAX_WORKING_SET),
         ("DIRECT_SIDE", DIRECT_SIDE),
         ("DIRECT_THREADS", DIRECT_THREADS),
         ("PROFILE_CONSTANTS", PROFILE_CONSTANTS),
     ];
-    let reals = [("DOUBTFUL", DOUBTFUL), ("SPLIT_NORM", SPLIT_NORM)];
+    let reals = [("CANCELLATION_LIMIT", CANCELLATION_LIMIT), ("SPLIT_NORM", SPLIT_NORM)];
     let enums = [
         StatisticCode::declaration(),
         ProfileCode::declaration(),

@@ -30,7 +30,7 @@ fn assert_compiles(program: &Program, architecture: i32) {
 }
 
 #[test]
-fn the_general_kernels_compile_for_the_oldest_card_and_for_hopper() {
+fn the_general_kernels_compile_for_the_oldest_gpu_and_for_hopper() {
     for architecture in [75, 90].into_iter().filter(|_| has_compiler()) {
         assert_compiles(&programs::general::<f32>(), architecture);
         assert_compiles(&programs::general::<f64>(), architecture);
@@ -61,7 +61,7 @@ fn the_fused_kernel_compiles_with_every_leaf_and_at_its_largest() {
 }
 
 #[test]
-fn a_card_that_is_too_old_is_refused_by_name() {
+fn a_gpu_that_is_too_old_is_refused_by_name() {
     if has_compiler() {
         let message = programs::general::<f32>().compile(35).unwrap_err().to_string();
         assert!(message.contains("compute capability 35"), "{message}");

@@ -1,18 +1,18 @@
-//! Tiles of K(Z, X) in the card's memory, for any kernel and any rows.
+//! Tiles of K(Z, X) in the GPU's memory, for any kernel and any rows.
 //!
 //! Float32 products run on tensor cores, which multiply float16 and add by truncation. A row is
-//! scaled to length 2¹¹ and split into its whole part h and its fraction r, so that
-//! ⟨x, z⟩ = ⟨hₓ, h_z⟩ + ⟨hₓ, r_z⟩ + ⟨rₓ, z⟩. By Cauchy and Schwarz every partial sum of the first term
-//! is a whole number below 2²⁴, so that term is exact in any order. The other two are small, and need
-//! only float16's digits. The cosine is then right to a few float32 roundings, or to 4√d if most
-//! entries are equal and so round alike.
+//! scaled to length 2¹¹ and split into its whole part h and its fraction r, so that ⟨x, z⟩ = ⟨hₓ,
+//! h_z⟩ + ⟨hₓ, r_z⟩ + ⟨rₓ, z⟩. By Cauchy and Schwarz every partial sum of the first term is a whole
+//! number below 2²⁴, so that term is exact in any order. The other two are small, and need only
+//! float16's digits. The cosine is then right to a few float32 roundings, or to 4√d if most entries
+//! are equal and so round alike.
 
 use std::ops::Range;
 
 use super::Cuda;
-use super::recipe::{Frame, Leaf, Method, Recipe};
+use super::plan::{KernelPlan, Leaf, Method, RowTransform};
+use super::rows::{DeviceRows, Run};
 use super::shared::{DIRECT_SIDE, DIRECT_THREADS, SPLIT_NORM};
-use super::source::{Run, Source};
 use crate::data::Precision;
 use crate::engine::cuda::driver::{Grid, Mat, View};
 use crate::engine::{Real, Shaped};
@@ -20,12 +20,13 @@ use crate::error::Result;
 use crate::kernel::{Statistic, Tree};
 
 /// Entries beyond this many in a tile gain nothing.
-pub const LARGEST_TILE: usize = 1 << 26;
+pub const MAX_TILE_ENTRIES: usize = 1 << 26;
 /// The rows of Z whose terms are summed in `T`. A long list is cut at multiples of it.
-pub const SHORT_SUM: usize = 256;
-/// So many rows at most, so that no grid is too tall.
-const LONGEST_PANEL: usize = 1 << 21;
-/// The features of a split row are padded to a multiple of this, which aligns them for tensor cores.
+pub const PARTIAL_SUM_LENGTH: usize = 256;
+/// The most rows in a panel, so that no grid exceeds CUDA's limit.
+const MAX_PANEL_ROWS: usize = 1 << 21;
+/// The features of a split row are padded to a multiple of this, which aligns them for tensor
+/// cores.
 const ALIGNMENT: usize = 16;
 
 /// A run of rows, laid out for each leaf.
@@ -46,75 +47,93 @@ enum Layout<T> {
 
 /// The most rows that a panel and the most entries that a tile may have.
 #[derive(Clone, Copy)]
-pub struct Room {
+pub struct TileLimits {
     pub rows: usize,
     pub entries: usize,
 }
 
-impl Room {
-    /// For rows of `row_bytes` from these sources, and as many tiles at a time as there are `levels`.
-    pub fn new<T>(cuda: &Cuda, sources: [&Source; 2], row_bytes: usize, levels: usize) -> Self {
+impl TileLimits {
+    /// For rows of `row_bytes` from these sources, and as many tiles at a time as there are
+    /// `levels`.
+    pub fn new<T>(cuda: &Cuda, sources: [&DeviceRows; 2], row_bytes: usize, levels: usize) -> Self {
         let streamed = sources.iter().map(|source| source.streamed_bytes()).max().unwrap_or(0);
-        let rows = (cuda.scratch() / 4 / (row_bytes + streamed + 1)).clamp(1, LONGEST_PANEL);
-        Self { rows, entries: (cuda.scratch() / 2 / (levels * size_of::<T>())).min(LARGEST_TILE) }
+        let rows = (cuda.scratch() / 4 / (row_bytes + streamed + 1)).clamp(1, MAX_PANEL_ROWS);
+        Self {
+            rows,
+            entries: (cuda.scratch() / 2 / (levels * size_of::<T>())).min(MAX_TILE_ENTRIES),
+        }
     }
 
     /// How many rows of Z and of X to take at a time, from lists of these lengths.
-    pub fn cut(self, z: usize, x: usize) -> (usize, usize) {
+    pub fn tile_shape(self, z: usize, x: usize) -> (usize, usize) {
         let width = self.entries.isqrt().max(self.entries / x.clamp(1, self.rows)).min(self.rows);
-        let width = if z <= width { z.max(1) } else { whole_sums(width) };
-        (width, self.beside(width))
+        let width = if z <= width { z.max(1) } else { round_to_partial_sums(width) };
+        (width, self.height_for(width))
     }
 
     /// How many rows of X go with this many of Z.
-    pub fn beside(self, width: usize) -> usize {
+    pub fn height_for(self, width: usize) -> usize {
         (self.entries / width.max(1)).clamp(1, self.rows)
     }
 }
 
-/// The greatest multiple of [`SHORT_SUM`] up to a length, unless it is shorter than one.
-pub fn whole_sums(length: usize) -> usize {
-    if length < SHORT_SUM { length.max(1) } else { length / SHORT_SUM * SHORT_SUM }
+/// The greatest multiple of [`PARTIAL_SUM_LENGTH`] up to a length, unless it is shorter than one.
+pub fn round_to_partial_sums(length: usize) -> usize {
+    if length < PARTIAL_SUM_LENGTH {
+        length.max(1)
+    } else {
+        length / PARTIAL_SUM_LENGTH * PARTIAL_SUM_LENGTH
+    }
 }
 
 impl Cuda {
-    /// The rows in a frame, as columns.
-    pub(super) fn pack<T: Real>(&self, run: &Run, frame: Frame, features: usize) -> Result<Mat<T>> {
-        let out = Mat::new(self.card, features, run.len)?;
-        self.card
-            .run::<T>("pack", Grid::over(&out), &[&out.view(), &run.table, &frame])
+    /// The rows after the transform, as columns.
+    pub(super) fn pack<T: Real>(
+        &self,
+        run: &Run,
+        transform: RowTransform,
+        features: usize,
+    ) -> Result<Mat<T>> {
+        let out = Mat::new(self.device, features, run.len)?;
+        self.device
+            .run::<T>("pack", Grid::over(&out), &[&out.view(), &run.table, &transform])
             .map(|()| out)
     }
 
     fn lay_out<T: Real>(&self, leaf: &Leaf, method: Method, run: &Run) -> Result<Layout<T>> {
-        let (card, frame) = (self.card, leaf.frame(method));
+        let (device, transform) = (self.device, leaf.transform(method));
         let measure = || {
-            let norms = Mat::<f64>::new(card, run.len, 1)?;
-            card.run::<T>("measure", Grid::of_warps(run.len), &[&norms.view(), &run.table, &frame])
+            let norms = Mat::<f64>::new(device, run.len, 1)?;
+            device
+                .run::<T>(
+                    "row_norms",
+                    Grid::of_warps(run.len),
+                    &[&norms.view(), &run.table, &transform],
+                )
                 .map(|()| norms)
         };
         Ok(match (method, T::PRECISION) {
-            (Method::Direct, _) => Layout::Direct(self.pack(run, frame, leaf.features)?),
+            (Method::Direct, _) => Layout::Direct(self.pack(run, transform, leaf.features)?),
             (Method::Merge, _) => {
                 Layout::Merge(leaf.atom.statistic.normalizes_rows().then(measure).transpose()?)
             }
             (Method::Product, Precision::Double) => {
-                let (norms, out) = (measure()?, Mat::<T>::new(card, leaf.features, run.len)?);
-                card.run::<T>(
+                let (norms, out) = (measure()?, Mat::<T>::new(device, leaf.features, run.len)?);
+                device.run::<T>(
                     "directions",
                     Grid::over(&out),
-                    &[&out.view(), &run.table, &frame, &norms.view().address],
+                    &[&out.view(), &run.table, &transform, &norms.view().address],
                 )?;
                 Layout::Product(norms, out)
             }
             (Method::Product, Precision::Single) => {
                 let padded = leaf.features.next_multiple_of(ALIGNMENT);
-                let (norms, out) = (measure()?, Mat::<u16>::new(card, 3 * padded, run.len)?);
+                let (norms, out) = (measure()?, Mat::<u16>::new(device, 3 * padded, run.len)?);
                 let first = out.view().some_rows(0..padded);
-                card.run::<T>(
+                device.run::<T>(
                     "directions",
                     Grid::over(&first),
-                    &[&first, &run.table, &frame, &norms.view().address],
+                    &[&first, &run.table, &transform, &norms.view().address],
                 )?;
                 Layout::Split(norms, out)
             }
@@ -122,13 +141,13 @@ impl Cuda {
     }
 }
 
-/// The tiles of K(Z, X) for one recipe.
+/// The tiles of K(Z, X) for one plan.
 #[derive(Clone, Copy)]
 pub struct Tiles<'t> {
     pub cuda: &'t Cuda,
-    pub recipe: &'t Recipe,
-    pub z: &'t Source<'t>,
-    pub x: &'t Source<'t>,
+    pub plan: &'t KernelPlan,
+    pub z: &'t DeviceRows<'t>,
+    pub x: &'t DeviceRows<'t>,
 }
 
 impl Tiles<'_> {
@@ -137,18 +156,18 @@ impl Tiles<'_> {
         if self.x.rows.features() > leaf.features { Method::Merge } else { leaf.method }
     }
 
-    pub fn room<T: Real>(&self) -> Room {
+    pub fn limits<T: Real>(&self) -> TileLimits {
         let bytes = |leaf: &&Leaf| match self.method(leaf) {
             Method::Merge => 8,
             Method::Direct | Method::Product => {
                 8 + leaf.features.next_multiple_of(ALIGNMENT) * size_of::<T>().max(6)
             }
         };
-        let levels = 1 + self.recipe.0.as_ref().map_or(0, Tree::depth);
-        Room::new::<T>(
+        let levels = 1 + self.plan.0.as_ref().map_or(0, Tree::depth);
+        TileLimits::new::<T>(
             self.cuda,
             [self.z, self.x],
-            self.recipe.leaves().iter().map(bytes).sum(),
+            self.plan.leaves().iter().map(bytes).sum(),
             levels,
         )
     }
@@ -156,14 +175,14 @@ impl Tiles<'_> {
     /// The multiply-adds that one entry takes.
     pub fn entry_cost<T: Real>(&self) -> f64 {
         let cost = |leaf: &&Leaf| self.method(leaf).cost::<T>(&leaf.atom, &self.z.rows);
-        self.recipe.leaves().iter().map(cost).sum::<f64>() + 8.0 * size_of::<T>() as f64
+        self.plan.leaves().iter().map(cost).sum::<f64>() + 8.0 * size_of::<T>() as f64
     }
 
     /// Some rows of either source.
-    pub fn panel<T: Real>(&self, source: &Source, rows: Range<usize>) -> Result<Panel<T>> {
+    pub fn panel<T: Real>(&self, source: &DeviceRows, rows: Range<usize>) -> Result<Panel<T>> {
         let run = source.run(self.cuda, rows)?;
         let lay_out = |leaf| self.cuda.lay_out(leaf, self.method(leaf), &run);
-        let layouts = self.recipe.leaves().into_iter().map(lay_out).collect::<Result<_>>()?;
+        let layouts = self.plan.leaves().into_iter().map(lay_out).collect::<Result<_>>()?;
         Ok(Panel { run, layouts })
     }
 
@@ -179,9 +198,9 @@ impl Tiles<'_> {
 
     pub fn write<T: Real>(&self, out: View<T>, z: &Panel<T>, x: &Panel<T>) -> Result<()> {
         assert_eq!(out.shape(), (z.run.len, x.run.len));
-        match &self.recipe.0 {
+        match &self.plan.0 {
             Some(tree) => self.evaluate(tree, out, z, x),
-            None => self.cuda.card.run::<T>(
+            None => self.cuda.device.run::<T>(
                 "look_up",
                 Grid::over(&out),
                 &[&out, &z.run.table, &x.run.table],
@@ -196,12 +215,12 @@ impl Tiles<'_> {
         z: &Panel<T>,
         x: &Panel<T>,
     ) -> Result<()> {
-        let (card, grid) = (self.cuda.card, Grid::over(&out));
+        let (device, grid) = (self.cuda.device, Grid::over(&out));
         match tree {
             Tree::Leaf(leaf) => self.leaf(leaf, out, z, x),
             Tree::Scaled(scale, inner) => {
                 self.evaluate(inner, out, z, x)?;
-                card.run::<T>("scale_all", grid, &[&out, scale])
+                device.run::<T>("scale_all", grid, &[&out, scale])
             }
             Tree::Sum(parts) | Tree::Product(parts) => {
                 self.evaluate(&parts[0], out, z, x)?;
@@ -209,17 +228,17 @@ impl Tiles<'_> {
                 let join = if matches!(tree, Tree::Sum(_)) { "add_tile" } else { "multiply_tile" };
                 parts[1..].iter().try_for_each(|part| {
                     self.evaluate(part, other.view(), z, x)?;
-                    card.run::<T>(join, grid, &[&out, &other.view()])
+                    device.run::<T>(join, grid, &[&out, &other.view()])
                 })
             }
         }
     }
 
     fn leaf<T: Real>(&self, leaf: &Leaf, out: View<T>, z: &Panel<T>, x: &Panel<T>) -> Result<()> {
-        let (card, parameters, grid) = (self.cuda.card, leaf.parameters(), Grid::over(&out));
+        let (device, parameters, grid) = (self.cuda.device, leaf.parameters(), Grid::over(&out));
         let over_pairs = |name, norms: [Option<&Mat<f64>>; 2]| {
             let [a, b] = norms.map(|norms| View::of(norms).address);
-            card.run::<T>(name, grid, &[&out, &parameters, &z.run.table, &x.run.table, &a, &b])
+            device.run::<T>(name, grid, &[&out, &parameters, &z.run.table, &x.run.table, &a, &b])
         };
         let norms = match (&z.layouts[leaf.place], &x.layouts[leaf.place]) {
             (Layout::Direct(zs), Layout::Direct(xs)) => {
@@ -228,7 +247,11 @@ impl Tiles<'_> {
                     out.columns().div_ceil(DIRECT_SIDE),
                     DIRECT_THREADS * DIRECT_THREADS,
                 );
-                card.run::<T>("differ", grid, &[&out, &parameters, &zs.view(), &xs.view()])?;
+                device.run::<T>(
+                    "direct_sums",
+                    grid,
+                    &[&out, &parameters, &zs.view(), &xs.view()],
+                )?;
                 [None, None]
             }
             (Layout::Merge(a), Layout::Merge(b)) => {
@@ -236,21 +259,22 @@ impl Tiles<'_> {
                 [None, None]
             }
             (Layout::Product(a, zs), Layout::Product(b, xs)) => {
-                card.multiply(out, (1.0, 0.0), zs.view().transposed(), xs.view())?;
+                device.multiply(out, (1.0, 0.0), zs.view().transposed(), xs.view())?;
                 [Some(a), Some(b)]
             }
             (Layout::Split(a, zs), Layout::Split(b, xs)) => {
-                // A column is (itself, r, h). The exact term goes alone, so that nothing is truncated into it.
+                // Each column holds the row, then r, then h. The exact term has its own product, so
+                // that truncation cannot affect it.
                 let (zs, xs, run, unit) =
                     (zs.view(), xs.view(), zs.rows() / 3, (SPLIT_NORM * SPLIT_NORM).recip());
-                card.multiply(
+                device.multiply(
                     out,
                     (unit, 0.0),
                     zs.some_rows(0..2 * run).transposed(),
                     xs.some_rows(run..3 * run),
                 )?;
                 let whole = 2 * run..3 * run;
-                card.multiply(
+                device.multiply(
                     out,
                     (unit, 1.0),
                     zs.some_rows(whole.clone()).transposed(),
@@ -262,7 +286,7 @@ impl Tiles<'_> {
         };
         // A matrix product leaves cosines in the tile, and the other methods leave the statistic.
         let has_statistic = norms[0].is_none() || leaf.atom.statistic == Statistic::Cosine;
-        if has_statistic && leaf.is_bare() {
+        if has_statistic && leaf.has_identity_profile() {
             return Ok(());
         }
         over_pairs("finish", norms)
@@ -277,7 +301,7 @@ pub struct Tile<T> {
 
 impl<T: Real> Tile<T> {
     pub fn new(cuda: &Cuda, rows: usize, columns: usize) -> Result<Self> {
-        Ok(Self { padded: Mat::new(cuda.card, rows.next_multiple_of(4), columns)?, rows })
+        Ok(Self { padded: Mat::new(cuda.device, rows.next_multiple_of(4), columns)?, rows })
     }
 
     pub fn view(&self) -> View<'_, T> {

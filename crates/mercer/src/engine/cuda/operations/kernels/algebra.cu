@@ -1,5 +1,5 @@
-// The parts of dense algebra that cuBLAS lacks. A matrix whose `down` or `across` is 0 repeats one
-// row or column.
+// The parts of dense algebra that cuBLAS lacks. A matrix whose `row_stride` or `column_stride` is 0
+// repeats one row or column.
 
 extern "C" __global__ void from_single(Mat<T> out, Mat<float> in) {
     EACH(out, i, j) out(i, j) = in(i, j);

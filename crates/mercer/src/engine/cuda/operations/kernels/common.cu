@@ -16,9 +16,9 @@ const unsigned WHOLE_WARP = 0xffffffffu;
 
 template <class V> struct Mat {
     V* values;
-    Index rows, columns, down, across;
+    Index rows, columns, row_stride, column_stride;
 
-    __device__ V& operator()(Index i, Index j) const { return values[i * down + j * across]; }
+    __device__ V& operator()(Index i, Index j) const { return values[i * row_stride + j * column_stride]; }
 };
 
 __device__ inline Index thread_number() { return (Index)blockIdx.x * blockDim.x + threadIdx.x; }
@@ -41,7 +41,7 @@ struct Greater {
     template <class V> __device__ V operator()(V a, V b) const { return b > a ? b : a; }
 };
 
-// Gives every lane the same bits, joined in a fixed order.
+// Reduces over a warp in a fixed order, and gives every lane the same result.
 template <class V, class Join> __device__ V across_warp(V value, Join join) {
     for (int width = WARP / 2; width > 0; width /= 2) {
         value = join(value, __shfl_xor_sync(WHOLE_WARP, value, width));
@@ -49,8 +49,8 @@ template <class V, class Join> __device__ V across_warp(V value, Join join) {
     return value;
 }
 
-// Joins over a block of whole warps, where 0 joins as nothing. The two sets of slots take turns, so
-// that one barrier a call is enough.
+// Reduces over a block of whole warps, with an operation whose identity is 0. Calls alternate
+// between two sets of slots, so each needs only one barrier.
 template <class V> struct AcrossBlock {
     V (*slots)[WARP];
     int turn;

@@ -25,7 +25,7 @@ __device__ __forceinline__ T power(T base, unsigned degree) {
     return value;
 }
 
-// `profile` in recipe.rs gives the constants.
+// `profile` in plan.rs gives the constants.
 static_assert(PROFILE_CONSTANTS == 3, "profile takes gain, a and b");
 __device__ __forceinline__ T profile(ProfileCode kind, T statistic, T gain, T a, T b) {
     switch (kind) {

@@ -23,8 +23,8 @@ struct alignas(16) Staged {
     T v[COLUMNS];
 };
 
-// Each row of the grid sums over its own part of Z, into its own columns of `out`: `span` rows in
-// a run, or if that is 0, the rows that it gets when they are dealt in turn, beginning with `first`.
+// Each row of the grid sums over its own part of Z, into its own columns of `out`: `span` rows in a
+// run, or if that is 0, the rows that it gets when they are dealt in turn, beginning with `first`.
 // The rows of X and Z are the columns of `xs` and `zs`.
 extern "C" __global__ void __launch_bounds__(THREADS) apply(
     Mat<double> out, Mat<T> xs, Mat<T> zs, Mat<T> v, const double* scales, Index span, Index first,

@@ -1,21 +1,22 @@
 // Top-k selection in a tile, which has a column for each query.
 
-// What a tile's value t says of a distance: it is base + slope·t + own(z) + own(x), to within
-// relative·|distance| + absolute + share·(own(z) + own(x)). The two `own` may both be null.
+// The distance that a tile's value t stands for: base + slope·t + s, where s = self_z + self_x. Its
+// error is at most relative·|distance| + absolute + share·s. If the two pointers are null, s is 0.
 struct Bounds {
     double base, slope, relative, absolute, share;
-    const double *own_z, *own_x;
+    const double *self_z, *self_x;
 
     // The upper bound if `side` is 1, and the lower if it is −1.
     __device__ T operator()(T side, Mat<T> tile, Index i, Index j) const {
-        T own = own_z ? own_z[i] + own_x[j] : 0, distance = (T)base + (T)slope * tile(i, j) + own;
-        return distance + side * ((T)relative * fabs(distance) + (T)absolute + (T)share * fabs(own));
+        T self_sum = self_z ? self_z[i] + self_x[j] : 0, distance = (T)base + (T)slope * tile(i, j) + self_sum;
+        return distance + side * ((T)relative * fabs(distance) + (T)absolute + (T)share * fabs(self_sum));
     }
 };
 
-// Lowers each query's ceiling to a distance within which `count` rows surely lie. A block takes a
-// query. It deals the rows into as many groups as `least` has rows, and bisects on the leading bits
-// for the `count`th smallest of their minima. Few of the nearest rows share a group, so that is tight.
+// Lowers each query's ceiling to a distance within which `count` rows are certain to lie. Each
+// block takes one query. It splits the rows into as many groups as `least` has rows, and finds the
+// `count`th smallest of the groups' minima by bisection on the leading bits. Few of the nearest
+// rows share a group, so that bound is tight.
 extern "C" __global__ void lower_ceilings(double* ceilings, Mat<T> tile, Bounds bounds, Mat<T> least, Index count) {
     const Index query = blockIdx.x;
     for (Index group = threadIdx.x; group < least.rows; group += blockDim.x) {
@@ -38,17 +39,17 @@ extern "C" __global__ void lower_ceilings(double* ceilings, Mat<T> tile, Bounds 
     if (threadIdx.x == 0) ceilings[query] = fmin(ceilings[query], ceiling(high));
 }
 
-// Counts the pairs that may lie within their query's ceiling, and lists as many as there is room
+// Counts the pairs that may lie within their query's ceiling, and lists as many as there is space
 // for, in no order.
 extern "C" __global__ void shortlist(
-    Mat<T> tile, Bounds bounds, const double* ceilings, Bits* found, Bits* pairs, Index room
+    Mat<T> tile, Bounds bounds, const double* ceilings, Bits* found, Bits* pairs, Index capacity
 ) {
     for (Index query = blockIdx.y; query < tile.columns; query += gridDim.y) {
         const T ceiling = ceilings[query] * (1 + 4 * (double)ROUNDOFF);
         for (Index i = thread_number(); i < tile.rows; i += thread_count()) {
             if (bounds(-1, tile, i, query) > ceiling) continue;
             Bits place = atomicAdd(found, 1ULL);
-            if (place < (Bits)room) pairs[place] = (Bits)query << 32 | i;
+            if (place < (Bits)capacity) pairs[place] = (Bits)query << 32 | i;
         }
     }
 }

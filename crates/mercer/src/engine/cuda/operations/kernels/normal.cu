@@ -1,7 +1,7 @@
 // The steps of Kᵀ·g(K·V + b) and of a sketch that are not products.
 
-// Column n of the tile, times its factor, goes to bucket `first` + n, counting round.
-extern "C" __global__ void deal(Mat<double> buckets, Mat<T> tile, Mat<double> factors, Index first) {
+// Column n of the tile, times its factor, goes to bucket `first` + n, wrapping around.
+extern "C" __global__ void add_to_buckets(Mat<double> buckets, Mat<T> tile, Mat<double> factors, Index first) {
     EACH(buckets, i, bucket) {
         double sum = 0;
         Index n = (bucket + buckets.columns - first) % buckets.columns;
@@ -41,7 +41,7 @@ struct Softmax {
 };
 
 // (diag p − ppᵀ)·f, or for a lone score p₀p₁·f. The scores end with f.
-template <class P> __device__ void bend(Mat<double> g, Mat<double> scores, Index i, double factor, P p) {
+template <class P> __device__ void hessian_product(Mat<double> g, Mat<double> scores, Index i, double factor, P p) {
     const Index first = scores.columns - g.columns;
     if (g.columns == 1) {
         g(i, 0) = factor * p(0) * p(1) * scores(i, first);
@@ -81,9 +81,9 @@ extern "C" __global__ void row_losses(
             }
             case LossCode::Curvature:
                 if (given.values) {
-                    bend(g, scores, i, factor, [&](Index c) { return given(c, position); });
+                    hessian_product(g, scores, i, factor, [&](Index c) { return given(c, position); });
                 } else {
-                    bend(g, scores, i, factor, Softmax(scores, i, g.columns));
+                    hessian_product(g, scores, i, factor, Softmax(scores, i, g.columns));
                 }
                 break;
         }

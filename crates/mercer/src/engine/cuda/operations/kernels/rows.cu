@@ -42,27 +42,28 @@ struct Table {
 };
 
 // The coordinates (x − center) ∘ factors. Either may be null, and both end at `features`.
-struct Frame {
+struct RowTransform {
     const double* center;
     const double* factors;
     Index features;
 
     __device__ double factor(Index j) const { return factors && j < features ? factors[j] : 1; }
-    __device__ double place(double value, Index j) const { return (center ? value - center[j] : value) * factor(j); }
+    __device__ double apply(double value, Index j) const { return (center ? value - center[j] : value) * factor(j); }
 };
 
 // Each row becomes a column of `out`.
-extern "C" __global__ void pack(Mat<T> out, Table table, Frame frame) {
-    EACH(out, j, i) out(j, i) = frame.place(table.row(i)[j], j);
+extern "C" __global__ void pack(Mat<T> out, Table table, RowTransform transform) {
+    EACH(out, j, i) out(j, i) = transform.apply(table.row(i)[j], j);
 }
 
-// Each row's Euclidean norm in the frame, whose squares are scaled so that none leaves the range.
-extern "C" __global__ void measure(Mat<double> norms, Table table, Frame frame) {
+// Each row's Euclidean norm after the transform, whose squares are scaled so that none leaves the
+// range.
+extern "C" __global__ void row_norms(Mat<double> norms, Table table, RowTransform transform) {
     EACH_WARP(norms.rows, i) {
         const Row row = table.row(i);
-        const Index length = frame.center ? frame.features : row.length;
+        const Index length = transform.center ? transform.features : row.length;
         auto entry = [&](Index at) {
-            return frame.center ? frame.place(row[at], at) : frame.place(row.value(at), row.column(at));
+            return transform.center ? transform.apply(row[at], at) : transform.apply(row.value(at), row.column(at));
         };
         double peak = 0x1p-1022, sum = 0;
         for (Index at = threadIdx.x % WARP; at < length; at += WARP) peak = fmax(peak, fabs(entry(at)));
@@ -78,8 +79,8 @@ extern "C" __global__ void measure(Mat<double> norms, Table table, Frame frame) 
 }
 
 // Each row at unit length. A zero row stays zero.
-__device__ double direction(const Table& table, const Frame& frame, const double* norms, Index i, Index j) {
-    return j < frame.features && norms[i] >= 0x1p-1022 ? frame.place(table.row(i)[j], j) / norms[i] : 0;
+__device__ double direction(const Table& table, const RowTransform& transform, const double* norms, Index i, Index j) {
+    return j < transform.features && norms[i] >= 0x1p-1022 ? transform.apply(table.row(i)[j], j) / norms[i] : 0;
 }
 
 #if SINGLE
@@ -89,22 +90,22 @@ __device__ unsigned short half_of(double value) {
     return (bits >> 16 & 0x8000) | (((bits & 0x7fffffff) + 0x1000) >> 13);
 }
 
-// Each row at length SPLIT_NORM, as three runs of float16: itself, and its fractional and whole parts.
-// tiles.rs says how they multiply.
-extern "C" __global__ void directions(Mat<unsigned short> out, Table table, Frame frame, const double* norms) {
+// Each row at length SPLIT_NORM, as three runs of float16: itself, and its fractional and whole
+// parts. tiles.rs says how they multiply.
+extern "C" __global__ void directions(Mat<unsigned short> out, Table table, RowTransform transform, const double* norms) {
     EACH(out, j, i) {
-        double value = SPLIT_NORM * direction(table, frame, norms, i, j), whole = rint(value);
+        double value = SPLIT_NORM * direction(table, transform, norms, i, j), whole = rint(value);
         out(j, i) = half_of(value);
         out(j + out.rows, i) = half_of(value - whole);
         out(j + 2 * out.rows, i) = half_of(whole);
     }
 }
 #else
-extern "C" __global__ void directions(Mat<double> out, Table table, Frame frame, const double* norms) {
-    EACH(out, j, i) out(j, i) = direction(table, frame, norms, i, j);
+extern "C" __global__ void directions(Mat<double> out, Table table, RowTransform transform, const double* norms) {
+    EACH(out, j, i) out(j, i) = direction(table, transform, norms, i, j);
 }
 
-// X·W, a warp for each row. Columns beyond W's rows count for nothing.
+// X·W, a warp for each row. Columns beyond W's rows are ignored.
 extern "C" __global__ void project(Mat<double> out, Table table, Mat<double> w) {
     EACH_WARP(out.rows, i) {
         const Row row = table.row(i);

@@ -6,12 +6,13 @@ struct Leaf {
     ProfileCode profile;
     double gain, a, b;
     // The length scales alone.
-    Frame frame;
+    RowTransform transform;
 };
 
-// The statistic in float64, from the rows as given. The cosine's are multiplied by their units.
-__device__ __noinline__ double exactly(
-    StatisticCode statistic, Frame frame, Row x, Row z, double x_unit, double z_unit
+// The statistic in float64, from the original rows. For the cosine, each unit is a row's inverse
+// norm.
+__device__ __noinline__ double exact_statistic(
+    StatisticCode statistic, RowTransform transform, Row x, Row z, double x_unit, double z_unit
 ) {
     const Index END = 1LL << 62;
     double sum = 0, squares = 0;
@@ -19,9 +20,9 @@ __device__ __noinline__ double exactly(
         Index left = a < x.length ? x.column(a) : END, right = b < z.length ? z.column(b) : END;
         Index column = left < right ? left : right;
         double u = left == column ? x.value(a++) * x_unit : 0, v = right == column ? z.value(b++) * z_unit : 0;
-        sum += term(statistic, u, v, frame.factor(column));
+        sum += term(statistic, u, v, transform.factor(column));
         if (statistic == StatisticCode::Tanimoto) {
-            squares += term(StatisticCode::SquaredDistance, u, v, frame.factor(column));
+            squares += term(StatisticCode::SquaredDistance, u, v, transform.factor(column));
         }
     }
     switch (statistic) {
@@ -41,7 +42,7 @@ extern "C" __global__ void merge(
 ) {
     auto unit = [](const double* norms, Index i) { return !norms ? 1 : norms[i] >= 0x1p-1022 ? 1 / norms[i] : 0; };
     EACH(tile, i, j) {
-        tile(i, j) = exactly(leaf.statistic, leaf.frame, x.row(j), z.row(i), unit(x_norms, j), unit(z_norms, i));
+        tile(i, j) = exact_statistic(leaf.statistic, leaf.transform, x.row(j), z.row(i), unit(x_norms, j), unit(z_norms, i));
     }
 }
 
@@ -54,7 +55,7 @@ struct Slabs {
 };
 
 template <StatisticCode STATISTIC>
-__device__ void differ_as(Mat<T> tile, Frame frame, Mat<T> zs, Mat<T> xs, Slabs& slabs) {
+__device__ void direct_sums_of(Mat<T> tile, RowTransform transform, Mat<T> zs, Mat<T> xs, Slabs& slabs) {
     const int low = threadIdx.x % DIRECT_THREADS, high = threadIdx.x / DIRECT_THREADS;
     const Index top = (Index)blockIdx.x * DIRECT_SIDE, left = (Index)blockIdx.y * DIRECT_SIDE;
     T sums[SPAN][SPAN] = {};
@@ -65,7 +66,7 @@ __device__ void differ_as(Mat<T> tile, Frame frame, Mat<T> zs, Mat<T> xs, Slabs&
             slabs.z[low][at] = f < zs.rows && top + at < zs.columns ? zs(f, top + at) : T(0);
             slabs.x[low][at] = f < xs.rows && left + at < xs.columns ? xs(f, left + at) : T(0);
         }
-        if (high == 0) slabs.factors[low] = frame.factor(f);
+        if (high == 0) slabs.factors[low] = transform.factor(f);
         __syncthreads();
         const int depth = zs.rows - first < SLAB ? (int)(zs.rows - first) : SLAB;
         T partial[SPAN][SPAN] = {};
@@ -87,46 +88,47 @@ __device__ void differ_as(Mat<T> tile, Frame frame, Mat<T> zs, Mat<T> xs, Slabs&
     }
 }
 
-extern "C" __global__ void __launch_bounds__(DIRECT_BLOCK) differ(Mat<T> tile, Leaf leaf, Mat<T> zs, Mat<T> xs) {
+extern "C" __global__ void __launch_bounds__(DIRECT_BLOCK) direct_sums(Mat<T> tile, Leaf leaf, Mat<T> zs, Mat<T> xs) {
     __shared__ Slabs slabs;
-    const Frame frame = leaf.frame;
+    const RowTransform transform = leaf.transform;
     switch (leaf.statistic) {
-        case StatisticCode::Dot: return differ_as<StatisticCode::Dot>(tile, frame, zs, xs, slabs);
+        case StatisticCode::Dot: return direct_sums_of<StatisticCode::Dot>(tile, transform, zs, xs, slabs);
         case StatisticCode::SquaredDistance:
-            return differ_as<StatisticCode::SquaredDistance>(tile, frame, zs, xs, slabs);
-        case StatisticCode::Manhattan: return differ_as<StatisticCode::Manhattan>(tile, frame, zs, xs, slabs);
-        case StatisticCode::Chi2: return differ_as<StatisticCode::Chi2>(tile, frame, zs, xs, slabs);
+            return direct_sums_of<StatisticCode::SquaredDistance>(tile, transform, zs, xs, slabs);
+        case StatisticCode::Manhattan: return direct_sums_of<StatisticCode::Manhattan>(tile, transform, zs, xs, slabs);
+        case StatisticCode::Chi2: return direct_sums_of<StatisticCode::Chi2>(tile, transform, zs, xs, slabs);
         // These are not plain sums, so Method::of never sends them here.
         case StatisticCode::Cosine:
         case StatisticCode::Tanimoto: return;
     }
 }
 
-// Applies the profile. If norms are given, the tile holds cosines, which become the statistic first.
+// Applies the profile. If norms are given, the tile holds cosines, which become the statistic
+// first.
 extern "C" __global__ void finish(
     Mat<T> tile, Leaf leaf, Table z, Table x, const double* z_norms, const double* x_norms
 ) {
     EACH(tile, i, j) {
         T value = tile(i, j);
         if (z_norms) {
-            T a = z_norms[i], b = x_norms[j], dot = value * (a * b), own = a * a + b * b;
-            bool doubtful = false;
+            T a = z_norms[i], b = x_norms[j], dot = value * (a * b), self_sum = a * a + b * b;
+            bool inaccurate = false;
             switch (leaf.statistic) {
                 case StatisticCode::Dot: value = dot; break;
                 case StatisticCode::Cosine: break;
                 case StatisticCode::SquaredDistance:
-                    value = own - 2 * dot;
-                    doubtful = value < DOUBTFUL * own;
+                    value = self_sum - 2 * dot;
+                    inaccurate = value < CANCELLATION_LIMIT * self_sum;
                     break;
                 case StatisticCode::Tanimoto:
-                    value = dot / (own - dot);
-                    doubtful = own < TINY / ROUNDOFF;
+                    value = dot / (self_sum - dot);
+                    inaccurate = self_sum < TINY / ROUNDOFF;
                     break;
                 // No inner product gives these, so Method::of never sends them here.
                 case StatisticCode::Manhattan:
                 case StatisticCode::Chi2: break;
             }
-            if (doubtful) value = exactly(leaf.statistic, leaf.frame, x.row(j), z.row(i), 1, 1);
+            if (inaccurate) value = exact_statistic(leaf.statistic, leaf.transform, x.row(j), z.row(i), 1, 1);
         }
         tile(i, j) = profile(leaf.profile, value, leaf.gain, leaf.a, leaf.b);
     }

@@ -8,7 +8,7 @@ use crate::data::Array;
 use crate::engine::{Algebra, Op, Real};
 use crate::error::Result;
 
-pub struct Weighing<'a, E: Algebra> {
+pub struct RowWeights<'a, E: Algebra> {
     engine: &'a E,
     /// √s, on the host and on the engine.
     roots: Option<(Vec<f64>, E::Mat<f64>)>,
@@ -16,7 +16,7 @@ pub struct Weighing<'a, E: Algebra> {
     direction: Option<(E::Mat<f64>, f64)>,
 }
 
-impl<'a, E: Algebra> Weighing<'a, E> {
+impl<'a, E: Algebra> RowWeights<'a, E> {
     pub fn new(
         engine: &'a E,
         rows: usize,
@@ -39,14 +39,14 @@ impl<'a, E: Algebra> Weighing<'a, E> {
     }
 
     /// M becomes DM.
-    pub fn weigh<T: Real>(&self, matrix: &mut E::Mat<T>) -> Result<()> {
+    pub fn apply_weights<T: Real>(&self, matrix: &mut E::Mat<T>) -> Result<()> {
         self.roots.as_ref().map_or(Ok(()), |(_, roots)| self.engine.scale_rows(matrix, roots))
     }
 
     /// DM.
-    pub fn weighed(&self, matrix: &E::Mat<f64>) -> Result<E::Mat<f64>> {
+    pub fn weighted(&self, matrix: &E::Mat<f64>) -> Result<E::Mat<f64>> {
         let mut copy = self.engine.convert(matrix)?;
-        self.weigh(&mut copy)?;
+        self.apply_weights(&mut copy)?;
         Ok(copy)
     }
 
@@ -62,16 +62,16 @@ impl<'a, E: Algebra> Weighing<'a, E> {
     }
 
     /// ΠDKDΠ·U, given the product with K.
-    pub fn sandwich(
+    pub fn transformed_product(
         &self,
         u: &E::Mat<f64>,
         kernel: impl FnOnce(&E::Mat<f64>) -> Result<E::Mat<f64>>,
     ) -> Result<E::Mat<f64>> {
         let mut inner = self.engine.convert(u)?;
         self.center(&mut inner)?;
-        self.weigh(&mut inner)?;
+        self.apply_weights(&mut inner)?;
         let mut outer = kernel(&inner)?;
-        self.weigh(&mut outer)?;
+        self.apply_weights(&mut outer)?;
         self.center(&mut outer)?;
         Ok(outer)
     }
@@ -80,7 +80,7 @@ impl<'a, E: Algebra> Weighing<'a, E> {
     pub fn transform(&self, matrix: &mut E::Mat<f64>, along: f64) -> Result<()> {
         let engine = self.engine;
         if let Some((roots, _)) = &self.roots {
-            self.weigh(matrix)?;
+            self.apply_weights(matrix)?;
             engine.scale_columns(matrix, roots)?;
         }
         let Some((direction, _)) = &self.direction else { return Ok(()) };

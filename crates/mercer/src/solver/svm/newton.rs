@@ -1,19 +1,20 @@
 //! Newton's step on the variables that are strictly inside their bounds.
 //!
-//! SMO soon finds which those are, and then crawls if their kernel matrix is ill conditioned. With
-//! the others fixed, the problem is a linear system, and one solve takes the place of that crawl.
+//! SMO soon finds which those are, but then converges very slowly if their kernel matrix is ill
+//! conditioned. With the other variables fixed, the problem is a linear system, and one solve
+//! replaces those steps.
 
-use super::selection::Standing;
+use super::selection::SmoState;
 use crate::data::Array;
 use crate::engine::{Engine, Rows, Variable};
 use crate::error::Result;
 use crate::kernel::Formula;
 
 /// The times that a step may be cut short by a bound, and begun again without that variable.
-const MOST_BOUNDS: usize = 8;
+const MAX_RESTARTS: usize = 8;
 
 /// Lowers the objective, and keeps `fitted` equal to Kβ at every row. The rows must be few.
-pub fn leap<E: Engine>(
+pub fn newton_step<E: Engine>(
     engine: &E,
     formula: &Formula,
     rows: &Rows,
@@ -30,7 +31,7 @@ pub fn leap<E: Engine>(
     let k = engine.download(&engine.block(&operator, rows)?)?;
     let largest = (0..own.len()).map(|a| k[a][own[a]].abs()).fold(0.0, f64::max);
 
-    for _ in 0..MOST_BOUNDS {
+    for _ in 0..MAX_RESTARTS {
         // Each group's first variable moves against the rest of them, which keeps their sum.
         let mut anchors = [None; 2];
         let still = (0..free.len()).filter(|&a| is_free(&variables[free[a]]));
@@ -40,7 +41,7 @@ pub fn leap<E: Engine>(
             let ((a, b), (c, d)) = (pairs[i], pairs[j]);
             (k[a][own[c]] - k[a][own[d]]) - (k[b][own[c]] - k[b][own[d]])
         };
-        let slope = |a: usize| Standing { variables, fitted }.slope(free[a]);
+        let slope = |a: usize| SmoState { variables, fitted }.slope(free[a]);
         let mut hessian = engine.upload(&Array::from_fn(pairs.len(), pairs.len(), curvature))?;
         engine.add_to_diagonal(&mut hessian, 1e-12 * largest)?;
         if pairs.is_empty() || !engine.cholesky(&mut hessian)? {
@@ -58,13 +59,13 @@ pub fn leap<E: Engine>(
             break;
         }
         let bound = |v: &Variable, change: f64| if change > 0.0 { v.upper } else { v.lower };
-        let reach = |v: &Variable, change: f64| ((bound(v, change) - v.value) / change).abs();
+        let max_length = |v: &Variable, change: f64| ((bound(v, change) - v.value) / change).abs();
         let moving = || (0..free.len()).filter(|&a| step[a] != 0.0);
-        let length = moving().map(|a| reach(&variables[free[a]], step[a])).fold(1.0, f64::min);
+        let length = moving().map(|a| max_length(&variables[free[a]], step[a])).fold(1.0, f64::min);
         for a in moving() {
             let variable = &mut variables[free[a]];
             // A variable that reaches its bound must land on it exactly.
-            let value = match reach(variable, step[a]) <= length {
+            let value = match max_length(variable, step[a]) <= length {
                 true => bound(variable, step[a]),
                 false => (variable.value + length * step[a]).clamp(variable.lower, variable.upper),
             };

@@ -1,4 +1,4 @@
-//! The best rows so far for one query, and the answers for all.
+//! The nearest rows found so far for one query, and the final lists of all queries.
 
 use std::collections::BinaryHeap;
 use std::sync::OnceLock;
@@ -10,23 +10,24 @@ use crate::error::Result;
 /// The bytes that one neighbor takes, in its query's list and then in the result.
 const NEIGHBOR_BYTES: f64 = 32.0;
 
-/// A distance and a row, ordered by both. Numbers that are not negative order as their bits do.
+/// A distance's bits and a row, ordered by both. The bits of nonnegative floats sort as the floats
+/// do.
 type Neighbor = (u64, usize);
 
-pub struct Best {
+pub struct NeighborHeap {
     count: usize,
-    /// No row further than this can enter.
+    /// No row farther than this can be a neighbor.
     limit: f64,
     heap: BinaryHeap<Neighbor>,
 }
 
-impl Best {
+impl NeighborHeap {
     pub fn new(reach: Reach) -> Self {
-        let room = if reach.radius.is_finite() { 0 } else { reach.count };
+        let capacity = if reach.radius.is_finite() { 0 } else { reach.count };
         Self {
             count: reach.count,
             limit: reach.radius,
-            heap: BinaryHeap::with_capacity(room.min(1 << 16)),
+            heap: BinaryHeap::with_capacity(capacity.min(1 << 16)),
         }
     }
 
@@ -57,16 +58,16 @@ impl Best {
     }
 }
 
-/// One slot a query, filled from any thread in any order.
-pub struct Answers {
+/// One list for each query. Any thread may fill them, in any order.
+pub struct NeighborLists {
     lists: Vec<OnceLock<Vec<Neighbor>>>,
     /// The neighbors found. A radius may find any number, so they are counted against the budget.
     found: AtomicUsize,
     budget: Budget,
 }
 
-impl Answers {
-    /// The slots, and what is left of the budget.
+impl NeighborLists {
+    /// Returns the empty lists, and what is left of the budget.
     pub fn new(
         queries: usize,
         reach: Reach,
@@ -84,7 +85,7 @@ impl Answers {
         Ok((Self { lists, found: AtomicUsize::new(0), budget }, left))
     }
 
-    pub fn set(&self, query: usize, best: Best) {
+    pub fn set(&self, query: usize, best: NeighborHeap) {
         let found = best.heap.len() + self.found.fetch_add(best.heap.len(), Relaxed);
         let fits = self.budget.spend(NEIGHBOR_BYTES * found as f64, "").is_ok();
         self.lists[query].get_or_init(|| {
@@ -95,7 +96,7 @@ impl Answers {
     }
 
     /// The queries with no answer yet.
-    pub fn open(&self) -> Vec<usize> {
+    pub fn unanswered(&self) -> Vec<usize> {
         (0..self.lists.len()).filter(|&query| self.lists[query].get().is_none()).collect()
     }
 

@@ -6,25 +6,26 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::panels::{Frame, interleave};
-use super::{Place, TILE, vectors};
+use super::panels::{RowTransform, interleave};
+use super::{TILE, TilePosition, vectors};
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::buffer::Buffer;
-use crate::engine::cpu::prefetch::Ahead;
+use crate::engine::cpu::prefetch::Prefetcher;
 use crate::engine::{Real, Rows};
 use crate::error::Result;
 use crate::kernel::dispatch;
 
 /// The vectors across a panel.
-const WAYS: usize = 8;
+const PANEL_VECTORS: usize = 8;
 /// The most rows of Z in a panel, at any instruction set.
-pub const WIDEST: usize = 16 * WAYS;
-/// The features summed at a go. Every multiply-add has a load, so they must be in the first-level cache.
+pub const MAX_PANEL_ROWS: usize = 16 * PANEL_VECTORS;
+/// The features summed at a time. Every multiply-add needs a load, so that part of the panel must
+/// fit in the first-level cache.
 const DEPTH: usize = 64;
-/// The share of values that may be other than zero, for skipping the rest to pay.
-pub const MOST_FILLED: f64 = 0.55;
+/// The largest fraction of nonzero values at which skipping zeros saves time.
+pub const MAX_DENSITY: f64 = 0.55;
 
-pub struct Skips<T> {
+pub struct ZeroSkipping<T> {
     values: Buffer<T>,
     features: usize,
 }
@@ -34,14 +35,14 @@ pub struct Nonzeros<T> {
     height: usize,
     values: Buffer<T>,
     /// Each value's place in its run.
-    places: Vec<u8>,
+    offsets: Vec<u8>,
     /// For each run, where each row's values end.
     ends: Vec<usize>,
 }
 
 /// Whether there are enough dense rows and features to look for zeros in.
-pub fn may_suit(z: &Rows) -> bool {
-    !z.matrix.is_sparse() && z.features() >= DEPTH && z.len() >= WIDEST
+pub fn is_candidate(z: &Rows) -> bool {
+    !z.matrix.is_sparse() && z.features() >= DEPTH && z.len() >= MAX_PANEL_ROWS
 }
 
 impl<T: Real> Nonzeros<T> {
@@ -49,7 +50,7 @@ impl<T: Real> Nonzeros<T> {
         Self {
             height,
             values: Buffer::scratch(height * features),
-            places: vec![0; height * features],
+            offsets: vec![0; height * features],
             ends: vec![0; height * features.div_ceil(DEPTH)],
         }
     }
@@ -59,8 +60,8 @@ impl<T: Real> Nonzeros<T> {
         let (height, values) = (self.height, &mut self.values[..]);
         for (run, (row, ends)) in row.chunks(DEPTH).zip(self.ends.chunks_mut(height)).enumerate() {
             let mut end = if at == 0 { run * DEPTH * height } else { ends[at - 1] };
-            for (place, &value) in row.iter().enumerate() {
-                (values[end], self.places[end]) = (value, place as u8);
+            for (offset, &value) in row.iter().enumerate() {
+                (values[end], self.offsets[end]) = (value, offset as u8);
                 end += usize::from(value != T::default());
             }
             ends[at] = end;
@@ -68,10 +69,18 @@ impl<T: Real> Nonzeros<T> {
     }
 }
 
-impl<T: Real> Skips<T> {
-    /// Packs Z, and writes each row's squared norm in the frame to `own`.
-    pub fn pack(cpu: &Cpu, frame: &Frame, z: &Rows, own: &mut [T]) -> Result<Self> {
-        Ok(Self { values: interleave(cpu, frame, z, WAYS, own)?, features: z.features() })
+impl<T: Real> ZeroSkipping<T> {
+    /// Packs Z, and writes each row's squared norm after the transform to `self_terms`.
+    pub fn pack(
+        cpu: &Cpu,
+        transform: &RowTransform,
+        z: &Rows,
+        self_terms: &mut [T],
+    ) -> Result<Self> {
+        Ok(Self {
+            values: interleave(cpu, transform, z, PANEL_VECTORS, self_terms)?,
+            features: z.features(),
+        })
     }
 
     pub fn roundings(&self) -> usize {
@@ -79,7 +88,7 @@ impl<T: Real> Skips<T> {
     }
 
     /// The inner product of each of the band's rows with each row of the tile.
-    pub fn sums(&self, place: &Place, x: &Nonzeros<T>, out: &mut [[T; TILE]]) {
+    pub fn sums(&self, place: &TilePosition, x: &Nonzeros<T>, out: &mut [[T; TILE]]) {
         let z = &self.values[place.tile * TILE * self.features..];
         let (width, out) = (place.columns().len(), &mut out[..place.rows.len()]);
         dispatch!(place.level, simd => sums(simd, x, z, self.features, width, out));
@@ -96,33 +105,33 @@ fn sums<S: Simd, T: Real>(
     out: &mut [[T; TILE]],
 ) {
     let (lanes, values) = (T::Native::<S>::LEN, &x.values[..]);
-    let span = WAYS * lanes;
-    // A few rows read too little of a panel for all of it to be worth fetching.
+    let span = PANEL_VECTORS * lanes;
+    // A few rows read so little of a panel that prefetching all of it would be wasted.
     let lines = if out.len() < 12 { 0 } else { DEPTH * span * size_of::<T>() / 64 / out.len() + 1 };
     for at in vectors(width, span) {
         for (run, ends) in x.ends.chunks_exact(x.height).enumerate() {
             let panel = &z[at * features + run * DEPTH * span..];
             let next = &panel[DEPTH.min(features - run * DEPTH) * span..];
-            let (mut ahead, mut end) = (Ahead::over(next, 1), run * DEPTH * x.height);
-            for (out, &own_end) in out.iter_mut().zip(ends) {
-                (0..lines).for_each(|_| ahead.advance(64));
-                let own = std::mem::replace(&mut end, own_end)..own_end;
-                if run > 0 && own.is_empty() {
+            let (mut prefetcher, mut end) = (Prefetcher::over(next, 1), run * DEPTH * x.height);
+            for (out, &row_end) in out.iter_mut().zip(ends) {
+                (0..lines).for_each(|_| prefetcher.advance(64));
+                let entries = std::mem::replace(&mut end, row_end)..row_end;
+                if run > 0 && entries.is_empty() {
                     continue;
                 }
-                let mut totals = [T::Native::<S>::splat(simd, T::default()); WAYS];
-                for (&value, &place) in values[own.clone()].iter().zip(&x.places[own]) {
+                let mut totals = [T::Native::<S>::splat(simd, T::default()); PANEL_VECTORS];
+                for (&value, &offset) in values[entries.clone()].iter().zip(&x.offsets[entries]) {
                     let (x, first) =
-                        (T::Native::<S>::splat(simd, value), usize::from(place) * span);
+                        (T::Native::<S>::splat(simd, value), usize::from(offset) * span);
                     let z = &panel[first..first + span];
-                    for way in 0..WAYS {
-                        let z = T::Native::<S>::from_slice(simd, &z[way * lanes..][..lanes]);
-                        totals[way] = x.mul_add(z, totals[way]);
+                    for vector in 0..PANEL_VECTORS {
+                        let z = T::Native::<S>::from_slice(simd, &z[vector * lanes..][..lanes]);
+                        totals[vector] = x.mul_add(z, totals[vector]);
                     }
                 }
                 let out = &mut out[at..at + span];
-                for (way, mut total) in totals.into_iter().enumerate() {
-                    let slot = &mut out[way * lanes..][..lanes];
+                for (vector, mut total) in totals.into_iter().enumerate() {
+                    let slot = &mut out[vector * lanes..][..lanes];
                     if run > 0 {
                         total += T::Native::<S>::from_slice(simd, slot);
                     }

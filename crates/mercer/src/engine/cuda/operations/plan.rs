@@ -1,11 +1,11 @@
-//! How a kernel is computed on the card: a method and a frame for each leaf.
+//! How a kernel is computed on the GPU: a method and a row transform for each leaf.
 
 use std::f64::consts::LOG2_E;
 
 use super::Cuda;
 use super::shared::{PROFILE_CONSTANTS, ProfileCode, SPLIT_NORM, StatisticCode};
 use crate::data::Precision;
-use crate::engine::cpu::DOUBTFUL;
+use crate::engine::cpu::CANCELLATION_LIMIT;
 use crate::engine::cuda::driver::{Address, Argument, Buffer, CudaDevice, address_of};
 use crate::engine::{Real, Rows};
 use crate::error::Result;
@@ -13,9 +13,10 @@ use crate::kernel::{Atom, Formula, Profile, Statistic, Tree};
 
 /// Up to this many features, a row fits in a thread's registers, and differences cost no more than
 /// a trip through memory.
-pub const NARROW: usize = 32;
-/// Sparse rows that are at least this full are written out, as products then beat merging by far.
-const DENSE_ENOUGH: f64 = 1.0 / 32.0;
+pub const MAX_NARROW_FEATURES: usize = 32;
+/// Sparse rows of at least this density are converted to dense, because matrix products are then
+/// far faster than merging.
+const MIN_DENSITY: f64 = 1.0 / 32.0;
 /// The rows whose mean is the center.
 const CENTER_ROWS: usize = 64;
 
@@ -32,12 +33,16 @@ pub enum Method {
 impl Method {
     pub fn of(atom: &Atom, z: &Rows) -> Self {
         let entries = z.matrix.rows() as f64 * z.features() as f64;
-        if z.features() > NARROW && (z.matrix.stored().len() as f64) < DENSE_ENOUGH * entries {
+        if z.features() > MAX_NARROW_FEATURES
+            && (z.matrix.stored().len() as f64) < MIN_DENSITY * entries
+        {
             return Self::Merge;
         }
         match atom.statistic {
             Statistic::Manhattan | Statistic::Chi2 => Self::Direct,
-            Statistic::Dot | Statistic::SquaredDistance if z.features() <= NARROW => Self::Direct,
+            Statistic::Dot | Statistic::SquaredDistance if z.features() <= MAX_NARROW_FEATURES => {
+                Self::Direct
+            }
             Statistic::Dot
             | Statistic::SquaredDistance
             | Statistic::Cosine
@@ -66,32 +71,32 @@ impl Method {
     }
 }
 
-/// The `Frame` of the kernels.
+/// It matches `RowTransform` in the CUDA source.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Frame {
+pub struct RowTransform {
     center: Address,
     factors: Address,
     features: u64,
 }
 
-impl Frame {
+impl RowTransform {
     /// The rows as they are.
     pub fn plain(features: usize) -> Self {
         Self { center: 0, factors: 0, features: features as u64 }
     }
 }
 
-/// The `Leaf` of the kernels.
+/// It matches `Leaf` in the CUDA source.
 #[repr(C)]
 pub struct Parameters {
     statistic: StatisticCode,
     profile: ProfileCode,
     constants: [f64; PROFILE_CONSTANTS],
-    frame: Frame,
+    transform: RowTransform,
 }
 
-impl Argument for Frame {}
+impl Argument for RowTransform {}
 impl Argument for Parameters {}
 
 pub struct Leaf {
@@ -106,30 +111,32 @@ pub struct Leaf {
 
 impl Leaf {
     fn new<T: Real>(
-        card: &'static CudaDevice,
+        device: &'static CudaDevice,
         atom: &Atom,
         z: &Rows,
         place: usize,
     ) -> Result<Self> {
         let method = Method::of(atom, z);
-        // Products cancel less about the center. Differences need it only before rows are narrowed.
+        // Centering reduces cancellation in products. Differences need it only before rows are
+        // rounded to float32.
         let centered = atom.statistic.is_translation_invariant()
             && (method == Method::Product
                 || (method == Method::Direct && z.matrix.precision() > T::PRECISION));
         let center =
-            centered.then(|| Buffer::of(card, &mean(&z.spread(CENTER_ROWS)))).transpose()?;
-        let factors = atom.factors.as_ref().map(|factors| Buffer::of(card, factors)).transpose()?;
+            centered.then(|| Buffer::of(device, &mean(&z.spread(CENTER_ROWS)))).transpose()?;
+        let factors =
+            atom.factors.as_ref().map(|factors| Buffer::of(device, factors)).transpose()?;
         Ok(Self { atom: atom.clone(), method, place, features: z.features(), center, factors })
     }
 
-    /// The frame in which `method` wants the rows.
-    pub fn frame(&self, method: Method) -> Frame {
+    /// The transform that `method` needs.
+    pub fn transform(&self, method: Method) -> RowTransform {
         let (center, factors) = (address_of(&self.center), address_of(&self.factors));
-        let plain = Frame::plain(self.features);
+        let plain = RowTransform::plain(self.features);
         match method {
-            Method::Direct => Frame { center, ..plain },
-            Method::Product => Frame { center, factors, ..plain },
-            Method::Merge => Frame { factors, ..plain },
+            Method::Direct => RowTransform { center, ..plain },
+            Method::Product => RowTransform { center, factors, ..plain },
+            Method::Merge => RowTransform { factors, ..plain },
         }
     }
 
@@ -138,7 +145,7 @@ impl Leaf {
     }
 
     /// Whether the statistic is the value.
-    pub fn is_bare(&self) -> bool {
+    pub fn has_identity_profile(&self) -> bool {
         self.atom.profile == Profile::Identity
     }
 
@@ -148,7 +155,7 @@ impl Leaf {
             statistic: statistic(&self.atom),
             profile,
             constants,
-            frame: self.frame(Method::Merge),
+            transform: self.transform(Method::Merge),
         }
     }
 
@@ -159,8 +166,8 @@ impl Leaf {
         // The split's fractions are rounded, and their products summed by truncation.
         let split = 6.0 * features.sqrt() + features.powf(1.5) / SPLIT_NORM;
         match (self.method, T::PRECISION) {
-            (Method::Product, Precision::Single) => 2.0 / DOUBTFUL * (16.0 + split),
-            (Method::Product, Precision::Double) => 2.0 / DOUBTFUL * (16.0 + features),
+            (Method::Product, Precision::Single) => 2.0 / CANCELLATION_LIMIT * (16.0 + split),
+            (Method::Product, Precision::Double) => 2.0 / CANCELLATION_LIMIT * (16.0 + features),
             (Method::Merge, Precision::Single) => 16.0,
             (Method::Merge, Precision::Double) | (Method::Direct, _) => 16.0 + features,
         }
@@ -203,14 +210,15 @@ fn mean(rows: &Rows) -> Vec<f64> {
     mean
 }
 
-/// One kernel, made ready for rows like those that it was given. A precomputed one has no tree.
-pub struct Recipe(pub Option<Tree<Leaf>>);
+/// A kernel, prepared for rows of a given width and density. A precomputed kernel has no tree.
+pub struct KernelPlan(pub Option<Tree<Leaf>>);
 
-impl Recipe {
+impl KernelPlan {
     pub fn new<T: Real>(cuda: &Cuda, formula: &Formula, z: &Rows) -> Result<Self> {
         let Formula::Computed(tree) = formula else { return Ok(Self(None)) };
         let mut places = 0..;
-        let mut leaf = |atom: &Atom| Leaf::new::<T>(cuda.card, atom, z, places.next().unwrap_or(0));
+        let mut leaf =
+            |atom: &Atom| Leaf::new::<T>(cuda.device, atom, z, places.next().unwrap_or(0));
         Ok(Self(Some(tree.try_map(&mut leaf)?)))
     }
 

@@ -7,21 +7,21 @@
 use std::marker::PhantomData;
 
 use super::dual::{Dual, Machine};
-use super::leap::leap;
-use super::selection::{Extremes, FUSED_SET, STORED_SET, Standing};
+use super::newton::newton_step;
+use super::selection::{FUSED_SET, STORED_SET, SlopeRanges, SmoState};
 use crate::data::Precision;
-use crate::engine::{LARGEST_SET, Real, Rows, Smo, WorkingSet};
+use crate::engine::{MAX_WORKING_SET, Real, Rows, Smo, WorkingSet};
 use crate::error::Result;
 use crate::kernel::Formula;
 
 /// The rounds between attempts at shrinking.
 const SHRINK_EVERY: usize = 4;
 /// The float64 corrections after which float32 tiles are given up.
-const MOST_CORRECTIONS: usize = 6;
+const MAX_CORRECTIONS: usize = 6;
 
 /// The memory that one problem takes, beside its kernel's operator.
 pub fn bytes(rows: usize) -> f64 {
-    16.0 * (2 * rows).min(LARGEST_SET).pow(2) as f64 + 400.0 * rows as f64
+    16.0 * (2 * rows).min(MAX_WORKING_SET).pow(2) as f64 + 400.0 * rows as f64
 }
 
 #[derive(Clone, Copy)]
@@ -41,7 +41,7 @@ struct Snapshot {
     fitted: Vec<f64>,
 }
 
-pub struct Descent<'a, E, T> {
+pub struct SmoSolver<'a, E, T> {
     engine: &'a E,
     formula: &'a Formula,
     rows: &'a Rows<'a>,
@@ -61,7 +61,7 @@ pub struct Descent<'a, E, T> {
     precision: PhantomData<T>,
 }
 
-impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
+impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
     pub fn new(
         engine: &'a E,
         formula: &'a Formula,
@@ -88,37 +88,39 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
         }
     }
 
-    pub fn run(mut self, session: &mut E::Session<'_, T>) -> Result<Machine> {
+    pub fn run(mut self, subproblem: &mut E::Subproblem<'_, T>) -> Result<Machine> {
         let tolerance = self.limits.tolerance;
-        self.fitted = self.caught_up::<T>(&self.exact, &self.active_rows)?;
+        self.fitted = self.updated_product::<T>(&self.exact, &self.active_rows)?;
         let (mut goal, mut corrections) = (0.95 * tolerance, 0);
         let finished = loop {
-            let reached = self.descend(session, goal, self.limits.steps)?;
+            let reached = self.descend(subproblem, goal, self.limits.steps)?;
             if self.rounding() > tolerance / 4.0
                 && (T::PRECISION == Precision::Single || corrections == 0)
             {
                 self.correct()?;
                 corrections += 1;
             }
-            self.widen()?;
+            self.unshrink()?;
             let (gap, rounding) = (self.extremes().gap(), self.rounding());
             if gap + 2.0 * rounding <= tolerance {
                 break true;
             }
-            if !reached || corrections > MOST_CORRECTIONS || rounding > tolerance / 4.0 {
+            if !reached || corrections > MAX_CORRECTIONS || rounding > tolerance / 4.0 {
                 break false;
             }
             goal = goal.min(0.95 * (tolerance - 2.0 * rounding));
         };
-        // Decisions are divided by a ν-classifier's margin, and their errors with them.
+        // A ν-classifier's decision values are divided by its margin, so a narrow margin magnifies
+        // their errors.
         let narrow = self.dual.margin(&self.fitted).is_some_and(|margin| margin < 10.0 * tolerance);
         if finished && (self.limits.polish || narrow) {
-            // SMO does not lower the gap at every step, so polishing that is cut short may be undone.
+            // SMO does not lower the gap at every step, so polishing that is cut short may be
+            // undone.
             let (variables, fitted) = (self.dual.variables.clone(), self.fitted.clone());
             let steps = self.limits.steps.min(self.steps + 200 * variables.len());
             let floor = if self.limits.polish { 1e-13 } else { 1e-3 * tolerance };
-            self.polish(session, 4.0 * self.rounding() + floor, steps)?;
-            self.widen()?;
+            self.polish(subproblem, 4.0 * self.rounding() + floor, steps)?;
+            self.unshrink()?;
             if self.extremes().gap() + 2.0 * self.rounding() > tolerance {
                 (self.dual.variables, self.fitted) = (variables, fitted);
             }
@@ -136,24 +138,25 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
         })
     }
 
-    /// As [`descend`](Self::descend), in ever longer runs. If rows are few, Newton's steps come
-    /// between those. Otherwise the aim is a narrow margin, and the work ends if none is emerging.
+    /// Calls [`descend`](Self::descend) for longer and longer runs. If there are few rows, Newton's
+    /// steps come between the runs. Otherwise the purpose is to resolve a narrow margin, and the
+    /// work ends if the margin stays below the gap.
     fn polish(
         &mut self,
-        session: &mut E::Session<'_, T>,
+        subproblem: &mut E::Subproblem<'_, T>,
         goal: f64,
-        most_steps: usize,
+        max_steps: usize,
     ) -> Result<()> {
         let count = self.dual.variables.len();
         let mut run = 200 + count * if self.limits.polish { 2 } else { 8 };
         loop {
-            let until = most_steps.min(self.steps + run);
-            if self.descend(session, goal, until)? || self.steps < until || until == most_steps {
+            let until = max_steps.min(self.steps + run);
+            if self.descend(subproblem, goal, until)? || self.steps < until || until == max_steps {
                 return Ok(());
             }
-            self.widen()?;
+            self.unshrink()?;
             if self.limits.polish {
-                leap(
+                newton_step(
                     self.engine,
                     self.formula,
                     self.rows,
@@ -171,24 +174,24 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
         }
     }
 
-    fn standing(&self) -> Standing<'_> {
-        Standing { variables: &self.dual.variables, fitted: &self.fitted }
+    fn state(&self) -> SmoState<'_> {
+        SmoState { variables: &self.dual.variables, fitted: &self.fitted }
     }
 
-    fn extremes(&self) -> Extremes {
-        self.standing().extremes(&self.active)
+    fn extremes(&self) -> SlopeRanges {
+        self.state().extremes(&self.active)
     }
 
     /// Works until the active variables' gap is at most `goal`. Returns false if it stalls first,
     /// or runs out of steps.
     fn descend(
         &mut self,
-        session: &mut E::Session<'_, T>,
+        subproblem: &mut E::Subproblem<'_, T>,
         goal: f64,
-        most_steps: usize,
+        max_steps: usize,
     ) -> Result<bool> {
         let count = self.dual.variables.len();
-        let (stored, whole) = (E::has_rows(session), count <= E::largest_set(session));
+        let (stored, whole) = (E::caches_rows(subproblem), count <= E::max_working_set(subproblem));
         let size = if whole {
             count
         } else if stored {
@@ -196,29 +199,32 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
         } else {
             FUSED_SET
         };
-        // The steps that may pass without a tenth off the gap: up to a second or two, and more for long data.
-        let patience =
+        // The solver has stalled if this many steps fail to reduce the gap by a tenth. They take up
+        // to a second or two, or longer with many rows.
+        let stall_limit =
             (1_000_000_000 / size.max(128)).min(1000 * size.max(16).pow(2)) + 100 * count;
-        let (mut record, mut record_at, mut set) = (f64::INFINITY, self.steps, Vec::new());
-        let (first_gap, mut looked_again) = (self.extremes().gap(), false);
+        let (mut best_gap, mut best_gap_at, mut set) = (f64::INFINITY, self.steps, Vec::new());
+        let (first_gap, mut unshrunk) = (self.extremes().gap(), false);
         for round in 1.. {
             let mut extremes = self.extremes();
-            // Variables set aside early, on a rough gradient, get one more look before the fine work.
-            if !looked_again && extremes.gap() <= 30.0 * goal && self.before_shrinking.is_some() {
-                self.widen()?;
-                (extremes, looked_again, record) = (self.extremes(), true, f64::INFINITY);
+            // Variables that were shrunk early, on a rough gradient, are restored once before the
+            // final steps.
+            if !unshrunk && extremes.gap() <= 30.0 * goal && self.before_shrinking.is_some() {
+                self.unshrink()?;
+                (extremes, unshrunk, best_gap) = (self.extremes(), true, f64::INFINITY);
             }
             let gap = extremes.gap();
             if gap <= goal {
                 break;
             }
-            if gap < 0.9 * record {
-                (record, record_at) = (gap, self.steps);
+            if gap < 0.9 * best_gap {
+                (best_gap, best_gap_at) = (gap, self.steps);
             }
-            if self.steps >= most_steps || self.steps - record_at > patience || !gap.is_finite() {
+            if self.steps >= max_steps || self.steps - best_gap_at > stall_limit || !gap.is_finite()
+            {
                 return Ok(false);
             }
-            self.engine.report("solving", (first_gap / record).ln() / (first_gap / goal).ln())?;
+            self.engine.report("solving", (first_gap / best_gap).ln() / (first_gap / goal).ln())?;
             if !(stored || whole) && round % SHRINK_EVERY == 0 {
                 self.shrink(extremes);
                 set.retain(|index| self.active.binary_search(index).is_ok());
@@ -226,23 +232,24 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
             set = if whole {
                 self.active.clone()
             } else {
-                self.standing().working_set(&self.active, extremes, &set, size)
+                self.state().working_set(&self.active, extremes, &set, size)
             };
 
             let variables: Vec<_> = set.iter().map(|&index| self.dual.variables[index]).collect();
             let slope = |&index: &usize| {
-                self.standing().slope(index) - extremes.center(self.dual.variables[index].group)
+                self.state().slope(index) - extremes.center(self.dual.variables[index].group)
             };
             let mut working = WorkingSet {
                 slopes: set.iter().map(slope).collect(),
                 variables,
-                // Solving a part exactly is wasted on a gradient that the rest will move.
+                // Solving the working set exactly would be wasted, because the other variables will
+                // change its gradient.
                 gap: (0.9 * goal)
                     .max(gap * if whole { 1e3 * T::PRECISION.roundoff() } else { 0.1 }),
-                steps: (most_steps - self.steps).min(if whole { 100_000 } else { 20 * size }),
+                steps: (max_steps - self.steps).min(if whole { 100_000 } else { 20 * size }),
             };
             self.steps +=
-                self.engine.round(session, &mut working, &self.active_rows, &mut self.fitted)?;
+                self.engine.round(subproblem, &mut working, &self.active_rows, &mut self.fitted)?;
             let mut moved = false;
             for (&index, variable) in set.iter().zip(working.variables) {
                 moved |= std::mem::replace(&mut self.dual.variables[index], variable).value
@@ -259,18 +266,19 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
         Snapshot { coefficients: self.dual.coefficients(), fitted: self.fitted.clone() }
     }
 
-    fn shrink(&mut self, extremes: Extremes) {
+    fn shrink(&mut self, extremes: SlopeRanges) {
         let kept: Vec<usize> = self
             .active
             .iter()
             .copied()
-            .filter(|&index| !self.standing().is_settled(index, extremes))
+            .filter(|&index| !self.state().can_shrink(index, extremes))
             .collect();
         let mut rows: Vec<usize> =
             kept.iter().map(|&index| self.dual.variables[index].row).collect();
         rows.sort_unstable();
         rows.dedup();
-        // The first shrinking has a catching up to pay for.
+        // Shrinking makes it necessary to reconstruct Kβ later, so it starts only when it removes a
+        // third of the rows.
         if self.before_shrinking.is_none() {
             if 3 * rows.len() > 2 * self.dual.rows {
                 return;
@@ -281,14 +289,14 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
     }
 
     /// Takes back every variable that was set aside.
-    fn widen(&mut self) -> Result<()> {
+    fn unshrink(&mut self) -> Result<()> {
         if let Some(snapshot) = self.before_shrinking.take() {
             let stale: Vec<usize> = (0..self.dual.rows)
                 .filter(|row| self.active_rows.binary_search(row).is_err())
                 .collect();
             stale
                 .iter()
-                .zip(self.caught_up::<T>(&snapshot, &stale)?)
+                .zip(self.updated_product::<T>(&snapshot, &stale)?)
                 .for_each(|(&row, value)| self.fitted[row] = value);
         }
         (self.active, self.active_rows) =
@@ -299,14 +307,14 @@ impl<'a, E: Smo, T: Real> Descent<'a, E, T> {
     /// Recomputes Kβ for every row in float64.
     fn correct(&mut self) -> Result<()> {
         self.before_shrinking = None;
-        self.widen()?;
-        self.fitted = self.caught_up::<f64>(&self.exact, &self.active_rows)?;
+        self.unshrink()?;
+        self.fitted = self.updated_product::<f64>(&self.exact, &self.active_rows)?;
         self.exact = self.snapshot();
         Ok(())
     }
 
     /// Kβ at some rows, from a snapshot and the coefficients that have changed since.
-    fn caught_up<U: Real>(&self, snapshot: &Snapshot, rows: &[usize]) -> Result<Vec<f64>> {
+    fn updated_product<U: Real>(&self, snapshot: &Snapshot, rows: &[usize]) -> Result<Vec<f64>> {
         let changes = self
             .dual
             .coefficients()
