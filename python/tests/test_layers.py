@@ -22,6 +22,14 @@ LAYERS = {
         "select",
         "internal",
     ],
+    ("mercer", "engine"): [
+        "budget loss real rows",
+        "algebra normal search smo",
+        "cpu",
+        "cuda",
+        "backend",
+    ],
+    ("mercer", "engine/cuda"): ["driver", "operations"],
     ("mercer", "model"): ["kernels params", "fitted", "explain fit io"],
     ("mercer-cli", ""): ["failure", "flags", "input", "output", "report", "commands", "main"],
 }

@@ -9,8 +9,8 @@ use std::sync::OnceLock;
 use super::cpu::Cpu;
 use super::cuda::Cuda;
 use super::{
-    Algebra, Budget, Cost, Distance, Engine, Neighborhoods, Normal, Op, Reach, Real, RowLoss, Rows,
-    Search, Shaped, Smo, Summands, Sums, WorkingSet,
+    Algebra, Budget, Cost, Distance, Engine, NeighborLimit, Neighborhoods, Normal, Op, Real,
+    RowLoss, Rows, Search, Shaped, Smo, Summands, Sums, WorkingSet,
 };
 use crate::context::Context;
 use crate::data::{Array, Matrix};
@@ -238,8 +238,8 @@ impl Engine for Backend {
         either!(self, e => e.operator(formula, z).map(wrap))
     }
 
-    fn keep<T: Real>(&self, k: &mut Operator<T>, bytes: usize) -> Result<()> {
-        either!(self, e => e.keep(unwrap_mut(k), bytes))
+    fn cache_tiles<T: Real>(&self, k: &mut Operator<T>, bytes: usize) -> Result<()> {
+        either!(self, e => e.cache_tiles(unwrap_mut(k), bytes))
     }
 
     fn diagonal(&self, formula: &Formula, x: &Rows) -> Vec<f64> {
@@ -266,7 +266,7 @@ impl Engine for Backend {
         either!(self, e => e.accumulate(x, unwrap_ref(v)).map(wrap))
     }
 
-    fn side_by_side<R: Send + Sync>(
+    fn map_parallel<R: Send + Sync>(
         &self,
         count: usize,
         concurrency: usize,
@@ -274,15 +274,15 @@ impl Engine for Backend {
         task: impl Fn(usize) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let task: &(dyn Fn(usize) -> Result<R> + Sync) = &task;
-        either!(self, e => e.side_by_side(count, concurrency, cost, task))
+        either!(self, e => e.map_parallel(count, concurrency, cost, task))
     }
 
     fn report(&self, stage: &'static str, fraction: f64) -> Result<()> {
         either!(self, e => e.report(stage, fraction))
     }
 
-    fn check_in(&self) -> Result<()> {
-        either!(self, e => e.check_in())
+    fn check_cancelled(&self) -> Result<()> {
+        either!(self, e => e.check_cancelled())
     }
 
     fn stage<R>(&self, stage: &'static str, work: impl FnOnce() -> Result<R>) -> Result<R> {
@@ -406,9 +406,9 @@ impl Search for Backend {
         &self,
         index: &Self::Index,
         queries: &Matrix,
-        reach: Reach,
+        neighbor_limit: NeighborLimit,
         budget: Budget,
     ) -> Result<Neighborhoods> {
-        either!(self, e => e.nearest(unwrap_ref(index), queries, reach, budget))
+        either!(self, e => e.nearest(unwrap_ref(index), queries, neighbor_limit, budget))
     }
 }

@@ -30,13 +30,13 @@ pub use search::Neighborhoods;
 pub(crate) use algebra::{Algebra, Op, Shaped};
 pub(crate) use backend::{Backend, PerDevice};
 pub(crate) use budget::Budget;
+#[cfg(test)]
 pub(crate) use cpu::Cpu;
-
 pub(crate) use loss::{RowLoss, logistic_slopes, softmax};
 pub(crate) use normal::{Normal, SKETCH_RUN, Summands, Sums};
 pub(crate) use real::Real;
 pub(crate) use rows::Rows;
-pub(crate) use search::{Distance, Reach, Search};
+pub(crate) use search::{Distance, NeighborLimit, Search};
 pub(crate) use smo::{MAX_WORKING_SET, Smo, Variable, WorkingSet};
 
 use crate::error::Result;
@@ -49,11 +49,11 @@ pub struct Cost {
     /// The time to evaluate one entry.
     pub entry: f64,
     /// The time to read one cached entry.
-    pub kept_entry: f64,
+    pub cached_entry: f64,
     /// The memory that the operator holds, and that its operations need for tiles.
     pub bytes: usize,
-    /// The memory that [`Engine::keep`] could use. It is 0 if caching tiles would not save time.
-    pub keepable_bytes: usize,
+    /// The memory that [`Engine::cache_tiles`] could use. It is 0 if caching tiles would not save time.
+    pub cacheable_bytes: usize,
 }
 
 pub trait Engine: Algebra {
@@ -63,7 +63,7 @@ pub trait Engine: Algebra {
     /// What [`operator`](Self::operator) would cost, without building it.
     fn cost<T: Real>(&self, formula: &Formula, z: &Rows) -> Cost;
 
-    /// Prepares K(·, Z). The caller must have checked with [`Formula::admit`] that `T` can hold the
+    /// Prepares K(·, Z). The caller must have checked with [`Formula::check_rows`] that `T` can hold the
     /// kernel's values on all the rows that it will be used with.
     fn operator<'a, T: Real>(
         &self,
@@ -73,7 +73,7 @@ pub trait Engine: Algebra {
 
     /// Stores as much of K(Z, Z) as fits in `bytes`, if that speeds up
     /// [`apply_symmetric`](Self::apply_symmetric), whose results do not change.
-    fn keep<T: Real>(&self, k: &mut Self::Operator<'_, T>, bytes: usize) -> Result<()>;
+    fn cache_tiles<T: Real>(&self, k: &mut Self::Operator<'_, T>, bytes: usize) -> Result<()>;
 
     /// k(x, x) for each row.
     fn diagonal(&self, formula: &Formula, x: &Rows) -> Vec<f64>;
@@ -104,7 +104,7 @@ pub trait Engine: Algebra {
 
     /// The results of `count` independent tasks, up to `concurrency` of them at a time. They may
     /// use the engine, and do not reach the observer; together they cost about `cost`.
-    fn side_by_side<R: Send + Sync>(
+    fn map_parallel<R: Send + Sync>(
         &self,
         count: usize,
         concurrency: usize,
@@ -116,7 +116,7 @@ pub trait Engine: Algebra {
     fn report(&self, stage: &'static str, fraction: f64) -> Result<()>;
 
     /// Fails if the observer has cancelled.
-    fn check_in(&self) -> Result<()>;
+    fn check_cancelled(&self) -> Result<()>;
 
     /// Runs `work` as a stage whose progress is that of the engine's operations inside it.
     fn stage<R>(&self, stage: &'static str, work: impl FnOnce() -> Result<R>) -> Result<R>;

@@ -32,11 +32,11 @@ impl<'a> Rows<'a> {
     }
 
     /// Up to `count` evenly spaced rows.
-    pub fn spread(&self, count: usize) -> Self {
-        self.select(self.spread_positions(count))
+    pub fn evenly_spaced(&self, count: usize) -> Self {
+        self.select(self.evenly_spaced_positions(count))
     }
 
-    pub fn spread_positions(&self, count: usize) -> impl Iterator<Item = usize> + use<> {
+    pub fn evenly_spaced_positions(&self, count: usize) -> impl Iterator<Item = usize> + use<> {
         let (total, count) = (self.len(), count.min(self.len()));
         (0..count).map(move |step| step * total / count)
     }

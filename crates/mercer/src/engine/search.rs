@@ -23,7 +23,7 @@ pub enum Distance {
 
 /// Which rows a query gets: the nearest, up to `count` of them, no further than `radius`.
 #[derive(Clone, Copy, Debug)]
-pub struct Reach {
+pub struct NeighborLimit {
     pub count: usize,
     pub radius: f64,
 }
@@ -69,7 +69,7 @@ pub trait Search {
         &self,
         index: &Self::Index,
         queries: &Matrix,
-        reach: Reach,
+        neighbor_limit: NeighborLimit,
         budget: Budget,
     ) -> Result<Neighborhoods>;
 }

@@ -157,7 +157,7 @@ impl Kernel {
     }
 
     /// The kernel's parts, if it is one of LIBSVM's five and has been resolved.
-    pub(crate) fn classic(&self) -> Option<LibsvmKernel> {
+    pub(crate) fn as_libsvm(&self) -> Option<LibsvmKernel> {
         let Tree::Leaf(Leaf { base, length_scales }) = &self.0 else { return None };
         let (name, gamma, coef0, degree) = match *base {
             Base::Linear => ("linear", None, None, None),

@@ -81,7 +81,7 @@ impl Formula {
 
     /// Checks that the kernel is defined on these rows. Returns the lowest precision whose range
     /// holds its values on them, and sums of those values.
-    pub fn admit(&self, rows: &Matrix) -> Result<Precision> {
+    pub fn check_rows(&self, rows: &Matrix) -> Result<Precision> {
         let mut magnitudes = vec![rows.largest()];
         if let Self::Computed(tree) = self {
             if tree.leaves().iter().all(|atom| atom.statistic.normalizes_rows()) {
@@ -154,7 +154,7 @@ impl Formula {
     }
 
     /// Checks that a precomputed training matrix is square and symmetric.
-    pub fn admit_training(&self, rows: &Matrix) -> Result<Precision> {
+    pub fn check_training_rows(&self, rows: &Matrix) -> Result<Precision> {
         if self.is_precomputed() {
             let n = rows.rows();
             ensure!(
@@ -170,7 +170,7 @@ impl Formula {
                 "a precomputed kernel matrix must be symmetric, but entries ({i}, {j}) and ({j}, {i}) differ by {gap:.3e}"
             );
         }
-        self.admit(rows)
+        self.check_rows(rows)
     }
 }
 

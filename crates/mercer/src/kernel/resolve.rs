@@ -21,7 +21,11 @@ impl Kernel {
     }
 
     /// The mean and deviation of the entries, for each γ that is `Scale`.
-    pub(crate) fn entries(&self, rows: &Matrix, weights: Option<&[f64]>) -> Result<Vec<Moments>> {
+    pub(crate) fn entry_moments(
+        &self,
+        rows: &Matrix,
+        weights: Option<&[f64]>,
+    ) -> Result<Vec<Moments>> {
         let weight = weights.map_or(rows.rows() as f64, |weights| weights.iter().sum());
         let mut all = Vec::new();
         self.resolve_with(rows.columns(), |leaf| {
@@ -32,9 +36,9 @@ impl Kernel {
         Ok(all)
     }
 
-    /// Like [`resolve`](Self::resolve), from the [`entries`](Self::entries) of all the rows.
-    pub(crate) fn resolve_by(&self, features: usize, entries: &[Moments]) -> Result<Self> {
-        let mut moments = entries.iter().map(|entry| (entry.mean, entry.deviation.powi(2)));
+    /// Like [`resolve`](Self::resolve), from the [`entry_moments`](Self::entry_moments) of all the rows.
+    pub(crate) fn resolve_by(&self, features: usize, entry_moments: &[Moments]) -> Result<Self> {
+        let mut moments = entry_moments.iter().map(|entry| (entry.mean, entry.deviation.powi(2)));
         self.resolve_with(features, |_| Ok(moments.next().unwrap_or_default()))
     }
 

@@ -62,7 +62,7 @@ impl Axis {
         // A penalty's natural unit is a typical row's weight times k(x, x).
         let strength = || -> Result<f64> {
             let Some(kernel) = estimator.kernel() else { return Ok(1.0) };
-            let rows = Rows::all(&labeled.data.rows).spread(1000);
+            let rows = Rows::all(&labeled.data.rows).evenly_spaced(1000);
             let diagonal = engine.diagonal(&kernel.formula(rows.features())?, &rows);
             let weight = labeled.total_weight() / labeled.len() as f64;
             Ok(weight * mean(diagonal.into_iter().map(f64::abs)))

@@ -114,7 +114,7 @@ impl Validation<'_> {
         if !pays
             || self.labeled.precomputed
             || formula.is_indefinite()
-            || formula.admit(&data.rows)? != Precision::Single
+            || formula.check_rows(&data.rows)? != Precision::Single
             || 5.0 * bytes > self.budget.left()
         {
             return Ok(None);

@@ -81,7 +81,7 @@ fn with_problem<R>(
     solve: impl FnOnce(&leave_out::Problem) -> Result<R>,
 ) -> Result<R> {
     let (labeled, formula) = (validation.labeled, formula(ridge, validation.labeled)?);
-    formula.admit_training(&labeled.data.rows)?;
+    formula.check_training_rows(&labeled.data.rows)?;
     solve(&leave_out::Problem {
         formula: &formula,
         rows: Rows::all(&labeled.data.rows),
@@ -140,7 +140,7 @@ fn factorization(
 
     let rows = Rows::all(&labeled.data.rows);
     let entry = Backend::new(validation.context).cost::<f32>(&formula, &rows);
-    let entry = if entry.keepable_bytes > 0 { entry.kept_entry } else { entry.entry };
+    let entry = if entry.cacheable_bytes > 0 { entry.cached_entry } else { entry.entry };
     let refit = |test: &&[usize]| {
         let n = (labeled.len() - test.len()) as f64;
         let (width, alphas) = (rank.map_or(n, |rank| rank as f64), alphas as f64);
@@ -162,7 +162,7 @@ fn refitted(validation: Validation, ridge: &Ridge, alphas: &[f64]) -> Result<Vec
     if alike && rank(ridge, labeled)?.is_none() {
         found = with_problem(validation, ridge, |problem| {
             let engine = Backend::new(context);
-            let fits = 2.0 * refits::least_bytes(&engine, problem, alphas.len()) <= budget.left();
+            let fits = 2.0 * refits::min_bytes(&engine, problem, alphas.len()) <= budget.left();
             match fits && !problem.formula.is_indefinite() {
                 true => refits::predict(&engine, problem, alphas, tolerance, budget),
                 false => Ok(found),

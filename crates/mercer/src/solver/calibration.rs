@@ -103,7 +103,7 @@ pub fn couple(pairwise: impl Fn(usize, usize) -> f64, p: &mut [f64]) {
 
 /// Makes the `winner` the most probable class, with the smallest change. The classes above it are
 /// averaged with it, and it gets a tiny margin over them.
-pub fn crown(winner: usize, p: &mut [f64]) {
+pub fn make_most_probable(winner: usize, p: &mut [f64]) {
     const MARGIN: f64 = 1e-12;
     let mut rivals: Vec<usize> =
         (0..p.len()).filter(|&class| class != winner && p[class] >= p[winner]).collect();

@@ -85,7 +85,8 @@ pub fn solve_coupled<E: Engine>(
     let shaped = |column: &E::Mat<f64>| {
         Array::new(engine.download(column)?.into_vec(), b.rows(), b.columns())
     };
-    let stop = Stop { goals: &[goal], iterations: MAX_ITERATIONS, watch: &|_| engine.check_in() };
+    let stop =
+        Stop { goals: &[goal], iterations: MAX_ITERATIONS, watch: &|_| engine.check_cancelled() };
     let found = conjugate_gradients(
         engine,
         &|v| flat(a(shaped(v)?)?),

@@ -205,7 +205,7 @@ impl<E: Engine> Solver<'_, E> {
         let bands: Vec<&[usize]> = all.chunks(BAND).collect();
         let mut first = 0;
         for rows in if singles { &bands[..] } else { problem.tests } {
-            engine.check_in()?;
+            engine.check_cancelled()?;
             let block = Block::new(engine, engine.select_rows(vectors, rows)?, singles, *thin)?;
             for (factors, predicted) in factors.iter().zip(&mut predictions) {
                 let mut scaled: E::Mat<f64> = engine.convert(&components)?;

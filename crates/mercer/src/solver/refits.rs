@@ -18,7 +18,7 @@ const SETUP_SHARE: f64 = 0.35;
 const MAX_STEPS: usize = 300;
 
 /// The memory that it takes with no preconditioner.
-pub fn least_bytes<E: Engine>(engine: &E, problem: &Problem, alphas: usize) -> f64 {
+pub fn min_bytes<E: Engine>(engine: &E, problem: &Problem, alphas: usize) -> f64 {
     let systems = problem.tests.len() * (alphas * problem.targets.columns() + 1);
     engine.cost::<f64>(problem.formula, &problem.rows).bytes as f64
         + 72.0 * problem.rows.len() as f64 * systems as f64
@@ -35,12 +35,12 @@ pub fn predict<E: Engine>(
 ) -> Result<Vec<Option<Array>>> {
     let (n, targets) = (problem.rows.len(), problem.targets.columns());
     let available =
-        budget.spend(least_bytes(engine, problem, alphas.len()), "cross-validation")?.left();
+        budget.spend(min_bytes(engine, problem, alphas.len()), "cross-validation")?.left();
     let folds: Vec<Fold> = problem.tests.iter().map(|test| Fold::new(problem, test)).collect();
     let mut k = engine.operator::<f64>(problem.formula, problem.rows.clone())?;
     let preconditioner =
         Preconditioner::new(engine, problem, &folds, &k, (alphas, tolerance), available)?;
-    engine.keep(&mut k, (available / 2.0) as usize)?;
+    engine.cache_tiles(&mut k, (available / 2.0) as usize)?;
 
     let mut systems = Vec::new();
     for (at, (index, fold)) in
@@ -211,7 +211,7 @@ impl<'a, E: Engine> Preconditioner<'a, E> {
         let capacity = (1..=rows.len()).take_while(|&r| bytes(r as f64) <= available / 2.0).count();
         let mut pivoted = PivotedCholesky::new(engine, formula, rows, *weights, capacity, *seed)?;
         let cost = engine.cost::<f64>(formula, rows);
-        let entry = if cost.keepable_bytes > 0 { cost.kept_entry } else { cost.entry };
+        let entry = if cost.cacheable_bytes > 0 { cost.cached_entry } else { cost.entry };
         let least = alphas.iter().copied().fold(f64::INFINITY, f64::min);
         let mut remaining = pivoted.remaining();
         let floor = 1e-11 * remaining;
@@ -245,7 +245,7 @@ impl<'a, E: Engine> Preconditioner<'a, E> {
         };
         let whole = gram(&Vec::from_iter(0..rows.len()))?;
         let work = most * (factor.columns() as f64).powi(3);
-        let lowers = engine.side_by_side(folds.len(), folds.len(), work, |index| {
+        let lowers = engine.map_parallel(folds.len(), folds.len(), work, |index| {
             let (fold, mut own) = (&folds[index], gram(problem.tests[index])?);
             engine.combine(&mut own, &whole, |_| (-1.0, 1.0))?;
             let weights = Vec::from_iter(fold.roots.iter().map(|root| root * root)).into();
@@ -273,7 +273,7 @@ impl<'a, E: Engine> Preconditioner<'a, E> {
         order.sort_by_key(key);
         let runs: Vec<&[usize]> = order.chunk_by(|a, b| key(a) == key(b)).collect();
         let work = 24.0 * (runs.len() * rank * rank) as f64;
-        let solved = engine.side_by_side(runs.len(), runs.len(), work, |run| {
+        let solved = engine.map_parallel(runs.len(), runs.len(), work, |run| {
             let (run, (fold, shift)) = (runs[run], key(&runs[run][0]));
             let Some(lower) = &self.lowers[fold][shift] else {
                 return Ok(Array::zeros(rank, run.len()));

@@ -38,7 +38,7 @@ impl FitReport {
     }
 
     /// The same report with the residual reached, and a warning if that misses the tolerance.
-    pub(crate) fn judged(
+    pub(crate) fn with_residual(
         mut self,
         iterations: usize,
         residual: f64,

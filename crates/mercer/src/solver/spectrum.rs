@@ -117,8 +117,9 @@ fn solve_in<E: Engine, T: Real>(
         );
         (leading(engine, matrix, count)?, FitReport::exact("eigen", reason))
     } else {
-        engine
-            .stage("computing the kernel matrix", || engine.keep(&mut k, budget.left() as usize))?;
+        engine.stage("computing the kernel matrix", || {
+            engine.cache_tiles(&mut k, budget.left() as usize)
+        })?;
         let target_residual =
             problem.tolerance.unwrap_or(match (T::PRECISION, problem.rows.matrix.precision()) {
                 (Precision::Single, _) => 1e-5,
@@ -168,7 +169,12 @@ fn solve_in<E: Engine, T: Real>(
     let spectrum = Spectrum { values, coefficients: engine.download(&coefficients)?, means, noise };
     Ok((
         spectrum,
-        report.judged(iterations, error, tolerance, "allow more iterations, or scale the features"),
+        report.with_residual(
+            iterations,
+            error,
+            tolerance,
+            "allow more iterations, or scale the features",
+        ),
     ))
 }
 

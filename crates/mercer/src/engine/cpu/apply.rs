@@ -16,7 +16,7 @@ use crate::error::Result;
 
 /// The number of rows of a cached tile that are used for both products while they are in the CPU's
 /// cache.
-pub const KEPT_BAND: usize = 24;
+pub const CACHED_BAND: usize = 24;
 
 /// V in the tiles' precision and order: by tile, then by column, with zeros after the last row.
 pub struct Operand<T> {
@@ -192,11 +192,11 @@ impl<T: Real> Sweep<'_, T> {
         let (mut band, mut partial) =
             idle.unwrap_or_else(|| (source.band(source.height()), Buffer::scratch(targets * TILE)));
 
-        let kept = self.k.kept(i, j);
-        let height = if kept.is_some() { KEPT_BAND } else { source.height() };
+        let cached = self.k.cached(i, j);
+        let height = if cached.is_some() { CACHED_BAND } else { source.height() };
         for top in (0..rows.len()).step_by(height) {
             let count = height.min(rows.len() - top);
-            let values = match kept {
+            let values = match cached {
                 Some(tile) => &tile[top * TILE..],
                 None => {
                     source.load(
@@ -207,7 +207,7 @@ impl<T: Real> Sweep<'_, T> {
                     source.evaluate(&mut band, source.rows(), j)
                 }
             };
-            let next = kept.map_or(&values[..0], |tile| &tile[(top + count) * TILE..]);
+            let next = cached.map_or(&values[..0], |tile| &tile[(top + count) * TILE..]);
             let (values, prefetcher) =
                 (values.as_chunks().0, &mut Prefetcher::over(next, 2 * targets));
             gather(

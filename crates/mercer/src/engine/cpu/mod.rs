@@ -71,8 +71,8 @@ impl Engine for Cpu {
         Operator::new(self, formula, z)
     }
 
-    fn keep<T: Real>(&self, k: &mut Operator<T>, bytes: usize) -> Result<()> {
-        k.keep(self, bytes)
+    fn cache_tiles<T: Real>(&self, k: &mut Operator<T>, bytes: usize) -> Result<()> {
+        k.cache_tiles(self, bytes)
     }
 
     fn diagonal(&self, formula: &Formula, x: &Rows) -> Vec<f64> {
@@ -113,22 +113,22 @@ impl Engine for Cpu {
         linear::accumulate(self, x, v)
     }
 
-    fn side_by_side<R: Send + Sync>(
+    fn map_parallel<R: Send + Sync>(
         &self,
         count: usize,
         concurrency: usize,
         cost: f64,
         task: impl Fn(usize) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        self.workers.side_by_side(count, concurrency, cost, task)
+        self.workers.map_parallel(count, concurrency, cost, task)
     }
 
     fn report(&self, stage: &'static str, fraction: f64) -> Result<()> {
         self.workers.report(stage, fraction)
     }
 
-    fn check_in(&self) -> Result<()> {
-        self.workers.check_in()
+    fn check_cancelled(&self) -> Result<()> {
+        self.workers.check_cancelled()
     }
 
     fn stage<R>(&self, stage: &'static str, work: impl FnOnce() -> Result<R>) -> Result<R> {

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::Cpu;
-use super::apply::{KEPT_BAND, Operand};
+use super::apply::{CACHED_BAND, Operand};
 use super::buffer::Buffer;
 use super::contract::{gather, scatter};
 use super::dense::Dense;
@@ -51,7 +51,7 @@ impl<T: Real> Pass<'_, T> {
         let mut prefetchers = Vec::new();
         let mut partial = Buffer::<T>::scratch(part.product.len());
         let mut slopes = vec![[T::default(); TILE]; self.columns];
-        let mut scores = vec![0.0; KEPT_BAND * self.b.len()];
+        let mut scores = vec![0.0; CACHED_BAND * self.b.len()];
         let (mut row_slopes, mut p) = (vec![0.0; self.columns], vec![0.0; self.columns.max(2)]);
         for start in part.rows.clone().step_by(self.strips.height) {
             if scope.is_cancelled() {
@@ -59,8 +59,8 @@ impl<T: Real> Pass<'_, T> {
             }
             let (rows, tiles) = (self.strips.span(start), self.strips.read(start, scratch));
             let tiles = tiles.enumerate().map(|(at, tile)| (at, tile, source.span(at).len()));
-            for top in (0..rows.len()).step_by(KEPT_BAND) {
-                let count = KEPT_BAND.min(rows.len() - top);
+            for top in (0..rows.len()).step_by(CACHED_BAND) {
+                let count = CACHED_BAND.min(rows.len() - top);
                 let scores = &mut scores[..count * self.b.len()];
                 scores.fill(0.0);
                 prefetchers.clear();

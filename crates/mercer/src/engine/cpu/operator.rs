@@ -14,43 +14,43 @@ const AREA: usize = TILE * TILE;
 const RUN: usize = 6;
 /// A matrix of up to this many bytes stays in the CPU's cache. Reading it is then faster than
 /// computing even cheap tiles.
-const CACHED: usize = 16 << 20;
+const SMALL_MATRIX_BYTES: usize = 16 << 20;
 
 pub struct Operator<'a, T> {
     pub source: TileSource<'a, T>,
     pub cost: Cost,
     /// The first tiles of the lower triangle of K(Z, Z), row after row.
-    kept: Buffer<T>,
+    cached: Buffer<T>,
 }
 
 impl<'a, T: Real> Operator<'a, T> {
     pub fn cost(formula: &Formula, z: &Rows) -> Cost {
-        let (entry, kept_entry) =
+        let (entry, cached_entry) =
             (TileSource::<T>::entry_cost(formula, z), MEMORY_COST * precision_cost::<T>());
         // A tile must be written once, in fresh pages, before reading it saves anything.
-        let saves_time = !formula.is_precomputed() && entry > 4.0 * kept_entry;
+        let saves_time = !formula.is_precomputed() && entry > 4.0 * cached_entry;
         let tiles = if saves_time { triangle(z.len().div_ceil(TILE)) } else { 0 };
         Cost {
             entry,
-            kept_entry,
+            cached_entry,
             bytes: TileSource::<T>::bytes(formula, z),
-            keepable_bytes: tiles.saturating_mul(AREA * size_of::<T>()),
+            cacheable_bytes: tiles.saturating_mul(AREA * size_of::<T>()),
         }
     }
 
     pub fn new(cpu: &Cpu, formula: &Formula, z: Rows<'a>) -> Result<Self> {
         let cost = Self::cost(formula, &z);
-        Ok(Self { source: TileSource::new(cpu, formula, z)?, cost, kept: Buffer::scratch(0) })
+        Ok(Self { source: TileSource::new(cpu, formula, z)?, cost, cached: Buffer::scratch(0) })
     }
 
-    pub fn keep(&mut self, cpu: &Cpu, bytes: usize) -> Result<()> {
+    pub fn cache_tiles(&mut self, cpu: &Cpu, bytes: usize) -> Result<()> {
         let all = triangle(self.source.tiles()).saturating_mul(AREA * size_of::<T>());
-        let worthwhile = if all <= CACHED { all } else { self.cost.keepable_bytes };
+        let worthwhile = if all <= SMALL_MATRIX_BYTES { all } else { self.cost.cacheable_bytes };
         let tiles = bytes.min(worthwhile) / (AREA * size_of::<T>());
-        let mut kept = Buffer::zeroed(tiles * AREA)?;
+        let mut cached = Buffer::zeroed(tiles * AREA)?;
         let (source, z) = (&self.source, self.source.rows());
         // A task is a run of tiles in one row, which share the loading of each band.
-        let (mut work, mut rest) = (Vec::new(), &mut kept[..]);
+        let (mut work, mut rest) = (Vec::new(), &mut cached[..]);
         for (i, first) in
             (0..source.tiles()).flat_map(|i| (0..=i).step_by(RUN).map(move |first| (i, first)))
         {
@@ -76,14 +76,14 @@ impl<'a, T: Real> Operator<'a, T> {
                 },
             );
         })?;
-        self.kept = kept;
+        self.cached = cached;
         Ok(())
     }
 
     /// The tile in row i and column j ≤ i of K(Z, Z), if it is kept.
-    pub fn kept(&self, i: usize, j: usize) -> Option<&[T]> {
+    pub fn cached(&self, i: usize, j: usize) -> Option<&[T]> {
         let start = (triangle(i) + j) * AREA;
-        self.kept.get(start..start + AREA)
+        self.cached.get(start..start + AREA)
     }
 
     pub fn block(&self, cpu: &Cpu, x: &Rows) -> Result<Dense<T>> {

@@ -16,7 +16,7 @@ pub struct Tall<'a, T> {
     k: Operator<'a, T>,
     x: Rows<'a>,
     /// The first strips.
-    kept: Buffer<T>,
+    cached: Buffer<T>,
     /// How many more values there is memory for.
     capacity: usize,
     sample: Mutex<Sample<T>>,
@@ -48,13 +48,13 @@ pub struct Scratch<T> {
 
 impl<'a, T: Real> Tall<'a, T> {
     pub fn new(cpu: &Cpu, k: Operator<'a, T>, x: Rows<'a>, bytes: usize) -> Result<Self> {
-        let capacity = if k.cost.keepable_bytes > 0 { bytes / size_of::<T>() } else { 0 };
+        let capacity = if k.cost.cacheable_bytes > 0 { bytes / size_of::<T>() } else { 0 };
         let sample = Mutex::new(Sample { subset: Vec::new(), values: Buffer::scratch(0) });
-        let tall = Self { k, x, kept: Buffer::scratch(0), capacity, sample };
+        let tall = Self { k, x, cached: Buffer::scratch(0), capacity, sample };
         let all = tall.strips(None, usize::MAX);
-        let mut kept = Buffer::zeroed(all.values().min(capacity / all.area() * all.area()))?;
-        all.write(cpu, tall.k.cost.entry, &mut kept)?;
-        Ok(Self { capacity: capacity - kept.len(), kept, ..tall })
+        let mut cached = Buffer::zeroed(all.values().min(capacity / all.area() * all.area()))?;
+        all.write(cpu, tall.k.cost.entry, &mut cached)?;
+        Ok(Self { capacity: capacity - cached.len(), cached, ..tall })
     }
 
     /// The strips of the rows of X in `subset`, against at least the `leading` rows of Z.
@@ -65,7 +65,7 @@ impl<'a, T: Real> Tall<'a, T> {
             tall: self,
             subset,
             x: subset.map_or_else(|| self.x.clone(), |rows| self.x.select(rows.iter().copied())),
-            ready: if subset.is_none() && tiles == source.tiles() { &self.kept } else { &[] },
+            ready: if subset.is_none() && tiles == source.tiles() { &self.cached } else { &[] },
             tiles,
             height: source.height(),
         }
@@ -74,14 +74,14 @@ impl<'a, T: Real> Tall<'a, T> {
     /// A contiguous copy of these rows' strips, if there is memory for it.
     pub fn sample(&self, cpu: &Cpu, subset: &[usize]) -> Result<Option<MutexGuard<'_, Sample<T>>>> {
         let (strips, mut sample) = (self.strips(Some(subset), usize::MAX), lock(&self.sample));
-        if strips.values() > self.capacity.min(self.kept.len()) {
+        if strips.values() > self.capacity.min(self.cached.len()) {
             return Ok(None);
         }
         if sample.subset != subset {
             // The buffer is allocated once, at full size: untouched pages cost nothing, and
             // touching a page for the first time is slow.
             if sample.values.is_empty() {
-                sample.values = Buffer::zeroed(self.capacity.min(self.kept.len()))?;
+                sample.values = Buffer::zeroed(self.capacity.min(self.cached.len()))?;
             }
             sample.subset.clear();
             strips.write(cpu, MEMORY_COST, &mut sample.values[..strips.values()])?;
@@ -171,11 +171,11 @@ impl<'s, T: Real> Strips<'s, T> {
     /// Writes a strip, from the cached rows if they include its own.
     fn fill(&self, top: usize, band: &mut Band<T>, out: &mut [T]) {
         let (rows, source, height) = (self.span(top), self.source(), self.height);
-        let kept = self.tall.kept.as_chunks::<TILE>().0;
-        if self.position(rows.end - 1) < kept.len() / source.tiles() {
+        let cached = self.tall.cached.as_chunks::<TILE>().0;
+        if self.position(rows.end - 1) < cached.len() / source.tiles() {
             for (tile, out) in out.as_chunks_mut().0.chunks_exact_mut(height).enumerate() {
                 for (out, row) in out.iter_mut().zip(rows.clone().map(|row| self.position(row))) {
-                    *out = kept[(row / height * source.tiles() + tile) * height + row % height];
+                    *out = cached[(row / height * source.tiles() + tile) * height + row % height];
                 }
             }
         } else {

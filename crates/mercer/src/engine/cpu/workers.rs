@@ -129,7 +129,7 @@ impl Workers {
         self.run(cost, |scope| scope.for_each(items, || (), |(), item| task(item)))
     }
 
-    pub fn side_by_side<R: Send + Sync>(
+    pub fn map_parallel<R: Send + Sync>(
         &self,
         count: usize,
         concurrency: usize,
@@ -164,10 +164,10 @@ impl Workers {
             let fraction = if fraction.is_nan() { 0.0 } else { fraction.clamp(0.0, 1.0) };
             observer.progress(&Progress { stage, fraction });
         }
-        self.check_in()
+        self.check_cancelled()
     }
 
-    pub fn check_in(&self) -> Result<()> {
+    pub fn check_cancelled(&self) -> Result<()> {
         if self.observer().is_some_and(Observer::is_cancelled) {
             self.cancelled.store(true, Relaxed);
         }

@@ -7,6 +7,7 @@ mod nearest;
 mod repeatability;
 mod smo;
 #[allow(dead_code, reason = "the integration tests use the rest")]
+#[allow(clippy::wildcard_enum_match_arm, reason = "they see the public enums as non-exhaustive")]
 #[path = "../../../tests/core/support/mod.rs"]
 mod support;
 mod tiles;

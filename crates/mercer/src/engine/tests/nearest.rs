@@ -4,7 +4,7 @@ use super::engines;
 use super::support::data::{Form, Random, map};
 use super::support::oracle::{self, assert_neighbors, ranking};
 use crate::context::Context;
-use crate::engine::{Budget, Cpu, Distance, Reach, Search};
+use crate::engine::{Budget, Cpu, Distance, NeighborLimit, Search};
 use crate::kernel::{Atom, Statistic};
 
 type Measure = (Distance, fn(&[f64], &[f64]) -> f64);
@@ -31,7 +31,8 @@ fn check(engines: &[Cpu], measure: &Measure, form: Form, all: &[Vec<f64>], n: us
         let index = cpu.index(measure.0.clone(), form.matrix(rows), 5, budget).unwrap();
         assert_eq!(Cpu::method(&index).0, method, "{case}");
         for (count, radius) in [(1, f64::INFINITY), (n.min(30), f64::INFINITY), (n, radius)] {
-            let found = cpu.nearest(&index, &form.matrix(queries), Reach { count, radius }, budget);
+            let found =
+                cpu.nearest(&index, &form.matrix(queries), NeighborLimit { count, radius }, budget);
             assert_neighbors(&found.unwrap(), &expected, (count, radius), &case);
         }
     }

@@ -66,17 +66,17 @@ fn dense_algebra_does_not_depend_on_the_thread_count() {
 }
 
 #[test]
-fn kept_tiles_do_not_change_a_product() {
+fn cached_tiles_do_not_change_a_product() {
     fn check<T: Real>(spec: &Spec, form: Form, features: usize) {
         let mut random = Random(3);
         let z = Rows::all(&form.matrix(&spec.admissible(&random.normals(800, features))));
         let (formula, v) = (formula(spec, features), random.normals(800, 7));
         for cpu in engines() {
             let mut k = cpu.operator::<T>(&formula, z.clone()).unwrap();
-            let all = cpu.cost::<T>(&formula, &z).keepable_bytes;
-            let mut product = |bytes, kept: [bool; 2]| {
-                cpu.keep(&mut k, bytes).unwrap();
-                assert_eq!([k.kept(0, 0).is_some(), k.kept(2, 2).is_some()], kept);
+            let all = cpu.cost::<T>(&formula, &z).cacheable_bytes;
+            let mut product = |bytes, cached: [bool; 2]| {
+                cpu.cache_tiles(&mut k, bytes).unwrap();
+                assert_eq!([k.cached(0, 0).is_some(), k.cached(2, 2).is_some()], cached);
                 download(&cpu, &cpu.apply_symmetric(&k, &upload(&cpu, &v)).unwrap())
             };
             let none = product(0, [false, false]);
@@ -113,6 +113,6 @@ fn a_cancelled_operation_returns_no_partial_result() {
     assert!(matches!(engine().block(&k, &z), Err(Error::Cancelled)));
     assert!(matches!(engine().apply(&k, &z, &v), Err(Error::Cancelled)));
     assert!(matches!(engine().apply_symmetric(&k, &v), Err(Error::Cancelled)));
-    assert!(matches!(engine().keep(&mut k, usize::MAX), Err(Error::Cancelled)));
-    assert!(k.kept(0, 0).is_none());
+    assert!(matches!(engine().cache_tiles(&mut k, usize::MAX), Err(Error::Cancelled)));
+    assert!(k.cached(0, 0).is_none());
 }

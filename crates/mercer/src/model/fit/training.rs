@@ -38,7 +38,7 @@ impl<'a> Training<'a> {
         };
         Ok(Self {
             engine: Backend::new(context),
-            range: formula.admit_training(&rows.matrix)?,
+            range: formula.check_training_rows(&rows.matrix)?,
             weights: data.weights_of(&numbers),
             budget: Budget::new(context).hold((copy + 32 * numbers.len()) as f64),
             kernel,
@@ -71,7 +71,7 @@ impl<'a> Training<'a> {
         };
         match near.ok().filter(|near| 16.0 * near.largest() < given.largest()) {
             Some(near) => Self {
-                range: self.formula.admit(&near).map_or(self.range, |own| own.max(self.range)),
+                range: self.formula.check_rows(&near).map_or(self.range, |own| own.max(self.range)),
                 budget: self.budget.hold(near.bytes() as f64),
                 rows: Rows::all(&near),
                 given: Some((given, origin)),

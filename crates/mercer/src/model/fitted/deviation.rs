@@ -34,7 +34,7 @@ impl Model {
             "deviations need k(x, x) and the training rows, which a precomputed kernel does not give"
         );
         ensure!(!formula.is_indefinite(), "deviations need a Mercer kernel");
-        let range = formula.admit(&x)?.max(formula.admit(&z.matrix)?);
+        let range = formula.check_rows(&x)?.max(formula.check_rows(&z.matrix)?);
         let (engine, n, outputs) = (Backend::new(context), z.len(), expansion.intercepts().len());
         ensure!(n > 0, "the model keeps no rows to take a deviation from");
         let held = 8 * x.rows() * outputs + engine.cost::<f64>(&formula, &z).bytes;

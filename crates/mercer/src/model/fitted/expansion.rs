@@ -98,7 +98,7 @@ impl Expansion {
                 map = Some(FeatureMap::new(tree, rows.columns())?);
             }
         }
-        let range = formula.admit(&rows)?;
+        let range = formula.check_rows(&rows)?;
         let (linear, single, double) = Default::default();
         let targets = StoredTargets::Nothing;
         Ok(Self {
@@ -213,8 +213,12 @@ impl Expansion {
 
     /// f at each row of X.
     pub(in crate::model) fn evaluate(&self, x: &Matrix, context: &Context) -> Result<Array> {
-        let precision =
-            self.formula.admit(x)?.max(self.range).max(x.precision()).max(self.rows.precision());
+        let precision = self
+            .formula
+            .check_rows(x)?
+            .max(self.range)
+            .max(x.precision())
+            .max(self.rows.precision());
         let bytes = x.rows() as f64 * self.row_bytes() as f64
             + 16.0 * self.coefficients().values().len() as f64;
         let (engine, budget) = (Backend::new(context), Budget::new(context).hold(bytes));

@@ -38,7 +38,9 @@ pub fn by_tiles<T: Real>(
     let height = ((1 << 21) / phases.len()).max(96).min(x.rows());
     let bytes =
         w.bytes() + engine.cost::<T>(&formula, &z).bytes + height * phases.len() * size_of::<T>();
-    if formula.admit(x)?.max(formula.admit(&w)?) > T::PRECISION || bytes as f64 > budget.left() {
+    if formula.check_rows(x)?.max(formula.check_rows(&w)?) > T::PRECISION
+        || bytes as f64 > budget.left()
+    {
         return Ok(false);
     }
     let (k, all) = (engine.operator::<T>(&formula, z)?, Rows::all(x));

@@ -9,7 +9,7 @@ use super::scores::{argmax, outputs_for};
 use crate::data::Classes;
 use crate::engine::softmax;
 use crate::model::params::{LogisticObjective, RidgeObjective, SvmObjective, SvmTask};
-use crate::solver::calibration::{Calibration, crown};
+use crate::solver::calibration::{Calibration, make_most_probable};
 use crate::solver::link::Link;
 
 /// What is recorded for an infinite C, which JSON cannot hold.
@@ -150,7 +150,7 @@ impl Method {
             Self::Ridge { link: Some(link), .. } => {
                 softmax(&link.apply(scores), 0, out);
                 // The link keeps the scores' order, but rounding may make two of them equal.
-                crown(self.winner(scores, out.len()), out);
+                make_most_probable(self.winner(scores, out.len()), out);
             }
             Self::Logistic(_) => drop(softmax(scores, 0, out)),
             Self::Ridge { link: None, .. }

@@ -1,7 +1,7 @@
 //! The scores of a one-against-one classifier: their order, and what they add up to.
 
 use super::scores::argmax;
-use crate::solver::calibration::{Calibration, couple, crown};
+use crate::solver::calibration::{Calibration, couple, make_most_probable};
 
 /// Every (i, j) with i < j, in the order of the scores.
 pub fn pairs(classes: usize) -> impl Iterator<Item = (usize, usize)> {
@@ -57,6 +57,6 @@ impl PairwiseScores<'_> {
             [only] => out.copy_from_slice(&[only, 1.0 - only]),
             _ => couple(|i, j| first[i * (2 * self.classes - i - 1) / 2 + j - i - 1], out),
         }
-        crown(self.winner(break_ties), out);
+        make_most_probable(self.winner(break_ties), out);
     }
 }

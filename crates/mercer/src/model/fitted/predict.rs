@@ -146,7 +146,7 @@ impl Model {
             |first, batch| {
                 let scores = expansion.evaluate(batch, context)?;
                 (0..scores.rows()).for_each(|row| map(&scores[row], &mut results[first + row]));
-                engine.check_in()
+                engine.check_cancelled()
             },
         )?;
         Ok(results)

@@ -46,7 +46,7 @@ impl Model {
                 let scores = self.scores(batch, context)?;
                 let out = values[first * width..].iter_mut();
                 out.zip(scores.values()).for_each(|(out, &score)| *out = T::nearest(score));
-                engine.check_in()
+                engine.check_cancelled()
             })?;
         }
         Matrix::dense(values, rows.rows(), width).map_err(|_| Error::overflow())

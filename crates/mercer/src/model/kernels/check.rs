@@ -90,8 +90,8 @@ impl MercerCheck {
         }
         ensure!(rows.rows() > 0, "there are no rows to test the kernel on");
         let formula = kernel.resolve(rows, None)?.formula(rows.columns())?;
-        formula.admit(rows)?;
-        let (engine, sample) = (Backend::new(context), Rows::all(rows).spread(SAMPLE));
+        formula.check_rows(rows)?;
+        let (engine, sample) = (Backend::new(context), Rows::all(rows).evenly_spaced(SAMPLE));
         let bytes = engine.cost::<f64>(&formula, &sample).bytes + 56 * sample.len().pow(2);
         Budget::new(context)
             .spend(bytes as f64, &format!("the eigenvalues of {} rows", sample.len()))?;

@@ -62,8 +62,11 @@ impl<'a> Pair<'a> {
         ensure!(z.rows() > 0, "Z has no rows");
         let formula = kernel.resolve(z, None)?.formula(z.columns())?;
         ensure!(!formula.is_precomputed(), "a precomputed kernel has nothing to compute");
-        let precision =
-            formula.admit(x)?.max(formula.admit(z)?).max(x.precision()).max(z.precision());
+        let precision = formula
+            .check_rows(x)?
+            .max(formula.check_rows(z)?)
+            .max(x.precision())
+            .max(z.precision());
         Ok(Self {
             engine: Backend::new(context),
             formula,

@@ -106,7 +106,7 @@ impl<'a> CandidateSearch<'a> {
             plain.retain(|plain| [best, Scale::Standard].contains(&plain.scaling.method));
             let ones = LinearMap::Diagonal(vec![1.0; features]);
             for plain in plain {
-                self.add(plain, false, 50, |setting| setting.stretch = Some(ones.clone()))?;
+                self.add(plain, false, 50, |setting| setting.linear_map = Some(ones.clone()))?;
             }
         }
         if rows >= 2 * self.batch {
@@ -117,7 +117,7 @@ impl<'a> CandidateSearch<'a> {
         {
             let ones = LinearMap::Diagonal(vec![1.0; features]);
             self.add(self.base().clone(), false, 50, |setting| {
-                setting.stretch = Some(setting.stretch.as_ref().unwrap_or(&ones).filled())
+                setting.linear_map = Some(setting.linear_map.as_ref().unwrap_or(&ones).filled())
             })?;
         }
         for smoothness in [Some(Smoothness::ThreeHalves), None] {
@@ -180,7 +180,7 @@ impl<'a> CandidateSearch<'a> {
             (self.cv_scorer.validation, &self.engine);
         engine.report("learning the kernel", self.candidates.len() as f64 / TYPICAL_CANDIDATES)?;
         let cost = (splits.len() * steps) as f64 * (self.batch as f64).powi(3);
-        let learned = engine.side_by_side(splits.len(), self.concurrency, cost, |at| {
+        let learned = engine.map_parallel(splits.len(), self.concurrency, cost, |at| {
             let train = labeled.select(&splits[at].train(labeled.len()))?;
             let (training_rows, mut setting) =
                 (self.training_rows(&train, &candidate.scaling)?, candidate.settings[at].clone());
@@ -284,7 +284,7 @@ pub fn describe(
     setting: &Setting,
     labeled: &LabeledRows,
 ) -> (BTreeMap<String, String>, BTreeMap<String, f64>) {
-    let metric = match setting.stretch {
+    let metric = match setting.linear_map {
         None => "euclidean",
         Some(LinearMap::Diagonal(_)) => "length_scales",
         Some(LinearMap::Full(_)) => "full",

@@ -153,7 +153,7 @@ impl<'a> AutoFit<'a> {
                 tuning.trials.len(),
                 search.cv_scorer.rows.len(),
                 sample.len(),
-                match setting.stretch {
+                match setting.linear_map {
                     None => "one length scale for all columns",
                     Some(LinearMap::Diagonal(_)) => "a length scale learned for each column",
                     Some(LinearMap::Full(_)) => "a learned metric",
@@ -224,7 +224,7 @@ impl<'a> AutoFit<'a> {
         context: &Context,
     ) -> Result<Model> {
         let mut data = data.clone().scaled_by(scaling)?;
-        if let Some(stretch) = &setting.stretch {
+        if let Some(stretch) = &setting.linear_map {
             data = data.stretched(stretch)?;
         }
         let present = data.present();

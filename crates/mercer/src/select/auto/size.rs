@@ -30,9 +30,9 @@ pub fn centers(rows: &Matrix, outputs: usize, context: &Context) -> Result<Optio
     let room = Budget::new(context).hold(2.0 * rows.bytes() as f64).left();
     // Conjugate gradients need their vectors, and crawl without a preconditioner of some rank.
     let spare = room - n * (176.0 * (outputs + 1) as f64 + 4.0 * (n / 40.0).min(500.0));
-    let kept = (spare / (cost.keepable_bytes + 1) as f64).clamp(0.0, 1.0);
-    let kept = if cost.keepable_bytes > 0 { kept } else { 0.0 };
-    let entry = kept * cost.kept_entry + (1.0 - kept) * cost.entry;
+    let kept = (spare / (cost.cacheable_bytes + 1) as f64).clamp(0.0, 1.0);
+    let kept = if cost.cacheable_bytes > 0 { kept } else { 0.0 };
+    let entry = kept * cost.cached_entry + (1.0 - kept) * cost.entry;
     let work = n * n * (cost.entry / 2.0 + PASSES * (entry / 2.0 + outputs as f64));
     let count = (((room / 48.0).sqrt()) as usize).clamp(MIN_CENTERS, CENTERS);
     let affordable = rows.rows() <= EXACT.0 && work <= EXACT.1 && spare > 0.0;

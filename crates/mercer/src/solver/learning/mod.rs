@@ -36,13 +36,13 @@ pub struct Setting {
     pub gamma: f64,
     /// For weights that average 1.
     pub alpha: f64,
-    pub stretch: Option<LinearMap>,
+    pub linear_map: Option<LinearMap>,
 }
 
 impl Default for Setting {
     /// Matérn ½, whose fit depends least on its γ and α.
     fn default() -> Self {
-        Self { smoothness: Some(Smoothness::Half), gamma: 1.0, alpha: 1.0, stretch: None }
+        Self { smoothness: Some(Smoothness::Half), gamma: 1.0, alpha: 1.0, linear_map: None }
     }
 }
 
@@ -52,8 +52,8 @@ impl Setting {
     }
 
     pub fn map<'a>(&self, rows: Matrix<'a>) -> Result<Matrix<'a>> {
-        match &self.stretch {
-            Some(stretch) => stretch.apply(rows),
+        match &self.linear_map {
+            Some(linear_map) => linear_map.apply(rows),
             None => Ok(rows),
         }
     }
@@ -132,7 +132,7 @@ impl TrainingRows<'_> {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(self.seed.wrapping_add(steps as u64));
         let (mut scalars, mut map, mut batches) = (Adam::default(), Adam::default(), Vec::new());
         for step in 0..steps {
-            engine.check_in()?;
+            engine.check_cancelled()?;
             if step % REFRESH_STEPS == 0 {
                 batches = self.draw(engine, &setting, local, REFRESH_STEPS, &mut random)?;
             }
@@ -161,7 +161,7 @@ impl TrainingRows<'_> {
                 .max(widest.min(2.0 * setting.gamma));
             setting.alpha = (setting.alpha * (-0.5 * schedule * ascent[1]).exp())
                 .clamp(self.least_alpha, MAX_ALPHA);
-            match &mut setting.stretch {
+            match &mut setting.linear_map {
                 None => {}
                 Some(LinearMap::Diagonal(factors)) => {
                     let slopes = batch.map_gradient(engine, &gradient, false)?;

@@ -28,7 +28,7 @@ fn training(groups: Option<Vec<usize>>) -> TrainingRows<'static> {
 
 fn cases() -> impl Iterator<Item = (TrainingRows<'static>, Setting)> {
     let both = |smoothness| {
-        let setting = Setting { smoothness, gamma: 0.4, alpha: 0.05, stretch: None };
+        let setting = Setting { smoothness, gamma: 0.4, alpha: 0.05, linear_map: None };
         [None, Some((0..ROWS).map(|row| row * row % 7).collect())]
             .map(|groups| (training(groups), setting.clone()))
     };
@@ -90,7 +90,7 @@ fn gradients_equal_finite_differences() {
             let moved = |setting: &mut Setting, step: f64| {
                 let entry = |a, b| f64::from(a == b) + if (a, b) == (i, j) { step } else { 0.0 };
                 let map = (0..FEATURES).map(|a| (0..FEATURES).map(|b| entry(a, b)).collect());
-                setting.stretch = Some(LinearMap::Full(map.collect()));
+                setting.linear_map = Some(LinearMap::Full(map.collect()));
             };
             check("metric", full[i][j], &moved);
             if i == j {

@@ -34,7 +34,7 @@ pub struct DualSpace<'a, E: Engine, T: Real> {
 }
 
 /// The memory of the operators, and of a preconditioner for the intercepts alone.
-pub fn least_bytes<E: Engine>(engine: &E, problem: &Problem) -> f64 {
+pub fn min_bytes<E: Engine>(engine: &E, problem: &Problem) -> f64 {
     let operator = engine.cost::<f64>(problem.formula, &problem.rows).bytes as f64;
     1.5 * operator
         + 24.0
@@ -52,7 +52,7 @@ impl<'a, E: Engine, T: Real> DualSpace<'a, E, T> {
         let (formula, rows, n, q) =
             (problem.formula, &problem.rows, problem.rows.len(), problem.functions());
         let cost = engine.cost::<T>(formula, rows);
-        let entry = if cost.keepable_bytes > 0 { cost.kept_entry } else { cost.entry };
+        let entry = if cost.cacheable_bytes > 0 { cost.cached_entry } else { cost.entry };
         // A step takes a number of passes about proportional to √C, and its preconditioner may cost
         // a fraction of that.
         let passes = (0.3 * (problem.c * trace / n as f64).sqrt()).clamp(3.0, 50.0);
@@ -92,7 +92,7 @@ impl<'a, E: Engine, T: Real> DualSpace<'a, E, T> {
 
         let mut k = engine.operator::<T>(formula, rows.clone())?;
         engine.stage("computing the kernel matrix", || {
-            engine.keep(&mut k, (budget.left() - bytes(rank)) as usize)
+            engine.cache_tiles(&mut k, (budget.left() - bytes(rank)) as usize)
         })?;
         Ok(Self {
             engine,

@@ -75,8 +75,8 @@ pub fn solve<E: Engine>(
     let budget = budget.hold(8.0 * 20.0 * (n + length) as f64 * (q + 1) as f64);
     let task = format!("logistic regression on {n} rows");
     // Memory is checked before the vectors are allocated.
-    let budget = budget
-        .spend(if problem.primal { 0.0 } else { dual::least_bytes(engine, problem) }, &task)?;
+    let budget =
+        budget.spend(if problem.primal { 0.0 } else { dual::min_bytes(engine, problem) }, &task)?;
     let mut newton = Newton {
         loss: Loss { labels: &problem.labels, weights: &problem.weights, classes: problem.classes },
         path: Path::new(problem.c, trace, limits),

@@ -94,6 +94,6 @@ impl Path {
                 "rounding errors prevented further progress; try scaling the features, or a smaller C"
             }
         };
-        Ok(report.judged(self.steps, residual, self.limits.tolerance, advice))
+        Ok(report.with_residual(self.steps, residual, self.limits.tolerance, advice))
     }
 }

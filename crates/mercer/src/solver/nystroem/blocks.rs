@@ -98,7 +98,7 @@ impl<'a, E: Normal> Blocks<'a, E> {
 
     fn solve(&self, mut v: Array, transposed: bool) -> Result<Array> {
         let (engine, leading, q) = (self.engine, self.leading, self.blocks.len());
-        let solved = engine.side_by_side(q, q, (8 * q * leading * leading) as f64, |class| {
+        let solved = engine.map_parallel(q, q, (8 * q * leading * leading) as f64, |class| {
             let root = &self.blocks[class].root;
             let mut column = engine.upload(&Array::from_fn(leading, 1, |j, _| v[j][class]))?;
             let root = if transposed { Op::Transposed(root) } else { Op::Plain(root) };

@@ -36,7 +36,7 @@ pub fn logistic<E: Normal>(
     let loss = LossSettings { name: "logistic regression", alpha: 4.0 / c, functions, bytes };
     let limits = Limits::new(problem.rows, settings.tolerance, settings.max_iterations);
     let cost = engine.cost::<f32>(problem.formula, &problem.candidates);
-    let entry = if cost.keepable_bytes > 0 { cost.kept_entry } else { cost.entry };
+    let entry = if cost.cacheable_bytes > 0 { cost.cached_entry } else { cost.entry };
     problem.solve(engine, shards, loss, budget, &|features| {
         let newton = Newton {
             features,

@@ -101,7 +101,8 @@ impl Problem<'_> {
         let single = self.range == Precision::Single
             && count > MAX_ALWAYS_FLOAT64
             && Precision::Single.roundoff() * trace < 30.0 * loss.alpha;
-        let operators = engine.cost::<f64>(self.formula, &self.candidates.spread(count)).bytes;
+        let operators =
+            engine.cost::<f64>(self.formula, &self.candidates.evenly_spaced(count)).bytes;
         let solving = features::bytes(count, self.rows, loss.functions) + loss.bytes;
         for precision in [Precision::Single, Precision::Double].into_iter().skip((!single).into()) {
             let budget = budget.spend(

@@ -87,7 +87,7 @@ pub fn solve<E: Engine>(
     if !definite {
         (method, detail) = ("minres", "; the kernel is indefinite".into());
         engine.stage("computing the kernel matrix", || {
-            engine.keep(&mut exact, budget.left() as usize)
+            engine.cache_tiles(&mut exact, budget.left() as usize)
         })?;
         for target_group in &mut target_groups {
             solver.refine::<f64>(target_group, &exact, None, &|a, b, stop| {
@@ -114,7 +114,7 @@ impl<E: Engine> Solver<'_, E> {
             && target_group.iterations < self.limits.iterations
     }
 
-    fn least_alpha(&self) -> f64 {
+    fn min_alpha(&self) -> f64 {
         self.problem.alphas.iter().copied().fold(f64::INFINITY, f64::min)
     }
 
@@ -131,8 +131,8 @@ impl<E: Engine> Solver<'_, E> {
             .map(|entry| entry * entry)
             .sum::<f64>()
             .sqrt();
-        let promising = cost.keepable_bytes > 0
-            || self.least_alpha() > 30.0 * Precision::Single.roundoff() * norm;
+        let promising = cost.cacheable_bytes > 0
+            || self.min_alpha() > 30.0 * Precision::Single.roundoff() * norm;
         self.budget
             .spend(cost.bytes as f64, "")
             .ok()
@@ -152,11 +152,11 @@ impl<E: Engine> Solver<'_, E> {
         let cost = engine.cost::<T>(self.problem.formula, &self.problem.rows);
         let (low_rank, mean_remaining) = self.low_rank(k, cost, budget)?;
         let min_shift = low_rank.min_shift(engine)?;
-        if exact.is_some() && self.least_alpha() + mean_remaining < min_shift {
+        if exact.is_some() && self.min_alpha() + mean_remaining < min_shift {
             return Ok((String::new(), true));
         }
         let spare = (budget.left() - LowRank::<E, T>::bytes(n, low_rank.rank())).max(0.0) as usize;
-        engine.stage("computing the kernel matrix", || engine.keep(k, spare))?;
+        engine.stage("computing the kernel matrix", || engine.cache_tiles(k, spare))?;
 
         let mut definite = true;
         for target_group in
@@ -179,7 +179,7 @@ impl<E: Engine> Solver<'_, E> {
                 method(engine, a, &precondition, b, stop)
             })?;
         }
-        let kept = match cost.keepable_bytes {
+        let kept = match cost.cacheable_bytes {
             all if all > 0 && spare >= all => "kept",
             all if all > 0 && spare * 100 >= all => &format!("{} % kept", spare * 100 / all),
             _ => "recomputed",
@@ -200,17 +200,17 @@ impl<E: Engine> Solver<'_, E> {
         budget: Budget,
     ) -> Result<(LowRank<E, T>, f64)> {
         let (engine, problem, n) = (self.engine, self.problem, self.problem.len());
-        let (keepable, word) = (cost.keepable_bytes as f64, size_of::<T>() as f64 / 4.0);
+        let (cacheable, word) = (cost.cacheable_bytes as f64, size_of::<T>() as f64 / 4.0);
         // Cached tiles come first if all of them fit, since each saves time in every iteration.
-        let available = (budget.left() - keepable)
-            .max(budget.left() / if keepable < 0.95 * budget.left() { 20.0 } else { 3.0 });
+        let available = (budget.left() - cacheable)
+            .max(budget.left() / if cacheable < 0.95 * budget.left() { 20.0 } else { 3.0 });
         let fits = |rank: usize| {
             LowRank::<E, T>::bytes(n, rank) + (2 * n * PROPOSALS.min(rank) * size_of::<T>()) as f64
                 <= available
         };
         let capacity = (1..=n).take_while(|&rank| fits(rank)).count();
-        let kept_share = if keepable > 0.0 { (budget.left() / keepable).min(1.0) } else { 0.0 };
-        let entry = kept_share * cost.kept_entry + (1.0 - kept_share) * cost.entry;
+        let cached_share = if cacheable > 0.0 { (budget.left() / cacheable).min(1.0) } else { 0.0 };
+        let entry = cached_share * cost.cached_entry + (1.0 - cached_share) * cost.entry;
         let pass = (n as f64).powi(2) * (entry / 2.0 + word * problem.alphas.len() as f64);
 
         let mut pivoted = PivotedCholesky::new(
@@ -227,14 +227,14 @@ impl<E: Engine> Solver<'_, E> {
             // eigenvalue.
             let before = std::mem::replace(&mut remaining, pivoted.remaining());
             let largest = 2.0 * (before - remaining) / added as f64;
-            let smallest = self.least_alpha() + 0.03 * remaining / n as f64;
+            let smallest = self.min_alpha() + 0.03 * remaining / n as f64;
             let iterations =
                 0.5 * (2.0 / self.limits.target_residual).ln() * (1.0 + largest / smallest).sqrt();
             let rank = pivoted.factor.columns() as f64;
             let spent =
                 n as f64 * rank * (word * rank + cost.entry) / (SETUP_SHARE * iterations * pass);
             engine.report("preconditioning", spent.max((rank / capacity as f64).powi(2)))?;
-            if spent >= 1.0 || remaining <= self.least_alpha() {
+            if spent >= 1.0 || remaining <= self.min_alpha() {
                 break;
             }
         }
@@ -359,7 +359,7 @@ impl<E: Engine> Solver<'_, E> {
         rounded: &E::Mat<f64>,
     ) -> Result<Vec<f64>> {
         let (engine, problem, rows) = (self.engine, self.problem, &self.problem.rows);
-        let mut sample: Vec<usize> = rows.spread_positions(CHECKED_ROWS).collect();
+        let mut sample: Vec<usize> = rows.evenly_spaced_positions(CHECKED_ROWS).collect();
         let mut shares = vec![rows.len() as f64 / sample.len() as f64; sample.len()];
         // A sample can miss a few rows of large weight, large norm or great distance, so those are
         // checked too.

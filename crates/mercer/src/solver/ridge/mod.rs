@@ -91,7 +91,7 @@ impl Limits {
                 "the ridge system has no finite solution; {advice}"
             )));
         }
-        Ok(report.judged(iterations, residual, self.tolerance, advice))
+        Ok(report.with_residual(iterations, residual, self.tolerance, advice))
     }
 }
 
@@ -148,7 +148,7 @@ fn automatic<E: Engine>(
         (problem.len() as f64, FeatureMap::size_of(problem.formula, problem.rows.features()));
     let cost = engine.cost::<f32>(problem.formula, &problem.rows);
     let (targets, alphas) = (problem.alphas.len() as f64, problem.groups(1.0).len() as f64);
-    let entry = if cost.keepable_bytes > 0 { cost.kept_entry } else { cost.entry };
+    let entry = if cost.cacheable_bytes > 0 { cost.cached_entry } else { cost.entry };
     let pass = n * n * (entry / 2.0 + targets);
 
     // Multiply-adds in float64 count twice.

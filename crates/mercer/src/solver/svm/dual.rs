@@ -25,7 +25,7 @@ enum Form {
 }
 
 /// A solved problem: f(x) = Σ βᵢk(xᵢ, x) + b.
-pub struct Machine {
+pub struct SvmSolution {
     /// Each row's β.
     pub coefficients: Vec<f64>,
     pub intercept: f64,
@@ -104,7 +104,7 @@ impl Dual {
     }
 
     /// The one-class problem. Each row's limit is its weight.
-    pub fn enclose(limits: &[f64], nu: f64) -> Self {
+    pub fn one_class(limits: &[f64], nu: f64) -> Self {
         let mut variables: Vec<Variable> =
             limits.iter().enumerate().map(|(row, &limit)| variable(row, limit, 0.0)).collect();
         fill(variables.iter_mut(), nu * limits.iter().sum::<f64>());
@@ -114,7 +114,7 @@ impl Dual {
     /// Warm-starts C-SVC or ε-SVR from each row's β in a problem whose limits were `ratio` times
     /// smaller. Scaling β by that ratio keeps it feasible, and keeps bounded variables at their
     /// limits. If few are at a limit, β is a better start unscaled.
-    pub fn starting_from(mut self, last: &[f64], ratio: f64) -> Self {
+    pub fn warm_start(mut self, last: &[f64], ratio: f64) -> Self {
         if self.form != Form::Standard {
             return self;
         }
@@ -177,7 +177,7 @@ impl Dual {
 
     /// The solved SVM, given Kβ to within `rounding`. The caller fills in the steps and
     /// `needs_precision`.
-    pub(super) fn machine(&self, fitted: &[f64], rounding: f64, gap: f64) -> Machine {
+    pub(super) fn machine(&self, fitted: &[f64], rounding: f64, gap: f64) -> SvmSolution {
         let first = self.threshold(0, fitted);
         let (intercept, margin) = match self.form {
             Form::Standard => (first, 1.0),
@@ -198,7 +198,7 @@ impl Dual {
         };
         let degenerate = self.form == Form::NuSvc && margin <= gap.max(f64::MIN_POSITIVE);
         let margin = if degenerate { 1.0 } else { margin };
-        Machine {
+        SvmSolution {
             coefficients: self.coefficients().iter().map(|value| value / margin).collect(),
             intercept: intercept / margin,
             decisions: fitted.iter().map(|value| (value + intercept) / margin).collect(),

@@ -12,7 +12,7 @@ mod smo;
 
 use std::ops::Range;
 
-pub use self::dual::{Dual, Machine};
+pub use self::dual::{Dual, SvmSolution};
 use self::smo::{Limits, SmoSolver};
 use super::FitReport;
 use crate::data::Precision;
@@ -28,7 +28,7 @@ const MAX_POLISHED_ROWS: usize = 256;
 const SETUP_COST: f64 = 5e5;
 
 /// Problems over the same rows.
-pub struct Family<'a> {
+pub struct SvmProblems<'a> {
     pub formula: &'a Formula,
     pub rows: Rows<'a>,
     /// The least precision whose range holds the kernel's values.
@@ -44,35 +44,36 @@ pub struct Family<'a> {
 }
 
 /// Solves duals on one task's rows.
-pub type Solver<'a> = &'a mut dyn FnMut(Dual) -> Result<Machine>;
+pub type Solver<'a> = &'a mut dyn FnMut(Dual) -> Result<SvmSolution>;
 
 /// Runs `task` for each of the tasks, in parallel. It gets a solver for dual problems on its rows,
 /// and returns the solved SVM and any other result.
 pub fn solve<E: Smo, X: Send + Sync>(
     engine: &E,
-    family: &Family,
+    svm_problems: &SvmProblems,
     budget: Budget,
-    task: impl Fn(usize, Solver) -> Result<(Machine, X)> + Sync,
-) -> Result<(Vec<(Machine, X)>, FitReport)> {
-    let diagonal = engine.diagonal(family.formula, &family.rows);
+    task: impl Fn(usize, Solver) -> Result<(SvmSolution, X)> + Sync,
+) -> Result<(Vec<(SvmSolution, X)>, FitReport)> {
+    let diagonal = engine.diagonal(svm_problems.formula, &svm_problems.rows);
     let largest = diagonal.iter().fold(0.0, |top: f64, entry| top.max(entry.abs()));
     // With float32 errors far above the tolerance, refinement would never catch up.
     let error = Precision::Single.roundoff()
-        * family.magnitude.max(1.0)
+        * svm_problems.magnitude.max(1.0)
         * largest.max(1.0)
-        * (family.longest() as f64).sqrt();
-    let single = family.range == Precision::Single
-        && family.rows.len() > MAX_ALWAYS_FLOAT64
-        && error < f64::max(0.3, 300.0 * family.tolerance);
+        * (svm_problems.longest() as f64).sqrt();
+    let single = svm_problems.range == Precision::Single
+        && svm_problems.rows.len() > MAX_ALWAYS_FLOAT64
+        && error < f64::max(0.3, 300.0 * svm_problems.tolerance);
 
-    let mut pending: Vec<usize> = (0..family.tasks.len()).collect();
+    let mut pending: Vec<usize> = (0..svm_problems.tasks.len()).collect();
     let mut results = Vec::new();
     if single {
-        results = family.solve_in::<E, f32, X>(engine, &diagonal, &pending, budget, &task)?;
+        results = svm_problems.solve_in::<E, f32, X>(engine, &diagonal, &pending, budget, &task)?;
         pending.retain(|&index| results[index].0.needs_precision);
     }
     if !pending.is_empty() {
-        let again = family.solve_in::<E, f64, X>(engine, &diagonal, &pending, budget, &task)?;
+        let again =
+            svm_problems.solve_in::<E, f64, X>(engine, &diagonal, &pending, budget, &task)?;
         match single {
             true => pending.iter().zip(again).for_each(|(&index, result)| results[index] = result),
             false => results = again,
@@ -81,7 +82,8 @@ pub fn solve<E: Smo, X: Send + Sync>(
 
     let machines = || results.iter().map(|(machine, _)| machine);
     let gap = machines().map(|machine| machine.gap).fold(0.0, f64::max);
-    let advice = match machines().any(|machine| Some(machine.steps) == family.max_iterations) {
+    let advice = match machines().any(|machine| Some(machine.steps) == svm_problems.max_iterations)
+    {
         true => "allow more iterations, or try scaling the features, which often needs far fewer",
         false => {
             "it stalled, which is common on unscaled data; try scaling the features, or a smaller C"
@@ -96,16 +98,16 @@ pub fn solve<E: Smo, X: Send + Sync>(
         "{problems} solved by working sets, with kernel values in float{}",
         if pending.is_empty() { 32 } else { 64 }
     );
-    let report = FitReport::exact("smo", reason).judged(
+    let report = FitReport::exact("smo", reason).with_residual(
         machines().map(|machine| machine.steps).sum(),
         gap,
-        family.tolerance,
+        svm_problems.tolerance,
         advice,
     );
     Ok((results, report))
 }
 
-impl Family<'_> {
+impl SvmProblems<'_> {
     fn positions(&self, task: usize) -> impl Iterator<Item = usize> {
         self.tasks[task].iter().flat_map(|&segment| self.segments[segment].clone())
     }
@@ -122,11 +124,11 @@ impl Family<'_> {
         diagonal: &[f64],
         pending: &[usize],
         budget: Budget,
-        task: &(impl Fn(usize, Solver) -> Result<(Machine, X)> + Sync),
-    ) -> Result<Vec<(Machine, X)>> {
+        task: &(impl Fn(usize, Solver) -> Result<(SvmSolution, X)> + Sync),
+    ) -> Result<Vec<(SvmSolution, X)>> {
         let longest = self.longest();
         let task_bytes = smo::bytes(longest)
-            + engine.cost::<f64>(self.formula, &self.rows.spread(longest)).bytes as f64;
+            + engine.cost::<f64>(self.formula, &self.rows.evenly_spaced(longest)).bytes as f64;
         let budget =
             budget.spend(task_bytes, &format!("a support vector machine on {longest} rows"))?;
         // Half of the remaining memory caches rows. The rest lets problems run in parallel, each
@@ -151,7 +153,7 @@ impl Family<'_> {
         let entry = engine.cost::<T>(self.formula, &self.rows).entry + 100.0;
         let cost = pending.len() as f64 * (SETUP_COST + (longest as f64).powi(2) * entry);
         engine.stage("solving", || {
-            engine.side_by_side(pending.len(), concurrency, cost, |at| {
+            engine.map_parallel(pending.len(), concurrency, cost, |at| {
                 let index = pending[at];
                 let rows = self.rows.select(self.positions(index));
                 let diagonal: Vec<f64> =

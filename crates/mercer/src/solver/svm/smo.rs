@@ -6,7 +6,7 @@
 
 use std::marker::PhantomData;
 
-use super::dual::{Dual, Machine};
+use super::dual::{Dual, SvmSolution};
 use super::newton::newton_step;
 use super::selection::{FUSED_SET, STORED_SET, SlopeRanges, SmoState};
 use crate::data::Precision;
@@ -88,7 +88,7 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
         }
     }
 
-    pub fn run(mut self, subproblem: &mut E::Subproblem<'_, T>) -> Result<Machine> {
+    pub fn run(mut self, subproblem: &mut E::Subproblem<'_, T>) -> Result<SvmSolution> {
         let tolerance = self.limits.tolerance;
         self.fitted = self.updated_product::<T>(&self.exact, &self.active_rows)?;
         let (mut goal, mut corrections) = (0.95 * tolerance, 0);
@@ -130,7 +130,7 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
             self.rounding(),
             self.extremes().gap() + 2.0 * self.rounding(),
         );
-        Ok(Machine {
+        Ok(SvmSolution {
             steps: self.steps,
             degenerate: machine.degenerate && finished,
             needs_precision: !finished && self.steps < self.limits.steps,

@@ -18,7 +18,7 @@ use crate::data::{Matrix, Precision};
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::dense::Dense;
 use crate::engine::cpu::tile::{RowTransform, TileSource, squared_norm};
-use crate::engine::{Algebra, Budget, Distance, Op, Reach, Rows, Shaped};
+use crate::engine::{Algebra, Budget, Distance, NeighborLimit, Op, Rows, Shaped};
 use crate::error::Result;
 use crate::kernel::{Atom, Statistic};
 
@@ -77,7 +77,8 @@ impl Embedding {
             return Ok(None);
         }
         let transform = RowTransform::new(features).scaled(&atom).centered(rows);
-        let Some(basis) = principal_components(cpu, &transform, &rows.spread(SAMPLE), most)? else {
+        let Some(basis) = principal_components(cpu, &transform, &rows.evenly_spaced(SAMPLE), most)?
+        else {
             return Ok(None);
         };
         let mut projector = Projector { transform, basis, unit };
@@ -116,7 +117,7 @@ impl Embedding {
         cpu: &Cpu,
         exact: &ExactDistance,
         queries: &Rows,
-        reach: Reach,
+        neighbor_limit: NeighborLimit,
         results: &NeighborLists,
     ) -> Result<()> {
         let (source, components) = (&self.screen.source, self.components());
@@ -144,7 +145,7 @@ impl Embedding {
                             number,
                             queries.row(number),
                             self.projector.offset(norm),
-                            reach,
+                            neighbor_limit,
                         )
                     };
                     let batch = Batch {
@@ -265,9 +266,9 @@ fn cheapest(
         running_dots(own, own).map(|explained| projector.remainder(norms[row], explained)).collect()
     };
     let sample: Vec<_> =
-        exact.rows.spread_positions(2 * SAMPLE).map(|row| (row, remainders(row))).collect();
+        exact.rows.evenly_spaced_positions(2 * SAMPLE).map(|row| (row, remainders(row))).collect();
     let probes: Vec<usize> =
-        exact.rows.spread_positions(PROBES).map(|row| row + total / PROBES / 2).collect();
+        exact.rows.evenly_spaced_positions(PROBES).map(|row| row + total / PROBES / 2).collect();
     let queries = Dense::from_fn(most, probes.len(), |i, j| projected.column(probes[j])[i])?;
     let scores = cpu.product(Op::Transposed(projected), Op::Plain(&queries))?;
     let explained: Vec<f64> = (0..total).map(|row| squared_norm(projected.column(row))).collect();
@@ -277,13 +278,14 @@ fn cheapest(
     cpu.workers.for_each((PROBES * total * most) as f64, work, |(at, (&probe, survivors))| {
         // The rows that are nearest in the components give an estimate of the kth neighbor's
         // distance.
-        let mut near = NeighborHeap::new(Reach { count: 4 * count + 8, radius: f64::INFINITY });
+        let mut near =
+            NeighborHeap::new(NeighborLimit { count: 4 * count + 8, radius: f64::INFINITY });
         for (row, &score) in scores.column(at).iter().enumerate().filter(|&(row, _)| row != probe) {
             near.offer((explained[probe] + explained[row] - 2.0 * f64::from(score)).max(0.0), row);
         }
         let (query, mut best) = (
             exact.query(exact.rows.row(probe)),
-            NeighborHeap::new(Reach { count, radius: f64::INFINITY }),
+            NeighborHeap::new(NeighborLimit { count, radius: f64::INFINITY }),
         );
         near.rows().for_each(|row| best.offer(exact.to(query, row), row));
 

@@ -63,12 +63,12 @@ impl ExactDistance {
 
     /// Checks that the distance is defined on these rows, and returns the precision that their
     /// range needs.
-    pub fn admit(&self, rows: &Matrix) -> Result<Precision> {
+    pub fn check_rows(&self, rows: &Matrix) -> Result<Precision> {
         ensure!(
             !(self.formula.is_precomputed() && rows.has_negatives()),
             "precomputed distances may not be negative"
         );
-        self.formula.admit(rows)
+        self.formula.check_rows(rows)
     }
 
     pub fn query<'a>(&self, row: Row<'a>) -> Query<'a> {

@@ -4,7 +4,7 @@ use std::collections::BinaryHeap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::engine::{Budget, Neighborhoods, Reach};
+use crate::engine::{Budget, NeighborLimit, Neighborhoods};
 use crate::error::Result;
 
 /// The bytes that one neighbor takes, in its query's list and then in the result.
@@ -22,11 +22,11 @@ pub struct NeighborHeap {
 }
 
 impl NeighborHeap {
-    pub fn new(reach: Reach) -> Self {
-        let capacity = if reach.radius.is_finite() { 0 } else { reach.count };
+    pub fn new(neighbor_limit: NeighborLimit) -> Self {
+        let capacity = if neighbor_limit.radius.is_finite() { 0 } else { neighbor_limit.count };
         Self {
-            count: reach.count,
-            limit: reach.radius,
+            count: neighbor_limit.count,
+            limit: neighbor_limit.radius,
             heap: BinaryHeap::with_capacity(capacity.min(1 << 16)),
         }
     }
@@ -70,15 +70,15 @@ impl NeighborLists {
     /// Returns the empty lists, and what is left of the budget.
     pub fn new(
         queries: usize,
-        reach: Reach,
+        neighbor_limit: NeighborLimit,
         rows: usize,
         budget: Budget,
     ) -> Result<(Self, Budget)> {
         let budget = budget.spend(64.0 * queries as f64, "listing the neighbors")?;
-        let certain = if reach.radius.is_finite() {
+        let certain = if neighbor_limit.radius.is_finite() {
             0.0
         } else {
-            queries as f64 * reach.count.min(rows) as f64
+            queries as f64 * neighbor_limit.count.min(rows) as f64
         };
         let left = budget.spend(NEIGHBOR_BYTES * certain, "listing the neighbors")?;
         let lists = (0..queries).map(|_| OnceLock::new()).collect();

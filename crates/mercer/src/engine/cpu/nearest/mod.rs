@@ -20,7 +20,7 @@ use self::tree::KdTree;
 use super::Cpu;
 use super::algebra::MEMORY_COST;
 use crate::data::{Matrix, Precision};
-use crate::engine::{Budget, Distance, Neighborhoods, Reach, Real, Rows, Search};
+use crate::engine::{Budget, Distance, NeighborLimit, Neighborhoods, Real, Rows, Search};
 use crate::error::Result;
 
 pub struct Index {
@@ -50,7 +50,7 @@ impl Search for Cpu {
         budget: Budget,
     ) -> Result<Index> {
         let exact = ExactDistance::new(self, distance, rows)?;
-        let range = exact.admit(&exact.rows.matrix)?;
+        let range = exact.check_rows(&exact.rows.matrix)?;
         let pruning = if let Some(tree) = KdTree::build(self, &exact, count, budget)? {
             Pruning::Tree(tree)
         } else if range == Precision::Single
@@ -87,17 +87,18 @@ impl Search for Cpu {
         &self,
         index: &Index,
         queries: &Matrix,
-        reach: Reach,
+        neighbor_limit: NeighborLimit,
         budget: Budget,
     ) -> Result<Neighborhoods> {
         let exact = &index.exact;
-        let range = exact.admit(queries)?;
-        let (results, budget) = NeighborLists::new(queries.rows(), reach, exact.len(), budget)?;
+        let range = exact.check_rows(queries)?;
+        let (results, budget) =
+            NeighborLists::new(queries.rows(), neighbor_limit, exact.len(), budget)?;
         let queries = Rows::all(queries);
         match &index.pruning {
-            Pruning::Tree(tree) => tree.search(self, exact, &queries, reach, &results)?,
+            Pruning::Tree(tree) => tree.search(self, exact, &queries, neighbor_limit, &results)?,
             Pruning::Embedding(embedding) if range == Precision::Single => {
-                embedding.search(self, exact, &queries, reach, &results)?;
+                embedding.search(self, exact, &queries, neighbor_limit, &results)?;
             }
             Pruning::Embedding(_) | Pruning::None => {}
         }
@@ -110,7 +111,7 @@ impl Search for Cpu {
             (Distance::Precomputed(_), _) => {
                 let cost = (unanswered.len() * exact.len()) as f64 * 8.0 * MEMORY_COST;
                 self.workers.for_each(cost, unanswered.iter(), |&query| {
-                    let mut best = NeighborHeap::new(reach);
+                    let mut best = NeighborHeap::new(neighbor_limit);
                     let x = exact.query(queries.row(query));
                     (0..exact.len()).for_each(|row| best.offer(exact.to(x, row), row));
                     results.set(query, best);
@@ -123,7 +124,7 @@ impl Search for Cpu {
                     exact,
                     &queries,
                     &unanswered,
-                    reach,
+                    neighbor_limit,
                     &results,
                 )?;
             }
@@ -133,7 +134,7 @@ impl Search for Cpu {
                     exact,
                     &queries,
                     &unanswered,
-                    reach,
+                    neighbor_limit,
                     &results,
                 )?;
             }

@@ -10,7 +10,7 @@ use crate::data::Row;
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::tile::{Band, TILE, TileSource, vectors};
 use crate::engine::cpu::workers::JobScope;
-use crate::engine::{Budget, Distance, Engine, Reach, Real, Rows};
+use crate::engine::{Budget, Distance, Engine, NeighborLimit, Real, Rows};
 use crate::error::Result;
 use crate::kernel::dispatch;
 
@@ -64,7 +64,7 @@ impl<T: Real> Screening<T> {
         exact: &ExactDistance,
         queries: &Rows,
         unanswered: &[usize],
-        reach: Reach,
+        neighbor_limit: NeighborLimit,
         results: &NeighborLists,
     ) -> Result<()> {
         let rounding = self.source.rounding();
@@ -85,7 +85,7 @@ impl<T: Real> Screening<T> {
                 |band, numbers| {
                     let search = |&number: &usize| {
                         let row = queries.row(number);
-                        QuerySearch::new(exact, number, row, offset(row), reach)
+                        QuerySearch::new(exact, number, row, offset(row), neighbor_limit)
                     };
                     let batch = Batch {
                         screened: queries.select(numbers.iter().copied()),
@@ -196,15 +196,15 @@ impl<'a> QuerySearch<'a> {
         number: usize,
         row: Row<'a>,
         offset: f64,
-        reach: Reach,
+        neighbor_limit: NeighborLimit,
     ) -> Self {
-        let (query, ceiling) = (exact.query(row), exact.ceiling(reach.radius));
-        let (best, pending_limit) = (NeighborHeap::new(reach), Self::MIN_PENDING);
+        let (query, ceiling) = (exact.query(row), exact.ceiling(neighbor_limit.radius));
+        let (best, pending_limit) = (NeighborHeap::new(neighbor_limit), Self::MIN_PENDING);
         Self {
             number,
             query,
             offset,
-            wanted: reach.count,
+            wanted: neighbor_limit.count,
             best,
             ceiling,
             pending: Vec::new(),

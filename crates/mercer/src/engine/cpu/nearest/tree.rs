@@ -11,7 +11,7 @@ use super::heap::{NeighborHeap, NeighborLists};
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::buffer::Buffer;
 use crate::engine::cpu::workers::JobScope;
-use crate::engine::{Budget, Distance, Reach, Rows};
+use crate::engine::{Budget, Distance, NeighborLimit, Rows};
 use crate::error::Result;
 use crate::kernel::{Statistic, dispatch};
 
@@ -105,10 +105,11 @@ impl KdTree {
         let tree = Self { squared, features, weights, order, points, boxes };
 
         // A row in a leaf costs about four times what it does in a tile.
-        let (probes, mut scratch) = (rows.spread(16), Scratch::default());
-        let reach = Reach { count: count.saturating_add(1), radius: f64::INFINITY };
+        let (probes, mut scratch) = (rows.evenly_spaced(16), Scratch::default());
+        let neighbor_limit =
+            NeighborLimit { count: count.saturating_add(1), radius: f64::INFINITY };
         let visited: usize = (0..probes.len())
-            .map(|probe| tree.candidates(cpu, &probes, probe, reach, &mut scratch))
+            .map(|probe| tree.candidates(cpu, &probes, probe, neighbor_limit, &mut scratch))
             .sum();
         Ok((4 * visited <= probes.len() * leaves).then_some(tree))
     }
@@ -118,7 +119,7 @@ impl KdTree {
         cpu: &Cpu,
         exact: &ExactDistance,
         queries: &Rows,
-        reach: Reach,
+        neighbor_limit: NeighborLimit,
         results: &NeighborLists,
     ) -> Result<()> {
         const RUN: usize = 64;
@@ -134,9 +135,9 @@ impl KdTree {
             order.sort_unstable();
             scope.for_each(order.chunks(RUN), Scratch::default, |scratch, run| {
                 for &(_, number) in run {
-                    self.candidates(cpu, queries, number, reach, scratch);
+                    self.candidates(cpu, queries, number, neighbor_limit, scratch);
                     let (query, mut best) =
-                        (exact.query(queries.row(number)), NeighborHeap::new(reach));
+                        (exact.query(queries.row(number)), NeighborHeap::new(neighbor_limit));
                     scratch
                         .candidates
                         .iter()
@@ -160,13 +161,13 @@ impl KdTree {
         cpu: &Cpu,
         queries: &Rows,
         query: usize,
-        reach: Reach,
+        neighbor_limit: NeighborLimit,
         scratch: &mut Scratch,
     ) -> usize {
         self.load(queries, query, scratch);
         dispatch!(cpu.level, simd => match self.squared {
-            true => walk::<_, true>(simd, self, reach, scratch),
-            false => walk::<_, false>(simd, self, reach, scratch),
+            true => walk::<_, true>(simd, self, neighbor_limit, scratch),
+            false => walk::<_, false>(simd, self, neighbor_limit, scratch),
         })
     }
 
@@ -224,11 +225,11 @@ fn nearest_leaf<S: Simd>(simd: S, tree: &KdTree, query: &[f64]) -> usize {
 fn walk<S: Simd, const SQUARED: bool>(
     simd: S,
     tree: &KdTree,
-    reach: Reach,
+    neighbor_limit: NeighborLimit,
     scratch: &mut Scratch,
 ) -> usize {
     let Scratch { query, stack, candidates } = scratch;
-    let (mut best, mut scanned) = (NeighborHeap::new(reach), 0);
+    let (mut best, mut scanned) = (NeighborHeap::new(neighbor_limit), 0);
     candidates.clear();
     stack.push((0.0, tree.root()));
     while let Some((mut box_distance, mut node)) = stack.pop() {

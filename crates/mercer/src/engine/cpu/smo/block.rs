@@ -55,7 +55,7 @@ impl<'a, T: Real> Block<'a, T> {
         *computed += 1;
         // Once single columns have cost as much as the whole matrix would, the rest are computed in
         // batches.
-        if k.cost.keepable_bytes > 0 && SINGLE_COLUMN_COST * *computed > rows.len() {
+        if k.cost.cacheable_bytes > 0 && SINGLE_COLUMN_COST * *computed > rows.len() {
             let missing = Vec::from_iter((0..rows.len()).filter(|&j| columns[j].is_empty()));
             for batch in missing.chunks(BATCH) {
                 let block = k.block(cpu, &rows.select(batch.iter().copied()))?;
@@ -69,6 +69,6 @@ impl<'a, T: Real> Block<'a, T> {
             let values = source.evaluate(band, rows, tile);
             columns[j].extend_from_slice(&values[..source.span(tile).len()]);
         }
-        cpu.check_in()
+        cpu.check_cancelled()
     }
 }

@@ -68,7 +68,7 @@ impl Smo for Cpu {
         let enough_memory = capacity / (longest * size_of::<T>()).max(1)
             >= MIN_STORED.1.max((MIN_STORED.0 * longest as f64) as usize);
         let expensive =
-            formula.is_precomputed() || (cost.keepable_bytes > 0 && formula.linear().is_none());
+            formula.is_precomputed() || (cost.cacheable_bytes > 0 && formula.linear().is_none());
         let operator =
             |segment: &Range<usize>| self.operator(formula, rows.select(segment.clone()));
         // Two or three small classes have little to share, and each pair is one working set.

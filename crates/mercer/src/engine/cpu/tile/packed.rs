@@ -199,7 +199,7 @@ fn zero_preserving_transform(atom: &Atom, z: &Rows) -> Option<RowTransform> {
     if !zero_skipping::is_candidate(z) {
         return None;
     }
-    let (sample, mut filled) = (z.spread(64), vec![0; z.features()]);
+    let (sample, mut filled) = (z.evenly_spaced(64), vec![0; z.features()]);
     for i in 0..sample.len() {
         sample.row(i).for_each(|j, value| filled[j] += usize::from(value != 0.0));
     }
@@ -245,7 +245,7 @@ fn choose<T: Real>(atom: &Atom, z: &Rows) -> (RowTransform, Term) {
 /// Whether so many distances would lose digits to cancellation that recomputing them one by one
 /// would cost more than using direct differences throughout.
 fn often_cancels(transform: &RowTransform, atom: &Atom, z: &Rows) -> bool {
-    let sample = z.spread(24);
+    let sample = z.evenly_spaced(24);
     let mut transformed = vec![0.0; z.features()];
     let mut self_term = |i| {
         transform.apply(sample.row(i), &mut transformed);

@@ -65,7 +65,7 @@ impl RowTransform {
 
     /// Centers on the mean of a sample, since any point near the middle will do.
     pub fn centered(mut self, z: &Rows) -> Self {
-        let sample = z.spread(512);
+        let sample = z.evenly_spaced(512);
         let (mut mean, mut transformed) = (vec![0.0; self.features()], vec![0.0; self.features()]);
         let unscaled = Self { normalize: self.normalize.clone(), ..Self::new(self.features()) };
         for row in 0..sample.len() {

@@ -103,7 +103,7 @@ impl<'a> Throttle<'a> {
             self.cuda.device.wait()?;
             self.cuda.host.workers().poll((self.done / self.total).min(1.0));
         }
-        self.cuda.check_in()
+        self.cuda.check_cancelled()
     }
 }
 
@@ -118,8 +118,8 @@ impl Engine for Cuda {
         Operator::new(self, formula, z)
     }
 
-    fn keep<T: Real>(&self, k: &mut Operator<T>, bytes: usize) -> Result<()> {
-        k.keep(self, bytes)
+    fn cache_tiles<T: Real>(&self, k: &mut Operator<T>, bytes: usize) -> Result<()> {
+        k.cache_tiles(self, bytes)
     }
 
     fn diagonal(&self, formula: &Formula, x: &Rows) -> Vec<f64> {
@@ -147,7 +147,7 @@ impl Engine for Cuda {
     }
 
     /// The tasks share the GPU's one stream, so what overlaps is their work on the host.
-    fn side_by_side<R: Send + Sync>(
+    fn map_parallel<R: Send + Sync>(
         &self,
         count: usize,
         concurrency: usize,
@@ -156,15 +156,15 @@ impl Engine for Cuda {
     ) -> Result<Vec<R>> {
         /// Each concurrent task has its own scratch memory.
         const MAX_CONCURRENCY: usize = 4;
-        self.host.side_by_side(count, concurrency.min(MAX_CONCURRENCY), cost, task)
+        self.host.map_parallel(count, concurrency.min(MAX_CONCURRENCY), cost, task)
     }
 
     fn report(&self, stage: &'static str, fraction: f64) -> Result<()> {
         self.host.report(stage, fraction)
     }
 
-    fn check_in(&self) -> Result<()> {
-        self.host.check_in()
+    fn check_cancelled(&self) -> Result<()> {
+        self.host.check_cancelled()
     }
 
     fn stage<R>(&self, stage: &'static str, work: impl FnOnce() -> Result<R>) -> Result<R> {

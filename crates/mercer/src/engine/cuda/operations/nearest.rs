@@ -9,7 +9,7 @@ use super::{Cuda, Throttle};
 use crate::data::{Matrix, Precision};
 use crate::engine::cpu::{ExactDistance, NeighborHeap, NeighborLists};
 use crate::engine::cuda::driver::{Address, Argument, BLOCK, Buffer, Grid, Mat, View, runs};
-use crate::engine::{Budget, Distance, Engine, Neighborhoods, Reach, Real, Rows, Search};
+use crate::engine::{Budget, Distance, Engine, NeighborLimit, Neighborhoods, Real, Rows, Search};
 use crate::error::Result;
 
 /// A tile has at least this many queries where it can, since a block takes each.
@@ -76,7 +76,7 @@ impl Search for Cuda {
         budget: Budget,
     ) -> Result<Index> {
         let exact = ExactDistance::new(&self.host, distance, rows)?;
-        let precision = exact.admit(&exact.rows.matrix)?.max(exact.rows.matrix.precision());
+        let precision = exact.check_rows(&exact.rows.matrix)?.max(exact.rows.matrix.precision());
         budget.spend(
             self.cost::<f32>(&exact.formula, &exact.rows).bytes as f64,
             "sending the rows to the GPU",
@@ -92,23 +92,23 @@ impl Search for Cuda {
         &self,
         index: &Index,
         queries: &Matrix,
-        reach: Reach,
+        neighbor_limit: NeighborLimit,
         budget: Budget,
     ) -> Result<Neighborhoods> {
         let exact = &index.exact;
-        let precision = index.precision.max(exact.admit(queries)?).max(queries.precision());
-        let (results, _) = NeighborLists::new(queries.rows(), reach, exact.len(), budget)?;
+        let precision = index.precision.max(exact.check_rows(queries)?).max(queries.precision());
+        let (results, _) = NeighborLists::new(queries.rows(), neighbor_limit, exact.len(), budget)?;
         for batch in runs(queries.rows(), BATCH) {
             let all = Rows::all(queries);
             let queries = if batch.len() == all.len() { all } else { all.select(batch.clone()) };
             let best = match (&exact.distance, precision) {
                 (Distance::Kernel(_), Precision::Single) | (_, Precision::Double) => {
-                    self.scan(&index.double, exact, queries, reach)?
+                    self.scan(&index.double, exact, queries, neighbor_limit)?
                 }
                 (
                     Distance::Statistic(_) | Distance::Cosine | Distance::Precomputed(_),
                     Precision::Single,
-                ) => self.scan(&index.single, exact, queries, reach)?,
+                ) => self.scan(&index.single, exact, queries, neighbor_limit)?,
             };
             batch.zip(best).for_each(|(query, best)| results.set(query, best));
         }
@@ -122,7 +122,7 @@ impl Cuda {
         slot: &OnceLock<Screening<T>>,
         exact: &ExactDistance,
         queries: Rows,
-        reach: Reach,
+        neighbor_limit: NeighborLimit,
     ) -> Result<Vec<NeighborHeap>> {
         let self_terms = |rows: &Rows| {
             let needed = matches!(exact.distance, Distance::Kernel(_));
@@ -149,7 +149,7 @@ impl Cuda {
             .max(limits.tile_shape(exact.len(), x.len()).0)
             .min(limits.rows)
             .min(exact.len());
-        let mut best = Vec::from_iter((0..x.len()).map(|_| NeighborHeap::new(reach)));
+        let mut best = Vec::from_iter((0..x.len()).map(|_| NeighborHeap::new(neighbor_limit)));
         let mut throttle = Throttle::new(self, exact.len() as f64 * x.len() as f64 * entry);
         for z in runs(exact.len(), width) {
             let zs = tiles.panel::<T>(tiles.z, z.clone())?;
@@ -165,7 +165,7 @@ impl Cuda {
                     ..bounds
                 };
                 let ceilings = Vec::from_iter(best.iter().map(|best| exact.ceiling(best.limit())));
-                let pairs = self.shortlist(tile.view(), bounds, &ceilings, reach.count)?;
+                let pairs = self.shortlist(tile.view(), bounds, &ceilings, neighbor_limit.count)?;
                 let cost = pairs.len() as f64 * exact.cost();
                 self.host.workers().for_each(cost, best.iter_mut().enumerate(), |(at, best)| {
                     let first =

@@ -17,7 +17,7 @@ pub struct Tall<'a, T> {
     k: Operator<'a, T>,
     x: DeviceRows<'a>,
     /// K(Z, X) for the first rows of X.
-    kept: Tile<T>,
+    cached: Tile<T>,
 }
 
 /// It matches `Band` in the CUDA source.
@@ -76,18 +76,18 @@ impl<'p, T: Real> Pass<'p, T> {
         band: Range<usize>,
         work: impl FnOnce(View<T>) -> Result<()>,
     ) -> Result<()> {
-        let kept = self.tall.kept.view().some_rows(0..leading);
-        if self.subset.is_none() && band.end <= kept.columns() {
-            return work(kept.some_columns(band));
+        let cached = self.tall.cached.view().some_rows(0..leading);
+        if self.subset.is_none() && band.end <= cached.columns() {
+            return work(cached.some_columns(band));
         }
         let tile = Tile::new(self.cuda, leading, band.len())?;
         match &self.subset {
-            Some((subset, list)) if subset[band.end - 1] < kept.columns() => {
+            Some((subset, list)) if subset[band.end - 1] < cached.columns() => {
                 let out = tile.view();
                 self.cuda.device.run::<T>(
                     "select_columns",
                     Grid::over(&out),
-                    &[&out, &kept, &list.at(band.start)],
+                    &[&out, &cached, &list.at(band.start)],
                 )?;
             }
             _ => self.tall.k.write(self.cuda, tile.view(), &self.x, band.start)?,
@@ -113,15 +113,15 @@ impl Normal for Cuda {
             bytes.saturating_sub(DeviceRows::bytes(&x.rows))
         };
         let fitting = left / (k.z.len().next_multiple_of(4) * size_of::<T>()).max(1);
-        let kept = Tile::new(
+        let cached = Tile::new(
             self,
             k.z.len(),
             if k.fused(&x).is_some() { 0 } else { fitting.min(x.len()) },
         )?;
-        if !kept.view().is_empty() {
-            k.write(self, kept.view(), &x, 0)?;
+        if !cached.view().is_empty() {
+            k.write(self, cached.view(), &x, 0)?;
         }
-        Ok(Tall { k, x, kept })
+        Ok(Tall { k, x, cached })
     }
 
     fn apply_normal<T: Real>(

@@ -19,27 +19,27 @@ pub struct Operator<'a, T> {
     fused: Option<Arc<Fused<T>>>,
     pub z: DeviceRows<'a>,
     /// The first tiles of the lower triangle of K(Z, Z), row after row.
-    kept: Vec<Tile<T>>,
+    cached: Vec<Tile<T>>,
 }
 
 impl<'a, T: Real> Operator<'a, T> {
     pub fn cost(cuda: &Cuda, formula: &Formula, z: &Rows) -> Cost {
         // A symmetric product reads each cached entry twice.
-        let (n, kept_entry) = (z.len(), 16.0 * size_of::<T>() as f64);
+        let (n, cached_entry) = (z.len(), 16.0 * size_of::<T>() as f64);
         let resident =
             if formula.is_precomputed() { z.matrix.bytes() } else { DeviceRows::bytes(z) };
         let bytes = 4 * n + if resident <= cuda.max_row_bytes() { resident } else { 0 };
         if let Some(fused) = Fused::<T>::new(formula, z) {
             // It evaluates both triangles.
-            return Cost { entry: 2.0 * fused.entry_cost, kept_entry, bytes, keepable_bytes: 0 };
+            return Cost { entry: 2.0 * fused.entry_cost, cached_entry, bytes, cacheable_bytes: 0 };
         }
         let computed: f64 =
             formula.atoms().iter().map(|atom| Method::of(atom, z).cost::<T>(atom, z)).sum();
         let side = (cuda.scratch() / 2 / size_of::<T>()).min(MAX_TILE_ENTRIES).isqrt().min(n);
         let triangle = ((n + 4) as f64 * (n + side) as f64 / 2.0) as usize;
-        let keepable_bytes =
+        let cacheable_bytes =
             if formula.is_precomputed() { 0 } else { triangle.saturating_mul(size_of::<T>()) };
-        Cost { entry: computed + kept_entry, kept_entry, bytes, keepable_bytes }
+        Cost { entry: computed + cached_entry, cached_entry, bytes, cacheable_bytes }
     }
 
     pub fn new(cuda: &Cuda, formula: &Formula, z: Rows<'a>) -> Result<Self> {
@@ -62,7 +62,7 @@ impl<'a, T: Real> Operator<'a, T> {
         z: Rows<'a>,
     ) -> Result<Self> {
         let z = if plan.0.is_some() { cuda.source(z)? } else { DeviceRows::numbers(cuda, z)? };
-        Ok(Self { plan, fused, z, kept: Vec::new() })
+        Ok(Self { plan, fused, z, cached: Vec::new() })
     }
 
     pub fn tiles<'t>(&'t self, cuda: &'t Cuda, x: &'t DeviceRows) -> Tiles<'t> {
@@ -140,12 +140,12 @@ impl<'a, T: Real> Operator<'a, T> {
             .flat_map(move |rows| runs(rows.end, side).map(move |columns| (rows.clone(), columns)))
     }
 
-    pub fn keep(&mut self, cuda: &Cuda, bytes: usize) -> Result<()> {
-        self.kept.clear();
+    pub fn cache_tiles(&mut self, cuda: &Cuda, bytes: usize) -> Result<()> {
+        self.cached.clear();
         if self.fused.is_some() || self.plan.0.is_none() {
             return Ok(());
         }
-        let (tiles, mut kept, mut left) =
+        let (tiles, mut cached, mut left) =
             (self.tiles(cuda, &self.z), Vec::new(), bytes.min(cuda.memory_limit));
         let entry = tiles.entry_cost::<T>();
         let mut throttle = Throttle::new(
@@ -156,10 +156,10 @@ impl<'a, T: Real> Operator<'a, T> {
             let area = rows.len().next_multiple_of(4) * columns.len();
             let Some(rest) = left.checked_sub(area * size_of::<T>()) else { break };
             left = rest;
-            kept.push(tiles.between(rows, columns)?);
+            cached.push(tiles.between(rows, columns)?);
             throttle.queued(area as f64 * entry)?;
         }
-        self.kept = kept;
+        self.cached = cached;
         Ok(())
     }
 
@@ -175,10 +175,10 @@ impl<'a, T: Real> Operator<'a, T> {
         let entry = tiles.entry_cost::<T>();
         let mut throttle = Throttle::new(cuda, (self.z.len() as f64).powi(2) / 2.0 * entry);
         for (number, (rows, columns)) in self.triangle(&tiles).enumerate() {
-            let fresh = (number >= self.kept.len())
+            let fresh = (number >= self.cached.len())
                 .then(|| tiles.between(rows.clone(), columns.clone()))
                 .transpose()?;
-            let tile = fresh.as_ref().unwrap_or_else(|| &self.kept[number]).view();
+            let tile = fresh.as_ref().unwrap_or_else(|| &self.cached[number]).view();
             v.contract(cuda, out.view().some_rows(columns.clone()), tile.transposed(), rows.start)?;
             if rows != columns {
                 v.contract(cuda, out.view().some_rows(rows), tile, columns.start)?;

@@ -122,8 +122,9 @@ impl Leaf {
         let centered = atom.statistic.is_translation_invariant()
             && (method == Method::Product
                 || (method == Method::Direct && z.matrix.precision() > T::PRECISION));
-        let center =
-            centered.then(|| Buffer::of(device, &mean(&z.spread(CENTER_ROWS)))).transpose()?;
+        let center = centered
+            .then(|| Buffer::of(device, &mean(&z.evenly_spaced(CENTER_ROWS))))
+            .transpose()?;
         let factors =
             atom.factors.as_ref().map(|factors| Buffer::of(device, factors)).transpose()?;
         Ok(Self { atom: atom.clone(), method, place, features: z.features(), center, factors })

@@ -46,7 +46,7 @@ impl ShardRequest<'_> {
                 let (formula, present) = (kernel.formula(centers.columns())?, data.present());
                 let all = present.len() == data.rows.rows();
                 let matrix = if all { data.rows.clone() } else { data.rows.select(&present) };
-                let rows = (Rows::all(&matrix), formula.admit(&matrix)?);
+                let rows = (Rows::all(&matrix), formula.check_rows(&matrix)?);
                 let part = encoding.part(data, &present, rows, offset.position)?;
                 let shard =
                     Shard::new(engine, &formula, part, Rows::all(centers), *precision, None)?;

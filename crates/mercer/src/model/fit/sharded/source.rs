@@ -76,7 +76,7 @@ impl Source<'_> {
                     (0..data.rows.rows()).filter(|&row| data.weight(row) > 0.0).count();
             }
             offset.number += data.rows.rows();
-            engine.check_in()
+            engine.check_cancelled()
         })?;
         Ok(all.with_total_rows(offset.number))
     }

@@ -62,7 +62,8 @@ impl DataSummary {
                 TargetSummary::Labels(labels.classes().clone(), totals)
             }
         };
-        let entries = kernel.map(|kernel| kernel.entries(&data.rows, data.weights.as_deref()));
+        let entries =
+            kernel.map(|kernel| kernel.entry_moments(&data.rows, data.weights.as_deref()));
         Ok(Self {
             rows: data.rows.rows(),
             present: rows.clone().count(),

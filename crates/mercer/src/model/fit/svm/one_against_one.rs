@@ -9,7 +9,7 @@ use crate::model::fit::training::Training;
 use crate::model::fitted::{Terms, pair_column, pairs};
 use crate::model::params::Svm;
 use crate::solver::calibration::{Calibration, HeldOut};
-use crate::solver::svm::{self, Dual, Family, Machine, Solver};
+use crate::solver::svm::{self, Dual, Solver, SvmProblems, SvmSolution};
 
 const FOLDS: usize = 5;
 
@@ -52,7 +52,7 @@ pub(super) fn fit(
         );
     }
     let scale = if params.objective.nu.is_some() { 1.0 } else { params.objective.c() };
-    let family = Family {
+    let svm_problems = SvmProblems {
         formula: &training.formula,
         rows: training.rows.select(order.iter().copied()),
         range: training.range,
@@ -78,15 +78,18 @@ pub(super) fn fit(
     let shuffled = (0..classes).filter(|_| params.probabilities).map(shuffle);
     let shuffled = shuffled.collect::<Result<Vec<_>>>()?;
     let results = 8.0 * (2 * training.len() + 8 * classes) as f64 * classes as f64;
-    let (solved, mut report) =
-        svm::solve(&training.engine, &family, training.budget.hold(results), |task, solve| {
+    let (solved, mut report) = svm::solve(
+        &training.engine,
+        &svm_problems,
+        training.budget.hold(results),
+        |task, solve| {
             let (a, b) = trained_pairs[task];
             let signed: Vec<f64> = weights(a).chain(weights(b).map(|weight| -weight)).collect();
             let mut whole = dual(params, &signed);
             if let Some(WarmStart { coefficients, ratio }) = start {
                 let last =
                     positions(a, b).map(|(row, column)| sign * coefficients[order[row]][column]);
-                whole = whole.starting_from(&Vec::from_iter(last), *ratio);
+                whole = whole.warm_start(&Vec::from_iter(last), *ratio);
             }
             let mut machine = solve(whole)?;
             let calibrate = || {
@@ -96,7 +99,8 @@ pub(super) fn fit(
             let calibration = params.probabilities.then(calibrate).transpose()?;
             machine.decisions = Vec::new();
             Ok((machine, calibration))
-        })?;
+        },
+    )?;
     if solved.iter().any(|(machine, _)| machine.degenerate) {
         report.converged = false;
         report.warnings.push("some classes overlap so far that this nu leaves no margin, and their scores mean nothing; raise nu".into());
@@ -153,7 +157,7 @@ fn held_out(
     params: &Svm,
     signed: &[f64],
     [first, second]: [&ShuffledClass; 2],
-    whole: &Machine,
+    whole: &SvmSolution,
     solve: Solver,
 ) -> Result<Vec<HeldOut>> {
     let folds = FOLDS.min(first.distinct).min(second.distinct);

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::model::fit::training::Training;
 use crate::model::fitted::Terms;
 use crate::model::params::Svm;
-use crate::solver::svm::{self, Dual, Family};
+use crate::solver::svm::{self, Dual, SvmProblems};
 
 /// Fits a regression to the `targets`, or a one-class machine if there are none.
 pub fn fit(
@@ -25,7 +25,7 @@ pub fn fit(
     let mean = targets.map_or(0.0, |targets| targets.iter().map(|target| target / n as f64).sum());
     let centered: Vec<f64> =
         targets.unwrap_or_default().iter().map(|target| target - mean).collect();
-    let family = Family {
+    let svm_problems = SvmProblems {
         formula: &training.formula,
         rows: training.rows.clone(),
         range: training.range,
@@ -36,14 +36,14 @@ pub fn fit(
         max_iterations: params.options.max_iterations,
     };
     let (mut solved, report) =
-        svm::solve(&training.engine, &family, training.budget, |_, solve| {
+        svm::solve(&training.engine, &svm_problems, training.budget, |_, solve| {
             let dual = match (targets, nu) {
                 (Some(_), None) => Dual::regress(&centered, &limits, params.objective.epsilon()),
                 (Some(_), Some(nu)) => Dual::regress_nu(&centered, &limits, nu),
-                (None, nu) => Dual::enclose(&limits, nu.unwrap_or_default()),
+                (None, nu) => Dual::one_class(&limits, nu.unwrap_or_default()),
             };
             let dual = match start {
-                Some(start) => dual.starting_from(start.coefficients.values(), start.ratio),
+                Some(start) => dual.warm_start(start.coefficients.values(), start.ratio),
                 None => dual,
             };
             Ok((solve(dual)?, ()))

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use crate::context::Context;
 use crate::data::Matrix;
-use crate::engine::{Backend, Budget, Distance, Engine, Neighborhoods, PerDevice, Reach, Search};
+use crate::engine::{
+    Backend, Budget, Distance, Engine, NeighborLimit, Neighborhoods, PerDevice, Search,
+};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::{Atom, Formula, Profile, Statistic};
 use crate::model::params::Metric;
@@ -162,7 +164,7 @@ impl NeighborIndex {
         context: &Context,
     ) -> Result<Neighborhoods> {
         let (engine, budget) = (Backend::new(context), Budget::new(context));
-        let reach = Reach {
+        let reach = NeighborLimit {
             count,
             radius: radius
                 .map_or(f64::INFINITY, |radius| self.conversion.rank(self.factor * radius)),

@@ -40,7 +40,7 @@ impl FittedNeighbors {
         if let Some(formula) = &similarity {
             let has_rows = !formula.is_precomputed() && params.metric != Metric::Precomputed;
             ensure!(has_rows, "kernel weights need the rows themselves, not precomputed values");
-            formula.admit(&rows)?;
+            formula.check_rows(&rows)?;
         }
         let needed = match &weights {
             None => Some(params.count).filter(|&count| count <= numbers.len()),
@@ -180,7 +180,7 @@ impl FittedNeighbors {
                 "{wanted} neighbors were asked for, but there are only {total} training rows"
             ))
         })?;
-        self.similarity.iter().try_for_each(|formula| formula.admit(queries).map(drop))?;
+        self.similarity.iter().try_for_each(|formula| formula.check_rows(queries).map(drop))?;
         // Queries go in batches, so that they and their lists take a small part of the memory limit.
         let (room, mut votes) = (Budget::new(context).left() / 4.0, Vec::new());
         queries.for_each_batch(64 + 32 * needed, room, |first, some| {

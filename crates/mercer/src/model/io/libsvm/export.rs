@@ -32,7 +32,7 @@ impl Model {
             );
         }
         ensure!(!machines.objective.break_ties, "LIBSVM cannot break ties as this model does");
-        let kernel = expansion.kernel().classic().ok_or_else(|| {
+        let kernel = expansion.kernel().as_libsvm().ok_or_else(|| {
             Error::Invalid(format!("LIBSVM has no kernel like {}", expansion.kernel()))
         })?;
         let svm_type = match (machines.task, machines.objective.nu) {
