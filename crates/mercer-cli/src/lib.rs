@@ -37,7 +37,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
             return 2;
         }
         // Help and the version come this way too.
-        Err(message) => message.print().map_err(|error| output::unwritten(None, error)),
+        Err(message) => message.print().map_err(|error| output::write_failure(None, error)),
     };
     let Err(failure) = outcome else { return 0 };
     let status = match failure {
@@ -45,6 +45,6 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         Failure::Usage(_) => 2,
         Failure::Other(_) => 1,
     };
-    output::tell("error", failure);
+    output::print_message("error", failure);
     status
 }

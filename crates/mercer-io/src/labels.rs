@@ -26,7 +26,7 @@ pub fn read_labels(path: &Path, rows: usize, options: &Options) -> Result<Sheet>
             let text = text.into_string().map_err(|fault| fault.of(path))?;
             let read = |header| whole(Source::Text(Text::whole(text.clone())), header);
             match read(None)? {
-                sheet if lost_a_label(sheet.rows(), rows) && sheet.is_all_text() => {
+                sheet if is_one_label_short(sheet.rows(), rows) && sheet.is_all_text() => {
                     let mut sheet = read(Some(false))?;
                     sheet.warn(FIRST_LINE_IS_A_LABEL);
                     sheet
@@ -40,7 +40,7 @@ pub fn read_labels(path: &Path, rows: usize, options: &Options) -> Result<Sheet>
 }
 
 /// A first label that never recurs looks like a name.
-fn lost_a_label(labels: usize, rows: usize) -> bool {
+fn is_one_label_short(labels: usize, rows: usize) -> bool {
     labels + 1 == rows
 }
 
@@ -57,7 +57,7 @@ impl LabelFile {
     pub fn open(path: &Path, rows: usize, options: &Options) -> Result<Self> {
         let mut file = Self::new(path, options);
         let (mut labels, is_all_text) = file.count()?;
-        if lost_a_label(labels, rows) && is_all_text {
+        if is_one_label_short(labels, rows) && is_all_text {
             file.header = Some(false);
             labels = file.count()?.0;
         }

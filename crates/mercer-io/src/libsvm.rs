@@ -42,7 +42,7 @@ impl Libsvm {
     }
 
     /// The memory that the first rows take as a matrix, over what they take as text.
-    pub fn density(&self) -> f64 {
+    pub fn memory_ratio(&self) -> f64 {
         let text = self.text.pending();
         12.0 * text.matches(':').count() as f64 / text.len().max(1) as f64
     }

@@ -83,12 +83,12 @@ impl Reader {
     /// Before the first batch, about the least memory that all the rows would take. It is unknown
     /// for text from a pipe, and far too low for gzipped text.
     pub fn bytes(&self) -> Option<f64> {
-        let text = |density: f64| Some(self.length()? * density.min(1.0));
+        let text = |memory_ratio: f64| Some(self.length()? * memory_ratio.min(1.0));
         match &self.format {
             Format::Array(tensor) => Some(tensor.rows as f64 * tensor.row_bytes() as f64),
             Format::Parquet(table) => Some(table.rows as f64 * table.row_bytes() as f64),
-            Format::Delimited(table) => text(table.density()),
-            Format::Libsvm(rows) => text(rows.density()),
+            Format::Delimited(table) => text(table.memory_ratio()),
+            Format::Libsvm(rows) => text(rows.memory_ratio()),
         }
     }
 

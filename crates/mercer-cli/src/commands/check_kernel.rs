@@ -9,7 +9,7 @@ use mercer::internal::ContextExt;
 use crate::failure::{About, Failure, Result};
 use crate::flags::{ColumnFlags, Goal, KernelFlags, ReadingFlags, ResourceFlags, ScaleName};
 use crate::input::{Request, Training};
-use crate::output::{Verdict, print, warn, watched};
+use crate::output::{KernelCheckSummary, print, warn, with_progress};
 
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
@@ -50,11 +50,12 @@ impl CheckKernel {
         let Training { dataset, .. } =
             Request::new(&data, &columns, Goal::Describe, &self.kernel, options)
                 .read(context.memory_bytes(), &mut warn)?;
-        let check =
-            watched(&context, |context| MercerCheck::of_kernel(&kernel, dataset.rows(), context))
-                .about(&data)?;
+        let check = with_progress(&context, |context| {
+            MercerCheck::of_kernel(&kernel, dataset.rows(), context)
+        })
+        .about(&data)?;
 
-        let printed = print(&Verdict(&check), self.json);
+        let printed = print(&KernelCheckSummary(&check), self.json);
         let fault = match check {
             MercerCheck { passed: true, .. } => return printed,
             MercerCheck { symmetric: false, .. } => "is not symmetric",

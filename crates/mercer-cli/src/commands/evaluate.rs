@@ -9,7 +9,7 @@ use mercer::internal::{ContextExt, ModelExt, ModelKind};
 use crate::failure::{About, Failure, Result};
 use crate::flags::{ReadingFlags, ResourceFlags};
 use crate::input::{Batches, Truth, joined, stacked};
-use crate::output::{Legend, Meter, Scores, Trial, print, warn};
+use crate::output::{Evaluation, ModelNames, ProgressMeter, Scores, print, warn};
 
 #[derive(Debug, Args)]
 pub struct Evaluate {
@@ -47,7 +47,7 @@ impl Evaluate {
             );
             return Err(Failure::about(&self.model, cause));
         }
-        print(&self.trial(&model, self.open(&model)?, &mut warn)?.scores, self.json)
+        print(&self.evaluate(&model, self.open(&model)?, &mut warn)?.scores, self.json)
     }
 
     pub fn open<'a>(&'a self, model: &'a Model) -> Result<Batches<'a>> {
@@ -56,35 +56,37 @@ impl Evaluate {
     }
 
     /// Predicts the rows, and scores the predictions. Only the last batch's rows are kept.
-    pub fn trial<'a>(
+    pub fn evaluate<'a>(
         &self,
         model: &'a Model,
         mut batches: Batches,
         warn: &mut dyn FnMut(String),
-    ) -> Result<Trial<'a>> {
-        let (context, mut meter) = (self.resources.context()?, Meter::new());
+    ) -> Result<Evaluation<'a>> {
+        let (context, mut progress) = (self.resources.context()?, ProgressMeter::new());
         let mut truth = Truth::new(model, self.labels.as_deref(), &self.target)?;
-        let (mut predicted, mut logs, mut last, mut count) = (Vec::new(), Vec::new(), None, 0);
-        while let Some(mut queries) = batches.read(&mut |text| meter.suspend(|| warn(text)))? {
+        let (mut predicted, mut log_probabilities, mut last, mut count) =
+            (Vec::new(), Vec::new(), None, 0);
+        while let Some(mut queries) = batches.read(&mut |text| progress.suspend(|| warn(text)))? {
             truth.add(&mut queries)?;
             if queries.rows() == 0 {
                 continue;
             }
-            let rows = batches.encode(queries, &mut |text| meter.suspend(|| warn(text)))?;
-            let context = meter.until(batches.fraction(), &context);
+            let rows = batches.encode(queries, &mut |text| progress.suspend(|| warn(text)))?;
+            let context = progress.context_until(batches.fraction(), &context);
             predicted.push(model.predict(&rows, &context).about(&self.data)?);
             if model.has_probabilities() {
-                logs.push(model.log_probabilities(&rows, &context).about(&self.data)?);
+                log_probabilities.push(model.log_probabilities(&rows, &context).about(&self.data)?);
             }
             count += rows.rows();
             last = Some(rows);
         }
-        drop(meter);
+        drop(progress);
         let (truth, numbering) = truth.finish(&self.reading.options(), warn)?;
         batches.finish(warn);
         let rows = last.ok_or_else(|| Failure::about(&self.data, "it has no rows"))?;
         let predicted = joined(predicted)?;
-        let logs = model.has_probabilities().then(|| stacked(&logs)).transpose()?;
+        let log_probabilities =
+            model.has_probabilities().then(|| stacked(&log_probabilities)).transpose()?;
 
         let mut scores = Scores::of(count);
         if let Some(labels) =
@@ -94,9 +96,18 @@ impl Evaluate {
         }
         if let Some(truth) = &truth {
             let source = self.labels.as_ref().unwrap_or(&self.data);
-            scores.compare(&predicted, logs.as_ref(), truth, warn).about(source)?;
+            scores.compare(&predicted, log_probabilities.as_ref(), truth, warn).about(source)?;
         }
-        let legend = Legend::of(model);
-        Ok(Trial { model, legend, rows, numbering, predicted, logs, truth, scores })
+        let names = ModelNames::of(model);
+        Ok(Evaluation {
+            model,
+            names,
+            rows,
+            numbering,
+            predicted,
+            log_probabilities,
+            truth,
+            scores,
+        })
     }
 }

@@ -9,7 +9,7 @@ use mercer::{ExplainOptions, Header, Matrix, Model};
 use crate::failure::{About, Failure, Result, refuse};
 use crate::flags::{ReadingFlags, ResourceFlags};
 use crate::input::Batches;
-use crate::output::{Account, Legend, print, warn, watched};
+use crate::output::{ExplanationTable, ModelNames, print, warn, with_progress};
 
 #[derive(Debug, Args)]
 pub struct Explain {
@@ -60,14 +60,15 @@ enum Order {
 impl Explain {
     pub fn run(self) -> Result<()> {
         let model = Model::load(&self.model)?;
-        let legend = Legend::of(&model);
+        let names = ModelNames::of(&model);
         let options = ExplainOptions::top(self.top).nearest(self.by == Order::Similarity);
-        let options = self.score(&model, &legend)?.map_or(options, |score| options.score(score));
+        let options = self.score(&model, &names)?.map_or(options, |score| options.score(score));
         let context = self.resources.context()?;
         let query = self.query(&model, context.memory_bytes())?;
-        let explanations = watched(&context, |context| model.explain(&query, options, context))
-            .about(&self.data)?;
-        print(&Account::new(&legend, self.row, &explanations[0]), self.json)
+        let explanations =
+            with_progress(&context, |context| model.explain(&query, options, context))
+                .about(&self.data)?;
+        print(&ExplanationTable::new(&names, self.row, &explanations[0]), self.json)
     }
 
     /// Reads as far as the row, and encodes only its batch.
@@ -87,20 +88,20 @@ impl Explain {
     }
 
     /// The column of the model's scores that the flags ask for.
-    fn score(&self, model: &Model, legend: &Legend) -> Result<Option<usize>> {
+    fn score(&self, model: &Model, names: &ModelNames) -> Result<Option<usize>> {
         let Some(classes) = model.classes() else {
             refuse(&[("--class", !self.class.is_empty())], "a model with no classes")?;
-            let outputs = legend.outputs;
+            let outputs = names.outputs;
             if self.output > Some(outputs) {
                 return Err(Failure::Usage(format!("--output may be at most {outputs}")));
             }
             return Ok(self.output.map(|output| output - 1));
         };
         refuse(&[("--output", self.output.is_some())], "a classifier; give --class")?;
-        let (names, count) = (Header::new(classes.names()), classes.count());
+        let (class_names, count) = (Header::new(classes.names()), classes.count());
         let position = |name: &String| {
             let unknown = |_| Failure::Usage(format!("the model has no class {name:?}"));
-            names.position(name).map_err(unknown)
+            class_names.position(name).map_err(unknown)
         };
         let asked = self.class.iter().map(position).collect::<Result<Vec<_>>>()?;
         let wrong = |advice: &str| Err(Failure::Usage(format!("--class needs {advice}")));
@@ -117,7 +118,7 @@ impl Explain {
             | ModelKind::Fourier => false,
         };
         match (&asked[..], has_pairs) {
-            (&[i, j], true) if i != j => Ok(Some(legend.contest(i, j))),
+            (&[i, j], true) if i != j => Ok(Some(names.pair_index(i, j))),
             (_, true) => wrong("two different classes, as an svm has a score for each pair"),
             (&[class], false) => Ok(Some(class)),
             (_, false) => wrong("one class, as this model has a score for each"),

@@ -10,8 +10,8 @@ use mercer::{Context, Matrix, Model};
 use crate::failure::{About, Result, refuse};
 use crate::flags::{ReadingFlags, ResourceFlags, level};
 use crate::input::Batches;
-use crate::output::{Meter, Predictions, PredictionsWriter};
-use crate::output::{check_writable, unwritten, warn, write_to};
+use crate::output::{Predictions, PredictionsWriter, ProgressMeter};
+use crate::output::{check_writable, warn, write_failure, write_to};
 
 #[derive(Debug, Args)]
 pub struct Predict {
@@ -60,7 +60,7 @@ impl Predict {
         if model.classes().is_some() {
             refuse(&[("--interval", self.interval.is_some())], "a classifier")?;
         }
-        self.radii(&model)?;
+        self.half_widths(&model)?;
         write_to(self.output.as_deref(), |out| {
             let mut writer = PredictionsWriter::new(out, self.json);
             self.stream(&model, &mut writer).map_err(io::Error::other)?;
@@ -69,30 +69,30 @@ impl Predict {
     }
 
     /// How far each target's interval reaches, if intervals were asked for.
-    fn radii(&self, model: &Model) -> Result<Vec<f64>> {
+    fn half_widths(&self, model: &Model) -> Result<Vec<f64>> {
         self.interval.map_or(Ok(Vec::new()), |level| model.interval_radii(level)).about(&self.model)
     }
 
     fn stream(&self, model: &Model, writer: &mut PredictionsWriter) -> Result<()> {
-        let (context, options, mut meter) =
-            (self.resources.context()?, self.reading.options(), Meter::new());
+        let (context, options, mut progress) =
+            (self.resources.context()?, self.reading.options(), ProgressMeter::new());
         let mut batches =
             Batches::open(&self.data, model, &self.keep, options, context.memory_bytes())?;
-        while let Some(mut queries) = batches.read(&mut |text| meter.suspend(|| warn(text)))? {
+        while let Some(mut queries) = batches.read(&mut |text| progress.suspend(|| warn(text)))? {
             let kept = queries.copy_columns(&self.keep)?;
-            let rows = batches.encode(queries, &mut |text| meter.suspend(|| warn(text)))?;
+            let rows = batches.encode(queries, &mut |text| progress.suspend(|| warn(text)))?;
             self.predict(
                 model,
                 &rows,
                 kept,
-                &meter.until(batches.fraction(), &context),
+                &progress.context_until(batches.fraction(), &context),
                 |table| {
-                    let written = meter.suspend(|| writer.write(table));
-                    written.map_err(|error| unwritten(self.output.as_deref(), error))
+                    let written = progress.suspend(|| writer.write(table));
+                    written.map_err(|error| write_failure(self.output.as_deref(), error))
                 },
             )?;
         }
-        drop(meter);
+        drop(progress);
         batches.finish(&mut warn);
         Ok(())
     }
@@ -118,7 +118,7 @@ impl Predict {
             table.add_numbers(names, probabilities);
         }
         if let Some(values) = predicted.values() {
-            table.add_bounds(values, &self.radii(model)?);
+            table.add_intervals(values, &self.half_widths(model)?);
         }
         for (name, cells) in kept {
             table.add(name, move |row| cells[row].as_str().into());

@@ -8,8 +8,8 @@ use mercer::Model;
 
 use super::evaluate::Evaluate;
 use crate::failure::{About, Failure, Result};
-use crate::output::{check_writable, print, warn, watched, write_to};
-use crate::report::{Page, Shape};
+use crate::output::{check_writable, print, warn, with_progress, write_to};
+use crate::report::{ImageShape, Page};
 
 #[derive(Debug, Args)]
 pub struct Report {
@@ -19,7 +19,7 @@ pub struct Report {
 
     /// Show rows as pictures of this size, such as 8x8 or 32x32x3 [default: square, for IDX bytes]
     #[arg(long, value_name = "HxW")]
-    image: Option<Shape>,
+    image: Option<ImageShape>,
 
     /// Seeds the shuffling that finds the features' importance
     #[arg(long, value_name = "S", default_value_t = 0)]
@@ -34,7 +34,9 @@ impl Report {
         let Evaluate { model: path, data, labels, json, resources, .. } = &self.evaluate;
         check_writable(&self.output, [path, data].into_iter().chain(labels).map(AsRef::as_ref))?;
         let model = Model::load(path)?;
-        if let Some(wanted) = self.image.map(Shape::features).filter(|&n| n != model.features()) {
+        if let Some(wanted) =
+            self.image.map(ImageShape::features).filter(|&n| n != model.features())
+        {
             let has = model.features();
             return Err(Failure::Usage(format!(
                 "--image needs {wanted} features, but the model has {has}"
@@ -43,19 +45,19 @@ impl Report {
         let mut warnings = model.report().warnings.clone();
         // The page shows the worst rows and shuffles a sample, so it needs all of them.
         let batches = self.evaluate.open(&model)?.whole();
-        let trial = self.evaluate.trial(&model, batches, &mut |warning| {
+        let evaluation = self.evaluate.evaluate(&model, batches, &mut |warning| {
             warnings.push(warning.clone());
             warn(warning);
         })?;
 
         let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
         let title = format!("{} on {}", name(path), name(data));
-        let image = self.image.or_else(|| Shape::of(&model));
-        let page = watched(&resources.context()?, |context| {
-            Page::new(title, warnings, &trial, image, self.seed, context)
+        let image = self.image.or_else(|| ImageShape::of(&model));
+        let page = with_progress(&resources.context()?, |context| {
+            Page::new(title, warnings, &evaluation, image, self.seed, context)
         })
         .about(data)?;
         write_to(Some(&self.output), |out| page.write_into(out))?;
-        print(&trial.scores, *json)
+        print(&evaluation.scores, *json)
     }
 }

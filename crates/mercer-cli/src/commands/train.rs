@@ -9,7 +9,7 @@ use mercer::internal::ContextExt;
 use crate::failure::Result;
 use crate::flags::{ColumnFlags, ModelFlags, ReadingFlags, ResourceFlags};
 use crate::input::{Request, Rows, Training};
-use crate::output::{Summary, check_writable, print, warn, watched, write_to};
+use crate::output::{Summary, check_writable, print, warn, with_progress, write_to};
 
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
@@ -52,7 +52,7 @@ impl Train {
         }
         let plan = self.model.plan(&self.columns, task.as_ref().map(|(task, _)| *task))?;
         let start = Instant::now();
-        let mut model = watched(&context, |context| match &dataset {
+        let mut model = with_progress(&context, |context| match &dataset {
             Rows::Held(dataset) => plan.fit(dataset, context),
             Rows::Streamed(file) => file.fit(&plan, self.model.seed, context),
         })?;

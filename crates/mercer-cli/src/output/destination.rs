@@ -40,11 +40,11 @@ pub fn write_to(
         Some(path) if is_stream(path) => File::create(path).and_then(|mut file| fill(&mut file)),
         Some(path) => Draft::of(path).and_then(|draft| draft.replace(|file| fill(file))),
     };
-    outcome.map_err(|error| error.downcast().unwrap_or_else(|error| unwritten(path, error)))
+    outcome.map_err(|error| error.downcast().unwrap_or_else(|error| write_failure(path, error)))
 }
 
 /// Why the file, or standard output if there is none, could not be written.
-pub fn unwritten(path: Option<&Path>, error: io::Error) -> Failure {
+pub fn write_failure(path: Option<&Path>, error: io::Error) -> Failure {
     match error.kind() {
         io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
         _ => Failure::about(path.unwrap_or(Path::new("standard output")), error),

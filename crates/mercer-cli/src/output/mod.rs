@@ -1,25 +1,25 @@
 //! Results for standard output or a file, and progress and warnings for standard error.
 //! Imports `input` and `failure`.
 
-mod account;
 mod destination;
-mod legend;
+mod evaluation;
+mod explanation;
+mod kernel_check;
+mod names;
 mod predictions;
 mod progress;
 mod scores;
 mod summary;
-mod trial;
-mod verdict;
 
-pub use account::Account;
-pub use destination::{check_writable, unwritten, write_to};
-pub use legend::{Column, Legend, entry, significant};
+pub use destination::{check_writable, write_failure, write_to};
+pub use evaluation::Evaluation;
+pub use explanation::ExplanationTable;
+pub use kernel_check::KernelCheckSummary;
+pub use names::{Column, ModelNames, matrix_entry, significant};
 pub use predictions::{Predictions, PredictionsWriter};
-pub use progress::{Meter, watched};
+pub use progress::{ProgressMeter, with_progress};
 pub use scores::Scores;
 pub use summary::Summary;
-pub use trial::Trial;
-pub use verdict::Verdict;
 
 use std::fmt::{self, Display};
 use std::io::{self, Write};
@@ -45,12 +45,12 @@ pub fn print(result: &(impl Display + Serialize), json: bool) -> Result<()> {
 }
 
 /// Prints a line on standard error. If that is closed there is nobody left to tell.
-pub fn tell(level: &str, message: impl Display) {
+pub fn print_message(level: &str, message: impl Display) {
     let _ = writeln!(io::stderr(), "{level}: {message}");
 }
 
 pub fn warn(message: String) {
-    tell("warning", message);
+    print_message("warning", message);
 }
 
 /// One line of a result for people, with the values of all such lines aligned.

@@ -44,10 +44,10 @@ impl<'a> Predictions<'a> {
     }
 
     /// Adds `lower` and `upper` for each target that has a radius.
-    pub fn add_bounds(&mut self, values: &'a Array, radii: &[f64]) {
-        for (target, &radius) in radii.iter().enumerate() {
+    pub fn add_intervals(&mut self, values: &'a Array, half_widths: &[f64]) {
+        for (target, &half_width) in half_widths.iter().enumerate() {
             let suffix = if target == 0 { String::new() } else { format!("_{}", target + 1) };
-            for (name, step) in [("lower", -radius), ("upper", radius)] {
+            for (name, step) in [("lower", -half_width), ("upper", half_width)] {
                 self.add(format!("{name}{suffix}"), move |row| (values[row][target] + step).into());
             }
         }
@@ -83,7 +83,7 @@ impl<'a> PredictionsWriter<'a> {
         let mut csv = csv::Writer::from_writer(&mut *self.out);
         let mut write = |cells: &mut dyn Iterator<Item = Value>| {
             let text = |cell| match cell {
-                Value::String(text) => inert(&text).into_owned(),
+                Value::String(text) => escape_formula(&text).into_owned(),
                 number => number.to_string(),
             };
             // The writer's own conversion would hide a closed pipe.
@@ -110,7 +110,7 @@ impl<'a> PredictionsWriter<'a> {
 }
 
 /// The text, behind an apostrophe if a spreadsheet would run it as a formula.
-fn inert(text: &str) -> Cow<'_, str> {
+fn escape_formula(text: &str) -> Cow<'_, str> {
     let is_formula =
         text.trim_start().starts_with(['=', '+', '-', '@']) && !mercer_io::is_number(text);
     if is_formula { format!("'{text}").into() } else { text.into() }

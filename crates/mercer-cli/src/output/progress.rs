@@ -9,9 +9,9 @@ use mercer::{Context, Observer, Progress};
 const STEPS: u64 = 1000;
 
 /// Follows work that is the given share of the whole.
-struct Bar(ProgressBar, Range<f64>);
+struct BarObserver(ProgressBar, Range<f64>);
 
-impl Observer for Bar {
+impl Observer for BarObserver {
     fn progress(&self, progress: &Progress) {
         if self.0.message() != progress.stage {
             self.0.set_message(progress.stage);
@@ -23,12 +23,12 @@ impl Observer for Bar {
 }
 
 /// One bar for work that comes in parts. It leaves no trace once it is dropped.
-pub struct Meter {
+pub struct ProgressMeter {
     bar: ProgressBar,
     done: f64,
 }
 
-impl Meter {
+impl ProgressMeter {
     pub fn new() -> Self {
         let style = ProgressStyle::with_template("{msg:18} {wide_bar} {percent:>3}% {elapsed:>4}")
             .expect("the template is valid");
@@ -37,9 +37,9 @@ impl Meter {
 
     /// A context for the part that ends at this share of the whole. If that is unknown, the part
     /// has the bar to itself.
-    pub fn until(&mut self, end: Option<f64>, context: &Context) -> Context {
+    pub fn context_until(&mut self, end: Option<f64>, context: &Context) -> Context {
         let share = end.map_or(0.0..1.0, |end| std::mem::replace(&mut self.done, end)..end);
-        context.clone().observer(Arc::new(Bar(self.bar.clone(), share)))
+        context.clone().observer(Arc::new(BarObserver(self.bar.clone(), share)))
     }
 
     /// Takes the bar off the terminal while something else is printed.
@@ -48,13 +48,13 @@ impl Meter {
     }
 }
 
-impl Drop for Meter {
+impl Drop for ProgressMeter {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
     }
 }
 
 /// Does the work with a bar that follows it, and leaves no trace of the bar.
-pub fn watched<T>(context: &Context, work: impl FnOnce(&Context) -> T) -> T {
-    work(&Meter::new().until(None, context))
+pub fn with_progress<T>(context: &Context, work: impl FnOnce(&Context) -> T) -> T {
+    work(&ProgressMeter::new().context_until(None, context))
 }

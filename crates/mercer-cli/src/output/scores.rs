@@ -12,7 +12,7 @@ use crate::failure::{Failure, Result};
 const MAX_PRINTED_CLASSES: usize = 30;
 
 /// With more than this there is none at all.
-const MAX_CONFUSED_CLASSES: usize = 2048;
+const MAX_CONFUSION_CLASSES: usize = 2048;
 
 #[derive(Serialize)]
 pub struct Scores {
@@ -79,14 +79,14 @@ impl Scores {
     pub fn compare(
         &mut self,
         predicted: &Target,
-        logs: Option<&Array>,
+        log_probabilities: Option<&Array>,
         truth: &Target,
         warn: impl FnMut(String),
     ) -> Result<()> {
         self.comparison = Some(match (predicted, truth) {
-            (Target::Labels(predicted), Target::Labels(truth)) => {
-                Comparison::Classification(Classification::new(predicted, logs, truth, warn)?)
-            }
+            (Target::Labels(predicted), Target::Labels(truth)) => Comparison::Classification(
+                Classification::new(predicted, log_probabilities, truth, warn)?,
+            ),
             _ => Comparison::Regression(Regression::new(predicted, truth)?),
         });
         Ok(())
@@ -96,7 +96,7 @@ impl Scores {
 impl Classification {
     fn new(
         predicted: &Labels,
-        logs: Option<&Array>,
+        log_probabilities: Option<&Array>,
         truth: &Labels,
         mut warn: impl FnMut(String),
     ) -> Result<Self> {
@@ -118,14 +118,14 @@ impl Classification {
             })
         };
         let positions: Vec<usize> = truth.classes().names().into_iter().map(position).collect();
-        let side = if classes.len() > MAX_CONFUSED_CLASSES { 0 } else { classes.len() };
+        let side = if classes.len() > MAX_CONFUSION_CLASSES { 0 } else { classes.len() };
         let mut confusion = vec![vec![0; side]; side];
-        let (mut totals, mut right) = (vec![0; classes.len()], vec![0; classes.len()]);
-        for (&actual, &guess) in truth.indices().iter().zip(predicted.indices()) {
+        let (mut totals, mut correct) = (vec![0; classes.len()], vec![0; classes.len()]);
+        for (&actual, &predicted_class) in truth.indices().iter().zip(predicted.indices()) {
             let actual = positions[actual];
             totals[actual] += 1;
-            right[actual] += usize::from(actual == guess);
-            confusion.get_mut(actual).into_iter().for_each(|row| row[guess] += 1);
+            correct[actual] += usize::from(actual == predicted_class);
+            confusion.get_mut(actual).into_iter().for_each(|row| row[predicted_class] += 1);
         }
         let rows = truth.indices().len();
         if let Some(example) = classes.get(known) {
@@ -134,15 +134,15 @@ impl Classification {
                 "{count} of {rows} rows have a class that training did not, such as {example:?}"
             ));
         }
-        let recall = |(right, total)| (total > 0).then(|| right as f64 / total as f64);
-        let recalls: Vec<_> = right.into_iter().zip(totals).map(recall).collect();
+        let recall = |(correct, total)| (total > 0).then(|| correct as f64 / total as f64);
+        let recalls: Vec<_> = correct.into_iter().zip(totals).map(recall).collect();
         let numbered = |indices| Labels::new(Classes::Texts(classes.clone()), indices);
         let truth =
             numbered(truth.indices().iter().map(|&class| positions[class]).collect())?.into();
         let predicted = numbered(predicted.indices().to_vec())?.into();
-        let measure = |score: Score| score.measure(&truth, &predicted, logs, None);
+        let measure = |score: Score| score.measure(&truth, &predicted, log_probabilities, None);
         Ok(Self {
-            log_loss: logs.map_or(Ok(None), |_| measure(Score::LogLoss))?,
+            log_loss: log_probabilities.map_or(Ok(None), |_| measure(Score::LogLoss))?,
             accuracy: measure(Score::Accuracy)?.unwrap_or(f64::NAN),
             balanced_accuracy: measure(Score::BalancedAccuracy)?.unwrap_or(f64::NAN),
             f1: measure(Score::MacroF1)?.unwrap_or(f64::NAN),

@@ -20,11 +20,11 @@ pub struct Chart {
     y: Axis,
     dots: Vec<Point>,
     /// Joined points, each with a radius.
-    marks: Vec<(Point, f64)>,
+    markers: Vec<(Point, f64)>,
     /// Opposite corners.
     bars: Vec<(Point, Point)>,
     /// The ends of a dashed line.
-    guide: Option<(Point, Point)>,
+    reference_line: Option<(Point, Point)>,
 }
 
 type Point = (f64, f64);
@@ -33,7 +33,7 @@ pub struct Axis {
     label: String,
     values: Range<f64>,
     /// Where those lie in the picture.
-    places: Range<f64>,
+    pixels: Range<f64>,
 }
 
 impl Axis {
@@ -41,12 +41,12 @@ impl Axis {
     pub fn new(label: impl Into<String>, values: impl IntoIterator<Item = f64>) -> Self {
         let (low, high) = extent(values);
         let margin = 0.04 * (high - low);
-        Self { label: label.into(), values: low - margin..high + margin, places: 0.0..1.0 }
+        Self { label: label.into(), values: low - margin..high + margin, pixels: 0.0..1.0 }
     }
 
-    fn place(&self, value: f64) -> f64 {
+    fn position(&self, value: f64) -> f64 {
         let share = (value - self.values.start) / (self.values.end - self.values.start);
-        (10.0 * (self.places.start + share * (self.places.end - self.places.start))).round() / 10.0
+        (10.0 * (self.pixels.start + share * (self.pixels.end - self.pixels.start))).round() / 10.0
     }
 
     /// Up to six round values, each with its place and its text.
@@ -68,7 +68,10 @@ impl Axis {
             _ => significant(value / unit, 9).replace('-', "−") + suffix,
         };
         let values = (0..6).map(|count| ((start / step).ceil() + f64::from(count)) * step);
-        values.filter(|&value| value <= end).map(|value| (self.place(value), text(value))).collect()
+        values
+            .filter(|&value| value <= end)
+            .map(|value| (self.position(value), text(value)))
+            .collect()
     }
 
     /// The label, cut to the length of the axis.
@@ -95,11 +98,20 @@ pub fn extent(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
 
 impl Chart {
     pub fn new(title: impl Into<String>, caption: impl Into<String>, x: Axis, y: Axis) -> Self {
-        let y = Axis { places: 252.0..8.0, ..y };
+        let y = Axis { pixels: 252.0..8.0, ..y };
         let widest = y.ticks().iter().map(|(_, text)| text.chars().count()).max().unwrap_or(0);
-        let x = Axis { places: 32.0 + 7.5 * widest.max(3) as f64..384.0, ..x };
+        let x = Axis { pixels: 32.0 + 7.5 * widest.max(3) as f64..384.0, ..x };
         let (title, caption) = (title.into(), caption.into());
-        Self { title, caption, x, y, dots: vec![], marks: vec![], bars: vec![], guide: None }
+        Self {
+            title,
+            caption,
+            x,
+            y,
+            dots: vec![],
+            markers: vec![],
+            bars: vec![],
+            reference_line: None,
+        }
     }
 
     /// How many of the values fall in each of some equal bins.
@@ -114,21 +126,21 @@ impl Chart {
         let mut chart = Self::new(title, caption, Axis::new(label, [low, high, 0.0]), y);
         for (bin, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0.0) {
             let left = low + bin as f64 * width;
-            chart.bars.push((chart.place((left, count)), chart.place((left + width, 0.0))));
+            chart.bars.push((chart.position((left, count)), chart.position((left + width, 0.0))));
         }
         chart
     }
 
     /// Draws the dashed line up from x = 0.
-    pub fn parted_at_zero(self) -> Self {
+    pub fn with_line_at_zero(self) -> Self {
         let Range { start, end } = self.y.values;
-        self.guide((0.0, start), (0.0, end))
+        self.reference_line((0.0, start), (0.0, end))
     }
 
     /// Scatters the points, or an even sample of them.
     pub fn dots(mut self, points: &[Point]) -> Self {
         let count = points.len().min(MAX_DOTS);
-        self.dots = (0..count).map(|at| self.place(points[at * points.len() / count])).collect();
+        self.dots = (0..count).map(|at| self.position(points[at * points.len() / count])).collect();
         if count < points.len() {
             self.caption += &format!(" The dots are {count} of the {} rows.", points.len());
         }
@@ -136,19 +148,19 @@ impl Chart {
     }
 
     /// Joins the points. Each has a share of the rows, which its area shows.
-    pub fn marks(mut self, points: impl IntoIterator<Item = (Point, f64)>) -> Self {
+    pub fn markers(mut self, points: impl IntoIterator<Item = (Point, f64)>) -> Self {
         let radius = |share: f64| (25.0 + 60.0 * share.sqrt()).round() / 10.0;
-        self.marks =
-            points.into_iter().map(|(at, share)| (self.place(at), radius(share))).collect();
+        self.markers =
+            points.into_iter().map(|(at, share)| (self.position(at), radius(share))).collect();
         self
     }
 
-    pub fn guide(mut self, from: Point, to: Point) -> Self {
-        self.guide = Some((self.place(from), self.place(to)));
+    pub fn reference_line(mut self, from: Point, to: Point) -> Self {
+        self.reference_line = Some((self.position(from), self.position(to)));
         self
     }
 
-    fn place(&self, (x, y): Point) -> Point {
-        (self.x.place(x), self.y.place(y))
+    fn position(&self, (x, y): Point) -> Point {
+        (self.x.position(x), self.y.position(y))
     }
 }

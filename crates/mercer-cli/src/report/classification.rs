@@ -7,34 +7,34 @@ use mercer::{Array, Context, Header, Labels};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::cases::Pick;
 use super::chart::{Axis, Chart};
-use super::{Page, Trial, deciles, means, percent};
+use super::examples::Candidate;
+use super::{Evaluation, Page, bin_means, decile_means, percent};
 use crate::failure::Result;
 
 /// With more classes than this, the matrix has only those that are most often confused.
 const MAX_CLASSES: usize = 30;
 const MAX_PAIRS: usize = 8;
 
-pub struct Confusion {
-    pub lines: Vec<Line>,
+pub struct ConfusionMatrix {
+    pub lines: Vec<ConfusionRow>,
     /// How many classes there are, with those that have no line.
     pub classes: usize,
     /// Whether the names are too long to stand upright over their columns.
-    pub turned: bool,
+    pub rotates_labels: bool,
     /// The commonest mistakes: the true class, the predicted one and the count.
     pub pairs: Vec<(String, String, usize)>,
 }
 
 /// One true class.
-pub struct Line {
+pub struct ConfusionRow {
     pub name: String,
     /// For each predicted class, the count, a shade from 0 to 100, and whether it is the true one.
     pub cells: Vec<(usize, usize, bool)>,
     pub recall: String,
 }
 
-impl Confusion {
+impl ConfusionMatrix {
     pub fn of(scores: &Value) -> Option<Self> {
         let names = Vec::<String>::deserialize(&scores["classes"]).ok()?;
         let counts = Vec::<Vec<usize>>::deserialize(&scores["confusion"]).ok()?;
@@ -55,12 +55,12 @@ impl Confusion {
 
         // Mistakes have a scale of their own, or a good model's would all be white.
         let most_wrong = pairs.first().map_or(1, |&(i, j)| counts[i][j]);
-        let most_right = all().map(|class| counts[class][class]).max()?.max(1);
+        let most_correct = all().map(|class| counts[class][class]).max()?.max(1);
         let cell = |i: usize, j: usize| {
-            let share = counts[i][j] as f64 / if i == j { most_right } else { most_wrong } as f64;
+            let share = counts[i][j] as f64 / if i == j { most_correct } else { most_wrong } as f64;
             (counts[i][j], (100.0 * share.sqrt()) as usize, i == j)
         };
-        let line = |&i: &usize| Line {
+        let line = |&i: &usize| ConfusionRow {
             name: names[i].clone(),
             cells: shown.iter().map(|&j| cell(i, j)).collect(),
             recall: scores["recall"][&names[i]].as_f64().map_or("–".into(), |x| percent(x, 1)),
@@ -69,7 +69,8 @@ impl Confusion {
         Some(Self {
             lines: shown.iter().map(line).collect(),
             classes: names.len(),
-            turned: shown.len() > 5 && shown.iter().any(|&class| names[class].chars().count() > 4),
+            rotates_labels: shown.len() > 5
+                && shown.iter().any(|&class| names[class].chars().count() > 4),
             pairs: pairs.iter().take(MAX_PAIRS).map(pair).collect(),
         })
     }
@@ -78,23 +79,29 @@ impl Confusion {
 /// Adds the calibration to the page, and returns the mistakes with how sure the model was of each.
 pub fn add(
     page: &mut Page,
-    trial: &Trial,
+    evaluation: &Evaluation,
     predicted: &Labels,
     truth: &Labels,
     context: &Context,
-) -> Result<Vec<Pick>> {
-    let known = Header::new(&trial.legend.classes);
-    let own = Vec::from_iter(truth.classes().names().iter().map(|name| known.position(name).ok()));
-    let is_paired = trial.model.model_kind() == ModelKind::Svm && trial.legend.classes.len() > 2;
-    let margins = match &trial.logs {
+) -> Result<Vec<Candidate>> {
+    let known = Header::new(&evaluation.names.classes);
+    let model_classes =
+        Vec::from_iter(truth.classes().names().iter().map(|name| known.position(name).ok()));
+    let is_one_vs_one =
+        evaluation.model.model_kind() == ModelKind::Svm && evaluation.names.classes.len() > 2;
+    let margins = match &evaluation.log_probabilities {
         Some(_) => None,
-        None if is_paired => Some(contests(trial, predicted, context)?),
-        None => Some(trial.model.class_scores(&trial.rows, context)?),
+        None if is_one_vs_one => Some(pairwise_margins(evaluation, predicted, context)?),
+        None => Some(evaluation.model.class_scores(&evaluation.rows, context)?),
     };
-    let Some(scores) = trial.logs.as_ref().or(margins.as_ref()) else { return Ok(Vec::new()) };
+    let Some(scores) = evaluation.log_probabilities.as_ref().or(margins.as_ref()) else {
+        return Ok(Vec::new());
+    };
 
-    let (mut points, mut picks) = (Vec::new(), Vec::new());
-    for (row, (&guess, &actual)) in predicted.indices().iter().zip(truth.indices()).enumerate() {
+    let (mut points, mut candidates) = (Vec::new(), Vec::new());
+    for (row, (&predicted_class, &actual)) in
+        predicted.indices().iter().zip(truth.indices()).enumerate()
+    {
         // Neighbors give most classes a share of 0, so it is the shares that are compared.
         let score = |class: usize| match scores[row] {
             [shared] => {
@@ -104,69 +111,82 @@ pub fn add(
                     0.0
                 }
             }
-            ref logs if trial.model.model_kind() == ModelKind::Neighbors => logs[class].exp(),
+            ref log_probabilities if evaluation.model.model_kind() == ModelKind::Neighbors => {
+                log_probabilities[class].exp()
+            }
             ref each => each[class],
         };
-        let confidence = match &trial.logs {
-            Some(logs) => logs[row][guess].exp(),
+        let confidence = match &evaluation.log_probabilities {
+            Some(log_probabilities) => log_probabilities[row][predicted_class].exp(),
             None => {
-                let others = (0..trial.legend.classes.len()).filter(|&class| class != guess);
-                score(guess) - others.map(score).fold(f64::MIN, f64::max)
+                let others =
+                    (0..evaluation.names.classes.len()).filter(|&class| class != predicted_class);
+                score(predicted_class) - others.map(score).fold(f64::MIN, f64::max)
             }
         };
-        let is_right = own[actual] == Some(guess);
-        points.push((confidence, f64::from(is_right)));
-        if !is_right {
+        let is_correct = model_classes[actual] == Some(predicted_class);
+        points.push((confidence, f64::from(is_correct)));
+        if !is_correct {
             // A class that training never saw says little about the model, so it comes last.
-            let badness = own[actual].map_or(f64::MIN, |actual| score(guess) - score(actual));
-            let contest = |actual| trial.legend.contest(guess, actual);
-            picks.push(Pick {
+            let severity = model_classes[actual]
+                .map_or(f64::MIN, |actual| score(predicted_class) - score(actual));
+            let pair_index = |actual| evaluation.names.pair_index(predicted_class, actual);
+            candidates.push(Candidate {
                 row,
-                badness,
-                score: own[actual].filter(|_| is_paired).map(contest),
+                severity,
+                score: model_classes[actual].filter(|_| is_one_vs_one).map(pair_index),
             });
         }
     }
     let right = Axis::new("Share predicted correctly", [0.0, 1.0]);
-    let charts = if trial.logs.is_some() {
-        let bins = means(&points, |confidence| (10.0 * confidence) as usize);
-        let gap: f64 = bins.iter().map(|((said, was), share)| share * (said - was).abs()).sum();
+    let charts = if evaluation.log_probabilities.is_some() {
+        let bins = bin_means(&points, |confidence| (10.0 * confidence) as usize);
+        let calibration_error: f64 = bins
+            .iter()
+            .map(|((confidence, accuracy), share)| share * (confidence - accuracy).abs())
+            .sum();
         let caption = format!(
             "Below the dashed line the model is too sure of itself. Larger points have more rows. \
              The mean gap is {:.1} percentage points.",
-            100.0 * gap
+            100.0 * calibration_error
         );
         let label = "Probability of the predicted class";
         let chart = Chart::new("Reliability", caption, Axis::new(label, [0.0, 1.0]), right);
-        let said = Vec::from_iter(points.iter().map(|point| point.0));
+        let confidence = Vec::from_iter(points.iter().map(|point| point.0));
         vec![
-            chart.marks(bins).guide((0.0, 0.0), (1.0, 1.0)),
-            Chart::histogram("Confidence", "How sure the model was.", label.into(), &said),
+            chart.markers(bins).reference_line((0.0, 0.0), (1.0, 1.0)),
+            Chart::histogram("Confidence", "How sure the model was.", label.into(), &confidence),
         ]
     } else {
-        let bins = deciles(points);
+        let bins = decile_means(points);
         let x = Axis::new("Lead over the next class", bins.iter().map(|bin| bin.0.0).chain([0.0]));
         let caption = "This model gives no probabilities, so the rows are put in tenths by how \
                        far the predicted class's score led.";
-        vec![Chart::new("Accuracy by margin", caption, x, right).marks(bins)]
+        vec![Chart::new("Accuracy by margin", caption, x, right).markers(bins)]
     };
     page.sections.push(("Calibration".into(), charts));
-    Ok(picks)
+    Ok(candidates)
 }
 
 /// Each class's score in its contest with the predicted one. Votes would hide how close that was.
-fn contests(trial: &Trial, predicted: &Labels, context: &Context) -> Result<Array> {
+fn pairwise_margins(
+    evaluation: &Evaluation,
+    predicted: &Labels,
+    context: &Context,
+) -> Result<Array> {
     const SCORES_AT_A_TIME: usize = 1 << 22;
-    let (rows, classes) = (trial.rows.rows(), trial.legend.classes.len());
+    let (rows, classes) = (evaluation.rows.rows(), evaluation.names.classes.len());
     let mut all = Vec::with_capacity(rows * classes);
     for batch in Vec::from_iter(0..rows).chunks(SCORES_AT_A_TIME.div_ceil(classes * classes)) {
-        let scores = trial.model.scores(&trial.rows.select(batch), context)?;
+        let scores = evaluation.model.scores(&evaluation.rows.select(batch), context)?;
         for (at, &row) in batch.iter().enumerate() {
-            let guess = predicted.indices()[row];
-            all.extend((0..classes).map(|class| match class.cmp(&guess) {
+            let predicted_class = predicted.indices()[row];
+            all.extend((0..classes).map(|class| match class.cmp(&predicted_class) {
                 Ordering::Equal => 0.0,
-                Ordering::Less => scores[at][trial.legend.contest(class, guess)],
-                Ordering::Greater => -scores[at][trial.legend.contest(class, guess)],
+                Ordering::Less => scores[at][evaluation.names.pair_index(class, predicted_class)],
+                Ordering::Greater => {
+                    -scores[at][evaluation.names.pair_index(class, predicted_class)]
+                }
             }));
         }
     }

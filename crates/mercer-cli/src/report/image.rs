@@ -10,7 +10,7 @@ use flate2::{Compression, Crc};
 use mercer::internal::PreparationExt;
 use mercer::{Matrix, Model, Scale};
 
-use crate::output::entry;
+use crate::output::matrix_entry;
 
 /// A larger picture is thinned to this many pixels a side, which keeps the page small.
 const MAX_SIDE: usize = 64;
@@ -19,13 +19,13 @@ const PATCHES: usize = 7;
 
 /// How a row's features make a picture: line after line, with a pixel's colors together.
 #[derive(Clone, Copy, Debug)]
-pub struct Shape {
+pub struct ImageShape {
     height: usize,
     width: usize,
     colors: usize,
 }
 
-impl FromStr for Shape {
+impl FromStr for ImageShape {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -38,7 +38,7 @@ impl FromStr for Shape {
     }
 }
 
-impl Shape {
+impl ImageShape {
     /// The square, gray or in color, that the features fill, if the model was trained on pixels.
     pub fn of(model: &Model) -> Option<Self> {
         model.preparation().map(PreparationExt::scale_method).filter(|&by| by == Scale::Bytes)?;
@@ -70,7 +70,10 @@ impl Shape {
         let step = self.height.max(self.width).div_ceil(MAX_SIDE);
         let line = |y: usize| -> Vec<f64> {
             let pixels = (0..self.width).step_by(step).map(|x| (y * self.width + x) * self.colors);
-            pixels.flat_map(|at| at..at + self.colors).map(|at| entry(rows, row, at)).collect()
+            pixels
+                .flat_map(|at| at..at + self.colors)
+                .map(|at| matrix_entry(rows, row, at))
+                .collect()
         };
         let lines: Vec<_> = (0..self.height).step_by(step).map(line).collect();
         let (low, high) = super::chart::extent(lines.iter().flatten().copied().chain([0.0]));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use mercer::internal::ModelExt;
 use mercer::{Context, Kernel, Matrix};
 
-use super::{Shape, Trial};
+use super::{Evaluation, ImageShape};
 use crate::failure::Result;
 use crate::output::{Column, significant};
 
@@ -27,24 +27,24 @@ pub struct Importance {
 impl Importance {
     /// There is none where the rows are kernel values or distances, and not features.
     pub fn of(
-        trial: &Trial,
-        image: Option<Shape>,
+        evaluation: &Evaluation,
+        image: Option<ImageShape>,
         seed: u64,
         context: &Context,
     ) -> Result<Option<Self>> {
-        let Trial { model, legend, rows, .. } = trial;
+        let Evaluation { model, names, rows, .. } = evaluation;
         let no_rows = model.stored_rows().is_some_and(|rows| rows.rows() == 0);
         if no_rows || model.kernel() == Some(&Kernel::precomputed()) {
             return Ok(None);
         }
-        let columns = columns(trial);
+        let columns = columns(evaluation);
         let (groups, across) = match image {
             Some(shape) => shape.patches(),
             None => (groups(&columns, rows), 0),
         };
         let shuffled = format!(
             "How far {} when one {} is shuffled among a sample of the rows, as a root mean square.",
-            match (model.model_kind().is_transformer(), legend.classes.len()) {
+            match (model.model_kind().is_transformer(), names.classes.len()) {
                 (true, _) => "the components move",
                 (_, 0) => "the prediction moves",
                 _ => "the classes' scores move",
@@ -57,7 +57,7 @@ impl Importance {
             Some(shares) => {
                 let caption =
                     "Each column's share of the effect of shuffling, measured in training.";
-                (grouped(trial, &columns, &shares), caption.into())
+                (grouped(evaluation, &columns, &shares), caption.into())
             }
         };
 
@@ -100,8 +100,8 @@ fn groups(columns: &[Column], rows: &Matrix) -> Vec<Vec<usize>> {
 }
 
 /// The sums of the input's shares in each of these columns.
-fn grouped(trial: &Trial, columns: &[Column], shares: &[(String, f64)]) -> Vec<f64> {
-    let first_features = match &trial.legend.columns[..] {
+fn grouped(evaluation: &Evaluation, columns: &[Column], shares: &[(String, f64)]) -> Vec<f64> {
+    let first_features = match &evaluation.names.columns[..] {
         [] => Vec::from_iter((0..shares.len()).map(|feature| (feature, feature))),
         own => own.iter().map(|column| (column.position, column.features.start)).collect(),
     };
@@ -113,15 +113,19 @@ fn grouped(trial: &Trial, columns: &[Column], shares: &[(String, f64)]) -> Vec<f
     sums
 }
 
-fn columns<'a>(trial: &Trial<'a>) -> Vec<Column<'a>> {
-    let (legend, width) = (&trial.legend, trial.model.features().min(trial.rows.columns()));
-    if !legend.columns.is_empty() {
-        return legend
+fn columns<'a>(evaluation: &Evaluation<'a>) -> Vec<Column<'a>> {
+    let (names, width) =
+        (&evaluation.names, evaluation.model.features().min(evaluation.rows.columns()));
+    if !names.columns.is_empty() {
+        return names
             .columns
-            .chunks(legend.columns.len().div_ceil(MAX_GROUPS))
+            .chunks(names.columns.len().div_ceil(MAX_GROUPS))
             .map(Column::joined)
             .collect();
     }
     let step = width.div_ceil(MAX_GROUPS);
-    (0..width).step_by(step).map(|start| legend.run(start..width.min(start + step))).collect()
+    (0..width)
+        .step_by(step)
+        .map(|start| names.feature_range(start..width.min(start + step)))
+        .collect()
 }

@@ -2,14 +2,14 @@
 //!
 //! These files decide what is shown. All markup is in `templates/`, where every value is escaped.
 
-mod cases;
 mod chart;
 mod classification;
+mod examples;
 mod image;
 mod importance;
 mod regression;
 
-pub use image::Shape;
+pub use image::ImageShape;
 
 use std::collections::BTreeSet;
 
@@ -18,12 +18,12 @@ use mercer::internal::{ModelExt, ModelKind};
 use mercer::{Array, Context, Model, Target, Tuning};
 use serde_json::Value;
 
-use self::cases::{Cases, Pick};
 use self::chart::{Axis, Chart};
-use self::classification::Confusion;
+use self::classification::ConfusionMatrix;
+use self::examples::{Candidate, Examples};
 use self::importance::Importance;
 use crate::failure::Result;
-use crate::output::{Summary, Trial, fields, significant};
+use crate::output::{Evaluation, Summary, fields, significant};
 
 #[derive(Default, Template)]
 #[template(path = "report.html")]
@@ -33,10 +33,10 @@ pub struct Page {
     warnings: Vec<String>,
     /// Each score's name and value.
     scores: Vec<(&'static str, String)>,
-    confusion: Option<Confusion>,
+    confusion: Option<ConfusionMatrix>,
     /// Headings, each with its charts.
     sections: Vec<(String, Vec<Chart>)>,
-    cases: Option<Cases>,
+    examples: Option<Examples>,
     importance: Option<Importance>,
     fit: Vec<(String, String)>,
     /// The names of the columns, and then a line for each setting that tuning tried.
@@ -47,31 +47,31 @@ impl Page {
     pub fn new(
         title: String,
         warnings: Vec<String>,
-        trial: &Trial,
-        image: Option<Shape>,
+        evaluation: &Evaluation,
+        image: Option<ImageShape>,
         seed: u64,
         context: &Context,
     ) -> Result<Self> {
-        let Trial { model, rows, .. } = trial;
+        let Evaluation { model, rows, .. } = evaluation;
         // The JSON of `evaluate` is the one definition of the scores.
-        let scores = serde_json::json!(trial.scores);
+        let scores = serde_json::json!(evaluation.scores);
         let mut page = Self {
             title,
             kind: model.kind(),
             warnings,
-            scores: headline(&scores),
-            confusion: Confusion::of(&scores),
-            importance: Importance::of(trial, image, seed, context)?,
+            scores: headline_scores(&scores),
+            confusion: ConfusionMatrix::of(&scores),
+            importance: Importance::of(evaluation, image, seed, context)?,
             fit: fields(&Summary::new(model)),
             settings: model.tuning().map(settings).unwrap_or_default(),
             ..Self::default()
         };
-        let mut picks = match (&trial.predicted, &trial.truth) {
+        let mut candidates = match (&evaluation.predicted, &evaluation.truth) {
             (Target::Labels(predicted), Some(Target::Labels(truth))) => {
-                classification::add(&mut page, trial, predicted, truth, context)?
+                classification::add(&mut page, evaluation, predicted, truth, context)?
             }
             (Target::Values(predicted), Some(Target::Values(truth))) => {
-                regression::add(&mut page, trial, predicted, truth)
+                regression::add(&mut page, evaluation, predicted, truth)
             }
             (Target::Values(components), _) => {
                 page.sections.push(("Components".into(), components_of(model, components)));
@@ -83,20 +83,21 @@ impl Page {
             let values = model.scores(rows, context)?.into_vec();
             let caption = "Rows to the left of the dashed line are outliers.";
             let chart =
-                Chart::histogram("Scores", caption, "Score".into(), &values).parted_at_zero();
+                Chart::histogram("Scores", caption, "Score".into(), &values).with_line_at_zero();
             page.sections.push(("Outliers".into(), vec![chart]));
-            if trial.truth.is_none() {
-                let pick = |(row, value): (_, &f64)| Pick { row, badness: -value, score: None };
-                picks = values.iter().enumerate().map(pick).collect();
+            if evaluation.truth.is_none() {
+                let candidate =
+                    |(row, value): (_, &f64)| Candidate { row, severity: -value, score: None };
+                candidates = values.iter().enumerate().map(candidate).collect();
             }
         }
         let ranking = page.importance.as_ref().map_or(&[][..], |found| &found.ranking);
-        page.cases = Some(Cases::new(trial, picks, image, ranking, context)?);
+        page.examples = Some(Examples::new(evaluation, candidates, image, ranking, context)?);
         Ok(page)
     }
 }
 
-fn headline(scores: &Value) -> Vec<(&'static str, String)> {
+fn headline_scores(scores: &Value) -> Vec<(&'static str, String)> {
     type Format = fn(f64) -> String;
     let (plain, fixed): (Format, Format) = (|x| significant(x, 4), |x| format!("{x:.4}"));
     let known: [(_, _, Format); 9] = [
@@ -147,18 +148,18 @@ fn components_of(model: &Model, components: &Array) -> Vec<Chart> {
         _ => Chart::new(title, about, axis(0), axis(1))
             .dots(&Vec::from_iter(along(0).into_iter().zip(along(1)))),
     };
-    vec![Chart::new("Spectrum", caption, x, y).marks(spectrum), rows]
+    vec![Chart::new("Spectrum", caption, x, y).markers(spectrum), rows]
 }
 
 /// The mean point of each tenth of the points along x, and its share of them. Equal x stay together.
-fn deciles(mut points: Vec<(f64, f64)>) -> Vec<((f64, f64), f64)> {
+fn decile_means(mut points: Vec<(f64, f64)>) -> Vec<((f64, f64), f64)> {
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
     let cuts = Vec::from_iter((1..10).map(|tenth| points[tenth * points.len() / 10].0));
-    means(&points, |x| cuts.partition_point(|&cut| cut <= x))
+    bin_means(&points, |x| cuts.partition_point(|&cut| cut <= x))
 }
 
 /// The mean point of each bin that has any, and its share of the points.
-fn means(points: &[(f64, f64)], bin: impl Fn(f64) -> usize) -> Vec<((f64, f64), f64)> {
+fn bin_means(points: &[(f64, f64)], bin: impl Fn(f64) -> usize) -> Vec<((f64, f64), f64)> {
     let mut sums = [(0.0, 0.0, 0.0); 10];
     for &(x, y) in points {
         let sum = &mut sums[bin(x).min(9)];

@@ -10,12 +10,12 @@ use crate::error::{Fault, Result};
 use crate::source::Input;
 
 /// npyz allocates what a file claims for its header and for each string, so both are bounded here.
-const MAX_CLAIM: u32 = 1 << 16;
+const MAX_DECLARED_BYTES: u32 = 1 << 16;
 
 /// `start` is a copy of the reader's first bytes.
 pub fn open(start: &[u8], mut reader: Input) -> Result<Tensor, Fault> {
     if let [_, _, _, _, _, _, 2 | 3, _, a, b, c, d, ..] = *start
-        && u32::from_le_bytes([a, b, c, d]) > MAX_CLAIM
+        && u32::from_le_bytes([a, b, c, d]) > MAX_DECLARED_BYTES
     {
         return Err(Fault::new("its NumPy header is too long for an array of numbers"));
     }
@@ -43,7 +43,7 @@ pub fn open(start: &[u8], mut reader: Input) -> Result<Tensor, Fault> {
         (TypeChar::Float, 4) => Element::F32,
         (TypeChar::Float, 8) => Element::F64,
         (TypeChar::UnicodeStr | TypeChar::ByteStr, size)
-            if (1..=MAX_CLAIM.into()).contains(&size) && shape.len() == 1 =>
+            if (1..=MAX_DECLARED_BYTES.into()).contains(&size) && shape.len() == 1 =>
         {
             let texts = NpyFile::with_header(header, BufReader::new(reader)).data();
             return Ok(Tensor::texts(shape[0], texts.map_err(Fault::new)?));

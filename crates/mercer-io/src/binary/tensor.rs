@@ -29,12 +29,12 @@ pub struct Tensor {
 }
 
 enum Body {
-    Numbers(Claim, Order),
+    Numbers(ArrayHeader, Order),
     Texts(Box<dyn Iterator<Item = io::Result<String>>>),
 }
 
 /// What the header says.
-struct Claim {
+struct ArrayHeader {
     shape: Vec<u64>,
     encoding: Encoding,
 }
@@ -54,18 +54,18 @@ impl Tensor {
         is_fortran: bool,
     ) -> Result<Self, Fault> {
         let is_fortran = is_fortran && shape.iter().filter(|&&axis| axis > 1).count() > 1;
-        let claim = Claim { shape, encoding };
-        let (rows, columns) = claim.extents()?;
+        let header = ArrayHeader { shape, encoding };
+        let (rows, columns) = header.extents()?;
         if is_fortran {
             input = Input::File(input.into_file()?);
         }
         let length = input.length()?;
-        length.map_or(Ok(()), |bytes| claim.check(bytes))?;
+        length.map_or(Ok(()), |bytes| header.check(bytes))?;
         let order = match input {
             Input::File(mut file) if is_fortran => {
                 let (mut starts, mut stride) =
                     (vec![file.stream_position()?], rows as u64 * encoding.size());
-                for &axis in &claim.shape[1..] {
+                for &axis in &header.shape[1..] {
                     let along = |&start| (0..axis).map(move |i| start + i * stride);
                     starts = starts.iter().flat_map(along).collect();
                     stride *= axis;
@@ -74,7 +74,7 @@ impl Tensor {
             }
             input => Order::Rows { input, is_checked: length.is_some() },
         };
-        Ok(Self { rows, columns, done: 0, body: Body::Numbers(claim, order), pixels: false })
+        Ok(Self { rows, columns, done: 0, body: Body::Numbers(header, order), pixels: false })
     }
 
     pub fn texts(rows: u64, texts: impl Iterator<Item = io::Result<String>> + 'static) -> Self {
@@ -84,23 +84,24 @@ impl Tensor {
 
     /// The memory that one row takes once it is read.
     pub fn row_bytes(&self) -> usize {
-        let is_single = matches!(&self.body, Body::Numbers(claim, _) if claim.encoding.is_single());
+        let is_single =
+            matches!(&self.body, Body::Numbers(header, _) if header.encoding.is_single());
         self.columns * if is_single { 4 } else { 8 }
     }
 
     /// The next rows, as features.
     pub fn matrix(&mut self, rows: usize) -> Result<Option<Matrix<'static>>, Fault> {
-        let Body::Numbers(claim, order) = &mut self.body else {
+        let Body::Numbers(header, order) = &mut self.body else {
             return Err(Fault::new("it holds text, but features are numbers"));
         };
-        let (above, rows) = (self.done, rows.min(self.rows - self.done));
+        let (rows_read, rows) = (self.done, rows.min(self.rows - self.done));
         if rows == 0 {
             return Ok(None);
         }
         self.done += rows;
-        Ok(Some(match order.read(claim, above, rows, self.columns)? {
-            Floats::Single(values) => finite_matrix(values, above, self.columns)?,
-            Floats::Double(values) => finite_matrix(values, above, self.columns)?,
+        Ok(Some(match order.read(header, rows_read, rows, self.columns)? {
+            Floats::Single(values) => finite_matrix(values, rows_read, self.columns)?,
+            Floats::Double(values) => finite_matrix(values, rows_read, self.columns)?,
         }))
     }
 
@@ -109,7 +110,7 @@ impl Tensor {
         if self.pixels && self.columns > 1 {
             return Err(Fault::new("it holds images, not labels"));
         }
-        let (above, rows) = (self.done, rows.min(self.rows - self.done));
+        let (rows_read, rows) = (self.done, rows.min(self.rows - self.done));
         if rows == 0 {
             return Ok(None);
         }
@@ -122,12 +123,12 @@ impl Tensor {
                 }
                 vec![Cells::written(cells)]
             }
-            Body::Numbers(claim, order) => {
-                let values = match order.read(claim, above, rows, self.columns)? {
+            Body::Numbers(header, order) => {
+                let values = match order.read(header, rows_read, rows, self.columns)? {
                     Floats::Single(values) => values.into_iter().map(f64::from).collect(),
                     Floats::Double(values) => values,
                 };
-                if matches!(claim.encoding.element, Element::I64 | Element::U64)
+                if matches!(header.encoding.element, Element::I64 | Element::U64)
                     && values.iter().any(|value| value.abs() >= 2f64.powi(53))
                 {
                     let cause = "labels of 2^53 or more would be rounded; save them as text";
@@ -137,11 +138,11 @@ impl Tensor {
                 (0..self.columns).map(|j| Cells::floats(column(j), false)).collect()
             }
         };
-        Ok(Some(Sheet::new(path, None, columns, Places::rows(above, rows))))
+        Ok(Some(Sheet::new(path, None, columns, Places::rows(rows_read, rows))))
     }
 }
 
-impl Claim {
+impl ArrayHeader {
     /// The rows and columns. A claim past the limits is refused before any of its bytes are read.
     fn extents(&self) -> Result<(usize, usize), Fault> {
         let shape = &self.shape;
@@ -177,27 +178,27 @@ impl Order {
     /// The rows that follow the first `above`, one after another.
     fn read(
         &mut self,
-        claim: &Claim,
-        above: usize,
+        header: &ArrayHeader,
+        rows_read: usize,
         rows: usize,
         columns: usize,
     ) -> Result<Floats, Fault> {
-        let (encoding, size) = (claim.encoding, claim.encoding.size());
+        let (encoding, size) = (header.encoding, header.encoding.size());
         match self {
             Self::Rows { input, is_checked } => {
                 let mut values = encoding.floats(if *is_checked { rows * columns } else { 0 });
                 let wanted = (rows * columns) as u64 * size;
                 let found = encoding.decode(input.take(wanted), &mut values)?;
-                if found < wanted || (above + rows) as u64 == claim.shape[0] {
+                if found < wanted || (rows_read + rows) as u64 == header.shape[0] {
                     let beyond = io::copy(input, &mut io::sink())?;
-                    claim.check((above * columns) as u64 * size + found + beyond)?;
+                    header.check((rows_read * columns) as u64 * size + found + beyond)?;
                 }
                 Ok(values)
             }
             Self::Columns { file, starts } => {
                 let (mut values, wanted) = (encoding.floats(rows * columns), rows as u64 * size);
                 for start in starts {
-                    file.seek(SeekFrom::Start(*start + above as u64 * size))?;
+                    file.seek(SeekFrom::Start(*start + rows_read as u64 * size))?;
                     if encoding.decode(file.take(wanted), &mut values)? < wanted {
                         return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
                     }
@@ -230,7 +231,7 @@ fn by_rows<T: Copy + Default>(by_columns: &[T], rows: usize) -> Vec<T> {
 /// `Matrix` would refuse the same values, but could not tell their row in the file.
 fn finite_matrix<T: Float>(
     mut values: Vec<T>,
-    above: usize,
+    rows_read: usize,
     columns: usize,
 ) -> Result<Matrix<'static>, Fault> {
     let is_finite = |&value: &T| value.into().is_finite();
@@ -239,7 +240,7 @@ fn finite_matrix<T: Float>(
         && let Some(at) = values.iter().position(|value| !is_finite(value))
     {
         let what = if values[at].into().is_nan() { "NaN" } else { "infinity" };
-        let (row, column) = (above + at / columns, at % columns);
+        let (row, column) = (rows_read + at / columns, at % columns);
         return Err(Fault::new(format!("the input contains {what} at row {row}, column {column}")));
     }
     values.shrink_to_fit();

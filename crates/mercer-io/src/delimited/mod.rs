@@ -1,7 +1,7 @@
 //! Tables of delimited text: CSV and its kin. Imports `cells`, `error`, `number`, `sheet` and `text`.
 
+mod decimal_marks;
 mod layout;
-mod marks;
 mod records;
 
 use std::path::Path;
@@ -12,15 +12,15 @@ use crate::error::{Fault, Result};
 use crate::number::is_number;
 use crate::sheet::{Places, Sheet};
 use crate::text::Text;
+use decimal_marks::DecimalMarks;
 use layout::{Layout, delimit};
-use marks::Marks;
 use records::Records;
 
 pub struct Delimited {
     text: Text,
     delimiter: u8,
     layout: Layout,
-    marks: Marks,
+    marks: DecimalMarks,
     /// The number of columns so far, which is 0 before the first batch.
     width: usize,
     /// What the first batch will say.
@@ -41,12 +41,12 @@ impl Delimited {
                 "line {line} is read as the header; if it is data, give --header no"
             ));
         }
-        let marks = Marks::new(options.decimal, *layout.fields.end());
+        let marks = DecimalMarks::new(options.decimal, *layout.fields.end());
         Ok(Self { text, delimiter, layout, marks, width: 0, warnings })
     }
 
     /// The memory that the first rows would take as numbers, over what they take as text.
-    pub fn density(&self) -> f64 {
+    pub fn memory_ratio(&self) -> f64 {
         let text = self.text.pending();
         8.0 * (text.lines().count() * self.layout.fields.start()) as f64 / text.len() as f64
     }

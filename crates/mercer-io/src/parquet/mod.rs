@@ -47,8 +47,9 @@ impl Parquet {
         let settings = (ReadOptionsBuilder::new().with_column_stats_policy(SkipAll))
             .with_size_stats_policy(SkipAll)
             .with_encoding_stats_policy(SkipAll);
-        let file =
-            Rc::new(guarded(|| SerializedFileReader::new_with_options(file, settings.build()))?);
+        let file = Rc::new(catch_parquet_errors(|| {
+            SerializedFileReader::new_with_options(file, settings.build())
+        })?);
         let metadata = file.metadata();
         let rows = (metadata.row_groups().iter())
             .try_fold(0usize, |rows, group| rows.checked_add(group.num_rows().try_into().ok()?))
@@ -106,7 +107,7 @@ impl Parquet {
         let metadata = self.file.metadata();
         let size = |&group: &usize| metadata.row_group(group).total_byte_size();
         let largest = (0..metadata.num_row_groups()).max_by_key(size).unwrap_or(0);
-        guarded(|| {
+        catch_parquet_errors(|| {
             let (group, mut bytes) = (self.file.get_row_group(largest)?, metadata.memory_size());
             for &leaf in &self.leaves {
                 let is_text = group.metadata().column(leaf).column_type() == Physical::BYTE_ARRAY;
@@ -138,7 +139,7 @@ impl Parquet {
         }
         self.done += rows;
         let decoded: Vec<Decoded> =
-            guarded(|| self.decoders.iter_mut().map(|decode| decode(rows)).collect())?;
+            catch_parquet_errors(|| self.decoders.iter_mut().map(|decode| decode(rows)).collect())?;
         // Only now that some column has shown them are the rows believed, and given memory.
         if decoded.iter().all(Result::is_err) {
             return Err(Fault::new("none of its columns holds numbers or text"));
@@ -164,21 +165,21 @@ fn pandas_index(metadata: &ParquetMetaData) -> Vec<String> {
 }
 
 /// Turns the library's errors into ours, and its panics too, which some damage causes.
-fn guarded<T>(read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, Fault> {
-    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+fn catch_parquet_errors<T>(read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, Fault> {
+    thread_local!(static IS_CATCHING: Cell<bool> = const { Cell::new(false) });
     static HOOK: Once = Once::new();
     // Only these panics go unprinted.
     HOOK.call_once(|| {
         let usual = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
-            if !IS_GUARDED.get() {
+            if !IS_CATCHING.get() {
                 usual(info);
             }
         }));
     });
-    IS_GUARDED.set(true);
+    IS_CATCHING.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(read));
-    IS_GUARDED.set(false);
+    IS_CATCHING.set(false);
     let cause = match outcome {
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(ParquetError::General(cause) | ParquetError::EOF(cause))) => cause,

@@ -4,13 +4,13 @@ use crate::cells::END;
 use crate::number::Decimal;
 
 /// A column keeps the mark that it was first read with, so that all batches agree.
-pub struct Marks {
+pub struct DecimalMarks {
     settled: Vec<Option<Decimal>>,
     /// Whether points were read as decimal marks only for want of any comma.
     is_assumed: bool,
 }
 
-impl Marks {
+impl DecimalMarks {
     pub fn new(given: Option<Decimal>, columns: usize) -> Self {
         Self { settled: vec![given; columns], is_assumed: false }
     }

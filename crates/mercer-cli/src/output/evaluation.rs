@@ -2,17 +2,17 @@
 
 use mercer::{Array, Matrix, Model, Target};
 
-use super::{Legend, Scores};
+use super::{ModelNames, Scores};
 use crate::input::Numbering;
 
-pub struct Trial<'a> {
+pub struct Evaluation<'a> {
     pub model: &'a Model,
-    pub legend: Legend<'a>,
+    pub names: ModelNames<'a>,
     pub rows: Matrix<'static>,
     pub numbering: Numbering,
     pub predicted: Target,
     /// The logarithms of a classifier's probabilities, if it has them.
-    pub logs: Option<Array>,
+    pub log_probabilities: Option<Array>,
     pub truth: Option<Target>,
     pub scores: Scores,
 }

@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::{field, list, yes_or_no};
 
 #[derive(Serialize)]
-pub struct Verdict<'a>(pub &'a MercerCheck);
+pub struct KernelCheckSummary<'a>(pub &'a MercerCheck);
 
-impl Display for Verdict<'_> {
+impl Display for KernelCheckSummary<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let MercerCheck { symmetric, asymmetry, min_eigenvalue, tolerance, .. } = *self.0;
         field(f, "passed", yes_or_no(self.0.passed))?;

@@ -7,7 +7,7 @@ use mercer::{Matrix, Model};
 
 use crate::input::{Numbering, Origin};
 
-pub struct Legend<'a> {
+pub struct ModelNames<'a> {
     pub classes: Vec<String>,
     /// How many numbers a model with no classes predicts.
     pub outputs: usize,
@@ -29,7 +29,7 @@ pub struct Column<'a> {
     categories: &'a [String],
 }
 
-impl<'a> Legend<'a> {
+impl<'a> ModelNames<'a> {
     pub fn of(model: &'a Model) -> Self {
         let (origin, mut columns, mut end) = (Origin::of(model), Vec::new(), 0);
         if let Some(preparation) = model.preparation() {
@@ -64,11 +64,11 @@ impl<'a> Legend<'a> {
     /// The column that a feature comes from.
     pub fn column(&self, feature: usize) -> Column<'a> {
         let own = self.columns.iter().find(|column| column.features.contains(&feature));
-        own.cloned().unwrap_or_else(|| self.run(feature..feature + 1))
+        own.cloned().unwrap_or_else(|| self.feature_range(feature..feature + 1))
     }
 
     /// Adjacent features of a matrix, taken as one column.
-    pub fn run(&self, features: Range<usize>) -> Column<'a> {
+    pub fn feature_range(&self, features: Range<usize>) -> Column<'a> {
         let name = match (features.start + self.first, features.len()) {
             (only, 1) => format!("feature {only}"),
             (start, count) => format!("features {start}–{}", start + count - 1),
@@ -85,7 +85,7 @@ impl<'a> Legend<'a> {
     }
 
     /// For an svm, the column of its scores in which two different classes meet.
-    pub fn contest(&self, a: usize, b: usize) -> usize {
+    pub fn pair_index(&self, a: usize, b: usize) -> usize {
         let (i, j) = (a.min(b), a.max(b));
         i * (2 * self.classes.len() - i - 1) / 2 + j - i - 1
     }
@@ -111,15 +111,16 @@ impl Column<'_> {
     pub fn cell(&self, rows: &Matrix, row: usize) -> String {
         if self.categories.is_empty() {
             // Undoing a scaling leaves noise in the last digits, and float32 has only seven.
-            let value = entry(rows, row, self.features.start);
+            let value = matrix_entry(rows, row, self.features.start);
             return significant(value, 6);
         }
-        let found = self.features.clone().position(|feature| entry(rows, row, feature) > 0.5);
+        let found =
+            self.features.clone().position(|feature| matrix_entry(rows, row, feature) > 0.5);
         found.map_or("–".into(), |category| self.categories[category].clone())
     }
 }
 
-pub fn entry(rows: &Matrix, row: usize, feature: usize) -> f64 {
+pub fn matrix_entry(rows: &Matrix, row: usize, feature: usize) -> f64 {
     let place = match rows.pattern() {
         None => (feature < rows.columns()).then(|| row * rows.columns() + feature),
         Some((offsets, indices)) => {

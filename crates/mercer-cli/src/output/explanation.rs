@@ -6,11 +6,11 @@ use mercer::Explanation;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::legend::{Legend, significant};
+use super::names::{ModelNames, significant};
 use super::{Object, field};
 
 #[derive(Serialize)]
-pub struct Account {
+pub struct ExplanationTable {
     row: usize,
     prediction: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -24,38 +24,43 @@ pub struct Account {
     contributions: Vec<Object<&'static str, Value>>,
 }
 
-impl Account {
+impl ExplanationTable {
     /// The explanation of the query with this number.
-    pub fn new(legend: &Legend, row: usize, why: &Explanation) -> Self {
-        let class = |class: usize| legend.classes[class].clone();
+    pub fn new(names: &ModelNames, row: usize, explanation: &Explanation) -> Self {
+        let class = |class: usize| names.classes[class].clone();
         let line = |at: usize| {
             let number = |list: &[f64]| list.get(at).map(|number| json!(number));
             let cells = [
-                ("row", why.rows.get(at).map(|&row| json!(legend.training.number(row)))),
-                ("feature", why.features.get(at).map(|&feature| json!(legend.feature(feature)))),
-                ("label", why.labels.get(at).map(|&label| json!(class(label)))),
-                ("target", number(&why.targets)),
-                ("similarity", number(&why.similarities)),
-                ("distance", number(&why.distances)),
-                ("share", number(&why.shares)),
-                ("contribution", number(&why.contributions)),
+                ("row", explanation.rows.get(at).map(|&row| json!(names.training.number(row)))),
+                (
+                    "feature",
+                    explanation.features.get(at).map(|&feature| json!(names.feature(feature))),
+                ),
+                ("label", explanation.labels.get(at).map(|&label| json!(class(label)))),
+                ("target", number(&explanation.targets)),
+                ("similarity", number(&explanation.similarities)),
+                ("distance", number(&explanation.distances)),
+                ("share", number(&explanation.shares)),
+                ("contribution", number(&explanation.contributions)),
             ];
             Object(cells.into_iter().filter_map(|(key, cell)| Some((key, cell?))).collect())
         };
         Self {
             row,
-            prediction: why.predicted.map_or(json!(why.value), |predicted| json!(class(predicted))),
-            positive: why.positive.map(class),
-            negative: why.negative.map(class),
-            value: why.value,
-            intercept: why.intercept,
-            remainder: why.remainder,
-            contributions: (0..why.contributions.len()).map(line).collect(),
+            prediction: explanation
+                .predicted
+                .map_or(json!(explanation.value), |predicted| json!(class(predicted))),
+            positive: explanation.positive.map(class),
+            negative: explanation.negative.map(class),
+            value: explanation.value,
+            intercept: explanation.intercept,
+            remainder: explanation.remainder,
+            contributions: (0..explanation.contributions.len()).map(line).collect(),
         }
     }
 
     /// Whom a classifier's score is for, and whom against.
-    pub fn sides(&self) -> Option<String> {
+    pub fn compared_classes(&self) -> Option<String> {
         let against = self.negative.as_ref().map(|negative| format!(" against {negative}"));
         Some(format!("for {}{}", self.positive.as_ref()?, against.unwrap_or_default()))
     }
@@ -78,11 +83,11 @@ fn text(value: &Value, digits: usize) -> String {
     }
 }
 
-impl Display for Account {
+impl Display for ExplanationTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         field(f, "row", self.row)?;
         field(f, "prediction", text(&self.prediction, 6))?;
-        if let Some(sides) = self.sides() {
+        if let Some(compared_classes) = self.compared_classes() {
             field(f, "score", format_args!("{} {sides}", significant(self.value, 6)))?;
         }
         let lines = self.table(6);
