@@ -10,7 +10,7 @@ pub enum Failure {
     /// The flags contradict each other or the kind of file.
     #[error("{0}")]
     Usage(String),
-    /// Whoever read the output has seen enough, as `head` does.
+    /// The program that was reading the output closed it, as `head` does.
     #[error("the output was closed")]
     ClosedPipe,
     #[error("{0}")]
@@ -35,7 +35,7 @@ impl From<mercer_io::Error> for Failure {
     }
 }
 
-/// Puts a file's name on an error that lacks it.
+/// Puts a file's name in front of an error's message.
 pub trait About<T> {
     fn about(self, path: &Path) -> Result<T>;
 }
@@ -46,7 +46,7 @@ impl<T, E: Display> About<T> for Result<T, E> {
     }
 }
 
-/// Refuses the first of these flags that was given, as meaningless for `subject`.
+/// Returns a usage error for the first of `flags` that was given, because none applies to `subject`.
 pub fn refuse(flags: &[(&str, bool)], subject: impl Display) -> Result<()> {
     match flags.iter().find(|(_, is_given)| *is_given) {
         Some((flag, _)) => Err(Failure::Usage(format!("{flag} does not apply to {subject}"))),

@@ -1,8 +1,8 @@
-//! Mercer's command line, as a library so that the Python package can ship it too. The command
-//! is promised, and the library is not.
+//! Mercer's command line, as a library so that the Python package can ship it too. The commands
+//! and flags are a stable interface, but this library's Rust API is not.
 //!
-//! Imports run one way: `commands`, `report`, `output`, `input`, `flags`, `failure`. The numerics are
-//! all in `mercer`, and the file formats in `mercer-io`.
+//! Each module imports only those after it in this list: `commands`, `report`, `output`, `input`,
+//! `flags`, `failure`. The numerics are all in `mercer`, and the file formats in `mercer-io`.
 
 mod commands;
 mod failure;
@@ -18,7 +18,7 @@ use clap::Parser;
 use commands::Command;
 use failure::Failure;
 
-/// Kernel methods without the n × n wall.
+/// Train and use kernel models, such as SVMs and kernel ridge regression, on data files of any size
 #[derive(Debug, Parser)]
 #[command(name = "mercer", bin_name = "mercer", version, max_term_width = 100)]
 struct Cli {
@@ -32,11 +32,11 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match Cli::try_parse_from(args) {
         Ok(cli) => cli.command.run(),
         Err(message) if message.use_stderr() => {
-            // If standard error is closed there is nobody left to tell.
+            // If standard error is closed, the failure cannot be reported anywhere.
             let _ = message.print();
             return 2;
         }
-        // Help and the version come this way too.
+        // clap also returns --help and --version as errors.
         Err(message) => message.print().map_err(|error| output::write_failure(None, error)),
     };
     let Err(failure) = outcome else { return 0 };

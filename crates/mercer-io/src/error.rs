@@ -1,4 +1,4 @@
-//! What is wrong with a file, and where.
+//! Errors that name a file, a line and a cause.
 
 use std::fmt::Display;
 use std::io;
@@ -20,7 +20,7 @@ pub struct Error {
     fault: Fault,
 }
 
-/// An [`Error`] that does not yet know its file.
+/// An [`Error`] without its path, which [`Fault::of`] adds.
 #[derive(Debug)]
 pub(crate) struct Fault {
     line: Option<usize>,

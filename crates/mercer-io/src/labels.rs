@@ -11,7 +11,8 @@ use crate::sheet::Sheet;
 use crate::source::Source;
 use crate::text::Text;
 
-const FIRST_LINE_IS_A_LABEL: &str = "the first line is read as a label, to match the rows";
+const FIRST_LINE_IS_A_LABEL: &str =
+    "the first line is read as a label instead of a header, so that every row has a label";
 
 /// Reads the labels of `rows` rows from IDX, NumPy, Parquet or text.
 pub fn read_labels(path: &Path, rows: usize, options: &Options) -> Result<Sheet> {
@@ -21,7 +22,7 @@ pub fn read_labels(path: &Path, rows: usize, options: &Options) -> Result<Sheet>
         sheet.ok_or_else(|| file.mismatch(0, rows))
     };
     let sheet = match file.source()? {
-        // It is kept, since a pipe cannot be read twice.
+        // The text is kept in memory, because a pipe cannot be read twice.
         Source::Text(text) => {
             let text = text.into_string().map_err(|fault| fault.of(path))?;
             let read = |header| whole(Source::Text(Text::whole(text.clone())), header);
@@ -39,7 +40,7 @@ pub fn read_labels(path: &Path, rows: usize, options: &Options) -> Result<Sheet>
     if sheet.rows() == rows { Ok(sheet) } else { Err(file.mismatch(sheet.rows(), rows)) }
 }
 
-/// A first label that never recurs looks like a name.
+/// This happens when the first label occurs only once, and so is mistaken for a header.
 fn is_one_label_short(labels: usize, rows: usize) -> bool {
     labels + 1 == rows
 }

@@ -1,8 +1,8 @@
 //! Reads CSV, Parquet, LIBSVM, IDX and NumPy files, gzipped or not, as Mercer's tables and
 //! matrices, through a [`Reader`].
 //!
-//! A file is read correctly or refused with its name, the line and the cause. This crate imports
-//! only the data types of `mercer`. It serves the command line, and promises no interface of its own.
+//! An error names the file, the line and the cause. This crate imports
+//! only the data types of `mercer`. It serves the command line, and its API is not stable.
 
 mod binary;
 mod cells;
@@ -30,7 +30,7 @@ pub use reader::Reader;
 pub use sheet::{Contents, Sheet};
 use source::Source;
 
-/// What a file cannot always say for itself. The default finds everything from its content.
+/// How to read a file. By default, everything is detected from the file's content.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
@@ -38,19 +38,19 @@ pub struct Options {
     pub encoding: Option<&'static Encoding>,
     /// Whether a table has a row of column names.
     pub header: Option<bool>,
-    /// Column names to expect, which tell the header from titles and data.
+    /// Column names to expect. They help to tell the header from title rows and data.
     pub names: Vec<String>,
-    /// Columns that will not be asked for. Those of a Parquet file are then not decoded.
+    /// Columns that the caller will not use. A Parquet file skips decoding them.
     pub unwanted: Vec<String>,
     /// A table's decimal mark.
     pub decimal: Option<Decimal>,
     /// Whether LIBSVM indices start at 0, not 1. By default they do if index 0 occurs, so set
     /// this for every file but the first of a set: all must agree.
     pub zero_based: Option<bool>,
-    /// The least width of a LIBSVM file's matrix, whose last columns may happen to be empty.
+    /// The minimum width of a LIBSVM file's matrix, whose last columns may happen to be empty.
     pub columns: usize,
     /// Whether the rows are those of a precomputed kernel. In LIBSVM text, index 0 is then the
-    /// row's serial number and no column, unless `zero_based` is set.
+    /// row's serial number instead of a column, unless `zero_based` is set.
     pub kernel_rows: Option<KernelRows>,
 }
 
@@ -72,7 +72,7 @@ pub enum Data {
     Sparse {
         /// The features.
         rows: Matrix<'static>,
-        /// One column, with a gap where a line has no label.
+        /// One column, with a missing value where a line has no label.
         labels: Sheet,
         /// Whether index j is column j. Otherwise it is column j − 1.
         zero_based: bool,
@@ -96,7 +96,7 @@ impl Data {
     }
 }
 
-/// Reads a text file, such as a model of LIBSVM's, with its line ends made `\n`.
+/// Reads a text file, such as a LIBSVM model, and converts its line endings to `\n`.
 pub fn read_text(path: &Path) -> Result<String> {
     let read = || match Source::open(path, None)?.0 {
         Source::Text(text) => text.into_string(),

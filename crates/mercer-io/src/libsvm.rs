@@ -10,7 +10,7 @@ use crate::sheet::{Places, Sheet};
 use crate::text::Text;
 use crate::{Data, KernelRows, Options};
 
-/// Whether the name says LIBSVM, or else the first line that is more than a label does.
+/// Whether the file is LIBSVM text, judging by its extension or else by its first line with features.
 pub fn recognizes(path: &Path, text: &str) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     match name.trim_end_matches(".gz").rsplit_once('.') {
@@ -41,7 +41,7 @@ impl Libsvm {
         Self { text, options: options.clone(), done: 0 }
     }
 
-    /// The memory that the first rows take as a matrix, over what they take as text.
+    /// The size of the first rows as a matrix, divided by their size as text.
     pub fn memory_ratio(&self) -> f64 {
         let text = self.text.pending();
         12.0 * text.matches(':').count() as f64 / text.len().max(1) as f64
@@ -97,7 +97,7 @@ fn data(line: &str) -> &str {
 }
 
 /// Fills `entries` in ascending order, and returns the label, which is empty if there is none.
-/// `serial` is the place of a row of a precomputed kernel.
+/// For a precomputed kernel, `serial` holds the row's expected serial number.
 fn parse_line<'a>(
     line: &'a str,
     serial: Option<(KernelRows, usize)>,

@@ -1,4 +1,4 @@
-//! A file of any format, a batch of rows at a time.
+//! Reads a file of any format, one batch of rows at a time.
 
 use std::fs::File;
 use std::io::Seek;
@@ -14,13 +14,13 @@ use crate::{Data, Options};
 
 /// Reads a file in batches, with memory that does not grow with its length.
 ///
-/// Rows, and errors with their lines, do not depend on the batches. What a whole file would
-/// settle is settled by the first batch that needs it: a column's decimal mark, the width of a
-/// table with no header, and where LIBSVM indices start. Later rows that disagree are refused.
+/// The rows and the errors do not depend on the batch size, with three exceptions. A column's
+/// decimal mark, the width of a table with no header, and the first LIBSVM index are each detected
+/// from the first batch that shows them. Later rows that disagree are an error.
 pub struct Reader {
     path: PathBuf,
     format: Format,
-    /// Shares its position with the file being read. A pipe has none.
+    /// A second handle that shares the file's position, to measure progress. A pipe has none.
     handle: Option<File>,
 }
 
@@ -80,8 +80,8 @@ impl Reader {
         self.position().map(|(_, rows)| rows)
     }
 
-    /// Before the first batch, about the least memory that all the rows would take. It is unknown
-    /// for text from a pipe, and far too low for gzipped text.
+    /// A low estimate of the memory that all the rows need, valid before the first batch. It is
+    /// unknown for text from a pipe, and far too low for gzipped text.
     pub fn bytes(&self) -> Option<f64> {
         let text = |memory_ratio: f64| Some(self.length()? * memory_ratio.min(1.0));
         match &self.format {
@@ -92,7 +92,7 @@ impl Reader {
         }
     }
 
-    /// The memory that reading takes beside its batches. A Parquet file needs a page and a
+    /// The memory that reading needs in addition to the batches. A Parquet file needs a page and a
     /// dictionary for each column, which this measures by reading its largest row group.
     pub fn working_bytes(&self) -> Result<usize> {
         match &self.format {
@@ -101,7 +101,7 @@ impl Reader {
         }
     }
 
-    /// About what share of the file has been read, if that can be known.
+    /// The approximate fraction of the file that has been read, if that is known.
     pub fn fraction(&self) -> Option<f64> {
         match self.position() {
             Some((done, rows)) => Some(done as f64 / rows as f64),

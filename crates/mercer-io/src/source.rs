@@ -1,4 +1,4 @@
-//! Opens a file, unzips it, and tells binary formats from text by their first bytes.
+//! Opens a file, decompresses it, and detects binary formats by their first bytes.
 
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
@@ -11,7 +11,7 @@ use crate::binary::{Tensor, idx, npy};
 use crate::error::{Fault, Result};
 use crate::text::Text;
 
-/// Formats that people hand over by mistake, and what to do about each.
+/// The first bytes of common formats that are not supported, with advice for each.
 const UNSUPPORTED: [(&[u8], &str); 6] = [
     (b"PK\x03\x04", "a zip archive, such as .xlsx or .npz; save it as CSV or .npy"),
     (b"\xD0\xCF\x11\xE0", "an Excel workbook; save it as CSV"),
@@ -46,7 +46,7 @@ impl Source {
         let source = match start[..] {
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Self::Array(npy::open(&start, input)?),
             [0, 0, ..] => Self::Array(idx::open(input)?),
-            // The next byte opens a page's header, and tells the format from a column named PAR1.
+            // The fifth byte starts a page header. It rules out a CSV column that is named PAR1.
             [b'P', b'A', b'R', b'1', 0x15, ..] => Self::Parquet(input.into_file()?),
             _ => Self::Text(Text::open(input, encoding)?),
         };
@@ -54,14 +54,14 @@ impl Source {
     }
 }
 
-/// Bytes that can be read in any order, or only once.
+/// A seekable file, or a stream that can be read only once.
 pub enum Input {
     File(File),
     Pipe(Box<dyn Read>),
 }
 
 impl Input {
-    /// The first few bytes, and an input that still has them.
+    /// Returns the first few bytes without consuming them.
     fn peek(mut self) -> io::Result<(Vec<u8>, Self)> {
         let mut start = Vec::new();
         self.by_ref().take(12).read_to_end(&mut start)?;

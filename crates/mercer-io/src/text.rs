@@ -1,4 +1,4 @@
-//! Decoded text, some whole lines at a time.
+//! Decodes a text file, and buffers it in whole lines.
 
 use std::io::Read;
 
@@ -7,15 +7,15 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::error::{Fault, Result};
 
-/// The least that is read at once.
+/// The minimum size of a read.
 const CHUNK_BYTES: usize = 1 << 20;
 
-/// A line is held whole, and a file may have no line ends at all.
+/// A line must fit in memory, and a file may have no line endings at all.
 const MAX_LINE_BYTES: usize = 256 << 20;
 
 /// A window on a file's lines. Every line end is `\n`, so the text holds no `\r`.
 pub struct Text {
-    /// There is none once the file has ended.
+    /// It is `None` once the file has ended.
     reader: Option<Box<dyn Read>>,
     lines: String,
     /// Where the pending lines start, and the number of the first.
@@ -31,7 +31,7 @@ impl Text {
         reader: impl Read + 'static,
         encoding: Option<&'static Encoding>,
     ) -> Result<Self, Fault> {
-        // Passing UTF-8 through keeps bad bytes, which would otherwise be replaced in silence.
+        // Passing UTF-8 through keeps bad bytes, which would otherwise be replaced silently.
         let reader = DecodeReaderBytesBuilder::new()
             .encoding(encoding)
             .utf8_passthru(encoding.is_none())
@@ -119,7 +119,7 @@ impl Text {
                 self.reader = None;
                 break;
             }
-            // The last byte waits, as it may be the first half of CRLF.
+            // The last byte is left for later, because it may be the first half of CRLF.
             if let Some(end) = bytes.windows(2).rposition(|pair| matches!(pair[0], b'\n' | b'\r')) {
                 let length = if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
                 self.partial = bytes.split_off(end + length);

@@ -14,14 +14,14 @@ use crate::output::{KernelCheckSummary, print, warn, with_progress};
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
 pub struct CheckKernel {
-    /// The rows to test on, or with --kernel precomputed the matrix itself
+    /// The data file to test on. With --kernel precomputed, it holds the kernel matrix itself
     data: PathBuf,
 
     /// Columns to leave out
     #[arg(long, visible_alias = "target", value_name = "COLUMN", num_args = 1..)]
     ignore: Vec<String>,
 
-    /// Columns to read as categories, even where they hold numbers
+    /// Columns to read as categories, even if they hold numbers
     #[arg(long, value_name = "COLUMN", num_args = 1..)]
     categorical: Vec<String>,
 
@@ -56,11 +56,13 @@ impl CheckKernel {
         .about(&data)?;
 
         let printed = print(&KernelCheckSummary(&check), self.json);
-        let fault = match check {
+        let cause = match check {
             MercerCheck { passed: true, .. } => return printed,
             MercerCheck { symmetric: false, .. } => "is not symmetric",
             _ => "has a negative eigenvalue",
         };
-        Err(Failure::Other(format!("this is not a Mercer kernel: its matrix {fault}")))
+        Err(Failure::Other(format!(
+            "the kernel fails Mercer's condition, because its matrix {cause}"
+        )))
     }
 }

@@ -16,14 +16,14 @@ pub struct Evaluate {
     /// A saved model
     pub model: PathBuf,
 
-    /// Rows that the model was not trained on
+    /// The test data: rows that the model was not trained on
     pub data: PathBuf,
 
-    /// The column with the true answers [default: the one that the model was trained on]
+    /// The column that holds the true targets [default: the target column used in training]
     #[arg(long, value_name = "COLUMN", num_args = 1..)]
     target: Vec<String>,
 
-    /// A file with the true answers, one row for each row of DATA
+    /// A file that holds the true targets, with one row for each row of DATA
     #[arg(long, value_name = "FILE", conflicts_with = "target")]
     pub labels: Option<PathBuf>,
 
@@ -42,7 +42,8 @@ impl Evaluate {
         let model = Model::load(&self.model)?;
         if model.model_kind().is_transformer() {
             let cause = format!(
-                "a {} model has no right answers to score; predict writes its features",
+                "a {} model is a transformer, so there are no right answers to score it against; \
+                 use predict to write its features",
                 model.kind()
             );
             return Err(Failure::about(&self.model, cause));

@@ -16,10 +16,10 @@ pub struct Explain {
     /// A saved model
     model: PathBuf,
 
-    /// The file with the row to predict, with or without the target
+    /// The data file that holds the row to explain. It does not need a target column
     data: PathBuf,
 
-    /// Which row of DATA. The first after any header is 1
+    /// The row of DATA to explain, counted from 1. A header is not counted
     #[arg(long, value_name = "N", value_parser = counted_from_one)]
     row: usize,
 
@@ -27,15 +27,15 @@ pub struct Explain {
     #[arg(long, value_name = "N|all", default_value = "10", value_parser = count_or_all)]
     top: usize,
 
-    /// Which training rows come first
+    /// How to rank the training rows
     #[arg(long, value_name = "WHAT", default_value = "contribution")]
     by: Order,
 
-    /// The class whose score to explain, or two for an svm [default: the predicted one]
+    /// The class whose score to explain. For an SVM, give two classes [default: the predicted class]
     #[arg(long, value_name = "CLASS", num_args = 1..=2, allow_negative_numbers = true)]
     class: Vec<String>,
 
-    /// Which of several targets or components to explain [default: 1]
+    /// The target or component to explain, counted from 1, if the model has several [default: 1]
     #[arg(long, value_name = "N", value_parser = counted_from_one)]
     output: Option<usize>,
 
@@ -51,9 +51,9 @@ pub struct Explain {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Order {
-    /// Those that weigh most in the prediction
+    /// List first the rows that contribute most to the prediction
     Contribution,
-    /// The nearest
+    /// List first the rows that are most similar to this one
     Similarity,
 }
 
@@ -71,20 +71,23 @@ impl Explain {
         print(&ExplanationTable::new(&names, self.row, &explanations[0]), self.json)
     }
 
-    /// Reads as far as the row, and encodes only its batch.
+    /// Reads the file as far as the requested row, and encodes only the batch that holds it.
     fn query(&self, model: &Model, memory_limit: u64) -> Result<Matrix<'static>> {
         let options = self.reading.options();
-        let (mut batches, mut above) =
+        let (mut batches, mut rows_read) =
             (Batches::open(&self.data, model, &[], options, memory_limit)?, 0);
         while let Some(queries) = batches.read(&mut warn)? {
-            if self.row <= above + queries.rows() {
+            if self.row <= rows_read + queries.rows() {
                 let rows = batches.encode(queries, &mut warn)?;
                 batches.finish(&mut warn);
-                return Ok(rows.select(&[self.row - 1 - above]));
+                return Ok(rows.select(&[self.row - 1 - rows_read]));
             }
-            above += queries.rows();
+            rows_read += queries.rows();
         }
-        Err(Failure::about(&self.data, format!("there is no row {}, as it has {above}", self.row)))
+        Err(Failure::about(
+            &self.data,
+            format!("there is no row {}, because the last row is {rows_read}", self.row),
+        ))
     }
 
     /// The column of the model's scores that the flags ask for.
@@ -93,7 +96,9 @@ impl Explain {
             refuse(&[("--class", !self.class.is_empty())], "a model with no classes")?;
             let outputs = names.outputs;
             if self.output > Some(outputs) {
-                return Err(Failure::Usage(format!("--output may be at most {outputs}")));
+                return Err(Failure::Usage(format!(
+                    "--output must be at most {outputs}, the number of the model's outputs"
+                )));
             }
             return Ok(self.output.map(|output| output - 1));
         };
@@ -119,15 +124,20 @@ impl Explain {
         };
         match (&asked[..], has_pairs) {
             (&[i, j], true) if i != j => Ok(Some(names.pair_index(i, j))),
-            (_, true) => wrong("two different classes, as an svm has a score for each pair"),
+            (_, true) => {
+                wrong("two different classes, because an SVM has a score for each pair of classes")
+            }
             (&[class], false) => Ok(Some(class)),
-            (_, false) => wrong("one class, as this model has a score for each"),
+            (_, false) => wrong("one class, because this model has a score for each class"),
         }
     }
 }
 
 fn counted_from_one(text: &str) -> Result<usize, &'static str> {
-    text.parse().ok().filter(|&number| number > 0).ok_or("it must be a whole number, from 1")
+    text.parse()
+        .ok()
+        .filter(|&number| number > 0)
+        .ok_or("it must be a whole number, counted from 1")
 }
 
 fn count_or_all(text: &str) -> Result<usize, &'static str> {

@@ -12,7 +12,7 @@ use crate::output::{Summary, check_writable, print, warn, write_to};
 
 #[derive(Debug, Args)]
 pub struct Import {
-    /// A model file written by svm-train
+    /// A model file written by LIBSVM's svm-train
     file: PathBuf,
 
     /// Where to save the model
@@ -26,10 +26,10 @@ pub struct Import {
 
 #[derive(Debug, Args)]
 pub struct Export {
-    /// A saved svm or one-class model
+    /// A saved model that was trained with --model svm or --model one-class
     model: PathBuf,
 
-    /// Where to write [default: standard output]
+    /// Where to write the LIBSVM model [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -53,17 +53,19 @@ impl Export {
         let model = Model::load(&self.model)?;
         let text = model.to_libsvm().about(&self.model)?;
         if model.has_probabilities() {
-            warn("the probabilities are left out, as LIBSVM's are of another form".into());
+            warn(
+                "the probabilities are left out, because LIBSVM calibrates them differently".into(),
+            );
         }
         if Origin::of(&model).zero_based.is_none() {
-            warn(numbering(&model));
+            warn(feature_index_advice(&model));
         }
         write_to(self.output.as_deref(), |out| out.write_all(text.as_bytes()))
     }
 }
 
-/// How to write LIBSVM text for a model that was not trained on any.
-fn numbering(model: &Model) -> String {
+/// Tells the user how to number the features for svm-predict, if the training file was not LIBSVM text.
+fn feature_index_advice(model: &Model) -> String {
     let table = model.preparation().and_then(|table| Some((table.names()?, table.kinds())));
     let Some((names, kinds)) = table else {
         return "files for svm-predict must number the model's features from 1".into();
@@ -71,7 +73,8 @@ fn numbering(model: &Model) -> String {
     let used = names.iter().zip(kinds).filter(|(_, kind)| *kind != ColumnKind::Unused);
     let pairs: Vec<_> = used.zip(1..).map(|((name, _), index)| format!("{index}:{name}")).collect();
     format!(
-        "svm-predict fills no gaps, and its files must number the columns so: {}",
+        "svm-predict does not impute missing values, and its data files must number the columns \
+         as follows: {}",
         pairs.join(" ")
     )
 }

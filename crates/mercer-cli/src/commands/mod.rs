@@ -1,4 +1,4 @@
-//! One file for each subcommand: its arguments, and its steps. Imports `flags`, `input`,
+//! Each subcommand has one file, with its arguments and its steps. Imports `flags`, `input`,
 //! `output` and `report`.
 
 mod check_kernel;
@@ -21,21 +21,21 @@ pub enum Command {
     Train(Box<train::Train>),
     /// Write a model's predictions for a data file, as CSV
     Predict(predict::Predict),
-    /// Score a model against the true answers
+    /// Score a model's predictions against the true targets
     Evaluate(evaluate::Evaluate),
-    /// List the training rows behind one prediction
+    /// List the training rows that contribute most to one prediction
     Explain(explain::Explain),
-    /// Score a model, and write an HTML page on where it errs and why
+    /// Score a model, and write an HTML report of its errors and feature importances
     Report(report::Report),
     /// Describe a saved model
     Inspect(inspect::Inspect),
-    /// Test Mercer's condition for a kernel on a data file
+    /// Test whether a kernel is symmetric and positive semi-definite on a data file
     CheckKernel(check_kernel::CheckKernel),
-    /// Convert a model of LIBSVM's into a saved model
+    /// Convert a LIBSVM model file to a Mercer model
     ImportLibsvm(libsvm::Import),
-    /// Write a support vector machine as a model for LIBSVM's svm-predict
+    /// Convert a support vector machine to a model file for LIBSVM's svm-predict
     ExportLibsvm(libsvm::Export),
-    /// Print the script with which a shell completes these commands
+    /// Print a tab-completion script for a shell
     Completions(completions::Completions),
 }
 

@@ -18,18 +18,18 @@ pub struct Predict {
     /// A saved model
     model: PathBuf,
 
-    /// The rows to predict, with or without the target
+    /// The data file to predict. It does not need a target column
     data: PathBuf,
 
-    /// Where to write [default: standard output]
+    /// Where to write the predictions [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 
-    /// Add a column with each class's probability
+    /// Add a column of predicted probabilities for each class
     #[arg(long)]
     probabilities: bool,
 
-    /// Add the bounds that hold the truth for this share of rows, such as 0.9
+    /// Add the columns lower and upper, a prediction interval with this coverage, such as 0.9
     #[arg(long, value_name = "LEVEL", value_parser = level)]
     interval: Option<f64>,
 
@@ -68,7 +68,7 @@ impl Predict {
         })
     }
 
-    /// How far each target's interval reaches, if intervals were asked for.
+    /// Half the width of each target's prediction interval. It is empty without --interval.
     fn half_widths(&self, model: &Model) -> Result<Vec<f64>> {
         self.interval.map_or(Ok(Vec::new()), |level| model.interval_radii(level)).about(&self.model)
     }
@@ -97,7 +97,7 @@ impl Predict {
         Ok(())
     }
 
-    /// Hands `write` one batch's columns, which end with those that are `kept`.
+    /// Predicts one batch, appends the `kept` columns, and passes the table to `write`.
     fn predict(
         &self,
         model: &Model,

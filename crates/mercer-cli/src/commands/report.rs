@@ -13,15 +13,15 @@ use crate::report::{ImageShape, Page};
 
 #[derive(Debug, Args)]
 pub struct Report {
-    /// Where to write the page
+    /// Where to write the HTML report
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
 
-    /// Show rows as pictures of this size, such as 8x8 or 32x32x3 [default: square, for IDX bytes]
+    /// Show each row as an image of this size, such as 8x8, or 32x32x3 for color [default: a square, if the model was trained on IDX images]
     #[arg(long, value_name = "HxW")]
     image: Option<ImageShape>,
 
-    /// Seeds the shuffling that finds the features' importance
+    /// The random seed for permutation feature importance
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
 
@@ -43,7 +43,7 @@ impl Report {
             )));
         }
         let mut warnings = model.report().warnings.clone();
-        // The page shows the worst rows and shuffles a sample, so it needs all of them.
+        // The page shows the worst rows and shuffles a sample, so it needs all the rows in memory.
         let batches = self.evaluate.open(&model)?.whole();
         let evaluation = self.evaluate.evaluate(&model, batches, &mut |warning| {
             warnings.push(warning.clone());

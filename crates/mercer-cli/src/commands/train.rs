@@ -14,7 +14,7 @@ use crate::output::{Summary, check_writable, print, warn, with_progress, write_t
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Train {
-    /// The training rows: CSV, Parquet, LIBSVM text, IDX or .npy, gzipped or not
+    /// The training data: a CSV, Parquet, LIBSVM, IDX or .npy file, which may be gzipped
     data: PathBuf,
 
     /// Where to save the model
@@ -37,7 +37,7 @@ pub struct Train {
 
 impl Train {
     pub fn run(self) -> Result<()> {
-        // Wrong usage is refused before any reading.
+        // Check the flags first, since reading the data may take a long time.
         self.model.estimator()?;
         let inputs = [Some(self.data.as_path()), self.columns.labels.as_deref()];
         check_writable(&self.output, inputs.into_iter().flatten())?;

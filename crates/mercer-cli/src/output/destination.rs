@@ -1,4 +1,4 @@
-//! Writes to standard output, or replaces a file all at once.
+//! Writes to standard output, or replaces a file atomically.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -8,7 +8,7 @@ use mercer::internal::Draft;
 
 use crate::failure::{About, Failure, Result};
 
-/// Fails now if writing `path` later would fail, or would destroy one of the `inputs`.
+/// Checks, before any work is done, that `path` can be written and is not one of the `inputs`.
 pub fn check_writable<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
     if path.is_dir() {
         return Err(Failure::about(path, "it is a folder"));
@@ -20,13 +20,13 @@ pub fn check_writable<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path
     if real.is_some() && inputs.into_iter().any(|input| fs::canonicalize(input).ok() == real) {
         return Err(Failure::Usage(format!("-o would overwrite the input {}", path.display())));
     }
-    // The system's words suffice: the temporary file's name would only confuse.
+    // The full error would name the temporary file, which the user never asked for.
     let cause = |error: io::Error| format!("it cannot be written: {}", error.kind());
     Draft::of(path).map(drop).map_err(cause).about(path)
 }
 
-/// Hands `write` the file, or standard output if there is none. An error that wraps a [`Failure`] is
-/// passed on as that.
+/// Calls `write` on the file, or on standard output if there is no path. If `write` returns an I/O
+/// error that wraps a [`Failure`], that failure is returned.
 pub fn write_to(
     path: Option<&Path>,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -43,7 +43,7 @@ pub fn write_to(
     outcome.map_err(|error| error.downcast().unwrap_or_else(|error| write_failure(path, error)))
 }
 
-/// Why the file, or standard output if there is none, could not be written.
+/// The failure for an error in writing the file, or standard output if there is no path.
 pub fn write_failure(path: Option<&Path>, error: io::Error) -> Failure {
     match error.kind() {
         io::ErrorKind::BrokenPipe => Failure::ClosedPipe,

@@ -1,4 +1,4 @@
-//! A model, and how it did on some rows.
+//! A model's predictions and scores on test data, from which the report is built.
 
 use mercer::{Array, Matrix, Model, Target};
 

@@ -1,4 +1,4 @@
-//! One prediction, and the training rows behind it.
+//! The output of `explain`: one prediction, and the training rows that contribute to it.
 
 use std::fmt::{self, Display};
 
@@ -20,12 +20,12 @@ pub struct ExplanationTable {
     value: f64,
     intercept: f64,
     remainder: f64,
-    /// A line for each training row or feature. All have the same keys.
+    /// One entry for each training row or feature. All entries have the same keys.
     contributions: Vec<Object<&'static str, Value>>,
 }
 
 impl ExplanationTable {
-    /// The explanation of the query with this number.
+    /// `row` is the number of the explained row in its file.
     pub fn new(names: &ModelNames, row: usize, explanation: &Explanation) -> Self {
         let class = |class: usize| names.classes[class].clone();
         let line = |at: usize| {
@@ -59,14 +59,14 @@ impl ExplanationTable {
         }
     }
 
-    /// Whom a classifier's score is for, and whom against.
+    /// The classes that a classifier's score compares, as in "for cat against dog".
     pub fn compared_classes(&self) -> Option<String> {
         let against = self.negative.as_ref().map(|negative| format!(" against {negative}"));
         Some(format!("for {}{}", self.positive.as_ref()?, against.unwrap_or_default()))
     }
 
-    /// The names of the table's columns, and then its lines, with this many digits in each figure
-    /// that the model worked out.
+    /// The column names, followed by the rows. Computed values are rounded to `digits` significant
+    /// digits, and the training targets to six.
     pub fn table(&self, digits: usize) -> Vec<Vec<String>> {
         let keys = |line: &Object<&str, _>| line.0.iter().map(|(key, _)| key.to_string()).collect();
         let cell =
@@ -87,8 +87,8 @@ impl Display for ExplanationTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         field(f, "row", self.row)?;
         field(f, "prediction", text(&self.prediction, 6))?;
-        if let Some(compared_classes) = self.compared_classes() {
-            field(f, "score", format_args!("{} {sides}", significant(self.value, 6)))?;
+        if let Some(classes) = self.compared_classes() {
+            field(f, "score", format_args!("{} {classes}", significant(self.value, 6)))?;
         }
         let lines = self.table(6);
         let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();

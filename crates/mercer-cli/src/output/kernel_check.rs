@@ -1,4 +1,4 @@
-//! Whether a kernel passed Mercer's condition.
+//! The output of `check-kernel`: whether a kernel matrix is symmetric and positive semi-definite.
 
 use std::fmt::{self, Display};
 
@@ -23,7 +23,7 @@ impl Display for KernelCheckSummary<'_> {
             format_args!("{min_eigenvalue:.5e} (tolerance {tolerance:.1e})"),
         )?;
 
-        // The rows that matter most come first, as the list may be cut short.
+        // The largest entries come first, because the list may be truncated.
         let entries = (1..).zip(self.0.witness.iter().flatten());
         let mut entries: Vec<(usize, &f64)> = entries.filter(|(_, value)| **value != 0.0).collect();
         entries.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));

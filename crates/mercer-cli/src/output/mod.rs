@@ -1,4 +1,4 @@
-//! Results for standard output or a file, and progress and warnings for standard error.
+//! Writes results to standard output or a file, and progress and warnings to standard error.
 //! Imports `input` and `failure`.
 
 mod destination;
@@ -28,11 +28,11 @@ use serde::{Serialize, Serializer};
 
 use crate::failure::Result;
 
-/// A longer list is cut short for people.
+/// Text output truncates lists after this many items. JSON output has all of them.
 const MAX_LISTED: usize = 12;
 const NAME_WIDTH: usize = 18;
 
-/// Prints a result for people, or as JSON.
+/// Prints a result as text or as JSON.
 pub fn print(result: &(impl Display + Serialize), json: bool) -> Result<()> {
     write_to(None, |out| {
         if json {
@@ -44,7 +44,7 @@ pub fn print(result: &(impl Display + Serialize), json: bool) -> Result<()> {
     })
 }
 
-/// Prints a line on standard error. If that is closed there is nobody left to tell.
+/// Prints a line on standard error. A failure is ignored, since it could not be reported anywhere.
 pub fn print_message(level: &str, message: impl Display) {
     let _ = writeln!(io::stderr(), "{level}: {message}");
 }
@@ -53,12 +53,12 @@ pub fn warn(message: String) {
     print_message("warning", message);
 }
 
-/// One line of a result for people, with the values of all such lines aligned.
+/// Writes one line of text output, padding the name so that the values line up.
 fn field(f: &mut fmt::Formatter<'_>, name: &str, value: impl Display) -> fmt::Result {
     writeln!(f, "{name:<NAME_WIDTH$} {value}")
 }
 
-/// The names and values in a result that is made of such lines.
+/// Splits text that [`field`] wrote back into names and values.
 pub fn fields(result: &impl Display) -> Vec<(String, String)> {
     let parts = |line: &str| {
         let space = line.char_indices().skip(NAME_WIDTH).find(|(_, letter)| *letter == ' ');

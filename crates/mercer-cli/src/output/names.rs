@@ -1,4 +1,4 @@
-//! A model's features, classes and training rows, by the names that its user has for them.
+//! Maps a model's features, classes and training rows to their names in the user's files.
 
 use std::ops::Range;
 
@@ -9,9 +9,9 @@ use crate::input::{Numbering, Origin};
 
 pub struct ModelNames<'a> {
     pub classes: Vec<String>,
-    /// How many numbers a model with no classes predicts.
+    /// The number of outputs of a regressor or a transformer.
     pub outputs: usize,
-    /// The columns that the features come from. A matrix with no names has none.
+    /// The columns that the features come from. It is empty if training had an unnamed matrix.
     pub columns: Vec<Column<'a>>,
     pub training: Numbering,
     targets: Vec<String>,
@@ -23,7 +23,7 @@ pub struct ModelNames<'a> {
 #[derive(Clone)]
 pub struct Column<'a> {
     pub name: String,
-    /// Its place among the columns that the model was given.
+    /// Its position among the columns that the model was given.
     pub position: usize,
     pub features: Range<usize>,
     categories: &'a [String],
@@ -63,11 +63,11 @@ impl<'a> ModelNames<'a> {
 
     /// The column that a feature comes from.
     pub fn column(&self, feature: usize) -> Column<'a> {
-        let own = self.columns.iter().find(|column| column.features.contains(&feature));
-        own.cloned().unwrap_or_else(|| self.feature_range(feature..feature + 1))
+        let found = self.columns.iter().find(|column| column.features.contains(&feature));
+        found.cloned().unwrap_or_else(|| self.feature_range(feature..feature + 1))
     }
 
-    /// Adjacent features of a matrix, taken as one column.
+    /// Treats adjacent features of a matrix as one column.
     pub fn feature_range(&self, features: Range<usize>) -> Column<'a> {
         let name = match (features.start + self.first, features.len()) {
             (only, 1) => format!("feature {only}"),
@@ -84,7 +84,7 @@ impl<'a> ModelNames<'a> {
         }
     }
 
-    /// For an svm, the column of its scores in which two different classes meet.
+    /// The column of a one-vs-one SVM's scores that compares two different classes.
     pub fn pair_index(&self, a: usize, b: usize) -> usize {
         let (i, j) = (a.min(b), a.max(b));
         i * (2 * self.classes.len() - i - 1) / 2 + j - i - 1
@@ -100,14 +100,14 @@ impl<'a> ModelNames<'a> {
 }
 
 impl Column<'_> {
-    /// Adjacent columns, taken as one.
+    /// Treats adjacent columns as one.
     pub fn joined(columns: &[Self]) -> Self {
         let [first, .., last] = columns else { return columns[0].clone() };
         let name = format!("{} to {}", first.name, last.name);
         Self { name, features: first.features.start..last.features.end, categories: &[], ..*first }
     }
 
-    /// The cell of a row that is encoded but not scaled.
+    /// This column's value in one of `rows`, which must be encoded but not scaled.
     pub fn cell(&self, rows: &Matrix, row: usize) -> String {
         if self.categories.is_empty() {
             // Undoing a scaling leaves noise in the last digits, and float32 has only seven.
@@ -124,15 +124,15 @@ pub fn matrix_entry(rows: &Matrix, row: usize, feature: usize) -> f64 {
     let place = match rows.pattern() {
         None => (feature < rows.columns()).then(|| row * rows.columns() + feature),
         Some((offsets, indices)) => {
-            let own = &indices[offsets[row]..offsets[row + 1]];
-            own.binary_search(&(feature as u32)).ok().map(|at| offsets[row] + at)
+            let found = &indices[offsets[row]..offsets[row + 1]];
+            found.binary_search(&(feature as u32)).ok().map(|at| offsets[row] + at)
         }
     };
     let single = |at: usize| rows.values::<f32>().map(|values| f64::from(values[at]));
     place.and_then(|at| single(at).or_else(|| Some(rows.values::<f64>()?[at]))).unwrap_or(0.0)
 }
 
-/// A number to this many significant digits, or to its units if it has more.
+/// Rounds to `digits` significant digits, but keeps all digits before the decimal point.
 pub fn significant(value: f64, digits: usize) -> String {
     let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value) + 0.0;
     match rounded.abs() {

@@ -11,7 +11,7 @@ use super::Object;
 
 type Cells<'a> = Box<dyn Fn(usize) -> Value + 'a>;
 
-/// Named columns whose cells are made as they are written.
+/// Named columns whose cells are computed only when they are written.
 pub struct Predictions<'a> {
     rows: usize,
     columns: Vec<(String, Cells<'a>)>,
@@ -43,7 +43,7 @@ impl<'a> Predictions<'a> {
         }
     }
 
-    /// Adds `lower` and `upper` for each target that has a radius.
+    /// Adds `lower` and `upper` for each target, given the half-width of its prediction interval.
     pub fn add_intervals(&mut self, values: &'a Array, half_widths: &[f64]) {
         for (target, &half_width) in half_widths.iter().enumerate() {
             let suffix = if target == 0 { String::new() } else { format!("_{}", target + 1) };
@@ -109,7 +109,7 @@ impl<'a> PredictionsWriter<'a> {
     }
 }
 
-/// The text, behind an apostrophe if a spreadsheet would run it as a formula.
+/// Puts an apostrophe in front of text that a spreadsheet would run as a formula.
 fn escape_formula(text: &str) -> Cow<'_, str> {
     let is_formula =
         text.trim_start().starts_with(['=', '+', '-', '@']) && !mercer_io::is_number(text);

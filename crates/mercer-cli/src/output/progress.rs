@@ -8,7 +8,7 @@ use mercer::{Context, Observer, Progress};
 
 const STEPS: u64 = 1000;
 
-/// Follows work that is the given share of the whole.
+/// Maps the progress of one part of the work to the given range of the bar.
 struct BarObserver(ProgressBar, Range<f64>);
 
 impl Observer for BarObserver {
@@ -22,7 +22,7 @@ impl Observer for BarObserver {
     }
 }
 
-/// One bar for work that comes in parts. It leaves no trace once it is dropped.
+/// A progress bar for work that comes in parts. Dropping it clears it from the terminal.
 pub struct ProgressMeter {
     bar: ProgressBar,
     done: f64,
@@ -35,8 +35,8 @@ impl ProgressMeter {
         Self { bar: ProgressBar::new(STEPS).with_style(style), done: 0.0 }
     }
 
-    /// A context for the part that ends at this share of the whole. If that is unknown, the part
-    /// has the bar to itself.
+    /// A context for the next part, which ends at the fraction `end` of all the work. If that is
+    /// unknown, the part uses the whole bar.
     pub fn context_until(&mut self, end: Option<f64>, context: &Context) -> Context {
         let share = end.map_or(0.0..1.0, |end| std::mem::replace(&mut self.done, end)..end);
         context.clone().observer(Arc::new(BarObserver(self.bar.clone(), share)))
@@ -54,7 +54,7 @@ impl Drop for ProgressMeter {
     }
 }
 
-/// Does the work with a bar that follows it, and leaves no trace of the bar.
+/// Shows a progress bar while `work` runs, and clears it afterward.
 pub fn with_progress<T>(context: &Context, work: impl FnOnce(&Context) -> T) -> T {
     work(&ProgressMeter::new().context_until(None, context))
 }

@@ -1,4 +1,4 @@
-//! How well predictions match the truth.
+//! The metrics that `evaluate` computes from predictions and true targets.
 
 use std::fmt::{self, Display};
 
@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::{Object, field};
 use crate::failure::{Failure, Result};
 
-/// A confusion matrix of more classes than this is left to the JSON.
+/// With more classes than this, only the JSON output has the confusion matrix.
 const MAX_PRINTED_CLASSES: usize = 30;
 
-/// With more than this there is none at all.
+/// With more classes than this, no confusion matrix is computed.
 const MAX_CONFUSION_CLASSES: usize = 2048;
 
 #[derive(Serialize)]
@@ -41,7 +41,7 @@ struct Classification {
     /// The mean of −ln p(true class), for a model with probabilities.
     #[serde(skip_serializing_if = "Option::is_none")]
     log_loss: Option<f64>,
-    /// The model's classes, then any that only the truth has.
+    /// The model's classes, followed by any that occur only in the test data.
     classes: Vec<String>,
     recall: Object<String, Option<f64>>,
     /// A row for each true class, and a column for each predicted one.
@@ -60,7 +60,7 @@ struct Regression {
 #[derive(Clone, Copy, Serialize)]
 struct Errors {
     rmse: f64,
-    /// There is none if the truth is constant.
+    /// R² is undefined if the true targets are constant.
     r2: Option<f64>,
     mae: f64,
 }
@@ -75,7 +75,7 @@ impl Scores {
         self.outliers = Some(predicted.indices().iter().filter(|&&class| class == 0).count());
     }
 
-    /// `logs` are the logarithms of a classifier's probabilities, if it has them.
+    /// Computes the metrics. The log loss needs a classifier's `log_probabilities`.
     pub fn compare(
         &mut self,
         predicted: &Target,
@@ -109,7 +109,7 @@ impl Classification {
                 "the labels have {count} classes, but the model has {known}"
             )));
         }
-        // Classes are found as columns are, whatever their case.
+        // Class names are matched like column names, ignoring case and padding.
         let names = Header::new(&classes);
         let position = |name: String| {
             names.position(&name).unwrap_or_else(|_| {
@@ -131,7 +131,7 @@ impl Classification {
         if let Some(example) = classes.get(known) {
             let count: usize = totals[known..].iter().sum();
             warn(format!(
-                "{count} of {rows} rows have a class that training did not, such as {example:?}"
+                "{count} of {rows} rows have a class that training did not see, such as {example:?}"
             ));
         }
         let recall = |(correct, total)| (total > 0).then(|| correct as f64 / total as f64);
@@ -197,7 +197,7 @@ fn percent(share: f64) -> String {
     format!("{:.2} %", 100.0 * share)
 }
 
-/// A value of the score with this name, for people.
+/// Formats a value of the named metric for text output.
 pub(super) fn score(name: &str, value: f64) -> String {
     match name {
         "accuracy" | "balanced_accuracy" => percent(value),
@@ -251,7 +251,7 @@ impl Display for Regression {
 impl Display for Errors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         field(f, "rmse", score("rmse", self.rmse))?;
-        let constant = || "none: the target is constant".into();
+        let constant = || "not defined, because the target is constant".into();
         field(f, "r2", self.r2.map_or_else(constant, |r2| score("r2", r2)))?;
         field(f, "mae", score("mae", self.mae))
     }

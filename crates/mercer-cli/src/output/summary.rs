@@ -1,4 +1,4 @@
-//! What a model is, and how its fit went.
+//! The summary that `train` and `inspect` print: the model, its parameters and its fit report.
 
 use std::fmt::{self, Display};
 
@@ -11,7 +11,7 @@ use super::scores::score;
 use super::{Object, field, list, significant, yes_or_no};
 use crate::input::Origin;
 
-/// The digits of a parameter that people are shown. JSON has all of them.
+/// Text output rounds parameters to this many significant digits. JSON output does not round.
 const DIGITS: usize = 4;
 
 #[derive(Serialize)]
@@ -117,7 +117,7 @@ impl Display for Summary<'_> {
         if fit.residual.is_some() || !fit.converged {
             field(f, "converged", yes_or_no(fit.converged))?;
         }
-        self.tuning.map_or(Ok(()), |tuning| describe(tuning, f))?;
+        self.tuning.map_or(Ok(()), |tuning| write_tuning(tuning, f))?;
         let mut shares = Vec::from_iter(self.importances.iter().flat_map(|shares| &shares.0));
         shares.sort_by(|a, b| b.1.total_cmp(&a.1));
         let shares = shares.iter().map(|(name, share)| format!("{name} {:.1} %", 100.0 * share));
@@ -141,8 +141,8 @@ fn rounded(text: &str) -> String {
     text.split_inclusive(ENDS).map(piece).collect()
 }
 
-/// What was chosen and how, and the honest error.
-fn describe(tuning: &Tuning, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+/// Writes the tuned parameters, how they were chosen, and the held-out score.
+fn write_tuning(tuning: &Tuning, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     let chosen = tuning
         .chosen
         .iter()
@@ -162,7 +162,7 @@ fn describe(tuning: &Tuning, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     field(
         f,
         "held out",
-        format_args!("{name} {value}{spread}, on {rows} rows unseen by the tuning"),
+        format_args!("{name} {value}{spread}, on {rows} rows that were not used for tuning"),
     )?;
     held_out.baseline.map_or(Ok(()), |baseline| {
         field(f, "baseline", format_args!("{name} {}, from a constant prediction", shown(baseline)))

@@ -8,7 +8,7 @@ use askama::Template;
 
 use crate::output::significant;
 
-/// The most points that a scatter shows.
+/// A scatter plot shows at most this many points.
 const MAX_DOTS: usize = 1500;
 
 #[derive(Template)]
@@ -19,9 +19,9 @@ pub struct Chart {
     x: Axis,
     y: Axis,
     dots: Vec<Point>,
-    /// Joined points, each with a radius.
+    /// Points that are joined by a line, each with its radius.
     markers: Vec<(Point, f64)>,
-    /// Opposite corners.
+    /// Two opposite corners of each bar.
     bars: Vec<(Point, Point)>,
     /// The ends of a dashed line.
     reference_line: Option<(Point, Point)>,
@@ -32,7 +32,7 @@ type Point = (f64, f64);
 pub struct Axis {
     label: String,
     values: Range<f64>,
-    /// Where those lie in the picture.
+    /// The coordinates in the SVG that those values map to.
     pixels: Range<f64>,
 }
 
@@ -49,7 +49,7 @@ impl Axis {
         (10.0 * (self.pixels.start + share * (self.pixels.end - self.pixels.start))).round() / 10.0
     }
 
-    /// Up to six round values, each with its place and its text.
+    /// Up to six ticks at round values, each with its coordinate and its label.
     fn ticks(&self) -> Vec<(f64, String)> {
         let Range { start, end } = self.values;
         let least = (end - start) / 5.9;
@@ -84,7 +84,7 @@ impl Axis {
     }
 }
 
-/// The least and greatest value, moved apart if they are all but equal.
+/// The minimum and the maximum, moved apart if they are nearly equal.
 pub fn extent(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
     let wider = |(low, high): Point, value: f64| (low.min(value), high.max(value));
     let (low, high) = values.into_iter().fold((f64::MAX, f64::MIN), wider);
@@ -114,7 +114,7 @@ impl Chart {
         }
     }
 
-    /// How many of the values fall in each of some equal bins.
+    /// A histogram with bins of equal width.
     pub fn histogram(title: &str, caption: &str, label: String, values: &[f64]) -> Self {
         let bins = (values.len() as f64).sqrt().clamp(5.0, 40.0) as usize;
         let (low, high) = extent(values.iter().copied());
@@ -131,13 +131,13 @@ impl Chart {
         chart
     }
 
-    /// Draws the dashed line up from x = 0.
+    /// Adds a vertical dashed line at x = 0.
     pub fn with_line_at_zero(self) -> Self {
         let Range { start, end } = self.y.values;
         self.reference_line((0.0, start), (0.0, end))
     }
 
-    /// Scatters the points, or an even sample of them.
+    /// Adds a scatter plot of the points, or of an evenly spaced sample if there are too many.
     pub fn dots(mut self, points: &[Point]) -> Self {
         let count = points.len().min(MAX_DOTS);
         self.dots = (0..count).map(|at| self.position(points[at * points.len() / count])).collect();
@@ -147,7 +147,7 @@ impl Chart {
         self
     }
 
-    /// Joins the points. Each has a share of the rows, which its area shows.
+    /// Adds markers joined by a line. A marker's size shows the fraction of the rows that it stands for.
     pub fn markers(mut self, points: impl IntoIterator<Item = (Point, f64)>) -> Self {
         let radius = |share: f64| (25.0 + 60.0 * share.sqrt()).round() / 10.0;
         self.markers =

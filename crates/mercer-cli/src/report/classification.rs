@@ -18,11 +18,11 @@ const MAX_PAIRS: usize = 8;
 
 pub struct ConfusionMatrix {
     pub lines: Vec<ConfusionRow>,
-    /// How many classes there are, with those that have no line.
+    /// The number of classes, including those that are not shown.
     pub classes: usize,
-    /// Whether the names are too long to stand upright over their columns.
+    /// Whether the class names are too long to be written horizontally above their columns.
     pub rotates_labels: bool,
-    /// The commonest mistakes: the true class, the predicted one and the count.
+    /// The most common mistakes: the true class, the predicted one and the count.
     pub pairs: Vec<(String, String, usize)>,
 }
 
@@ -53,7 +53,7 @@ impl ConfusionMatrix {
         }
         shown.sort_unstable();
 
-        // Mistakes have a scale of their own, or a good model's would all be white.
+        // Mistakes have their own color scale. Otherwise a good model's mistakes would all look white.
         let most_wrong = pairs.first().map_or(1, |&(i, j)| counts[i][j]);
         let most_correct = all().map(|class| counts[class][class]).max()?.max(1);
         let cell = |i: usize, j: usize| {
@@ -76,7 +76,7 @@ impl ConfusionMatrix {
     }
 }
 
-/// Adds the calibration to the page, and returns the mistakes with how sure the model was of each.
+/// Adds the calibration charts to the page, and returns the mistakes with the model's confidence.
 pub fn add(
     page: &mut Page,
     evaluation: &Evaluation,
@@ -102,7 +102,7 @@ pub fn add(
     for (row, (&predicted_class, &actual)) in
         predicted.indices().iter().zip(truth.indices()).enumerate()
     {
-        // Neighbors give most classes a share of 0, so it is the shares that are compared.
+        // k-NN gives most classes probability 0, so probabilities are compared instead of their logs.
         let score = |class: usize| match scores[row] {
             [shared] => {
                 if class == 1 {
@@ -138,7 +138,7 @@ pub fn add(
             });
         }
     }
-    let right = Axis::new("Share predicted correctly", [0.0, 1.0]);
+    let y = Axis::new("Accuracy", [0.0, 1.0]);
     let charts = if evaluation.log_probabilities.is_some() {
         let bins = bin_means(&points, |confidence| (10.0 * confidence) as usize);
         let calibration_error: f64 = bins
@@ -146,29 +146,35 @@ pub fn add(
             .map(|((confidence, accuracy), share)| share * (confidence - accuracy).abs())
             .sum();
         let caption = format!(
-            "Below the dashed line the model is too sure of itself. Larger points have more rows. \
-             The mean gap is {:.1} percentage points.",
+            "Points below the dashed line show that the model is overconfident. Larger points stand \
+             for more rows. The expected calibration error is {:.1} percentage points.",
             100.0 * calibration_error
         );
         let label = "Probability of the predicted class";
-        let chart = Chart::new("Reliability", caption, Axis::new(label, [0.0, 1.0]), right);
+        let chart = Chart::new("Reliability", caption, Axis::new(label, [0.0, 1.0]), y);
         let confidence = Vec::from_iter(points.iter().map(|point| point.0));
         vec![
             chart.markers(bins).reference_line((0.0, 0.0), (1.0, 1.0)),
-            Chart::histogram("Confidence", "How sure the model was.", label.into(), &confidence),
+            Chart::histogram(
+                "Confidence",
+                "This is the distribution of the probability that the model gave to its predicted class.",
+                label.into(),
+                &confidence,
+            ),
         ]
     } else {
         let bins = decile_means(points);
-        let x = Axis::new("Lead over the next class", bins.iter().map(|bin| bin.0.0).chain([0.0]));
-        let caption = "This model gives no probabilities, so the rows are put in tenths by how \
-                       far the predicted class's score led.";
-        vec![Chart::new("Accuracy by margin", caption, x, right).markers(bins)]
+        let x =
+            Axis::new("Margin over the next class", bins.iter().map(|bin| bin.0.0).chain([0.0]));
+        let caption = "This model gives no probabilities, so the rows are grouped into deciles of \
+                       the margin between the predicted class's score and the next best score.";
+        vec![Chart::new("Accuracy by margin", caption, x, y).markers(bins)]
     };
     page.sections.push(("Calibration".into(), charts));
     Ok(candidates)
 }
 
-/// Each class's score in its contest with the predicted one. Votes would hide how close that was.
+/// Each class's one-vs-one score against the predicted class. Vote counts would hide a close call.
 fn pairwise_margins(
     evaluation: &Evaluation,
     predicted: &Labels,

@@ -1,4 +1,4 @@
-//! The rows that a model did worst on, each beside its nearest training rows.
+//! The rows with the worst predictions, each shown beside its nearest training rows.
 
 use mercer::internal::{MatrixExt, ModelExt};
 use mercer::{Context, ExplainOptions, Explanation, Matrix, Target};
@@ -12,11 +12,11 @@ const NEIGHBORS: usize = 5;
 /// A wider table shows only some of its columns.
 const MAX_COLUMNS: usize = 24;
 
-/// A row that may be shown.
+/// A row that may be shown. Those with the highest severity are.
 pub struct Candidate {
     pub row: usize,
     pub severity: f64,
-    /// The score to explain, if not the usual one.
+    /// The column of the model's scores to explain, if it is not the default.
     pub score: Option<usize>,
 }
 
@@ -28,18 +28,18 @@ pub struct Examples {
 
 pub struct Example {
     pub row: usize,
-    /// Such as the true answer and the prediction, each with its name.
+    /// Named values, such as the true target and the prediction.
     pub facts: Vec<(String, String)>,
-    /// For pictures, the row's own and then its neighbors', each with the lines of a caption.
+    /// For images, the row's image and then its neighbors' images, each with its caption's lines.
     pub pictures: Vec<(String, Vec<String>)>,
-    /// Otherwise the names of the columns, and then the lines.
+    /// For other data, the column names followed by the rows.
     pub table: Vec<Vec<String>>,
-    /// Whether the table's first line is the row itself.
+    /// Whether the table's first row is the predicted row itself, rather than a neighbor.
     pub starts_with_query: bool,
 }
 
 impl Examples {
-    /// `ranking` has the first feature of each column, from the most important down.
+    /// `ranking` lists the first feature of each column, in descending order of importance.
     pub fn new(
         evaluation: &Evaluation,
         mut candidates: Vec<Candidate>,
@@ -60,17 +60,19 @@ impl Examples {
         };
         let which = match &evaluation.truth {
             Some(Target::Labels(_)) => {
-                format!("Of {count} in all, those that the model was surest of")
+                format!(
+                    "These are the mistakes, out of {count}, that the model was most confident about"
+                )
             }
-            Some(_) => "The largest errors".into(),
-            None => "The lowest scores".into(),
+            Some(_) => "These rows have the largest errors".into(),
+            None => "These rows have the lowest scores".into(),
         };
         let stored_rows = model.expansion().map(|f| f.support().len());
         let beside = match stored_rows {
-            Some(0) => "the features that weighed most",
+            Some(0) => "the features that contributed most",
             Some(_) if model.steps().is_some() => "the nearest support vectors",
             Some(stored_rows) if stored_rows < model.training_rows() => {
-                "the nearest training rows that it keeps"
+                "the nearest of the training rows that the model stores"
             }
             _ => "the nearest training rows",
         };
@@ -82,7 +84,7 @@ impl Examples {
             },
             caption: match count {
                 0 => "There are none.".into(),
-                _ => format!("{which}, each with {beside}. Rows are counted from 1."),
+                _ => format!("{which}. Each is shown with {beside}. Rows are counted from 1."),
             },
             rows: candidates.iter().map(example).collect::<Result<_>>()?,
         })
@@ -170,8 +172,8 @@ impl Example {
     }
 }
 
-/// The columns to show: all, or a wide table's most important, or the first that a row of a wide
-/// matrix uses.
+/// The columns to show. A wide table shows only its most important columns, and a wide matrix only
+/// the row's first nonzero features.
 fn columns<'a>(evaluation: &Evaluation<'a>, row: usize, ranking: &[usize]) -> Vec<Column<'a>> {
     let (names, rows) = (&evaluation.names, &evaluation.rows);
     let features: Vec<usize> = match (names.columns.len(), rows.pattern()) {

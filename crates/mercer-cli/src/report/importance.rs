@@ -1,4 +1,4 @@
-//! Which columns, or which parts of a picture, a model leans on.
+//! Permutation importance of a table's columns, or of an image's patches.
 
 use std::collections::BTreeSet;
 
@@ -9,23 +9,23 @@ use super::{Evaluation, ImageShape};
 use crate::failure::Result;
 use crate::output::{Column, significant};
 
-/// A wider matrix is shuffled in runs of features, since each costs a prediction.
+/// A wider matrix is shuffled in groups of adjacent features, since each group costs a prediction.
 const MAX_GROUPS: usize = 200;
 const MAX_BARS: usize = 20;
 
 pub struct Importance {
     pub caption: String,
-    /// The first feature of each column, from the most important down.
+    /// The first feature of each column, in descending order of importance.
     pub ranking: Vec<usize>,
-    /// The first few columns' names and values, and their lengths from 0 to 100.
+    /// The name, importance and bar length (from 0 to 100) of the most important columns.
     pub bars: Vec<(String, String, f64)>,
-    /// For pictures, each patch's x and y, value, and shade from 0 to 100.
+    /// For images, each patch's x and y, value, and shade from 0 to 100.
     pub patches: Vec<(usize, usize, String, f64)>,
     pub greatest: String,
 }
 
 impl Importance {
-    /// There is none where the rows are kernel values or distances, and not features.
+    /// Returns `None` if the rows hold precomputed kernel values or distances instead of features.
     pub fn of(
         evaluation: &Evaluation,
         image: Option<ImageShape>,
@@ -43,20 +43,20 @@ impl Importance {
             None => (groups(&columns, rows), 0),
         };
         let shuffled = format!(
-            "How far {} when one {} is shuffled among a sample of the rows, as a root mean square.",
+            "Each value shows how much {} when one {} is shuffled among a sample of the rows, \
+             as a root mean square.",
             match (model.model_kind().is_transformer(), names.classes.len()) {
-                (true, _) => "the components move",
-                (_, 0) => "the prediction moves",
-                _ => "the classes' scores move",
+                (true, _) => "the components change",
+                (_, 0) => "the prediction changes",
+                _ => "the class scores change",
             },
-            if image.is_some() { "patch of the picture" } else { "column" },
+            if image.is_some() { "patch of the image" } else { "column" },
         );
         let learned = model.feature_importances().filter(|_| image.is_none());
         let (values, mut caption) = match learned {
             None => (model.permutation_importances(rows, &groups, seed, context)?, shuffled),
             Some(shares) => {
-                let caption =
-                    "Each column's share of the effect of shuffling, measured in training.";
+                let caption = "Each value is a column's share of the total permutation importance, measured in training.";
                 (grouped(evaluation, &columns, &shares), caption.into())
             }
         };
@@ -71,7 +71,7 @@ impl Importance {
         }
         order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
         if order.len() > MAX_BARS {
-            caption += &format!(" These are the first {MAX_BARS} of {}.", order.len());
+            caption += &format!(" These are the {MAX_BARS} most important of {}.", order.len());
         }
         let bar = |&at: &usize| (columns[at].name.clone(), text(at), share(at));
         Ok(Some(Self {
@@ -89,7 +89,7 @@ impl Importance {
     }
 }
 
-/// Each column's features. Sparse rows may have billions, and only those that they use can matter.
+/// Each column's features. Sparse rows may have billions, so those that are always 0 are left out.
 fn groups(columns: &[Column], rows: &Matrix) -> Vec<Vec<usize>> {
     let used = rows.pattern().map(|(_, all)| BTreeSet::from_iter(all.iter().map(|&j| j as usize)));
     let group = |Column { features, .. }: &Column| match &used {
@@ -99,7 +99,7 @@ fn groups(columns: &[Column], rows: &Matrix) -> Vec<Vec<usize>> {
     columns.iter().map(group).collect()
 }
 
-/// The sums of the input's shares in each of these columns.
+/// Adds up the importances that the model stores, within each of `columns`.
 fn grouped(evaluation: &Evaluation, columns: &[Column], shares: &[(String, f64)]) -> Vec<f64> {
     let first_features = match &evaluation.names.columns[..] {
         [] => Vec::from_iter((0..shares.len()).map(|feature| (feature, feature))),

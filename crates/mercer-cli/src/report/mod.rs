@@ -1,4 +1,4 @@
-//! The page that `mercer report` writes. Imports `output` and `failure`.
+//! The HTML page that `mercer report` writes. Imports `output` and `failure`.
 //!
 //! These files decide what is shown. All markup is in `templates/`, where every value is escaped.
 
@@ -39,7 +39,7 @@ pub struct Page {
     examples: Option<Examples>,
     importance: Option<Importance>,
     fit: Vec<(String, String)>,
-    /// The names of the columns, and then a line for each setting that tuning tried.
+    /// The column names, followed by a row for each parameter setting that tuning tried.
     settings: Vec<Vec<String>>,
 }
 
@@ -53,7 +53,7 @@ impl Page {
         context: &Context,
     ) -> Result<Self> {
         let Evaluation { model, rows, .. } = evaluation;
-        // The JSON of `evaluate` is the one definition of the scores.
+        // Reading the JSON output of `evaluate` keeps the two commands' scores the same.
         let scores = serde_json::json!(evaluation.scores);
         let mut page = Self {
             title,
@@ -74,14 +74,15 @@ impl Page {
                 regression::add(&mut page, evaluation, predicted, truth)
             }
             (Target::Values(components), _) => {
-                page.sections.push(("Components".into(), components_of(model, components)));
+                page.sections.push(("Components".into(), component_charts(model, components)));
                 return Ok(page);
             }
             _ => Vec::new(),
         };
         if model.model_kind() == ModelKind::OneClass {
             let values = model.scores(rows, context)?.into_vec();
-            let caption = "Rows to the left of the dashed line are outliers.";
+            let caption =
+                "Rows with a negative score, to the left of the dashed line, are outliers.";
             let chart =
                 Chart::histogram("Scores", caption, "Score".into(), &values).with_line_at_zero();
             page.sections.push(("Outliers".into(), vec![chart]));
@@ -132,17 +133,19 @@ fn percent(share: f64, decimals: usize) -> String {
     format!("{:.decimals$}\u{a0}%", 100.0 * share)
 }
 
-/// A pca model's spectrum, and the rows along its first components.
-fn components_of(model: &Model, components: &Array) -> Vec<Chart> {
+/// Charts of a PCA model's eigenvalues, and of the rows projected on its first components.
+fn component_charts(model: &Model, components: &Array) -> Vec<Chart> {
     let values = model.eigenvalues().unwrap_or_default();
     let spectrum = (1..=40).zip(values).map(|(rank, &value)| ((f64::from(rank), value), 0.0));
     let x = Axis::new("Component", [0.0, values.len().clamp(5, 40) as f64]);
     let y = Axis::new("Eigenvalue", values.iter().copied().chain([0.0]));
-    let caption =
-        "How much of the training rows' variance lies along each of the first components.";
+    let caption = "Each eigenvalue measures the variance of the training rows along one component.";
     let along = |j: usize| Vec::from_iter((0..components.rows()).map(|row| components[row][j]));
     let axis = |j: usize| Axis::new(format!("Component {}", j + 1), along(j));
-    let (title, about) = ("The rows", "Where they lie in the kernel's feature space.");
+    let (title, about) = (
+        "Projected rows",
+        "The rows are projected on the leading components of the kernel's feature space.",
+    );
     let rows = match components.columns() {
         1 => Chart::histogram(title, about, "Component 1".into(), &along(0)),
         _ => Chart::new(title, about, axis(0), axis(1))
@@ -151,14 +154,14 @@ fn components_of(model: &Model, components: &Array) -> Vec<Chart> {
     vec![Chart::new("Spectrum", caption, x, y).markers(spectrum), rows]
 }
 
-/// The mean point of each tenth of the points along x, and its share of them. Equal x stay together.
+/// Splits the points into deciles of x, keeping ties together, and returns their [`bin_means`].
 fn decile_means(mut points: Vec<(f64, f64)>) -> Vec<((f64, f64), f64)> {
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
     let cuts = Vec::from_iter((1..10).map(|tenth| points[tenth * points.len() / 10].0));
     bin_means(&points, |x| cuts.partition_point(|&cut| cut <= x))
 }
 
-/// The mean point of each bin that has any, and its share of the points.
+/// The mean point of each nonempty bin, with the fraction of all points that the bin holds.
 fn bin_means(points: &[(f64, f64)], bin: impl Fn(f64) -> usize) -> Vec<((f64, f64), f64)> {
     let mut sums = [(0.0, 0.0, 0.0); 10];
     for &(x, y) in points {

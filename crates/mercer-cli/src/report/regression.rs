@@ -21,7 +21,7 @@ pub fn add(
         Vec::from_iter((0..rows).map(|row| Candidate { row, severity: 0.0, score: None }));
     for target in 0..targets {
         let points = Vec::from_iter((0..rows).map(|i| (predicted[i][target], truth[i][target])));
-        // Errors in different targets are compared as shares of their ranges.
+        // Errors in different targets are compared as fractions of their ranges.
         let (low, high) = extent(points.iter().map(|point| point.1));
         for (candidate, (prediction, actual)) in candidates.iter_mut().zip(&points) {
             let severity = (actual - prediction).abs() / (high - low);
@@ -46,8 +46,8 @@ pub fn add(
 fn charts(name: &str, points: Vec<(f64, f64)>) -> Vec<Chart> {
     let (low, high) = extent(points.iter().flat_map(|&(prediction, actual)| [prediction, actual]));
     let axis = |side: &str| Axis::new(format!("{side} {name}"), [low, high]);
-    let caption = "The joined points are the bin_means of each tenth of the predictions. \
-                   A calibrated model has them on the dashed line.";
+    let caption = "The joined points are the means within each decile of the predictions. \
+                   For a well-calibrated model, they lie on the dashed line.";
     let calibration =
         Chart::new("True against predicted", caption, axis("Predicted"), axis("True"));
 
@@ -57,7 +57,8 @@ fn charts(name: &str, points: Vec<(f64, f64)>) -> Vec<Chart> {
     let sizes = Vec::from_iter(residual_points.iter().map(|point| point.1));
     let label = "Residual (true − predicted)";
     let y = Axis::new(label, sizes.iter().copied().chain([0.0]));
-    let caption = "A curve is structure that the model misses, and a fan is error that varies.";
+    let caption = "A curved pattern shows structure that the model misses. A fan shape shows that \
+                   the size of the errors depends on the prediction.";
     let residuals = Chart::new("Residuals", caption, axis("Predicted"), y);
     let caption = "To the right of the dashed line, the prediction was too low.";
     vec![

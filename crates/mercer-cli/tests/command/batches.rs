@@ -7,7 +7,7 @@ use crate::Folder;
 
 const SMALL: &str = "--memory-limit 400KB";
 
-/// A classifier, and 3,000 rows for it, of which one in 100 has a gap and one in 1,000 a new view.
+/// A classifier, and 3,000 rows for it, of which one in 100 has a missing value and one in 1,000 a new view.
 fn folder() -> (Folder, String) {
     let folder = Folder::with([("t.csv", "area,view,kind\n0,sea,a\n50,road,b\n99,sea,c\n")]);
     let row = |i: usize| {
@@ -87,5 +87,5 @@ fn batches_give_the_same_scores_and_explanations() {
             (folder.run(&line), folder.run(&format!("{line} --memory-limit 200KB")));
         assert_eq!((whole.stdout, whole.stderr), (parts.stdout, parts.stderr));
     }
-    folder.fails(1, &format!("explain m q.csv --row 3001 {SMALL}"), "as it has 3000");
+    folder.fails(1, &format!("explain m q.csv --row 3001 {SMALL}"), "because the last row is 3000");
 }

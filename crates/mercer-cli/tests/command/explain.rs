@@ -47,7 +47,11 @@ fn contributions_add_up_to_what_predict_writes() {
     folder.fails(2, "explain m q.csv --row 1 --output 3", "at most 2");
     folder.fails(2, "explain m q.csv --row 1 --class a", "--class does not apply");
     folder.fails(2, "explain m q.csv --row 0", "from 1");
-    folder.fails(1, "explain m q.csv --row 3", "q.csv: there is no row 3, as it has 2");
+    folder.fails(
+        1,
+        "explain m q.csv --row 3",
+        "q.csv: there is no row 3, because the last row is 2",
+    );
 }
 
 #[test]

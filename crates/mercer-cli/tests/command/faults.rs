@@ -124,7 +124,7 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-/// A gigabyte of memory, and 20 s of the processor's time.
+/// A gigabyte of memory, and 20 s of CPU time.
 const CAPS: &str = "ulimit -v 1000000; ulimit -t 20";
 
 #[test]

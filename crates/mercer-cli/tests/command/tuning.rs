@@ -37,13 +37,13 @@ fn only_what_is_left_out_is_tuned() {
 }
 
 #[test]
-fn groups_and_scores_are_heeded() {
+fn groups_and_scores_are_used() {
     let folder = visits();
-    let honest = |flags: &str| {
+    let held_out_score = |flags: &str| {
         let train = "train t.csv --target luck -o m --model knn --score mae --ignore level kind";
         folder.json(&format!("{train} {flags}"))["tuning"]["held_out"]["score"].as_f64().unwrap()
     };
-    assert!(honest("patient") < 10.0 && honest("--group patient") > 20.0);
+    assert!(held_out_score("patient") < 10.0 && held_out_score("--group patient") > 20.0);
 
     let train = "train t.csv --target kind --ignore patient -o m --model logistic --gamma 0.2";
     let text = folder.run(&format!("{train} --score balanced-accuracy --cv 2")).stdout;
@@ -63,8 +63,8 @@ fn tuning_flags_that_cannot_apply_are_wrong_usage() {
     ] {
         folder.fails(2, &format!("train t.csv -o m --target {flags}"), message);
     }
-    folder.write("gap.csv", "g,x,y\na,1,1.5\n,2,2.5\n");
-    folder.fails(1, "train gap.csv -o m --target y --group g", "the group is missing");
+    folder.write("missing.csv", "g,x,y\na,1,1.5\n,2,2.5\n");
+    folder.fails(1, "train missing.csv -o m --target y --group g", "the group is missing");
 }
 
 #[test]

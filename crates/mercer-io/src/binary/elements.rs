@@ -1,4 +1,4 @@
-//! Bytes as numbers.
+//! Decodes the elements of a binary array as floats.
 
 use std::io::{self, Read};
 
@@ -56,7 +56,7 @@ impl Encoding {
         self.size() < 4 || self.element == Element::F32
     }
 
-    /// No numbers yet, with room for `capacity` of them.
+    /// An empty vector with room for `capacity` elements.
     pub fn floats(self, capacity: usize) -> Floats {
         match self.is_single() {
             true => Floats::Single(Vec::with_capacity(capacity)),
@@ -64,7 +64,7 @@ impl Encoding {
         }
     }
 
-    /// Adds every element up to the reader's end to `out`, and returns the bytes that there were.
+    /// Appends all of the reader's elements to `out`, and returns the number of bytes read.
     pub fn decode(self, reader: impl Read, out: &mut Floats) -> io::Result<u64> {
         let from = (reader, self.order);
         match out {
@@ -87,8 +87,8 @@ impl Encoding {
     }
 }
 
-/// Memory follows the bytes that are there, never a header's claim. `convert` is given
-/// little-endian bytes.
+/// Memory grows with the bytes actually read, so a damaged header cannot cause a huge allocation.
+/// `convert` is given little-endian bytes.
 fn decode<const N: usize, T>(
     (mut reader, order): (impl Read, ByteOrder),
     values: &mut Vec<T>,

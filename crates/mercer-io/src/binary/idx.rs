@@ -23,7 +23,7 @@ pub fn open(mut reader: Input) -> Result<Tensor, Fault> {
         0x0E => Element::F64,
         _ => {
             return Err(Fault::new(format!(
-                "it starts as IDX does, but {code:#04x} is no IDX type"
+                "it starts like an IDX file, but {code:#04x} is not an IDX element type"
             )));
         }
     };

@@ -9,7 +9,7 @@ use super::elements::{ByteOrder, Element, Encoding};
 use crate::error::{Fault, Result};
 use crate::source::Input;
 
-/// npyz allocates what a file claims for its header and for each string, so both are bounded here.
+/// npyz allocates the size that a file declares for its header and for each string, so both are bounded here.
 const MAX_DECLARED_BYTES: u32 = 1 << 16;
 
 /// `start` is a copy of the reader's first bytes.

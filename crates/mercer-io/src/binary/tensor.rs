@@ -1,4 +1,4 @@
-//! The elements of a binary array, some rows at a time.
+//! Reads the elements of a binary array in batches of rows.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -12,10 +12,10 @@ use crate::error::{Fault, Result};
 use crate::sheet::{Places, Sheet};
 use crate::source::Input;
 
-/// The most rows, and the most columns, that a header may claim: those of a [`Matrix`].
+/// The maximum number of rows, and of columns, that a [`Matrix`] can have.
 const MAX_EXTENT: u64 = u32::MAX as u64;
 
-/// The most values, which keeps every count of bytes far from overflowing.
+/// The maximum number of values, which keeps every byte count from overflowing.
 const MAX_VALUES: u64 = 1 << 48;
 
 /// An array with every axis after the first flattened.
@@ -33,7 +33,7 @@ enum Body {
     Texts(Box<dyn Iterator<Item = io::Result<String>>>),
 }
 
-/// What the header says.
+/// The shape and element type that the file declares.
 struct ArrayHeader {
     shape: Vec<u64>,
     encoding: Encoding,
@@ -42,7 +42,7 @@ struct ArrayHeader {
 enum Order {
     /// Row after row. A pipe's length is known only at its end.
     Rows { input: Input, is_checked: bool },
-    /// The first axis varies fastest, so each flattened column is one run, from one of these bytes.
+    /// The first axis varies fastest, so each flattened column is contiguous from its offset in `starts`.
     Columns { file: File, starts: Vec<u64> },
 }
 
@@ -143,7 +143,7 @@ impl Tensor {
 }
 
 impl ArrayHeader {
-    /// The rows and columns. A claim past the limits is refused before any of its bytes are read.
+    /// The numbers of rows and columns. A shape beyond the limits is refused before any data is read.
     fn extents(&self) -> Result<(usize, usize), Fault> {
         let shape = &self.shape;
         if shape.is_empty() || shape.contains(&0) {
@@ -160,7 +160,7 @@ impl ArrayHeader {
         Ok((rows as usize, columns as usize))
     }
 
-    /// Refuses the claim unless it is for just these bytes.
+    /// Checks that the declared shape needs exactly `bytes` bytes.
     fn check(&self, bytes: u64) -> Result<(), Fault> {
         let (shape, count) = (&self.shape, bytes / self.encoding.size());
         if !bytes.is_multiple_of(self.encoding.size()) {
@@ -175,7 +175,7 @@ impl ArrayHeader {
 }
 
 impl Order {
-    /// The rows that follow the first `above`, one after another.
+    /// Reads the next `rows` rows in row-major order.
     fn read(
         &mut self,
         header: &ArrayHeader,
@@ -212,9 +212,9 @@ impl Order {
     }
 }
 
-/// Columns of `rows` values each, row after row.
+/// Transposes a column-major array with `rows` rows to row-major order.
 fn by_rows<T: Copy + Default>(by_columns: &[T], rows: usize) -> Vec<T> {
-    /// So few columns are walked at once that their lines stay in cache.
+    /// This many columns are copied at once, so that their cache lines stay loaded.
     const BAND: usize = 8;
     let (mut out, columns) = (vec![T::default(); by_columns.len()], by_columns.len() / rows);
     for (band, first) in by_columns.chunks(BAND * rows).zip((0..).step_by(BAND)) {

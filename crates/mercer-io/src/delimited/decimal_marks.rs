@@ -1,4 +1,5 @@
-//! Settles each column's decimal mark: the one given, or else the column's own, or else the file's.
+//! Chooses each column's decimal mark. The user's choice comes first, then the evidence of the
+//! column's own cells, then that of the whole file.
 
 use crate::cells::END;
 use crate::number::Decimal;
@@ -6,7 +7,7 @@ use crate::number::Decimal;
 /// A column keeps the mark that it was first read with, so that all batches agree.
 pub struct DecimalMarks {
     settled: Vec<Option<Decimal>>,
-    /// Whether points were read as decimal marks only for want of any comma.
+    /// Whether points were read as decimal marks only because no cell had a comma.
     is_assumed: bool,
 }
 
@@ -15,7 +16,7 @@ impl DecimalMarks {
         Self { settled: vec![given; columns], is_assumed: false }
     }
 
-    /// The marks for one batch's columns. There is none where nothing shows it.
+    /// The marks for one batch's columns. A mark is `None` if no cell shows which it is.
     pub fn of(&mut self, columns: &[String]) -> Result<Vec<Option<Decimal>>, &'static str> {
         let cells = |j: usize| columns[j].split_terminator([END]);
         let mut marks = self.settled[..columns.len()].to_vec();
@@ -27,8 +28,10 @@ impl DecimalMarks {
         if columns.iter().any(|cells| cells.contains(',')) {
             let file = Decimal::of((0..columns.len()).flat_map(cells));
             if std::mem::take(&mut self.is_assumed) && file == Some(Decimal::Comma) {
-                return Err("decimal commas follow, but points were read as decimal marks \
-                            above; give --decimal point or comma");
+                return Err(
+                    "decimal commas follow from here on, but points were read as decimal marks \
+                            in earlier rows; give --decimal point or comma",
+                );
             }
             open.iter().for_each(|&j| marks[j] = Decimal::of(cells(j)).or(file));
         } else {

@@ -23,7 +23,7 @@ pub fn delimit(source: &mut Text) -> Result<u8, Fault> {
         source.fill()?;
     }
     let text = source.pending();
-    // Excel's hint. It gives way to a blank line, so that the others keep their numbers.
+    // Excel's separator hint. Its line ending stays, so that line numbers do not change.
     if let [b's', b'e', b'p', b'=', delimiter, b'\n', ..] = *text.as_bytes() {
         source.consume(5);
         return Ok(delimiter);
@@ -60,7 +60,7 @@ fn usual_width(sample: &[Record]) -> usize {
 }
 
 pub struct Layout {
-    /// A record has at least the least of these, and nothing in any past the greatest.
+    /// The allowed number of fields. A record may have more only if the extra ones are empty.
     pub fields: RangeInclusive<usize>,
     pub names: Option<Vec<String>>,
     /// The number of records above the table.
@@ -102,7 +102,7 @@ impl Layout {
             })
         });
 
-        // With no header to vouch for them, odd lines are errors unless the user has spoken.
+        // Without a header, an irregular first line is an error, unless the user gave --header no.
         let first_row = || sample.iter().position(|record| check(record).is_ok());
         layout.titles = match header {
             Some((position, _)) => position,

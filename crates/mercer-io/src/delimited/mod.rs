@@ -1,4 +1,4 @@
-//! Tables of delimited text: CSV and its kin. Imports `cells`, `error`, `number`, `sheet` and `text`.
+//! Tables of delimited text: CSV, TSV and the like. Imports `cells`, `error`, `number`, `sheet` and `text`.
 
 mod decimal_marks;
 mod layout;
@@ -23,7 +23,7 @@ pub struct Delimited {
     marks: DecimalMarks,
     /// The number of columns so far, which is 0 before the first batch.
     width: usize,
-    /// What the first batch will say.
+    /// The warnings to attach to the first batch.
     warnings: Vec<String>,
 }
 
@@ -33,7 +33,8 @@ impl Delimited {
         let layout = Layout::find(&Records::of(&text, delimiter).sample()?, options)?;
         let (line, mut warnings) = (layout.first_line, Vec::new());
         if layout.titles > 0 {
-            warnings.push(format!("the table starts at line {line}; what is above is skipped"));
+            warnings
+                .push(format!("the table starts at line {line}; the lines above it are skipped"));
         }
         let is_odd = |name: &String| is_number(name) && !options.names.contains(name);
         if options.header.is_none() && layout.names.iter().flatten().any(is_odd) {
@@ -45,7 +46,7 @@ impl Delimited {
         Ok(Self { text, delimiter, layout, marks, width: 0, warnings })
     }
 
-    /// The memory that the first rows would take as numbers, over what they take as text.
+    /// The size of the first rows as numbers, divided by their size as text.
     pub fn memory_ratio(&self) -> f64 {
         let text = self.text.pending();
         8.0 * (text.lines().count() * self.layout.fields.start()) as f64 / text.len() as f64
@@ -81,7 +82,7 @@ impl Delimited {
         Ok(Some(sheet))
     }
 
-    /// Each column's cells end to end, and each row's line.
+    /// Returns each column's concatenated cells, and each row's line number.
     fn records(&mut self, rows: usize, bytes: usize) -> Result<(Vec<String>, Vec<usize>), Fault> {
         let Self { text, layout, .. } = self;
         let mut columns = vec![String::new(); *layout.fields.end()];

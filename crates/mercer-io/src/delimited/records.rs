@@ -8,7 +8,7 @@ use crate::text::Text;
 /// The layout of a file is judged from this many records.
 pub const SAMPLE: usize = 100;
 
-/// A quote that is still open after this many bytes is taken for a stray one.
+/// A quote that is still open after this many bytes is reported as unclosed.
 const LONGEST_RECORD: usize = 32 << 20;
 
 pub struct Records<'a> {
@@ -26,7 +26,7 @@ pub struct Record {
 }
 
 impl<'a> Records<'a> {
-    /// The records that are whole among the pending lines.
+    /// Iterates over the complete records in the pending lines.
     pub fn of(source: &'a Text, delimiter: u8) -> Self {
         let reader = (ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true))
             .from_reader(source.pending().as_bytes());

@@ -140,7 +140,7 @@ impl Parquet {
         self.done += rows;
         let decoded: Vec<Decoded> =
             catch_parquet_errors(|| self.decoders.iter_mut().map(|decode| decode(rows)).collect())?;
-        // Only now that some column has shown them are the rows believed, and given memory.
+        // The row count may be damaged, so nothing is allocated for it until a column confirms it.
         if decoded.iter().all(Result::is_err) {
             return Err(Fault::new("none of its columns holds numbers or text"));
         }
@@ -164,11 +164,11 @@ fn pandas_index(metadata: &ParquetMetaData) -> Vec<String> {
     find().unwrap_or_default()
 }
 
-/// Turns the library's errors into ours, and its panics too, which some damage causes.
+/// Converts the parquet crate's errors to ours. Some damaged files make it panic, which is caught too.
 fn catch_parquet_errors<T>(read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, Fault> {
     thread_local!(static IS_CATCHING: Cell<bool> = const { Cell::new(false) });
     static HOOK: Once = Once::new();
-    // Only these panics go unprinted.
+    // Every other panic is still printed.
     HOOK.call_once(|| {
         let usual = panic::take_hook();
         panic::set_hook(Box::new(move |info| {

@@ -42,7 +42,7 @@ fn idx_has_six_element_types() {
         let (rows, pixels) = dense(idx(code, &[1, 1], data));
         assert_eq!((rows.to_vec::<f64>(), pixels), (vec![expected], false));
     }
-    assert_refused(read(idx(0x0A, &[1], &[0])), ": it starts as IDX does, but 0x0a");
+    assert_refused(read(idx(0x0A, &[1], &[0])), ": it starts like an IDX file, but 0x0a");
 }
 
 #[test]

@@ -112,7 +112,7 @@ fn broken_rows_are_named() {
 }
 
 #[test]
-fn gaps_have_many_spellings() {
+fn missing_values_have_many_spellings() {
     let sheet = column(&["", "NA", "n/a", "NaN", "?", "#DIV/0!", "-", "None", "7"]);
     let numbers = sheet.numbers(1).unwrap();
     assert!(numbers[..8].iter().all(|number| number.is_nan()) && numbers[8] == 7.0);
