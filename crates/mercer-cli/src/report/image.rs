@@ -1,14 +1,12 @@
 //! Draws rows as PNG images that are embedded in the page.
 
-use std::io::Write;
 use std::str::FromStr;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use flate2::write::ZlibEncoder;
-use flate2::{Compression, Crc};
 use mercer::internal::PreparationExt;
 use mercer::{Matrix, Model, Scale};
+use png::{ColorType, Encoder, EncodingError};
 
 use crate::output::matrix_entry;
 
@@ -81,24 +79,26 @@ impl ImageShape {
         let lines: Vec<_> = (0..self.height).step_by(step).map(line).collect();
         let (low, high) = super::chart::extent(lines.iter().flatten().copied().chain([0.0]));
         let byte = |value: &f64| (255.0 * (value - low) / (high - low)).round() as u8;
-        // Each line opens with its filter, which is none.
-        let pixels = lines.iter().flat_map(|line| [0].into_iter().chain(line.iter().map(byte)));
-        let mut packed = ZlibEncoder::new(Vec::new(), Compression::default());
-        let packed = packed.write_all(&Vec::from_iter(pixels)).and_then(|()| packed.finish());
-
-        let sides =
-            [self.width, self.height].map(|side| (side.div_ceil(step) as u32).to_be_bytes());
-        let header = [sides.as_flattened(), &[8, self.channels as u8 - 1, 0, 0, 0]].concat();
-        let mut png = b"\x89PNG\r\n\x1a\n".to_vec();
-        for (name, data) in
-            [(b"IHDR", header), (b"IDAT", packed.unwrap_or_default()), (b"IEND", vec![])]
-        {
-            let (chunk, mut crc) = ([&name[..], &data].concat(), Crc::new());
-            crc.update(&chunk);
-            png.extend(
-                [&(data.len() as u32).to_be_bytes()[..], &chunk, &crc.sum().to_be_bytes()].concat(),
-            );
-        }
+        let pixels = Vec::from_iter(lines.iter().flatten().map(byte));
+        let (width, height) = (self.width.div_ceil(step), self.height.div_ceil(step));
+        let color = if self.channels == 1 { ColorType::Grayscale } else { ColorType::Rgb };
+        let png = encode_png(&pixels, width as u32, height as u32, color)
+            .expect("the pixels fill the image, and writing to memory cannot fail");
         format!("data:image/png;base64,{}", STANDARD.encode(png))
     }
+}
+
+fn encode_png(
+    pixels: &[u8],
+    width: u32,
+    height: u32,
+    color: ColorType,
+) -> Result<Vec<u8>, EncodingError> {
+    let mut png = Vec::new();
+    let mut encoder = Encoder::new(&mut png, width, height);
+    encoder.set_color(color);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(pixels)?;
+    writer.finish()?;
+    Ok(png)
 }
