@@ -1,4 +1,4 @@
-"""Tables, with their categories and gaps, for training and as queries."""
+"""Tables, with their categories and missing values, for training and as queries."""
 
 import warnings
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from ._types import Floats, MatrixLike, Rows
 
 
 class Frame(NamedTuple):
-    """Columns of numbers with NaN for a gap, or of text with None."""
+    """Columns of numbers with NaN for a missing value, or of text with None."""
 
     names: list[str] | None
     cells: list[Floats | list[str | None]]
@@ -53,8 +53,8 @@ def relay(remarks: Iterable[str], stacklevel: int) -> None:
 def _cells(series: nw.Series[MatrixLike]) -> Floats | list[str | None]:
     if series.dtype.is_numeric():
         return np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
-    gaps = series.is_null().to_list()
-    cells = [None if gap else cell for cell, gap in zip(series.to_list(), gaps, strict=True)]
+    nulls = series.is_null().to_list()
+    cells = [None if null else cell for cell, null in zip(series.to_list(), nulls, strict=True)]
     # pandas holds a database's decimals, and numbers beside None, as objects.
     kinds: set[type] = set(map(type, cells)) - {type(None)}
     is_numeric = bool not in kinds and all(issubclass(kind, Real | Decimal) for kind in kinds)

@@ -39,7 +39,7 @@ def test_it_beats_boosting_on_a_smooth_function_of_a_few_features():
 
 def test_a_raw_frame_is_matched_by_name_and_survives_its_files(flats, tmp_path):
     frame, prices = flats
-    with pytest.warns(UserWarning, match='"noise" has a gap in 1 row'):
+    with pytest.warns(UserWarning, match='"noise" has a missing value in 1 row'):
         model = AutoKernelRegressor().fit(frame, prices)
     assert model.feature_names_in_.tolist() == ["area", "view", "noise"]
     assert model.feature_importances_.argmin() == 2
@@ -74,7 +74,7 @@ def test_the_command_pandas_and_polars_train_the_same_model(flats, tmp_path):
 
 def test_an_array_may_have_gaps(flats):
     X = flats[0][["area", "noise"]].to_numpy()
-    with pytest.warns(UserWarning, match="column 2 has a gap"):
+    with pytest.warns(UserWarning, match="column 2 has a missing value"):
         predicted = AutoKernelRegressor(cv=ONCE).fit(X, 2 * X[:, 0]).predict([[90, np.nan]])
     assert_allclose(predicted, [180], rtol=0.01)
 

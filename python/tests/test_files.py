@@ -154,7 +154,7 @@ def test_the_command_line_predicts_with_a_model_from_python(problem, labels, pat
     assert printed["prediction"].tolist() == model.predict(Q).tolist()
 
 
-@pytest.mark.filterwarnings("ignore:column .* gap")
+@pytest.mark.filterwarnings("ignore:column .* missing value")
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [

@@ -8,8 +8,8 @@ use chrono::DateTime;
 /// Ends each cell. No cell holds one, since line ends are normalized as text is read.
 pub const END: char = '\r';
 
-/// A gap among counts.
-const GAP: i64 = i64::MIN;
+/// Marks a missing value among integers.
+const MISSING: i64 = i64::MIN;
 
 const SECONDS_A_DAY: i64 = 86_400;
 
@@ -18,15 +18,15 @@ pub struct Cells {
     kind: Kind,
     stored: Stored,
     /// The cells end to end, which takes no more memory than a text file. Stored numbers are
-    /// spelled only when someone asks.
+    /// formatted only on request.
     text: OnceLock<String>,
 }
 
 /// What the file says that a column holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// It does not say.
-    Written,
+    /// The file has no types, as with CSV.
+    Untyped,
     Numbers,
     Texts,
     Unreadable(&'static str),
@@ -35,7 +35,7 @@ pub enum Kind {
 #[derive(Debug)]
 enum Stored {
     Nothing,
-    /// NaN marks a gap. Those that were float32 need fewer digits.
+    /// NaN marks a missing value. Those that were float32 need fewer digits.
     Floats {
         values: Vec<f64>,
         are_single: bool,
@@ -48,15 +48,15 @@ enum Stored {
 pub enum Unit {
     One,
     /// False is 0, and true is 1.
-    Truth,
+    Boolean,
     /// 10⁻ⁿ.
     Decimal(u32),
     /// Days since 1970.
     Date,
-    /// This many a second, since midnight.
+    /// Ticks, this many to the second, since midnight.
     Time(i64),
-    /// This many a second, since 1970.
-    Moment(i64),
+    /// Ticks, this many to the second, since 1970.
+    Timestamp(i64),
 }
 
 impl Cells {
@@ -69,16 +69,16 @@ impl Cells {
         text.push(END);
     }
 
-    pub fn written(text: String) -> Self {
-        Self::spelled(Kind::Written, text)
+    pub fn untyped(text: String) -> Self {
+        Self::from_text(Kind::Untyped, text)
     }
 
-    pub fn spelled(kind: Kind, text: String) -> Self {
+    pub fn from_text(kind: Kind, text: String) -> Self {
         Self { kind, stored: Stored::Nothing, text: text.into() }
     }
 
     pub fn unreadable(what: &'static str, rows: usize) -> Self {
-        Self::spelled(Kind::Unreadable(what), END.to_string().repeat(rows))
+        Self::from_text(Kind::Unreadable(what), END.to_string().repeat(rows))
     }
 
     pub fn floats(values: Vec<f64>, are_single: bool) -> Self {
@@ -86,14 +86,17 @@ impl Cells {
         Self { kind: Kind::Numbers, stored, text: OnceLock::new() }
     }
 
-    /// Integers, with `None` for a gap. If one is too long for 64 bits, they are kept as text.
+    /// Integers, with `None` for a missing value. If one is too long for 64 bits, they are kept as text.
     pub fn counts(counts: &[Option<i128>], unit: Unit) -> Self {
-        let kind = if unit == Unit::Truth { Kind::Texts } else { Kind::Numbers };
+        let kind = if unit == Unit::Boolean { Kind::Texts } else { Kind::Numbers };
         let fits = |count: &i128| count.unsigned_abs() <= i64::MAX as u128;
         if !counts.iter().flatten().all(fits) {
-            return Self::spelled(kind, spell(counts.iter().copied(), |n, out| unit.spell(n, out)));
+            return Self::from_text(
+                kind,
+                format_cells(counts.iter().copied(), |n, out| unit.format(n, out)),
+            );
         }
-        let counts = counts.iter().map(|count| count.map_or(GAP, |count| count as i64));
+        let counts = counts.iter().map(|count| count.map_or(MISSING, |count| count as i64));
         Self { kind, stored: Stored::Counts(counts.collect(), unit), text: OnceLock::new() }
     }
 
@@ -101,34 +104,35 @@ impl Cells {
         self.kind
     }
 
-    /// The cells as text, where a gap is empty.
+    /// The cells as text, where a missing value is empty.
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         let text = self.text.get_or_init(|| match &self.stored {
             Stored::Nothing => String::new(),
             Stored::Floats { values, are_single } => {
                 let values = values.iter().map(|&value| (!value.is_nan()).then_some(value));
-                spell(values, |value, out| match are_single {
+                format_cells(values, |value, out| match are_single {
                     true => write!(out, "{}", value as f32),
                     false => write!(out, "{value}"),
                 })
             }
             Stored::Counts(counts, unit) => {
-                let counts = counts.iter().map(|&count| (count != GAP).then_some(count.into()));
-                spell(counts, |count, out| unit.spell(count, out))
+                let counts = counts.iter().map(|&count| (count != MISSING).then_some(count.into()));
+                format_cells(counts, |count, out| unit.format(count, out))
             }
         });
         // Cells are short, so comparing each character beats a search.
         text.split_terminator([END])
     }
 
-    /// The numbers that the file stored as such, with NaN for a gap.
+    /// The numbers that the file stored as such, with NaN for a missing value.
     pub fn numbers(&self) -> Option<Vec<f64>> {
         match &self.stored {
             Stored::Nothing => None,
             Stored::Floats { values, .. } => Some(values.clone()),
             Stored::Counts(counts, unit) => {
                 let divisor = unit.divisor();
-                let value = |&count| if count == GAP { f64::NAN } else { count as f64 / divisor };
+                let value =
+                    |&count| if count == MISSING { f64::NAN } else { count as f64 / divisor };
                 Some(counts.iter().map(value).collect())
             }
         }
@@ -137,7 +141,7 @@ impl Cells {
     pub fn integers(&self) -> Option<Vec<i64>> {
         match &self.stored {
             Stored::Nothing => self.iter().map(|cell| cell.parse().ok()).collect(),
-            Stored::Counts(counts, Unit::One | Unit::Decimal(0)) if !counts.contains(&GAP) => {
+            Stored::Counts(counts, Unit::One | Unit::Decimal(0)) if !counts.contains(&MISSING) => {
                 Some(counts.clone())
             }
             _ => None,
@@ -162,16 +166,16 @@ impl Unit {
     /// How many make 1 as a number. Times are measured in days.
     fn divisor(self) -> f64 {
         match self {
-            Self::One | Self::Truth | Self::Date => 1.0,
+            Self::One | Self::Boolean | Self::Date => 1.0,
             Self::Decimal(places) => 10f64.powi(places as i32),
-            Self::Time(rate) | Self::Moment(rate) => (SECONDS_A_DAY * rate) as f64,
+            Self::Time(rate) | Self::Timestamp(rate) => (SECONDS_A_DAY * rate) as f64,
         }
     }
 
-    fn spell(self, count: i128, out: &mut String) -> fmt::Result {
+    fn format(self, count: i128, out: &mut String) -> fmt::Result {
         let (ticks, rate, format) = match self {
             Self::One | Self::Decimal(0) => return write!(out, "{count}"),
-            Self::Truth => return write!(out, "{}", count != 0),
+            Self::Boolean => return write!(out, "{}", count != 0),
             Self::Decimal(places) => {
                 let digits = format!("{:01$}", count.unsigned_abs(), places as usize + 1);
                 let (whole, fraction) = digits.split_at(digits.len() - places as usize);
@@ -179,7 +183,7 @@ impl Unit {
             }
             Self::Date => (count * i128::from(SECONDS_A_DAY), 1, "%F"),
             Self::Time(rate) => (count, rate.into(), "%T%.f"),
-            Self::Moment(rate) => (count, rate.into(), "%F %T%.f"),
+            Self::Timestamp(rate) => (count, rate.into(), "%F %T%.f"),
         };
         let nanoseconds = (ticks.rem_euclid(rate) * (1_000_000_000 / rate)) as u32;
         let seconds = i64::try_from(ticks.div_euclid(rate)).ok();
@@ -190,7 +194,7 @@ impl Unit {
     }
 }
 
-fn spell<T>(
+fn format_cells<T>(
     values: impl Iterator<Item = Option<T>>,
     write: impl Fn(T, &mut String) -> fmt::Result,
 ) -> String {

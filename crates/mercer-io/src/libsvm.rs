@@ -85,7 +85,7 @@ impl Libsvm {
         let columns = indices.iter().max().map_or(1, |&last| last as usize + 1);
         Ok(Some(Data::Sparse {
             rows: Matrix::sparse(offsets, indices, values, columns.max(options.columns))?,
-            labels: Sheet::new(path, None, vec![Cells::written(labels)], Places::Lines(lines)),
+            labels: Sheet::new(path, None, vec![Cells::untyped(labels)], Places::Lines(lines)),
             zero_based,
         }))
     }

@@ -1,10 +1,10 @@
-//! Numbers and gaps as people spell them.
+//! Numbers and missing values as people spell them.
 
-/// Gaps in any column, in any case.
-const GAPS: [&str; 9] = ["", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n"];
+/// The markers of a missing value in any column, in upper or lower case.
+const MISSING: [&str; 9] = ["", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n"];
 
-/// Gaps among numbers. Among text they may well be categories.
-const NUMERIC_GAPS: [&str; 15] = [
+/// Further markers of a missing value among numbers. Among text they may well be categories.
+const MISSING_NUMBERS: [&str; 15] = [
     "-", "--", "–", "—", ".", "none", "missing", "n.a.", "-nan", "#div/0!", "#value!", "#ref!",
     "#num!", "#name?", "#null!",
 ];
@@ -74,10 +74,10 @@ pub(crate) fn is_amount(cell: &str) -> bool {
     is_number(bare.trim_matches(|c: char| c.is_whitespace() || "$€£¥₹%()-".contains(c)))
 }
 
-pub(crate) fn is_gap(cell: &str) -> bool {
-    GAPS.iter().any(|gap| gap.eq_ignore_ascii_case(cell))
+pub(crate) fn is_missing(cell: &str) -> bool {
+    MISSING.iter().any(|marker| marker.eq_ignore_ascii_case(cell))
 }
 
-pub(crate) fn is_numeric_gap(cell: &str) -> bool {
-    is_gap(cell) || NUMERIC_GAPS.iter().any(|gap| gap.eq_ignore_ascii_case(cell))
+pub(crate) fn is_missing_number(cell: &str) -> bool {
+    is_missing(cell) || MISSING_NUMBERS.iter().any(|marker| marker.eq_ignore_ascii_case(cell))
 }

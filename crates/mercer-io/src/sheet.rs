@@ -1,4 +1,4 @@
-//! A table whose columns are not yet taken as numbers or as categories.
+//! A file's table, before its columns have been given types.
 
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -8,12 +8,12 @@ use mercer::Header;
 
 use crate::cells::{Cells, Kind, retain};
 use crate::error::{Error, Fault, Result, quoted};
-use crate::number::{Decimal, is_amount, is_gap, is_number, is_numeric_gap};
+use crate::number::{Decimal, is_amount, is_missing, is_missing_number, is_number};
 
 /// A column that mixes numbers and words in more ways than this is no list of categories.
 const MAX_MIXED_CATEGORIES: usize = 20;
 
-/// A table as its file spells it, less any padding.
+/// A table as its file has it, without the padding around cells.
 ///
 /// Cells get a type only when asked, because a model may know better than the file: `007` is a
 /// number, a category or an id to be copied out. Columns are counted from 0, and methods panic if
@@ -49,7 +49,7 @@ impl Places {
 /// What a column holds, to judge by its cells.
 #[derive(Debug, PartialEq)]
 pub enum Contents {
-    /// These numbers, with NaN for a gap.
+    /// These numbers, with NaN for a missing value.
     Numbers(Vec<f64>),
     /// Text, with a warning if some of it looks like numbers.
     Texts(Option<String>),
@@ -127,15 +127,15 @@ impl Sheet {
         self.columns[column].iter()
     }
 
-    /// A column as categories, with `None` for a gap.
+    /// A column as categories, with `None` for a missing value.
     pub fn texts(&self, column: usize) -> impl Iterator<Item = Option<&str>> {
         // A file that has nulls needs no words for them.
-        let is_written = self.columns[column].kind() == Kind::Written;
-        let is_gap = move |cell: &str| cell.is_empty() || is_written && is_gap(cell);
-        self.cells(column).map(move |cell| (!is_gap(cell)).then_some(cell))
+        let is_untyped = self.columns[column].kind() == Kind::Untyped;
+        let is_missing = move |cell: &str| cell.is_empty() || is_untyped && is_missing(cell);
+        self.cells(column).map(move |cell| (!is_missing(cell)).then_some(cell))
     }
 
-    /// A column as integers, if every cell is one. Unlike float64, they keep the longest distinct.
+    /// A column as integers, if every cell is one. Float64 would merge the largest of them.
     pub fn integers(&self, column: usize) -> Option<Vec<i64>> {
         self.columns[column].integers()
     }
@@ -146,7 +146,7 @@ impl Sheet {
         self.columns[column].kind() != Kind::Numbers && self.cells(column).any(is_code)
     }
 
-    /// A column as finite numbers, with NaN for a gap.
+    /// A column as finite numbers, with NaN for a missing value.
     pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
         self.check(column)?;
         if let Some(values) = self.columns[column].numbers() {
@@ -167,7 +167,7 @@ impl Sheet {
                 }
                 Some(value) if value.is_infinite() => return refuse("is not finite"),
                 Some(value) => value,
-                None if is_numeric_gap(cell) => f64::NAN,
+                None if is_missing_number(cell) => f64::NAN,
                 None => return refuse("is not a number"),
             });
         }
@@ -177,14 +177,14 @@ impl Sheet {
     /// Whether a column holds numbers or text. Numbers with a stray word among them are refused.
     pub fn contents(&self, column: usize) -> Result<Contents> {
         match self.columns[column].kind() {
-            Kind::Written => {}
+            Kind::Untyped => {}
             Kind::Texts => return Ok(Contents::Texts(None)),
             Kind::Numbers | Kind::Unreadable(_) => {
                 return self.numbers(column).map(Contents::Numbers);
             }
         }
         let error = match self.numbers(column) {
-            // Dashes and "none" mark gaps among numbers, but with no numbers they are categories.
+            // Dashes and "none" mark missing values among numbers, but with no numbers they are categories.
             Ok(values)
                 if values.iter().all(|v| v.is_nan()) && self.texts(column).any(|t| t.is_some()) =>
             {
@@ -193,7 +193,7 @@ impl Sheet {
             Ok(values) => return Ok(Contents::Numbers(values)),
             Err(error) => error,
         };
-        let filled = || self.cells(column).filter(|cell| !is_numeric_gap(cell));
+        let filled = || self.cells(column).filter(|cell| !is_missing_number(cell));
         let count = |test: fn(&str) -> bool| filled().filter(|cell| test(cell)).count();
         let (cells, amounts) = (filled().count(), count(is_amount));
         // In a column such as 2, 4, 5+, the words are common, and the values are few and recur.

@@ -8,7 +8,7 @@ use mercer::internal::{ContextExt, ModelExt, ModelKind};
 
 use crate::failure::{About, Failure, Result};
 use crate::flags::{ReadingFlags, ResourceFlags};
-use crate::input::{Batches, Truth, joined, stacked};
+use crate::input::{Batches, TrueTargets, joined, stacked};
 use crate::output::{Evaluation, ModelNames, ProgressMeter, Scores, print, warn};
 
 #[derive(Debug, Args)]
@@ -64,7 +64,7 @@ impl Evaluate {
         warn: &mut dyn FnMut(String),
     ) -> Result<Evaluation<'a>> {
         let (context, mut progress) = (self.resources.context()?, ProgressMeter::new());
-        let mut truth = Truth::new(model, self.labels.as_deref(), &self.target)?;
+        let mut truth = TrueTargets::new(model, self.labels.as_deref(), &self.target)?;
         let (mut predicted, mut log_probabilities, mut last, mut count) =
             (Vec::new(), Vec::new(), None, 0);
         while let Some(mut queries) = batches.read(&mut |text| progress.suspend(|| warn(text)))? {

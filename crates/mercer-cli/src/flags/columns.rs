@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 #[derive(Debug, Default, Args)]
 #[command(next_help_heading = "Data")]
 pub struct ColumnFlags {
-    /// The column to predict, or several of numbers. With no header, columns are named 1, 2, …
+    /// The column to predict, or several numeric columns. Without a header, columns are named 1, 2, …
     #[arg(long, value_name = "COLUMN", num_args = 1..)]
     pub target: Vec<String>,
 
@@ -15,7 +15,8 @@ pub struct ColumnFlags {
     #[arg(long, value_name = "FILE", conflicts_with = "target")]
     pub labels: Option<PathBuf>,
 
-    /// What to learn [default: classify text and a few distinct whole numbers, else regress]
+    /// Whether to classify or regress [default: classify if the target is text or has few
+    /// distinct whole numbers]
     #[arg(long)]
     pub task: Option<Task>,
 
@@ -31,7 +32,7 @@ pub struct ColumnFlags {
     #[arg(long, value_name = "COLUMN")]
     pub weights: Option<String>,
 
-    /// A column, such as a patient's id, whose rows are never parted between folds
+    /// A column of groups, such as patient ids. The rows of a group always stay in the same fold
     #[arg(long, value_name = "COLUMN")]
     pub group: Option<String>,
 
@@ -52,7 +53,7 @@ pub enum Task {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum ClassWeight {
-    /// Every class weighs the same
+    /// Give every class the same total weight
     Balanced,
 }
 
@@ -65,6 +66,6 @@ pub enum ScaleName {
     None,
     /// Give each column mean 0 and variance 1
     Standard,
-    /// Replace values by their ranks, which tames outliers and long tails
+    /// Replace values by their ranks, which limits the effect of outliers and long tails
     Quantile,
 }

@@ -1,4 +1,4 @@
-//! What a file cannot always say for itself.
+//! Flags for what cannot always be detected from a file.
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
@@ -11,16 +11,16 @@ pub struct ReadingFlags {
     #[arg(long, value_name = "NAME", value_parser = encoding)]
     encoding: Option<&'static Encoding>,
 
-    /// Whether a table names its columns [default: found from the file]
+    /// Whether a table has a row of column names [default: detected]
     #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new())]
     #[arg(hide_possible_values = true)]
     header: Option<bool>,
 
-    /// A table's decimal mark [default: found from the file]
+    /// A table's decimal mark [default: detected]
     #[arg(long, value_name = "MARK")]
     decimal: Option<DecimalName>,
 
-    /// LIBSVM indices start at 0 [default: if the training file has index 0]
+    /// Read LIBSVM indices as starting at 0 [default: only if the training file has an index 0]
     #[arg(long)]
     zero_based: bool,
 }

@@ -6,11 +6,11 @@ use mercer::internal::{Encoder, ModelExt};
 use mercer::{Matrix, Model};
 use mercer_io::{Options, Reader};
 
-use super::{Queries, Warn, read_whole, relay};
+use super::{Queries, Warn, read_whole, warn_of_columns};
 use crate::failure::Result;
 
 /// A larger batch is no faster.
-const MOST_BYTES: u64 = 32 << 20;
+const MAX_BYTES: u64 = 32 << 20;
 
 /// A data file, opened for one model.
 pub struct Batches<'a> {
@@ -21,7 +21,7 @@ pub struct Batches<'a> {
     encoder: Option<Encoder<'a>>,
     memory_limit: u64,
     is_whole: bool,
-    /// The batches so far. What is said of the first is said of the file, and is not repeated.
+    /// The batches so far. Warnings about the file are given for the first batch only.
     count: usize,
 }
 
@@ -52,7 +52,7 @@ impl<'a> Batches<'a> {
         let data = if self.is_whole && self.count == 1 {
             Some(read_whole(&mut self.reader, path, memory_limit, "give fewer rows")?)
         } else {
-            let bytes = MOST_BYTES.min(memory_limit / 16) as usize;
+            let bytes = MAX_BYTES.min(memory_limit / 16) as usize;
             self.reader.batch(bytes / row_bytes(model), bytes)?
         };
         let warn: Warn<'_> = if self.count == 1 { warn } else { &mut drop };
@@ -70,19 +70,19 @@ impl<'a> Batches<'a> {
         self.reader.fraction()
     }
 
-    /// Says what was amiss in the cells of all the batches that were encoded.
+    /// Warns of the missing and unexpected cells in all the batches that were encoded.
     pub fn finish(self, warn: Warn<'_>) {
-        relay(self.encoder.as_ref().map(Encoder::warnings).unwrap_or_default(), warn);
+        warn_of_columns(self.encoder.as_ref().map(Encoder::warnings).unwrap_or_default(), warn);
     }
 }
 
-/// What one row takes as features and answers, which may be far more than it takes in the file.
+/// What one row takes as features and predictions, which may be far more than it takes in the file.
 fn row_bytes(model: &Model) -> usize {
     let stored = model.expansion().map(|expansion| expansion.rows()).or(model.stored_rows());
     let is_sparse = stored.is_some_and(|rows| rows.pattern().is_some());
-    let answers = match (model.classes(), model.expansion()) {
+    let outputs = match (model.classes(), model.expansion()) {
         (Some(classes), _) => classes.count(),
         (None, expansion) => expansion.map_or(1, |expansion| expansion.intercepts().len()),
     };
-    8 * (1 + answers + if is_sparse { 0 } else { model.features() })
+    8 * (1 + outputs + if is_sparse { 0 } else { model.features() })
 }

@@ -12,7 +12,7 @@ mod roles;
 mod streamed;
 mod target;
 mod training;
-mod truth;
+mod true_targets;
 
 pub use batches::Batches;
 pub use numbering::Numbering;
@@ -21,7 +21,7 @@ pub use queries::Queries;
 pub use streamed::Streamed;
 pub use target::{joined, stacked};
 pub use training::{Request, Rows, Training};
-pub use truth::Truth;
+pub use true_targets::TrueTargets;
 
 use std::path::Path;
 
@@ -49,7 +49,7 @@ fn read_whole(reader: &mut Reader, path: &Path, limit: u64, remedy: &str) -> Res
 }
 
 /// Passes on what the reader assumed.
-fn relay_assumptions(data: &Data, warn: Warn<'_>) {
+fn warn_of_assumptions(data: &Data, warn: Warn<'_>) {
     if let Data::Sheet(sheet) = data {
         sheet.warnings().iter().cloned().for_each(warn);
     }
@@ -69,7 +69,7 @@ fn read_labels(
 }
 
 /// Passes on the first few warnings, as a wide table can have one for each of its columns.
-fn relay(mut warnings: Vec<String>, warn: Warn<'_>) {
+fn warn_of_columns(mut warnings: Vec<String>, warn: Warn<'_>) {
     const SHOWN: usize = 20;
     if warnings.len() > SHOWN + 1 {
         let rest = warnings.len() - SHOWN;

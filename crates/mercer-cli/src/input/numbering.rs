@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// For each row that was left out, how many were kept above it. It is stored as the differences,
-/// which are short.
+/// For each row that was left out, how many were kept above it. The model stores the
+/// differences between these counts, which take fewer digits.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<usize>", into = "Vec<usize>")]
 pub struct Numbering(Vec<usize>);

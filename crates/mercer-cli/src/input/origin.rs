@@ -7,10 +7,12 @@ use serde_json::json;
 
 use super::Numbering;
 
-/// It sets Mercer's own keys apart from its users'.
+/// The prefix that sets Mercer's own metadata keys apart from its users'.
 const PREFIX: &str = "mercer.";
 
-/// It is kept in the model's metadata. A model saved from Python or Rust has at most `features`.
+/// Facts about the training file, kept in the model's metadata.
+///
+/// A model saved from Python or Rust has at most `features`.
 #[derive(Debug, Default)]
 pub struct Origin {
     /// The names of the target columns.

@@ -6,36 +6,36 @@ use std::path::PathBuf;
 use mercer::{Labels, Target};
 use mercer_io::{Data, LabelFile, Options, Reader, Sheet};
 
-use super::roles::Roles;
-use super::target::{Reading, Unlabeled};
+use super::roles::ColumnRoles;
+use super::target::{TargetType, Unlabeled};
 use crate::failure::{Failure, Result};
 
-pub struct Files {
+pub struct TrainingFiles {
     pub path: PathBuf,
     pub options: Options,
     pub labels: Option<LabelFile>,
-    /// An array has none.
-    pub roles: Option<Roles>,
+    /// An array has no named columns, and so no roles.
+    pub roles: Option<ColumnRoles>,
 }
 
-/// Some rows that all have targets. There may be none.
-pub struct Part {
+/// A batch of rows that all have targets. It may be empty.
+pub struct Batch {
     pub data: Data,
     pub labels: Option<Sheet>,
     /// The targets' columns, in the labels or else in the data.
     pub columns: Vec<usize>,
     pub weights: Option<Vec<f64>>,
-    /// For each row that a table had here, whether it had a target and so is among these.
+    /// For each row that was read from a table, whether it had a target and so was kept.
     pub kept: Vec<bool>,
 }
 
-impl Files {
-    /// Visits parts of at most `rows` rows and about `bytes`, and returns what was left out.
+impl TrainingFiles {
+    /// Visits batches of at most `rows` rows and about `bytes`, and returns what was left out.
     pub fn for_each(
         &self,
         rows: usize,
         bytes: usize,
-        mut visit: impl FnMut(Part) -> Result<()>,
+        mut visit: impl FnMut(Batch) -> Result<()>,
     ) -> Result<Unlabeled> {
         let (mut reader, mut unlabeled) =
             (Reader::open(&self.path, &self.options)?, Unlabeled::default());
@@ -46,7 +46,7 @@ impl Files {
             let count = data.rows();
             let (mut columns, mut weights, mut kept) = (Vec::new(), None, Vec::new());
             match (&mut data, &self.roles) {
-                (Data::Sheet(sheet), Some(roles)) if roles.suit(sheet) => {
+                (Data::Sheet(sheet), Some(roles)) if roles.matches(sheet) => {
                     columns.clone_from(&roles.targets);
                     kept = unlabeled.remove(sheet, &columns)?;
                     weights = roles.weights(sheet)?;
@@ -58,18 +58,18 @@ impl Files {
             let labels =
                 labels.map(|labels| whole(labels).ok_or_else(|| self.changed())).transpose()?;
             columns.extend(labels.iter().flat_map(|labels| 0..labels.columns()));
-            visit(Part { data, labels, columns, weights, kept })?;
+            visit(Batch { data, labels, columns, weights, kept })?;
         }
         Ok(unlabeled)
     }
 
     /// The factors that make every class weigh the same, and leave the total as it is.
-    pub fn balance(&self, reading: Reading, bytes: usize) -> Result<BTreeMap<String, f64>> {
+    pub fn balance(&self, target_type: TargetType, bytes: usize) -> Result<BTreeMap<String, f64>> {
         let mut totals: BTreeMap<String, f64> = BTreeMap::new();
-        self.for_each(usize::MAX, bytes, |part| {
-            if let Target::Labels(labels) = reading.read(part.targets(), &part.columns)? {
+        self.for_each(usize::MAX, bytes, |batch| {
+            if let Target::Labels(labels) = target_type.read(batch.targets(), &batch.columns)? {
                 let mut own = vec![0.0; labels.classes().count()];
-                let weight = |row: usize| part.weights.as_ref().map_or(1.0, |all| all[row]);
+                let weight = |row: usize| batch.weights.as_ref().map_or(1.0, |all| all[row]);
                 labels
                     .indices()
                     .iter()
@@ -92,8 +92,8 @@ impl Files {
             return Ok(None);
         };
         let (mut found, mut above) = (Vec::new(), 0);
-        self.for_each(usize::MAX, bytes, |part| {
-            let Data::Sheet(sheet) = &part.data else { return Ok(()) };
+        self.for_each(usize::MAX, bytes, |batch| {
+            let Data::Sheet(sheet) = &batch.data else { return Ok(()) };
             if let Some(groups) = roles.groups(sheet)? {
                 let (names, wanted) = (groups.classes().names(), numbers[found.len()..].iter());
                 let own = wanted.map_while(|number| groups.indices().get(number - above));
@@ -106,11 +106,11 @@ impl Files {
     }
 
     pub fn changed(&self) -> Failure {
-        Failure::about(&self.path, "it or its labels changed while they were being read")
+        Failure::about(&self.path, "the file or its labels changed while they were being read")
     }
 }
 
-impl Part {
+impl Batch {
     pub fn targets(&self) -> &Sheet {
         match (&self.labels, &self.data) {
             (Some(sheet), _) | (None, Data::Sheet(sheet)) => sheet,

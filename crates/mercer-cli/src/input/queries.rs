@@ -8,7 +8,7 @@ use mercer::{Preparation, Table};
 use mercer_io::{Data, KernelRows, Options, Sheet};
 
 use super::{Origin, Warn, imported, target};
-use super::{positions, relay_assumptions};
+use super::{positions, warn_of_assumptions};
 use crate::failure::{About, Failure, Result, refuse};
 
 /// One batch of a data file.
@@ -18,7 +18,7 @@ pub struct Queries<'a> {
     pub(super) origin: Origin,
     pub(super) data: Data,
     /// A table's columns that the command reads for itself: targets, and those that it copies out.
-    pub(super) claimed: Vec<usize>,
+    pub(super) reserved: Vec<usize>,
 }
 
 impl<'a> Queries<'a> {
@@ -54,16 +54,16 @@ impl<'a> Queries<'a> {
         warn: Warn<'_>,
     ) -> Self {
         let origin = Origin::of(model);
-        relay_assumptions(&data, warn);
+        warn_of_assumptions(&data, warn);
         if let Data::Sheet(sheet) = &data
             && sheet.has_header()
             && origin.headerless
             && options.header.is_none()
         {
-            let doubt = "the first row is read as a header, though the training file had none";
-            warn(format!("{}: {doubt}; if it is data, give --header no", path.display()));
+            let warning = "the first row is read as a header, though the training file had none";
+            warn(format!("{}: {warning}; if it is data, give --header no", path.display()));
         }
-        Self { path, model, origin, data, claimed: Vec::new() }
+        Self { path, model, origin, data, reserved: Vec::new() }
     }
 
     pub fn rows(&self) -> usize {
@@ -83,12 +83,12 @@ impl<'a> Queries<'a> {
         let copy =
             |&j: &usize| (header.names()[j].clone(), sheet.cells(j).map(String::from).collect());
         let copies = columns.iter().map(copy).collect();
-        self.claimed.extend(columns);
+        self.reserved.extend(columns);
         Ok(copies)
     }
 
-    /// The rows as the model takes them. What is amiss in a table's cells is left for the model's
-    /// `encoder` to say.
+    /// The rows as the model takes them. The `encoder` counts a table's missing and unexpected
+    /// cells, and warns of them later.
     pub(super) fn encode(
         self,
         encoder: Option<&mut Encoder>,
@@ -97,8 +97,8 @@ impl<'a> Queries<'a> {
         let (path, model) = (self.path, self.model);
         let rows = self.into_matrix(encoder)?;
         if imported::is_narrower(model, rows.columns()) {
-            return imported::adapt(model, rows, |doubt| {
-                warn(format!("{}: {doubt}", path.display()))
+            return imported::adapt(model, rows, |warning| {
+                warn(format!("{}: {warning}", path.display()))
             });
         }
         Ok(rows)
@@ -116,13 +116,13 @@ impl<'a> Queries<'a> {
                 names @ [_, ..] if sheet.has_header() => {
                     positions(sheet.header(), names, self.path)?
                 }
-                _ => self.unclaimed(sheet, self.model.features())?,
+                _ => self.unreserved(sheet, self.model.features())?,
             };
             let values = target::values(sheet, &columns)?.into_vec();
             return Matrix::dense(values, sheet.rows(), columns.len()).about(self.path);
         };
         let columns: Vec<Option<usize>> = match preparation.names() {
-            None => self.unclaimed(sheet, kinds.len())?.into_iter().map(Some).collect(),
+            None => self.unreserved(sheet, kinds.len())?.into_iter().map(Some).collect(),
             Some(names) => {
                 let header = self.origin.header(sheet).about(self.path)?;
                 let find = |(name, &kind): (&String, _)| {
@@ -135,12 +135,12 @@ impl<'a> Queries<'a> {
         encoder.encode(&table).about(self.path)
     }
 
-    /// The feature columns for a model that has no names: all of them, or all that are unclaimed.
-    fn unclaimed(&self, sheet: &Sheet, count: usize) -> Result<Vec<usize>> {
+    /// The feature columns for a model that has no names: all of them, or all that are not reserved.
+    fn unreserved(&self, sheet: &Sheet, count: usize) -> Result<Vec<usize>> {
         let mut columns: Vec<usize> =
             (0..sheet.columns()).filter(|&j| !sheet.is_index(j)).collect();
         if columns.len() != count {
-            columns.retain(|j| !self.claimed.contains(j));
+            columns.retain(|j| !self.reserved.contains(j));
         }
         if columns.len() != count && !imported::is_narrower(self.model, columns.len()) {
             let cause =

@@ -9,7 +9,7 @@ use super::{Origin, Warn, positions, target};
 use crate::failure::{About, Failure, Result};
 use crate::flags::{ColumnFlags, Goal};
 
-pub struct Roles {
+pub struct ColumnRoles {
     header: Header,
     has_header: bool,
     pub targets: Vec<usize>,
@@ -19,7 +19,7 @@ pub struct Roles {
     group: Option<usize>,
 }
 
-impl Roles {
+impl ColumnRoles {
     pub fn of(
         sheet: &Sheet,
         flags: &ColumnFlags,
@@ -61,7 +61,7 @@ impl Roles {
     }
 
     /// Whether another batch has the same columns.
-    pub fn suit(&self, sheet: &Sheet) -> bool {
+    pub fn matches(&self, sheet: &Sheet) -> bool {
         sheet.header().names() == self.header.names()
     }
 

@@ -12,29 +12,29 @@ use mercer::{Context, Dataset, Error, Estimator, Model};
 use mercer::{Preparation, Scale, Stream};
 use mercer_io::{Data, LabelFile, Reader, Sheet};
 
-use super::passes::{Files, Part};
-use super::roles::Roles;
-use super::target::{Evidence, Reading};
+use super::passes::{Batch, TrainingFiles};
+use super::roles::ColumnRoles;
+use super::target::{TargetStats, TargetType};
 use super::training::{Request, Rows, Training};
-use super::{Warn, relay};
+use super::{Warn, warn_of_columns};
 use crate::failure::{About, Failure, Result};
 use crate::flags::Plan;
 
-/// The size of the batches in which the file is looked over, unless the limit is small.
-const SURVEY_BYTES: u64 = 8 << 20;
+/// The size of the batches of the first pass over the file, unless the memory limit is small.
+const FIRST_PASS_BYTES: u64 = 8 << 20;
 
 pub struct Streamed {
-    files: Files,
-    reading: Reading,
-    /// An array that is used as it is has none.
+    files: TrainingFiles,
+    target_type: TargetType,
+    /// An array that is not scaled has no preparation.
     preparation: Option<Preparation>,
     /// The memory that a row takes once it is encoded.
     row_bytes: usize,
     /// If classes are to weigh the same, what each one's weights are multiplied by.
     factors: Option<BTreeMap<String, f64>>,
-    /// What reading takes beside the batches.
+    /// The memory that the reader needs in addition to the batches.
     working_bytes: u64,
-    /// The size of a batch, where no fit asks for one.
+    /// The size of a batch in the passes that no solver drives.
     bytes: usize,
 }
 
@@ -59,49 +59,49 @@ impl Streamed {
         let first = reader.batch(1, 0)?.ok_or_else(|| Failure::about(path, "it has no rows"))?;
         drop(reader);
         let roles = match &first {
-            Data::Sheet(sheet) => Some(Roles::of(sheet, flags, *goal, path, warn)?),
+            Data::Sheet(sheet) => Some(ColumnRoles::of(sheet, flags, *goal, path, warn)?),
             _ => request.check_matrix(false).map(|()| None)?,
         };
         let labels = flags.labels.as_ref().map(|file| LabelFile::open(file, rows, options));
-        let mut origin = roles.as_ref().map(Roles::origin).unwrap_or_default();
+        let mut origin = roles.as_ref().map(ColumnRoles::origin).unwrap_or_default();
         let are_images = matches!(first, Data::Dense { pixels: true, .. });
-        let mut evidence = Evidence::new(request.task(roles.as_ref()), are_images);
+        let mut target_stats = TargetStats::new(request.task(roles.as_ref()), are_images);
         let (options, labels) = (options.clone(), labels.transpose()?);
-        let files = Files { path: path.to_path_buf(), options, labels, roles };
+        let files = TrainingFiles { path: path.to_path_buf(), options, labels, roles };
 
         let (scale, room) = (request.scale(&first), limit - working_bytes);
-        let (mut census, mut above) = (TableStats::new(scale, room as usize / 4), 0);
-        let bytes = SURVEY_BYTES.min(room / 16) as usize;
-        let unlabeled = files.for_each(usize::MAX, bytes, |part| {
-            origin.numbering.extend(above, &part.kept);
-            above += part.data.rows();
-            if part.data.rows() == 0 {
+        let (mut table_stats, mut above) = (TableStats::new(scale, room as usize / 4), 0);
+        let bytes = FIRST_PASS_BYTES.min(room / 16) as usize;
+        let unlabeled = files.for_each(usize::MAX, bytes, |batch| {
+            origin.numbering.extend(above, &batch.kept);
+            above += batch.data.rows();
+            if batch.data.rows() == 0 {
                 return Ok(());
             }
-            part.labels.iter().flat_map(Sheet::warnings).cloned().for_each(&mut *warn);
-            evidence.add(part.targets(), &part.columns, warn)?;
-            match (part.data, &files.roles) {
-                (Data::Sheet(sheet), Some(roles)) => {
-                    census.add_table(&roles.features(sheet, path, warn)?, part.weights.as_deref())
-                }
-                (Data::Dense { rows, .. }, None) => census.add_rows(&rows),
+            batch.labels.iter().flat_map(Sheet::warnings).cloned().for_each(&mut *warn);
+            target_stats.add(batch.targets(), &batch.columns, warn)?;
+            match (batch.data, &files.roles) {
+                (Data::Sheet(sheet), Some(roles)) => table_stats
+                    .add_table(&roles.features(sheet, path, warn)?, batch.weights.as_deref()),
+                (Data::Dense { rows, .. }, None) => table_stats.add_rows(&rows),
                 _ => return Err(files.changed()),
             }
             .about(path)
         })?;
         unlabeled.report(warn)?;
-        let (reading, task) = evidence.verdict(flags, path)?;
-        let (preparation, warnings) = census.finish().about(path)?;
-        relay(warnings, warn);
+        let (target_type, task) = target_stats.finish(flags, path)?;
+        let (preparation, warnings) = table_stats.finish().about(path)?;
+        warn_of_columns(warnings, warn);
 
         let row_bytes = match &first {
             Data::Dense { rows, .. } if rows.values::<f32>().is_some() => 4 * rows.columns(),
             _ => 8 * preparation.output_columns(),
         };
         let preparation = (files.roles.is_some() || scale != Scale::None).then_some(preparation);
-        let balance = flags.class_weight.map(|_| files.balance(reading, bytes));
+        let balance = flags.class_weight.map(|_| files.balance(target_type, bytes));
         let factors = balance.transpose()?;
-        let file = Self { files, reading, preparation, row_bytes, factors, working_bytes, bytes };
+        let file =
+            Self { files, target_type, preparation, row_bytes, factors, working_bytes, bytes };
         Ok(Training { dataset: Rows::Streamed(file), origin, task: Some(task) })
     }
 
@@ -122,9 +122,9 @@ impl Streamed {
 
     /// A uniform sample of the prepared rows, small enough to tune on in memory.
     fn sample(&self, seed: u64, context: &Context) -> mercer::Result<Dataset<'static>> {
-        const MOST_ROWS: usize = 50_000;
+        const MAX_ROWS: usize = 50_000;
         let (sample, numbers) = self.pass_to(context, |stream, context| {
-            let rows = (context.memory_bytes() as usize / 8 / self.row_bytes).clamp(1, MOST_ROWS);
+            let rows = (context.memory_bytes() as usize / 8 / self.row_bytes).clamp(1, MAX_ROWS);
             mercer::internal::sample(stream, rows, seed, context)
         })?;
         match self.files.groups(&numbers, self.bytes).map_err(invalid)? {
@@ -133,7 +133,7 @@ impl Streamed {
         }
     }
 
-    /// What `work` makes of the rows, with the memory that reading them leaves.
+    /// Runs `work` on the rows, with the reader's own memory taken off the limit.
     fn pass_to<T>(
         &self,
         context: &Context,
@@ -147,10 +147,10 @@ impl Streamed {
         outcome
     }
 
-    fn dataset(&self, part: Part) -> Result<Dataset<'static>> {
-        let Files { path, roles, .. } = &self.files;
-        let target = self.reading.read(part.targets(), &part.columns)?;
-        let mut weights = part.weights;
+    fn dataset(&self, batch: Batch) -> Result<Dataset<'static>> {
+        let TrainingFiles { path, roles, .. } = &self.files;
+        let target = self.target_type.read(batch.targets(), &batch.columns)?;
+        let mut weights = batch.weights;
         if let (Some(factors), Some(labels)) = (&self.factors, target.labels()) {
             let own: Vec<f64> = labels
                 .classes()
@@ -161,7 +161,7 @@ impl Streamed {
             let weights = weights.get_or_insert_with(|| vec![1.0; labels.indices().len()]);
             weights.iter_mut().zip(labels.indices()).for_each(|(weight, &j)| *weight *= own[j]);
         }
-        let rows = match (part.data, roles, &self.preparation) {
+        let rows = match (batch.data, roles, &self.preparation) {
             (Data::Sheet(sheet), Some(roles), Some(preparation)) => {
                 Encoder::new(preparation).encode(&roles.features(sheet, path, &mut drop)?)?
             }
@@ -188,9 +188,9 @@ impl Stream for Streamed {
     ) -> mercer::Result<()> {
         let (sender, receiver) = mpsc::sync_channel(0);
         let read = move || {
-            let send = |part: Part| match part.data.rows() {
+            let send = |batch: Batch| match batch.data.rows() {
                 0 => Ok(()),
-                _ => sender.send(Ok(self.dataset(part)?)).or(Err(Failure::ClosedPipe)),
+                _ => sender.send(Ok(self.dataset(batch)?)).or(Err(Failure::ClosedPipe)),
             };
             if let Err(failure) = self.files.for_each(bytes / self.row_bytes, bytes, send) {
                 // If nobody is listening, the visitor has an error of its own.

@@ -10,7 +10,7 @@ use super::{Numbering, Warn};
 use crate::failure::{Failure, Result, refuse};
 use crate::flags::{ColumnFlags, Task};
 
-/// Up to this many classes are believed, however few rows each has.
+/// A target may have this many classes, however few rows each has. With more it may be an id.
 const MAX_SPARSE_CLASSES: usize = 100;
 
 /// Once there are more distinct labels than this, later batches add none.
@@ -18,14 +18,14 @@ const MAX_COUNTED: usize = 1 << 16;
 
 /// What a target is read as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reading {
+pub enum TargetType {
     Values,
     Integers,
     Numbers,
     Texts,
 }
 
-impl Reading {
+impl TargetType {
     pub fn read(self, sheet: &Sheet, columns: &[usize]) -> Result<Target> {
         Ok(match self {
             Self::Values => values(sheet, columns)?.into(),
@@ -36,29 +36,30 @@ impl Reading {
     }
 }
 
-/// What the batches of a target have shown of its kind.
-pub struct Evidence {
+/// Statistics of a target's batches, from which its type and the task are inferred.
+pub struct TargetStats {
     task: Option<Task>,
     /// Whole numbers with more distinct values than this are taken for a quantity.
     max_classes: usize,
-    /// The kind so far, and the reason if more than a count of whole numbers gives one.
-    reading: Reading,
+    /// The type so far, and the reason for it. Whole numbers have none until they are all counted.
+    target_type: TargetType,
     reason: Option<&'static str>,
     classes: BTreeSet<String>,
     is_counted: bool,
     rows: usize,
 }
 
-impl Evidence {
+impl TargetStats {
     pub fn new(task: Option<Task>, are_images: bool) -> Self {
         // Sets of images come with many numbered classes.
         let max_classes = if are_images { 256 } else { 30 };
-        let reading = if task == Some(Task::Regress) { Reading::Values } else { Reading::Integers };
+        let target_type =
+            if task == Some(Task::Regress) { TargetType::Values } else { TargetType::Integers };
         let reason = task.map(|_| "as asked");
         Self {
             task,
             max_classes,
-            reading,
+            target_type,
             reason,
             classes: BTreeSet::new(),
             is_counted: true,
@@ -70,14 +71,14 @@ impl Evidence {
         self.rows += sheet.rows();
         match (self.task, columns) {
             (Some(Task::Regress), _) => {}
-            (_, &[_]) if self.reading == Reading::Texts => {}
-            (None, &[column]) => self.judge(sheet, column, warn)?,
-            (None, _) => self.conclude(Reading::Values, "there are several targets"),
+            (_, &[_]) if self.target_type == TargetType::Texts => {}
+            (None, &[column]) => self.infer(sheet, column, warn)?,
+            (None, _) => self.conclude(TargetType::Values, "there are several targets"),
             (Some(Task::Classify), &[column]) => {
                 let is_number = |number: &f64| !number.is_nan();
                 let numbers = matches!(sheet.contents(column), Ok(Contents::Numbers(all)) if all.iter().all(is_number));
                 if !numbers || sheet.has_codes(column) {
-                    self.reading = Reading::Texts;
+                    self.target_type = TargetType::Texts;
                 }
             }
             (Some(Task::Classify), _) => {
@@ -85,9 +86,9 @@ impl Evidence {
                 return Err(Failure::Usage(format!("a classifier has one target, not {count}")));
             }
         }
-        if let Some(labels) = self.reading.read(sheet, columns)?.labels() {
+        if let Some(labels) = self.target_type.read(sheet, columns)?.labels() {
             if let Classes::Numbers(_) = labels.classes() {
-                self.reading = Reading::Numbers;
+                self.target_type = TargetType::Numbers;
             }
             self.is_counted &= self.classes.len() <= MAX_COUNTED;
             if self.is_counted {
@@ -97,37 +98,37 @@ impl Evidence {
         Ok(())
     }
 
-    fn judge(&mut self, sheet: &Sheet, column: usize, warn: Warn<'_>) -> Result<()> {
+    fn infer(&mut self, sheet: &Sheet, column: usize, warn: Warn<'_>) -> Result<()> {
         match sheet.contents(column)? {
             Contents::Texts(warning) => {
                 warning.into_iter().for_each(warn);
-                self.conclude(Reading::Texts, "the target is text");
+                self.conclude(TargetType::Texts, "the target is text");
             }
             Contents::Numbers(_) if sheet.has_codes(column) => {
-                self.conclude(Reading::Texts, "the target's leading zeros mark it as a code");
+                self.conclude(TargetType::Texts, "the target's leading zeros mark it as a code");
             }
             Contents::Numbers(numbers) if numbers.iter().all(|number| number.fract() == 0.0) => {}
-            Contents::Numbers(_) => self.conclude(Reading::Values, "the target has fractions"),
+            Contents::Numbers(_) => self.conclude(TargetType::Values, "the target has fractions"),
         }
         Ok(())
     }
 
-    fn conclude(&mut self, reading: Reading, reason: &'static str) {
-        (self.reading, self.reason) = (reading, Some(reason));
+    fn conclude(&mut self, target_type: TargetType, reason: &'static str) {
+        (self.target_type, self.reason) = (target_type, Some(reason));
     }
 
     /// How to read the target, the task that makes, and why. `path` is the data file.
-    pub fn verdict(self, flags: &ColumnFlags, path: &Path) -> Result<(Reading, (Task, String))> {
+    pub fn finish(self, flags: &ColumnFlags, path: &Path) -> Result<(TargetType, (Task, String))> {
         let (classes, rows) = (self.classes.len(), self.rows);
         let count = format!("{}{classes}", if self.is_counted { "" } else { "over " });
         let are_few = classes <= self.max_classes && 3 * classes <= 2 * rows;
         let is_quantity = self.reason.is_none() && classes > 2 && !are_few;
         let whole = || format!("the target is {count} distinct whole numbers");
         let reason = self.reason.map_or_else(whole, String::from);
-        if is_quantity || self.reading == Reading::Values {
+        if is_quantity || self.target_type == TargetType::Values {
             let class_flags = [("--class-weight", flags.class_weight.is_some())];
             refuse(&class_flags, format_args!("regression ({reason})"))?;
-            return Ok((Reading::Values, (Task::Regress, reason)));
+            return Ok((TargetType::Values, (Task::Regress, reason)));
         }
         let path = flags.labels.as_deref().unwrap_or(path);
         if let (1, Some(only)) = (classes, self.classes.first()) {
@@ -137,7 +138,7 @@ impl Evidence {
             let cause = format!("the target has {count} classes in {rows} rows; is it an id?");
             return Err(Failure::about(path, cause));
         }
-        Ok((self.reading, (Task::Classify, reason)))
+        Ok((self.target_type, (Task::Classify, reason)))
     }
 }
 
@@ -179,7 +180,7 @@ pub fn joined(mut parts: Vec<Target>) -> Result<Target> {
     Ok(Labels::new(Classes::Texts(names), indices)?.into())
 }
 
-/// A column of numbers that may have no gaps.
+/// A column of numbers that may have no missing values.
 pub fn complete(sheet: &Sheet, column: usize) -> Result<Vec<f64>> {
     let numbers = sheet.numbers(column)?;
     match numbers.iter().position(|number| number.is_nan()) {
@@ -209,18 +210,18 @@ pub fn text_labels(sheet: &Sheet, column: usize) -> Result<Labels> {
     Ok(Labels::from_texts(&texts))
 }
 
-/// Removes a table's rows that have a gap in a target, as nothing can be learned or scored there.
+/// Removes a table's rows that have a missing value in a target, as nothing can be learned or scored there.
 pub fn drop_unlabeled(sheet: &mut Sheet, columns: &[usize], warn: Warn<'_>) -> Result<Numbering> {
     let mut unlabeled = Unlabeled::default();
     let kept = unlabeled.remove(sheet, columns)?;
     unlabeled.report(warn).map(|()| Numbering::of(&kept))
 }
 
-/// The rows that have been removed from a table's batches for want of a target.
+/// The rows that have been removed from a table's batches because their target is missing.
 #[derive(Default)]
 pub struct Unlabeled {
-    /// For each target that has gaps, a message about the first, and their number.
-    gaps: BTreeMap<usize, (String, usize)>,
+    /// For each target that has missing values, a message about the first, and their number.
+    missing: BTreeMap<usize, (String, usize)>,
     any_left: bool,
 }
 
@@ -236,7 +237,7 @@ impl Unlabeled {
             };
             let Some(first) = keep.iter().position(|keep| !keep) else { continue };
             let message = || (sheet.error(first, column, "the target is missing").to_string(), 0);
-            self.gaps.entry(target).or_insert_with(message).1 +=
+            self.missing.entry(target).or_insert_with(message).1 +=
                 keep.iter().filter(|k| !**k).count();
             sheet.retain(&keep);
             kept.iter_mut().filter(|kept| **kept).zip(keep).for_each(|(kept, keep)| *kept = keep);
@@ -247,8 +248,8 @@ impl Unlabeled {
 
     /// Warns of them, and refuses a table that has no others.
     pub fn report(mut self, warn: Warn<'_>) -> Result<()> {
-        let last = if self.any_left { None } else { self.gaps.pop_last() };
-        for (message, count) in self.gaps.into_values() {
+        let last = if self.any_left { None } else { self.missing.pop_last() };
+        for (message, count) in self.missing.into_values() {
             warn(format!("{message}; such rows are left out ({count} in all)"));
         }
         last.map_or(Ok(()), |(_, (message, _))| Err(Failure::Other(message + ", as in every row")))

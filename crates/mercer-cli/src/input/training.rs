@@ -6,9 +6,11 @@ use bytesize::ByteSize;
 use mercer::{Dataset, Matrix, Scale, Target};
 use mercer_io::{Data, KernelRows, Options, Reader, Sheet};
 
-use super::roles::Roles;
-use super::target::{self, Evidence};
-use super::{Origin, Streamed, Warn, read_labels, read_whole, relay, relay_assumptions};
+use super::roles::ColumnRoles;
+use super::target::{self, TargetStats};
+use super::{
+    Origin, Streamed, Warn, read_labels, read_whole, warn_of_assumptions, warn_of_columns,
+};
 use crate::failure::{About, Failure, Result, refuse};
 use crate::flags::{ColumnFlags, Goal, KernelFlags, ScaleName, Task};
 
@@ -54,17 +56,17 @@ impl<'a> Request<'a> {
 
     /// Reads all the rows, if they fit within `limit`.
     pub fn read(&self, limit: u64, warn: Warn<'_>) -> Result<Training> {
-        self.hold(Reader::open(self.path, &self.options)?, limit, "give fewer rows", warn)
+        self.read_all(Reader::open(self.path, &self.options)?, limit, "give fewer rows", warn)
     }
 
     /// The same, unless they would take most of `limit` and can be streamed.
     pub fn open(&self, limit: u64, has_centers: bool, warn: Warn<'_>) -> Result<Training<Rows>> {
         let reader = Reader::open(self.path, &self.options)?;
         let bytes = reader.bytes().filter(|_| !self.kernel.is_precomputed()).unwrap_or(0.0);
-        let obstacle = self.obstacle(&reader, has_centers);
+        let streaming_obstacle = self.streaming_obstacle(&reader, has_centers);
         // A table is held twice over while it is encoded, and the fit needs room of its own.
         let copies = if reader.is_table() { 3.0 } else { 2.0 };
-        if obstacle.is_none() && copies * bytes > limit as f64 {
+        if streaming_obstacle.is_none() && copies * bytes > limit as f64 {
             let [size, most] = [bytes as u64, limit].map(|bytes| ByteSize(bytes).display().si());
             warn(format!(
                 "{}: its rows take {size}, too much to fit within {most}, so they are streamed: \
@@ -73,13 +75,13 @@ impl<'a> Request<'a> {
             ));
             return Streamed::open(self, reader, limit, warn);
         }
-        let remedy = obstacle.as_deref().unwrap_or("give fewer rows");
-        let Training { dataset, origin, task } = self.hold(reader, limit, remedy, warn)?;
+        let remedy = streaming_obstacle.as_deref().unwrap_or("give fewer rows");
+        let Training { dataset, origin, task } = self.read_all(reader, limit, remedy, warn)?;
         Ok(Training { dataset: Rows::Held(dataset), origin, task })
     }
 
     /// What the user must do before the rows can be streamed.
-    fn obstacle(&self, reader: &Reader, has_centers: bool) -> Option<String> {
+    fn streaming_obstacle(&self, reader: &Reader, has_centers: bool) -> Option<String> {
         let is_pipe = |path: &Path| path.metadata().is_ok_and(|found| !found.is_file());
         let steps = [
             (reader.rows().is_none(), "save them as Parquet or .npy"),
@@ -91,7 +93,7 @@ impl<'a> Request<'a> {
         (!steps.is_empty()).then(|| format!("to stream them, {}", steps.join(" and ")))
     }
 
-    fn hold(
+    fn read_all(
         &self,
         mut reader: Reader,
         limit: u64,
@@ -102,7 +104,7 @@ impl<'a> Request<'a> {
         let limit = if self.kernel.is_precomputed() { u64::MAX } else { limit };
         let data = read_whole(&mut reader, self.path, limit, remedy)?;
         drop(reader);
-        relay_assumptions(&data, warn);
+        warn_of_assumptions(&data, warn);
         let scale = self.scale(&data);
         let mut training = match data {
             Data::Sheet(sheet) => self.table(sheet, warn)?,
@@ -133,9 +135,9 @@ impl<'a> Request<'a> {
     }
 
     /// The task that the flags ask for or imply.
-    pub(super) fn task(&self, roles: Option<&Roles>) -> Option<Task> {
+    pub(super) fn task(&self, roles: Option<&ColumnRoles>) -> Option<Task> {
         let classify =
-            self.goal == Goal::Classify || roles.is_some_and(Roles::has_categorical_target);
+            self.goal == Goal::Classify || roles.is_some_and(ColumnRoles::has_categorical_target);
         self.flags.task.or(classify.then_some(Task::Classify))
     }
 
@@ -165,8 +167,8 @@ impl<'a> Request<'a> {
     ) -> Result<Training> {
         self.check_matrix(own.is_some())?;
         let own = own.as_ref().map(|sheet| (sheet, &[0][..]));
-        let evidence = Evidence::new(self.task(None), are_images);
-        let (target, task) = self.target(rows.rows(), own, evidence, warn)?.unzip();
+        let target_stats = TargetStats::new(self.task(None), are_images);
+        let (target, task) = self.target(rows.rows(), own, target_stats, warn)?.unzip();
         let dataset = match target {
             Some(target) => Dataset::new(rows, target),
             None => Dataset::unlabeled(rows),
@@ -184,19 +186,19 @@ impl<'a> Request<'a> {
                 sheet.columns()
             ));
         }
-        let roles = Roles::of(&sheet, flags, goal, path, warn)?;
+        let roles = ColumnRoles::of(&sheet, flags, goal, path, warn)?;
         let mut origin = roles.origin();
         if goal != Goal::Describe {
             origin.numbering = target::drop_unlabeled(&mut sheet, &roles.targets, warn)?;
         }
-        let (own, evidence) =
-            ((&sheet, &roles.targets[..]), Evidence::new(self.task(Some(&roles)), false));
-        let (target, task) = self.target(sheet.rows(), Some(own), evidence, warn)?.unzip();
+        let (own, target_stats) =
+            ((&sheet, &roles.targets[..]), TargetStats::new(self.task(Some(&roles)), false));
+        let (target, task) = self.target(sheet.rows(), Some(own), target_stats, warn)?.unzip();
         let (weights, groups) = (roles.weights(&sheet)?, roles.groups(&sheet)?);
         let table = roles.features(sheet, path, warn)?;
         let (mut dataset, warnings) =
             Dataset::from_table(&table, target, weights.as_deref()).about(path)?;
-        relay(warnings, warn);
+        warn_of_columns(warnings, warn);
         if let Some(groups) = groups {
             dataset = dataset.grouped(groups.indices())?;
         }
@@ -208,7 +210,7 @@ impl<'a> Request<'a> {
         &self,
         rows: usize,
         own: Option<(&Sheet, &[usize])>,
-        mut evidence: Evidence,
+        mut target_stats: TargetStats,
         warn: Warn<'_>,
     ) -> Result<Option<(Target, (Task, String))>> {
         let file =
@@ -218,8 +220,8 @@ impl<'a> Request<'a> {
         let Some((sheet, columns)) = source.filter(|_| self.goal != Goal::Describe) else {
             return Ok(None);
         };
-        evidence.add(sheet, columns, warn)?;
-        let (reading, task) = evidence.verdict(self.flags, self.path)?;
-        Ok(Some((reading.read(sheet, columns)?, task)))
+        target_stats.add(sheet, columns, warn)?;
+        let (target_type, task) = target_stats.finish(self.flags, self.path)?;
+        Ok(Some((target_type.read(sheet, columns)?, task)))
     }
 }

@@ -26,7 +26,7 @@ fn batches_give_the_same_table_and_the_same_warnings() {
         let line = format!("predict m q.csv --probabilities --keep id {format}");
         let (whole, parts) = (folder.run(&line), folder.run(&format!("{line} {SMALL}")));
         assert!((&whole.stdout, &whole.stderr) == (&parts.stdout, &parts.stderr));
-        parts.assert_tells("has a gap in 30 rows");
+        parts.assert_tells("has a missing value in 30 rows");
         parts.assert_tells("has an unseen category in 3 rows");
 
         let (plain, full) =

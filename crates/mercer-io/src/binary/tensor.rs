@@ -121,7 +121,7 @@ impl Tensor {
                 for text in texts.take(rows) {
                     Cells::append(&mut cells, &text?);
                 }
-                vec![Cells::written(cells)]
+                vec![Cells::untyped(cells)]
             }
             Body::Numbers(header, order) => {
                 let values = match order.read(header, rows_read, rows, self.columns)? {

@@ -8,7 +8,7 @@ use mercer::Header;
 use super::records::{Record, Records, SAMPLE};
 use crate::Options;
 use crate::error::{Fault, Result};
-use crate::number::{is_number, is_numeric_gap};
+use crate::number::{is_missing_number, is_number};
 use crate::text::Text;
 
 /// In order of preference. The comma is late because it also occurs within numbers.
@@ -136,9 +136,9 @@ fn looks_like_names(record: &Record, below: &[Record]) -> bool {
         below
             .iter()
             .filter_map(move |record| record.cells.get(column))
-            .filter(|c| !is_numeric_gap(c))
+            .filter(|c| !is_missing_number(c))
     };
-    let is_word = |cell: &str| !is_number(cell) && !is_numeric_gap(cell);
+    let is_word = |cell: &str| !is_number(cell) && !is_missing_number(cell);
     let heads_numbers =
         |column| 2 * cells(column).filter(|c| is_number(c)).count() > cells(column).count();
     let is_name = |column: usize| match record.cells[column].as_str() {

@@ -75,7 +75,7 @@ impl Delimited {
             self.layout.fields = self.width.min(*self.layout.fields.start())..=self.width;
         }
         let decimals = self.marks.of(&columns).map_err(|cause| Fault::at(lines[0], cause))?;
-        let columns = columns.into_iter().map(Cells::written).collect();
+        let columns = columns.into_iter().map(Cells::untyped).collect();
         let mut sheet = Sheet::new(path, names, columns, Places::Lines(lines));
         sheet.decimals = decimals;
         self.warnings.drain(..).for_each(|warning| sheet.warn(warning));

@@ -34,13 +34,13 @@ pub fn decoder(file: &Shared, leaf: usize) -> Decoder {
         (_, DECIMAL) if column.type_precision() > MAX_DIGITS => {
             unreadable("decimals of more than 38 digits")
         }
-        (Physical::BOOLEAN, _) => at.counts::<BoolType>(Unit::Truth, |&v| v.into()),
+        (Physical::BOOLEAN, _) => at.counts::<BoolType>(Unit::Boolean, |&v| v.into()),
         (Physical::INT32, UINT_32) => at.counts::<Int32Type>(unit, |&v| (v as u32).into()),
         (Physical::INT32, _) => at.counts::<Int32Type>(unit, |&v| v.into()),
         (Physical::INT64, UINT_64) => at.counts::<Int64Type>(unit, |&v| (v as u64).into()),
         (Physical::INT64, _) => at.counts::<Int64Type>(unit, |&v| v.into()),
         (Physical::INT96, _) => {
-            at.counts::<Int96Type>(Unit::Moment(1_000_000), |v| v.to_micros().into())
+            at.counts::<Int96Type>(Unit::Timestamp(1_000_000), |v| v.to_micros().into())
         }
         (Physical::FLOAT, _) => at.floats::<FloatType>(true, |&v| v.into()),
         (Physical::DOUBLE, _) => at.floats::<DoubleType>(false, |&v| v),
@@ -66,11 +66,11 @@ fn unit(column: &ColumnDescriptor) -> Unit {
     };
     match (column.logical_type_ref(), column.converted_type()) {
         (Some(LogicalType::Time(time)), _) => Unit::Time(rate(&time.unit)),
-        (Some(LogicalType::Timestamp(time)), _) => Unit::Moment(rate(&time.unit)),
+        (Some(LogicalType::Timestamp(time)), _) => Unit::Timestamp(rate(&time.unit)),
         (_, ConvertedType::TIME_MILLIS) => Unit::Time(rate(&TimeUnit::MILLIS)),
         (_, ConvertedType::TIME_MICROS) => Unit::Time(rate(&TimeUnit::MICROS)),
-        (_, ConvertedType::TIMESTAMP_MILLIS) => Unit::Moment(rate(&TimeUnit::MILLIS)),
-        (_, ConvertedType::TIMESTAMP_MICROS) => Unit::Moment(rate(&TimeUnit::MICROS)),
+        (_, ConvertedType::TIMESTAMP_MILLIS) => Unit::Timestamp(rate(&TimeUnit::MILLIS)),
+        (_, ConvertedType::TIMESTAMP_MICROS) => Unit::Timestamp(rate(&TimeUnit::MICROS)),
         (_, ConvertedType::DATE) => Unit::Date,
         (_, ConvertedType::DECIMAL) => Unit::Decimal(column.type_scale().max(0) as u32),
         _ => Unit::One,
@@ -109,7 +109,7 @@ impl Place<'_> {
                 Some(value) => is_text = is_text && append(&mut text, value.as_bytes()),
                 None => text.push(END),
             })?;
-            Ok(if is_text { Ok(Cells::spelled(Kind::Texts, text)) } else { Err("binary data") })
+            Ok(if is_text { Ok(Cells::from_text(Kind::Texts, text)) } else { Err("binary data") })
         })
     }
 }

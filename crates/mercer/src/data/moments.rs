@@ -11,25 +11,26 @@ pub struct Moments {
 }
 
 impl Moments {
-    /// Of values, each with its positive weight.
+    /// The moments of values that each come with a positive weight.
     pub fn of(values: impl Iterator<Item = (f64, f64)> + Clone) -> Self {
         let weight: f64 = values.clone().map(|(_, weight)| weight).sum();
         let mean: f64 = values.clone().map(|(value, own)| own / weight * value).sum();
-        let gaps = values.map(|(value, own)| (value - mean, own / weight));
-        let unit = gaps.clone().fold(f64::MIN_POSITIVE, |unit, (gap, _)| gap.abs().max(unit));
-        let square: f64 = gaps.map(|(gap, share)| share * (gap / unit).powi(2)).sum();
+        let offsets = values.map(|(value, own)| (value - mean, own / weight));
+        let unit =
+            offsets.clone().fold(f64::MIN_POSITIVE, |unit, (offset, _)| offset.abs().max(unit));
+        let square: f64 = offsets.map(|(offset, share)| share * (offset / unit).powi(2)).sum();
         Self { weight, mean, deviation: unit * square.sqrt() }
     }
 
-    /// Those of both sets of values together.
+    /// Updates these moments to cover the other values too.
     pub fn merge(&mut self, other: Self) {
         let weight = self.weight + other.weight;
         if other.weight > 0.0 {
-            let (own, their, gap) =
+            let (own, their, offset) =
                 (self.weight / weight, other.weight / weight, other.mean - self.mean);
             let within = (own.sqrt() * self.deviation).hypot(their.sqrt() * other.deviation);
-            let deviation = within.hypot((own * their).sqrt() * gap);
-            *self = Self { weight, mean: self.mean + their * gap, deviation };
+            let deviation = within.hypot((own * their).sqrt() * offset);
+            *self = Self { weight, mean: self.mean + their * offset, deviation };
         }
     }
 }

@@ -1,7 +1,6 @@
 //! The library through its public interface, against a naive float64 oracle.
 
 mod automatic;
-mod census;
 mod explain;
 mod held_out;
 mod inputs;
@@ -25,6 +24,7 @@ mod saved_models;
 mod stream;
 mod support;
 mod svm;
+mod table_stats;
 mod tuning;
 
 use mercer as library;

@@ -1,29 +1,29 @@
-//! Columns of numbers or text with gaps, and a table of them.
+//! Columns of numbers or text with missing values, and a table of them.
 
 use rustc_hash::FxHashMap;
 
 use super::Header;
 use crate::error::{Result, ensure};
 
-/// One column of a [`Table`]: numbers or text, either with gaps.
+/// One column of a [`Table`]: numbers or text, either with missing values.
 #[derive(Clone, Debug)]
 pub struct Column(pub(super) Cells);
 
 #[derive(Clone, Debug)]
 pub(super) enum Cells {
-    /// NaN marks a gap.
+    /// NaN marks a missing value.
     Numbers(Vec<f64>),
     /// Each distinct text once, and each row's position among them.
     Texts { distinct: Vec<String>, codes: Vec<Option<u32>> },
 }
 
 impl Column {
-    /// Numbers, with NaN for a gap.
+    /// Numbers, with NaN for a missing value.
     pub fn numbers(values: Vec<f64>) -> Self {
         Self(Cells::Numbers(values))
     }
 
-    /// Categories, with `None` for a gap.
+    /// Categories, with `None` for a missing value.
     pub fn texts<'a>(cells: impl IntoIterator<Item = Option<&'a str>>) -> Self {
         let (mut distinct, mut known) = (Vec::new(), FxHashMap::default());
         let mut code = |text: &'a str| {

@@ -1,6 +1,6 @@
-//! Turns tables into rows, and counts what is amiss in them.
+//! Turns tables into rows, and counts their missing and unexpected cells.
 
-use super::feature::Tally;
+use super::feature::CellCounts;
 use super::{Preparation, Table};
 use crate::data::Matrix;
 use crate::error::{Result, ensure};
@@ -14,14 +14,14 @@ const BAND: usize = 1 << 14;
 pub struct Encoder<'a> {
     preparation: &'a Preparation,
     /// For each feature, how messages refer to its column, and what has been found there.
-    tallies: Vec<(String, Tally)>,
+    cell_counts: Vec<(String, CellCounts)>,
 }
 
 impl<'a> Encoder<'a> {
     /// An encoder that has seen no rows.
     pub fn new(preparation: &'a Preparation) -> Self {
-        let tallies = preparation.features.iter().map(|_| Default::default()).collect();
-        Self { preparation, tallies }
+        let cell_counts = preparation.features.iter().map(|_| Default::default()).collect();
+        Self { preparation, cell_counts }
     }
 
     /// The table's rows as the model takes them.
@@ -39,19 +39,19 @@ impl<'a> Encoder<'a> {
         for (own, feature) in features.iter().enumerate().filter(|(_, f)| f.width() > 0) {
             let position =
                 headers.map_or(Ok(own), |(names, header)| header.position(&names[own]))?;
-            self.tallies[own].0 = table.describe(position);
+            self.cell_counts[own].0 = table.describe(position);
             used.push((own, &table.columns[position], start));
             start += feature.width();
         }
         let (mut values, height) = (vec![0.0; table.rows() * width], (BAND / width).max(64));
         for top in (0..table.rows()).step_by(height) {
             for &(own, column, start) in &used {
-                let (name, tally) = &mut self.tallies[own];
+                let (name, counts) = &mut self.cell_counts[own];
                 let set = |row, column, value| values[row * width + start + column] = value;
                 features[own].encode(
                     (column, name),
                     top..table.rows().min(top + height),
-                    tally,
+                    counts,
                     set,
                 )?;
             }
@@ -59,18 +59,18 @@ impl<'a> Encoder<'a> {
         Matrix::dense(values, table.rows(), width)
     }
 
-    /// Warnings for the user about the rows so far: gaps, unseen categories, and numbers far
+    /// Warnings for the user about the rows so far: missing values, unseen categories, and numbers far
     /// outside the training range.
     pub fn warnings(&self) -> Vec<String> {
         self.report(true)
     }
 
-    /// Training rows hold no surprises.
-    pub(super) fn report(&self, with_surprises: bool) -> Vec<String> {
-        let columns = self.tallies.iter().zip(&self.preparation.features);
-        let remarks = columns.flat_map(|((name, tally), feature)| {
-            let surprises = tally.about_surprises(feature).filter(|_| with_surprises);
-            let remarks = tally.about_gaps(feature).into_iter().chain(surprises);
+    /// Training rows hold nothing unexpected.
+    pub(super) fn report(&self, with_unexpected: bool) -> Vec<String> {
+        let columns = self.cell_counts.iter().zip(&self.preparation.features);
+        let remarks = columns.flat_map(|((name, counts), feature)| {
+            let unexpected = counts.about_unexpected(feature).filter(|_| with_unexpected);
+            let remarks = counts.about_missing(feature).into_iter().chain(unexpected);
             remarks.map(move |remark| format!("{name} {remark}"))
         });
         remarks.collect()

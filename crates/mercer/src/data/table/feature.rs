@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::column::{Cells, Column};
 use super::header::{fold, tidy};
-use super::sample::{Level, Sample};
+use super::sample::{DistinctValue, Sample};
 use crate::error::{Result, ensure};
 
 /// Each category costs a dense column, so only the heaviest get one.
@@ -16,9 +16,9 @@ const MIN_ROWS_OF_ID: usize = 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Feature {
-    /// One column, with the median in its gaps. Training saw values from `low` to `high`.
+    /// One column, with the median in its missing values. Training saw values from `low` to `high`.
     Number { median: f64, low: f64, high: f64 },
-    /// A column of 0 or 1 for each category. A gap or any other text has 0 in all of them.
+    /// A column of 0 or 1 for each category. A missing value or any other text has 0 in all of them.
     Categories(Vec<String>),
     /// No column, as there was nothing to learn from.
     Unused,
@@ -51,7 +51,7 @@ impl Feature {
         };
         let ends = (levels[0].value, levels[levels.len() - 1].value);
         let (rows, (low, high)) = whole.unwrap_or((sampled, ends));
-        let is_whole = |level: &Level| level.value.fract() == 0.0;
+        let is_whole = |level: &DistinctValue| level.value.fract() == 0.0;
         // Serial numbers stay dense after a split. Measurements that dense would repeat.
         let serial = levels.len() == sampled && high - low < 2.0 * rows as f64;
         if rows >= MIN_ROWS_OF_ID && serial && levels.iter().all(is_whole) {
@@ -100,7 +100,7 @@ impl Feature {
         let mut totals = Vec::from_iter(totals);
         if totals.len() > MAX_CATEGORIES {
             let has = has(totals.len());
-            warn(format!("{has} categories; only the {MAX_CATEGORIES} commonest are used"));
+            warn(format!("{has} categories; only the {MAX_CATEGORIES} most common are used"));
             totals.sort_by(|a, b| b.1.total_cmp(&a.1));
             totals.truncate(MAX_CATEGORIES);
         }
@@ -129,7 +129,7 @@ impl Feature {
         &self,
         (column, name): (&Column, &str),
         band: Range<usize>,
-        tally: &mut Tally,
+        counts: &mut CellCounts,
         mut set: impl FnMut(usize, usize, f64),
     ) -> Result<()> {
         match (self, &column.0) {
@@ -138,15 +138,15 @@ impl Feature {
                 let expected = low - (high - low)..=high + (high - low);
                 for (row, &value) in band.clone().zip(&values[band]) {
                     if value.is_nan() {
-                        tally.gaps += 1;
+                        counts.missing += 1;
                     } else if !expected.contains(&value) {
-                        tally.surprise(|| value.to_string());
+                        counts.add_unexpected(|| value.to_string());
                     }
                     set(row, 0, if value.is_nan() { median } else { value });
                 }
             }
             _ if band.start > 0 => {}
-            // A column of nothing but gaps has no type of its own.
+            // A column of nothing but missing values has no type of its own.
             (&Self::Number { median, .. }, Cells::Texts { distinct, codes }) => {
                 ensure!(
                     distinct.is_empty(),
@@ -154,15 +154,15 @@ impl Feature {
                     distinct[0]
                 );
                 (0..codes.len()).for_each(|row| set(row, 0, median));
-                tally.gaps += codes.len();
+                counts.missing += codes.len();
             }
             (Self::Categories(categories), Cells::Texts { distinct, codes }) => {
                 let found = match_texts(categories, distinct);
                 for (row, code) in codes.iter().enumerate() {
                     match code.map(|code| (found[code as usize], &distinct[code as usize])) {
-                        None => tally.gaps += 1,
+                        None => counts.missing += 1,
                         Some((Some(category), _)) => set(row, category, 1.0),
-                        Some((None, text)) => tally.surprise(|| format!("{text:?}")),
+                        Some((None, text)) => counts.add_unexpected(|| format!("{text:?}")),
                     }
                 }
             }
@@ -171,9 +171,9 @@ impl Feature {
                 let numbers: Vec<_> = categories.iter().map(|text| text.parse().ok()).collect();
                 for (row, &value) in values.iter().enumerate() {
                     match numbers.iter().position(|&number| number == Some(value)) {
-                        _ if value.is_nan() => tally.gaps += 1,
+                        _ if value.is_nan() => counts.missing += 1,
                         Some(category) => set(row, category, 1.0),
-                        None => tally.surprise(|| value.to_string()),
+                        None => counts.add_unexpected(|| value.to_string()),
                     }
                 }
             }
@@ -194,34 +194,35 @@ fn match_texts(categories: &[String], texts: &[String]) -> Vec<Option<usize>> {
 
 /// The cells of one column that deserve a warning.
 #[derive(Debug, Default)]
-pub struct Tally {
-    gaps: usize,
+pub struct CellCounts {
+    missing: usize,
     /// Unknown categories, or numbers farther from the training range than its own length.
-    surprises: usize,
+    unexpected: usize,
     example: Option<String>,
 }
 
-impl Tally {
-    pub fn of_gaps(gaps: usize) -> Self {
-        Self { gaps, ..Self::default() }
+impl CellCounts {
+    pub fn of_missing(missing: usize) -> Self {
+        Self { missing, ..Self::default() }
     }
 
-    fn surprise(&mut self, cell: impl FnOnce() -> String) {
-        self.surprises += 1;
+    fn add_unexpected(&mut self, cell: impl FnOnce() -> String) {
+        self.unexpected += 1;
         self.example.get_or_insert_with(cell);
     }
 
-    /// Continues a sentence that names the column, if it has gaps.
-    pub fn about_gaps(&self, feature: &Feature) -> Option<String> {
+    /// Continues a sentence that names the column, if it has missing values.
+    pub fn about_missing(&self, feature: &Feature) -> Option<String> {
         let remedy = match feature {
             Feature::Number { median, .. } => format!("filled with the median, {median}"),
             _ => "taken as none of its categories".into(),
         };
-        (self.gaps > 0).then(|| format!("has a gap in {}, {remedy}", rows(self.gaps)))
+        (self.missing > 0)
+            .then(|| format!("has a missing value in {}, {remedy}", rows(self.missing)))
     }
 
     /// Continues a sentence that names the column, if it has cells unlike those of training.
-    pub fn about_surprises(&self, feature: &Feature) -> Option<String> {
+    pub fn about_unexpected(&self, feature: &Feature) -> Option<String> {
         let example = self.example.as_ref()?;
         let what = match feature {
             Feature::Number { low, high, .. } => {
@@ -229,7 +230,7 @@ impl Tally {
             }
             _ => "an unseen category".into(),
         };
-        Some(format!("has {what} in {}, such as {example}", rows(self.surprises)))
+        Some(format!("has {what} in {}, such as {example}", rows(self.unexpected)))
     }
 }
 

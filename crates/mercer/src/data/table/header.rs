@@ -35,12 +35,12 @@ impl Header {
         &self.names
     }
 
-    /// Whether any column answers to `name`.
+    /// Whether any column matches `name`.
     pub fn contains(&self, name: &str) -> bool {
         self.by_folded_name.contains_key(&fold(name))
     }
 
-    /// The one column that answers to `name`. Among several, the exact spelling decides.
+    /// The position of the column that matches `name`. If several do, the exact spelling decides.
     pub fn position(&self, name: &str) -> Result<usize> {
         let alike = self.by_folded_name.get(&fold(name)).ok_or_else(|| self.missing(name))?;
         if let [only] = alike[..] {
@@ -61,8 +61,8 @@ impl Header {
     }
 }
 
-/// The text with no padding, single plain spaces between words, and composed accents. What that
-/// changes cannot be seen.
+/// The text without padding, with single spaces between words, and with composed accents. None of
+/// these changes is visible.
 pub(super) fn tidy(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ").nfc().collect()
 }

@@ -23,13 +23,13 @@ pub struct Preparation {
     columns: usize,
     pub(crate) scaling: Scaling,
     /// A learned map of the scaled features, and the variance that each had before it.
-    pub(crate) stretch: Option<(LinearMap, Vec<f64>)>,
+    pub(crate) linear_map: Option<(LinearMap, Vec<f64>)>,
 }
 
 impl Dataset<'static> {
     /// Encodes a table as rows of features, and also returns warnings for the user.
     ///
-    /// A column of numbers has its gaps filled with the median. A column of text becomes one
+    /// A column of numbers has its missing values filled with the median. A column of text becomes one
     /// column of 0 or 1 for each category, unless nearly every row differs: then it is an id, and
     /// is left out. The weights count in those statistics, and become the rows' weights.
     ///
@@ -42,7 +42,7 @@ impl Dataset<'static> {
     /// let prices = vec![210.0, 150.0, 340.0, 400.0];
     ///
     /// let (dataset, warnings) = Dataset::from_table(&table, Some(prices.into()), None)?;
-    /// assert_eq!(warnings, [r#"column "area" has a gap in 1 row, filled with the median, 80"#]);
+    /// assert_eq!(warnings, [r#"column "area" has a missing value in 1 row, filled with the median, 80"#]);
     /// let dataset = dataset.scaled(Scale::Standard)?;
     /// # Ok::<(), mercer::Error>(())
     /// ```
@@ -114,10 +114,10 @@ impl Dataset<'_> {
     }
 
     /// Maps the scaled features, as a model fitted to the result will map its queries.
-    pub(crate) fn stretched(mut self, stretch: &LinearMap) -> Result<Self> {
+    pub(crate) fn mapped_by(mut self, linear_map: &LinearMap) -> Result<Self> {
         let mut preparation = self.take_preparation();
-        preparation.stretch = Some((stretch.clone(), self.variances()));
-        self.rows = stretch.apply(self.rows)?;
+        preparation.linear_map = Some((linear_map.clone(), self.variances()));
+        self.rows = linear_map.apply(self.rows)?;
         self.preparation = Some(preparation);
         Ok(self)
     }
@@ -156,7 +156,7 @@ impl Preparation {
     /// The preparation that leaves a matrix as it is.
     fn plain(columns: usize) -> Self {
         let scaling = Scaling::default();
-        Self { header: None, features: Vec::new(), columns, scaling, stretch: None }
+        Self { header: None, features: Vec::new(), columns, scaling, linear_map: None }
     }
 
     pub(crate) fn new(
@@ -200,7 +200,7 @@ impl Preparation {
     /// If length scales or a metric were learned, what each column of the input is divided by
     /// after its scaling. A column that was left out has an infinite one.
     pub fn length_scales(&self) -> Option<Vec<f64>> {
-        let squares = self.stretch.as_ref()?.0.squares();
+        let squares = self.linear_map.as_ref()?.0.squares();
         let scale = |span: Range<usize>| {
             (span.len().max(1) as f64 / squares[span].iter().fold(0.0, |sum, s| sum + s)).sqrt()
         };
@@ -236,8 +236,8 @@ impl Preparation {
     /// The same, in place if nothing else holds their values.
     pub(super) fn apply<'a>(&self, rows: Matrix<'a>) -> Result<Matrix<'a>> {
         let rows = self.scaling.apply(rows, self.columns)?;
-        match &self.stretch {
-            Some((stretch, _)) => stretch.apply(rows),
+        match &self.linear_map {
+            Some((linear_map, _)) => linear_map.apply(rows),
             None => Ok(rows),
         }
     }
@@ -245,8 +245,8 @@ impl Preparation {
     /// Scaled training rows in their own units again, to rounding.
     pub(crate) fn unscale(&self, rows: &Matrix) -> Result<Matrix<'static>> {
         let (mut rows, mut roundoff) = (rows.clone(), rows.precision().roundoff());
-        if let Some((stretch, _)) = &self.stretch {
-            (rows, roundoff) = (stretch.undo(rows)?, roundoff.max(1e-12));
+        if let Some((linear_map, _)) = &self.linear_map {
+            (rows, roundoff) = (linear_map.undo(rows)?, roundoff.max(1e-12));
         }
         let mut values = Vec::new();
         for row in 0..rows.rows() {
@@ -273,8 +273,8 @@ impl Preparation {
             && self.names().is_none_or(|names| names.len() == self.features.len())
             && !self.features.contains(&Feature::Categories(Vec::new()))
             && self.scaling.is_valid(self.columns)
-            && self.stretch.as_ref().is_none_or(|(stretch, variances)| {
-                stretch.is_valid(self.columns)
+            && self.linear_map.as_ref().is_none_or(|(linear_map, variances)| {
+                linear_map.is_valid(self.columns)
                     && variances.len() == self.columns
                     && variances.iter().all(|&variance| variance >= 0.0)
             });

@@ -6,14 +6,14 @@ pub struct Sample(Vec<(f64, f64)>);
 
 /// One distinct value, and the shares of the weight that lie below it, and below or at it.
 #[derive(Clone, Copy, Debug)]
-pub struct Level {
+pub struct DistinctValue {
     pub value: f64,
     pub below: f64,
     pub through: f64,
 }
 
 impl Sample {
-    /// Adds a value, unless it is a gap or weighs nothing.
+    /// Adds a value, unless it is a missing value or weighs nothing.
     pub fn push(&mut self, value: f64, weight: f64) {
         if weight > 0.0 && !value.is_nan() {
             self.0.push((value, weight));
@@ -43,13 +43,13 @@ impl Sample {
     }
 
     /// The distinct values in ascending order.
-    pub fn levels(mut self) -> Vec<Level> {
+    pub fn levels(mut self) -> Vec<DistinctValue> {
         self.0.sort_by(|a, b| a.0.total_cmp(&b.0));
         let (total, mut below) = (self.weight(), 0.0);
         let level = |equal: &[(f64, f64)]| {
             let start = below;
             below += equal.iter().map(|&(_, weight)| weight).sum::<f64>();
-            Level { value: equal[0].0, below: start / total, through: below / total }
+            DistinctValue { value: equal[0].0, below: start / total, through: below / total }
         };
         self.0.chunk_by(|a, b| a.0 == b.0).map(level).collect()
     }

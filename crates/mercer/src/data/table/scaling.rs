@@ -23,7 +23,7 @@ pub enum Scale {
     /// (x − mean) / deviation in each column. A constant column becomes 0.
     Standard,
     /// √12·(F(x) − ½), where F is the column's distribution function: ranks with mean 0 and
-    /// variance 1, on which outliers have no hold.
+    /// variance 1, which outliers cannot distort.
     Quantile,
     /// x / 255, for pixels.
     Bytes,
@@ -41,7 +41,7 @@ pub struct Scaling {
 pub enum Map {
     /// (x − center) / deviation, or 0 if the deviation is.
     Affine { center: f64, deviation: f64 },
-    /// Straight lines between these points, and level beyond them, less `offset`.
+    /// Straight lines between these points, constant beyond the first and last, minus `offset`.
     Knots { points: Vec<(f64, f64)>, offset: f64 },
 }
 
@@ -122,7 +122,7 @@ impl Scaling {
         Matrix::dense(values, count, columns)
     }
 
-    /// The value that became this one, which was then rounded by at most `roundoff`.
+    /// Inverts the scaling of a value that has a relative rounding error of at most `roundoff`.
     pub fn undo(&self, column: u32, value: f64, roundoff: f64) -> f64 {
         match self.maps.binary_search_by_key(&column, |&(column, _)| column) {
             Ok(position) => self.maps[position].1.undo(value, roundoff),

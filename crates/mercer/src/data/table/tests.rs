@@ -1,7 +1,7 @@
 use super::*;
 use crate::data::{Dataset, Matrix};
 
-const GAP: f64 = f64::NAN;
+const MISSING: f64 = f64::NAN;
 
 fn table<const N: usize>(names: [&str; N], columns: [Column; N]) -> Table {
     Table::new(Some(Header::new(names)), columns.into()).unwrap()
@@ -16,7 +16,7 @@ fn texts(cells: &[&str]) -> Column {
 }
 
 fn flats() -> Dataset<'static> {
-    let columns = [numbers(&[10.0, GAP, 20.0, 60.0]), texts(&["sea", "road", "", "sea"])];
+    let columns = [numbers(&[10.0, MISSING, 20.0, 60.0]), texts(&["sea", "road", "", "sea"])];
     Dataset::from_table(&table(["area", "view"], columns), None, None).unwrap().0
 }
 
@@ -33,20 +33,21 @@ fn assert_close(rows: &Matrix<'_>, expected: &[f64]) {
 }
 
 #[test]
-fn gaps_take_the_median_and_categories_a_column_each() {
+fn missing_values_take_the_median_and_categories_a_column_each() {
     assert_close(&flats().rows, &[10., 0., 1., 20., 1., 0., 20., 0., 0., 60., 0., 1.]);
 }
 
 #[test]
-fn columns_are_found_by_name_and_surprises_are_counted() {
-    let columns = [texts(&["Sea ", "moor", "moor"]), numbers(&[0.0; 3]), numbers(&[5., 111., GAP])];
+fn columns_are_found_by_name_and_unexpected_cells_are_counted() {
+    let columns =
+        [texts(&["Sea ", "moor", "moor"]), numbers(&[0.0; 3]), numbers(&[5., 111., MISSING])];
     let next = table([" VIEW", "extra", "Area "], columns);
     let (rows, warnings) = flats().preparation.unwrap().encode(&next).unwrap();
     assert_close(&rows, &[5., 0., 1., 111., 0., 0., 20., 0., 0.]);
     assert_eq!(
         warnings,
         [
-            r#"column "Area " has a gap in 1 row, filled with the median, 20"#,
+            r#"column "Area " has a missing value in 1 row, filled with the median, 20"#,
             r#"column "Area " has a value far outside the training range (10 to 60) in 1 row, such as 111"#,
             r#"column " VIEW" has an unseen category in 2 rows, such as "moor""#,
         ]
@@ -139,7 +140,7 @@ fn weights_equal_repetition() {
         let training = table(["x", "t"], [numbers(x), texts(t)]);
         let dataset = Dataset::from_table(&training, None, weights).unwrap().0;
         let preparation = dataset.scaled(scale).unwrap().preparation.unwrap();
-        let next = table(["x", "t"], [numbers(&[GAP, 3.0]), texts(&["a", "c"])]);
+        let next = table(["x", "t"], [numbers(&[MISSING, 3.0]), texts(&["a", "c"])]);
         preparation.scale(&preparation.encode(&next).unwrap().0).unwrap()
     };
     for scale in [Scale::Standard, Scale::Quantile] {
@@ -173,8 +174,8 @@ fn bytes_stay_float32() {
 fn a_learned_map_is_undone_with_the_scaling() {
     let given = flats().rows.to_vec::<f64>();
     let full = vec![vec![0.0, 2.0, 1.0], vec![0.5, 0.1, 0.0], vec![-1.0, 0.0, 0.01]];
-    for stretch in [LinearMap::Diagonal(vec![3.0, 1e-4, 1.0]), LinearMap::Full(full)] {
-        let data = flats().scaled(Scale::Quantile).unwrap().stretched(&stretch).unwrap();
+    for linear_map in [LinearMap::Diagonal(vec![3.0, 1e-4, 1.0]), LinearMap::Full(full)] {
+        let data = flats().scaled(Scale::Quantile).unwrap().mapped_by(&linear_map).unwrap();
         let rows = data.preparation.unwrap().unscale(&data.rows).unwrap().into_vec::<f64>();
         assert!(rows.iter().zip(&given).all(|(a, b)| (a - b).abs() < 1e-9), "{rows:?}");
     }

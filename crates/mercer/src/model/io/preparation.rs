@@ -24,10 +24,10 @@ enum Column {
 
 pub fn write(preparation: &Preparation, writer: &mut Writer) -> Result<Description> {
     write_scaling(&preparation.scaling.maps, writer)?;
-    if let Some((stretch, variances)) = &preparation.stretch {
+    if let Some((linear_map, variances)) = &preparation.linear_map {
         let size = variances.len();
         writer.copy("metric.variances", &[size], variances.clone())?;
-        match stretch {
+        match linear_map {
             LinearMap::Diagonal(factors) => {
                 writer.copy("metric.diagonal", &[size], factors.clone())
             }
@@ -57,13 +57,13 @@ pub fn read(description: Description, reader: &Reader, features: usize) -> Resul
     let scaling = Scaling { method: scale, maps: read_scaling(scale, reader)? };
     let mut preparation = Preparation::new(header, columns, features, scaling);
     if reader.has("metric.variances") {
-        let stretch = if reader.has("metric.diagonal") {
+        let linear_map = if reader.has("metric.diagonal") {
             LinearMap::Diagonal(reader.vector("metric.diagonal")?)
         } else {
             let matrix = reader.array("metric.matrix")?;
             LinearMap::Full((0..matrix.rows()).map(|row| matrix[row].to_vec()).collect())
         };
-        preparation.stretch = Some((stretch, reader.vector("metric.variances")?));
+        preparation.linear_map = Some((linear_map, reader.vector("metric.variances")?));
     }
     preparation.check().map(|()| preparation)
 }

@@ -224,8 +224,8 @@ impl<'a> AutoFit<'a> {
         context: &Context,
     ) -> Result<Model> {
         let mut data = data.clone().scaled_by(scaling)?;
-        if let Some(stretch) = &setting.linear_map {
-            data = data.stretched(stretch)?;
+        if let Some(linear_map) = &setting.linear_map {
+            data = data.mapped_by(linear_map)?;
         }
         let present = data.present();
         let weight =

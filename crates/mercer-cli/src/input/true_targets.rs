@@ -1,4 +1,4 @@
-//! The true answers for a file's rows, gathered batch by batch.
+//! The true targets of a file's rows, gathered batch by batch.
 
 use std::path::Path;
 
@@ -10,12 +10,12 @@ use super::target::{self, Unlabeled};
 use super::{Numbering, Queries, Warn, positions, read_labels};
 use crate::failure::{About, Failure, Result, refuse};
 
-pub struct Truth<'a> {
+pub struct TrueTargets<'a> {
     model: &'a Model,
-    /// Where they are: in this file, or in these columns, or else where training had them.
+    /// The targets are in this file, or in the columns of these names, or else in those of training.
     file: Option<&'a Path>,
     names: &'a [String],
-    need: Need,
+    requirement: Requirement,
     parts: Vec<Target>,
     unlabeled: Unlabeled,
     numbering: Numbering,
@@ -23,36 +23,36 @@ pub struct Truth<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Need {
+enum Requirement {
     Always,
     /// A file's own labels count for a one-class model only if they mark inliers and outliers.
     IfSigns,
     Never,
 }
 
-impl<'a> Truth<'a> {
+impl<'a> TrueTargets<'a> {
     pub fn new(model: &'a Model, file: Option<&'a Path>, names: &'a [String]) -> Result<Self> {
         // It is read last, but a wrong name should not have to wait.
         file.map_or(Ok(()), |file| file.metadata().map(drop).about(file))?;
-        let need = match model.model_kind() {
-            ModelKind::Pca | ModelKind::Nystroem | ModelKind::Fourier => Need::Never,
-            ModelKind::OneClass if file.is_none() && names.is_empty() => Need::IfSigns,
+        let requirement = match model.model_kind() {
+            ModelKind::Pca | ModelKind::Nystroem | ModelKind::Fourier => Requirement::Never,
+            ModelKind::OneClass if file.is_none() && names.is_empty() => Requirement::IfSigns,
             ModelKind::Ridge
             | ModelKind::Logistic
             | ModelKind::Svm
             | ModelKind::OneClass
-            | ModelKind::Neighbors => Need::Always,
+            | ModelKind::Neighbors => Requirement::Always,
         };
         let (parts, unlabeled, numbering) = Default::default();
-        Ok(Self { model, file, names, need, parts, unlabeled, numbering, rows: 0 })
+        Ok(Self { model, file, names, requirement, parts, unlabeled, numbering, rows: 0 })
     }
 
-    /// Takes a batch's answers, and removes a table's rows that have none.
+    /// Takes a batch's targets, and removes a table's rows that have none.
     pub fn add(&mut self, queries: &mut Queries) -> Result<()> {
-        if self.need != Need::Never && self.file.is_none() {
-            match (self.need, self.own(queries)) {
-                (Need::IfSigns, Ok(part)) if is_signs(&part) => self.parts.push(part),
-                (Need::IfSigns, _) => self.need = Need::Never,
+        if self.requirement != Requirement::Never && self.file.is_none() {
+            match (self.requirement, self.own(queries)) {
+                (Requirement::IfSigns, Ok(part)) if is_signs(&part) => self.parts.push(part),
+                (Requirement::IfSigns, _) => self.requirement = Requirement::Never,
                 (_, part) => self.parts.push(part?),
             }
         }
@@ -60,11 +60,11 @@ impl<'a> Truth<'a> {
         Ok(())
     }
 
-    /// All the answers, if the model has any use for them, and where their rows were in the file.
+    /// All the targets, if the model has any use for them, and where their rows were in the file.
     pub fn finish(self, options: &Options, warn: Warn<'_>) -> Result<(Option<Target>, Numbering)> {
         self.unlabeled.report(warn)?;
-        let truth = match (self.need, self.file) {
-            (Need::Never, _) => None,
+        let truth = match (self.requirement, self.file) {
+            (Requirement::Never, _) => None,
             (_, None) => Some(target::joined(self.parts)?),
             (_, Some(file)) => {
                 let (labels, columns) = read_labels(file, self.rows, options, warn)?;
@@ -92,8 +92,8 @@ impl<'a> Truth<'a> {
         } else {
             return ask("--target COLUMN or --labels FILE, as the model does not name its target");
         };
-        queries.claimed.extend(&columns);
-        if self.need == Need::Always {
+        queries.reserved.extend(&columns);
+        if self.requirement == Requirement::Always {
             self.numbering.extend(self.rows, &self.unlabeled.remove(sheet, &columns)?);
         }
         read(self.model, sheet, &columns)

@@ -1,4 +1,4 @@
-//! A learned linear map of the scaled features, after which plain distances are the right ones.
+//! A learned linear map of the scaled features, which is applied before Euclidean distances.
 
 use faer::linalg::solvers::DenseSolveCore;
 
@@ -15,7 +15,7 @@ pub enum LinearMap {
 }
 
 impl LinearMap {
-    /// The same map, with every entry free to change.
+    /// The same map as a full matrix.
     pub fn filled(&self) -> Self {
         let Self::Diagonal(factors) = self else { return self.clone() };
         let entry = |i: usize, j: usize| if i == j { factors[i] } else { 0.0 };
@@ -44,10 +44,10 @@ impl LinearMap {
         if let (Self::Diagonal(factors), Some((offsets, indices)), Some(values)) =
             (self, rows.pattern(), rows.values::<T>())
         {
-            let stretch = |(&column, &value): (&u32, &T)| {
+            let scale = |(&column, &value): (&u32, &T)| {
                 T::nearest(value.into() * factors.get(column as usize).unwrap_or(&1.0))
             };
-            let values: Vec<T> = indices.iter().zip(values).map(stretch).collect();
+            let values: Vec<T> = indices.iter().zip(values).map(scale).collect();
             return Matrix::sparse(offsets.to_vec(), indices.to_vec(), values, rows.columns());
         }
         ensure!(
@@ -85,7 +85,11 @@ impl LinearMap {
                 Self::Full(inverse.row_iter().map(|row| row.iter().copied().collect()).collect())
             }
         };
-        let lost = |_| Error::Numerical("the learned metric has lost part of each row".into());
+        let lost = |_| {
+            Error::Numerical(
+                "the learned metric is singular, so the rows cannot be recovered".into(),
+            )
+        };
         inverse.apply(rows).map_err(lost)
     }
 

@@ -1,8 +1,8 @@
 //! Learns a preparation from rows that come in batches, in memory that does not grow with them.
 
 use super::column::Cells;
-use super::count::{Count, Numbers, Texts};
-use super::feature::{Feature, Tally};
+use super::column_stats::{ColumnStats, Numbers, Texts};
+use super::feature::{CellCounts, Feature};
 use super::scaling::Scaling;
 use super::{Header, Preparation, Scale, Table};
 use crate::data::{Dataset, Matrix};
@@ -23,9 +23,9 @@ const KEPT: (usize, usize) = (1 << 10, 1 << 17);
 ///
 /// let batch = |values: [f64; 2]| Table::new(None, vec![Column::numbers(values.into())]);
 /// let batches = [batch([1.0, 1.0])?, batch([5.0, 5.0])?];
-/// let mut census = TableStats::new(Scale::Standard, 1 << 20);
-/// batches.iter().try_for_each(|table| census.add_table(table, None))?;
-/// let (preparation, _warnings) = census.finish()?;
+/// let mut stats = TableStats::new(Scale::Standard, 1 << 20);
+/// batches.iter().try_for_each(|table| stats.add_table(table, None))?;
+/// let (preparation, _warnings) = stats.finish()?;
 ///
 /// let rows = Encoder::new(&preparation).encode(&batches[1])?;
 /// let data = Dataset::new(rows, vec![0.5, 0.7])?.prepared(&preparation)?;
@@ -39,11 +39,11 @@ pub struct TableStats {
     header: Option<Header>,
     /// How messages refer to a table's columns. A matrix has none.
     descriptions: Vec<String>,
-    counts: Vec<Count>,
+    counts: Vec<ColumnStats>,
 }
 
 impl TableStats {
-    /// A census for this scaling, whose samples take about `bytes`.
+    /// Empty statistics for this scaling, whose samples take about `bytes`.
     pub fn new(scale: Scale, bytes: usize) -> Self {
         Self { scale, bytes, header: None, descriptions: Vec::new(), counts: Vec::new() }
     }
@@ -62,8 +62,8 @@ impl TableStats {
             self.header.clone_from(&table.header);
             self.descriptions.extend((0..table.columns.len()).map(|j| table.describe(j)));
             self.counts.extend(table.columns.iter().map(|column| match column.0 {
-                Cells::Numbers(_) => Count::Numbers(Numbers::new()),
-                Cells::Texts { .. } => Count::Texts(Texts::default()),
+                Cells::Numbers(_) => ColumnStats::Numbers(Numbers::new()),
+                Cells::Texts { .. } => ColumnStats::Texts(Texts::default()),
             }));
         }
         if self.header != table.header || self.descriptions.len() != table.columns.len() {
@@ -73,12 +73,12 @@ impl TableStats {
             (self.capacity(), |row: usize| weights.map_or(1.0, |all| all[row]));
         for (count, column) in self.counts.iter_mut().zip(&table.columns) {
             match (count, &column.0) {
-                (Count::Numbers(count), Cells::Numbers(values)) => {
+                (ColumnStats::Numbers(count), Cells::Numbers(values)) => {
                     let values =
                         values.iter().enumerate().map(|(row, &value)| (value, weight(row)));
                     count.add(values, capacity);
                 }
-                (Count::Texts(count), Cells::Texts { distinct, codes }) => {
+                (ColumnStats::Texts(count), Cells::Texts { distinct, codes }) => {
                     count.add(distinct, codes, weight, capacity)
                 }
                 _ => return Err(unlike()),
@@ -91,7 +91,7 @@ impl TableStats {
     pub fn add_rows(&mut self, rows: &Matrix) -> Result<()> {
         ensure!(!rows.is_sparse(), "sparse rows cannot be scaled in batches");
         if self.counts.is_empty() {
-            self.counts.resize_with(rows.columns(), || Count::Numbers(Numbers::new()));
+            self.counts.resize_with(rows.columns(), || ColumnStats::Numbers(Numbers::new()));
         }
         if self.counts.len() != rows.columns() || !self.descriptions.is_empty() {
             return Err(unlike());
@@ -99,7 +99,7 @@ impl TableStats {
         let (capacity, is_learned) =
             (self.capacity(), !matches!(self.scale, Scale::None | Scale::Bytes));
         for (j, count) in self.counts.iter_mut().enumerate().filter(|_| is_learned) {
-            let Count::Numbers(count) = count else { continue };
+            let ColumnStats::Numbers(count) = count else { continue };
             count.add((0..rows.rows()).map(|i| (rows.row(i).at(j), 1.0)), capacity);
         }
         Ok(())
@@ -109,15 +109,16 @@ impl TableStats {
     pub fn finish(self) -> Result<(Preparation, Vec<String>)> {
         ensure!(!self.counts.is_empty(), "there are no rows to fit");
         let (mut features, mut samples, mut columns) = (Vec::new(), Vec::new(), 0);
-        let (mut warnings, mut about_gaps) = (Vec::new(), Vec::new());
+        let (mut warnings, mut about_missing) = (Vec::new(), Vec::new());
         for (position, count) in self.counts.into_iter().enumerate() {
             let (mut median, start) = (0.0, columns);
             if let Some(name) = self.descriptions.get(position) {
-                let (feature, gaps) =
+                let (feature, missing) =
                     count.feature(|remark| warnings.push(format!("{name} {remark}")));
-                let remark =
-                    Tally::of_gaps(gaps).about_gaps(&feature).filter(|_| feature.width() > 0);
-                about_gaps.extend(remark.map(|remark| format!("{name} {remark}")));
+                let remark = CellCounts::of_missing(missing)
+                    .about_missing(&feature)
+                    .filter(|_| feature.width() > 0);
+                about_missing.extend(remark.map(|remark| format!("{name} {remark}")));
                 if let Feature::Number { median: own, .. } = feature {
                     median = own;
                 }
@@ -126,12 +127,12 @@ impl TableStats {
             } else {
                 columns += 1;
             }
-            if let (Count::Numbers(numbers), true) = (count, columns > start) {
-                samples.push((start, numbers.stand_in(self.scale, median)));
+            if let (ColumnStats::Numbers(numbers), true) = (count, columns > start) {
+                samples.push((start, numbers.scaling_sample(self.scale, median)));
             }
         }
         ensure!(columns > 0, "no column is left to learn from: {}", warnings.join("; "));
-        warnings.extend(about_gaps);
+        warnings.extend(about_missing);
         let scaling = Scaling::of_samples(self.scale, samples);
         Ok((Preparation::new(self.header, features, columns, scaling), warnings))
     }

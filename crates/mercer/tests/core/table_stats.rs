@@ -7,7 +7,7 @@ use mercer::{Column, Dataset, Header, Matrix, Preparation, Scale, Table};
 
 const ROWS: usize = 6000;
 
-/// Columns that drift, have gaps, lie far from 0, are constant, are nearly so, or are ids.
+/// Columns that drift, have missing values, lie far from 0, are constant, are nearly so, or are ids.
 fn table(rows: Range<usize>) -> Table {
     let numbers = |value: fn(usize) -> f64| Column::numbers(rows.clone().map(value).collect());
     let texts = |text: fn(usize) -> Option<String>| {
@@ -33,11 +33,11 @@ fn weights() -> Vec<f64> {
 
 /// The largest difference between each feature and that of the whole table, and both's warnings.
 fn compare(scale: Scale, bytes: usize) -> (Vec<f64>, Vec<String>, Vec<String>) {
-    let (mut census, weights) = (TableStats::new(scale, bytes), weights());
+    let (mut stats, weights) = (TableStats::new(scale, bytes), weights());
     for first in (0..ROWS).step_by(400) {
-        census.add_table(&table(first..first + 400), Some(&weights[first..first + 400])).unwrap();
+        stats.add_table(&table(first..first + 400), Some(&weights[first..first + 400])).unwrap();
     }
-    let (preparation, warnings) = census.finish().unwrap();
+    let (preparation, warnings) = stats.finish().unwrap();
     let (whole, expected) = Dataset::from_table(&table(0..ROWS), None, Some(&weights)).unwrap();
     let rows = Encoder::new(&preparation).encode(&table(0..ROWS)).unwrap();
     (differences(rows, &preparation, whole.scaled(scale).unwrap()), warnings, expected)
@@ -79,14 +79,14 @@ fn a_matrix_is_scaled_alike_and_batches_must_agree() {
     let values = Vec::from_iter((0..600).map(|i| (i % 3 * i) as f32));
     let rows = Matrix::dense(&values[..], 200, 3).unwrap();
     for scale in [Scale::Standard, Scale::Quantile, Scale::Bytes] {
-        let mut census = TableStats::new(scale, 1 << 20);
+        let mut stats = TableStats::new(scale, 1 << 20);
         for batch in values.chunks(150) {
-            census.add_rows(&Matrix::dense(batch, 50, 3).unwrap()).unwrap();
+            stats.add_rows(&Matrix::dense(batch, 50, 3).unwrap()).unwrap();
         }
-        let error = census.add_rows(&Matrix::dense(&values[..], 300, 2).unwrap()).unwrap_err();
+        let error = stats.add_rows(&Matrix::dense(&values[..], 300, 2).unwrap()).unwrap_err();
         assert_eq!(error.to_string(), "the batches differ in their columns");
         let whole = Dataset::unlabeled(rows.clone()).unwrap().scaled(scale).unwrap();
-        let worst = differences(rows.clone(), &census.finish().unwrap().0, whole);
+        let worst = differences(rows.clone(), &stats.finish().unwrap().0, whole);
         assert!(worst.iter().all(|&error| error < 1e-6), "{scale:?}: {worst:?}");
     }
 }

@@ -1,4 +1,4 @@
-//! What a census keeps of one column.
+//! The running statistics of one column.
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -9,22 +9,25 @@ use super::feature::Feature;
 use super::sample::Sample;
 
 #[derive(Debug)]
-pub enum Count {
+pub enum ColumnStats {
     Numbers(Numbers),
     Texts(Texts),
 }
 
-impl Count {
-    /// How the column is encoded, and its number of gaps.
+impl ColumnStats {
+    /// How the column is encoded, and its number of missing values.
     pub fn feature(&self, warn: impl FnMut(String)) -> (Feature, usize) {
         match self {
             Self::Numbers(count) => {
                 let sample = count.kept.iter().copied().collect();
-                (Feature::of_numbers(sample, Some((count.rows, count.range)), warn), count.gaps.0)
+                (
+                    Feature::of_numbers(sample, Some((count.rows, count.range)), warn),
+                    count.missing.0,
+                )
             }
             Self::Texts(count) => {
                 let seen = count.totals.iter().map(|(text, &total)| (text, total)).collect();
-                (Feature::of_texts(seen, count.forgotten, count.rows, warn), count.gaps)
+                (Feature::of_texts(seen, count.forgotten, count.rows, warn), count.missing)
             }
         }
     }
@@ -39,7 +42,7 @@ pub struct Numbers {
     range: (f64, f64),
     moments: Moments,
     /// Their number, and their weight.
-    gaps: (usize, f64),
+    missing: (usize, f64),
 }
 
 impl Numbers {
@@ -50,7 +53,7 @@ impl Numbers {
             random: Xoshiro256PlusPlus::seed_from_u64(0),
             range: (f64::INFINITY, f64::NEG_INFINITY),
             moments: Moments::default(),
-            gaps: (0, 0.0),
+            missing: (0, 0.0),
         }
     }
 
@@ -58,7 +61,7 @@ impl Numbers {
         let mut batch = Sample::default();
         for (value, weight) in values {
             if value.is_nan() {
-                self.gaps = (self.gaps.0 + 1, self.gaps.1 + weight);
+                self.missing = (self.missing.0 + 1, self.missing.1 + weight);
             } else if weight > 0.0 {
                 batch.push(value, weight);
                 self.range = (self.range.0.min(value), self.range.1.max(value));
@@ -76,17 +79,17 @@ impl Numbers {
         self.moments = self.moments.and(Moments { weight: batch.weight(), mean, deviation });
     }
 
-    /// A sample that the scaling cannot tell from the whole column, with the median in its gaps.
-    pub fn stand_in(self, scale: Scale, median: f64) -> Sample {
+    /// A sample that the scaling cannot tell from the whole column, with the median in its missing values.
+    pub fn scaling_sample(self, scale: Scale, median: f64) -> Sample {
         if scale != Scale::Quantile {
-            let gaps = Moments { weight: self.gaps.1, mean: median, deviation: 0.0 };
-            let Moments { mean, deviation, .. } = self.moments.and(gaps);
+            let missing = Moments { weight: self.missing.1, mean: median, deviation: 0.0 };
+            let Moments { mean, deviation, .. } = self.moments.and(missing);
             return Sample::from_iter([(mean - deviation, 1.0), (mean + deviation, 1.0)]);
         }
         let is_whole = self.kept.len() == self.rows;
         let mut sample = Sample::from_iter(self.kept);
         let kept = sample.weight();
-        sample.push(median, self.gaps.1 * (kept / self.moments.weight));
+        sample.push(median, self.missing.1 * (kept / self.moments.weight));
         if !is_whole {
             // Without its ends, a column that is seldom anything but 0 could seem constant.
             let one_row = kept / self.rows as f64;
@@ -120,7 +123,7 @@ impl Moments {
 pub struct Texts {
     /// The rows that have a text and weight.
     rows: usize,
-    gaps: usize,
+    missing: usize,
     /// Each text's weight. Past the capacity the lighter half is forgotten, and may come back.
     totals: FxHashMap<String, f64>,
     forgotten: usize,
@@ -138,7 +141,7 @@ impl Texts {
         seen.into_iter()
             .for_each(|(text, total)| *self.totals.entry(text.clone()).or_default() += total);
         self.rows += rows;
-        self.gaps += codes.iter().filter(|code| code.is_none()).count();
+        self.missing += codes.iter().filter(|code| code.is_none()).count();
         // A text takes several times the room of a number.
         if self.totals.len() > capacity / 2 {
             let mut all = Vec::from_iter(self.totals.drain());
