@@ -35,7 +35,7 @@ class Digits(NamedTuple):
     def fit(self, name, model):
         """Train the model, and report its accuracy."""
         accuracy = model.fit(self.X, self.y).score(self.X_test, self.y_test)
-        print(f"  {name}: {accuracy:.1%} of {len(self.y_test):,} test digits right")
+        print(f"  {name}: {accuracy:.1%} of {len(self.y_test):,} test digits correct")
         return accuracy
 
     def samples(self, model):
@@ -81,13 +81,13 @@ def panels(count, width=9.6, height=3.6):
     return figure, figure.subplots(1, count)
 
 
-def share_key(figure):
-    """Replace each panel's key by one below them all."""
+def share_legend(figure):
+    """Replace each panel's legend with one below them all."""
     entries = {}
-    for key in (ax.get_legend() for ax in figure.axes):
-        for text, handle in zip(key.get_texts(), key.legend_handles, strict=True):
+    for legend in (ax.get_legend() for ax in figure.axes):
+        for text, handle in zip(legend.get_texts(), legend.legend_handles, strict=True):
             entries[text.get_text()] = handle
-        key.remove()
+        legend.remove()
     entries.pop("rows", None)
     names = [f"class {name}" if name.isdigit() else name for name in entries]
     figure.legend(entries.values(), names, loc="outside lower center", ncols=7, frameon=False)
@@ -100,7 +100,7 @@ def compare(models, X, y):
     for ax, (title, model) in zip(axes, models.items(), strict=True):
         plot.decision_regions(model.fit(X, y), X, y, ax=ax)
         ax.set(title=title, xlabel="x₁", ylabel="x₂", xticks=[], yticks=[])
-    return share_key(figure)
+    return share_legend(figure)
 
 
 def overview(digits):
@@ -161,7 +161,7 @@ def condition(digits):
     choices = {"Gaussian": RBF("scale"), "Sigmoid": Sigmoid("scale", coef0=-1)}
     for ax, (name, kernel) in zip(spectra, choices.items(), strict=True):
         check = mercer.check_mercer(X, kernel)
-        print(f"  {name}: the least eigenvalue is {check.min_eigenvalue:.2g}")
+        print(f"  {name}: the smallest eigenvalue is {check.min_eigenvalue:.2g}")
         plot.spectrum(X, kernel=kernel, ax=ax).set_title(f"{name} {'passes' if check else 'fails'}")
     return figure
 
@@ -232,7 +232,7 @@ def ridge(digits):
     curve = plot.regression_curve(gaussian, X, y, ax=middle).lines[0]
     bumps = middle.plot(grid, RBF(15)(grid, X) * gaussian.dual_coef_, "0.6", lw=0.5, zorder=0)
     middle.legend([bumps[0], curve], ["aᵢk(xᵢ, x)", "their sum"], fontsize="small")
-    middle.set(title="Gaussian: a bump a row", xlabel="x", ylabel="y", ylim=(-1.5, 2.2))
+    middle.set(title="Gaussian: one bump per row", xlabel="x", ylabel="y", ylim=(-1.5, 2.2))
 
     choices = {"gamma": np.logspace(-1, 3, 5), "alpha": np.logspace(-3, 1, 5)}
     shuffled = np.random.default_rng(0).permutation(len(y))
@@ -254,7 +254,7 @@ def svm(digits):
     X, y = wave()
     plot.regression_curve(mercer.SVR(C=10, gamma=4, epsilon=0.2).fit(X, y), X, y, ax=right)
     right.set(title="So do rows within the tube", xlabel="x", ylabel="y")
-    return share_key(figure)
+    return share_legend(figure)
 
 
 def wall(digits):

@@ -1,4 +1,4 @@
-"""Pictures of kernels and of the models that use them. They need `pip install mercer[plot]`.
+"""Plots of kernels and of fitted models. They need `pip install mercer[plot]`.
 
 Each function draws on `ax`, or on a new figure, and returns its axes. A `model` is a fitted
 estimator, alone or within a pipeline or a search.

@@ -1,4 +1,4 @@
-"""Rows and weights as images, laid out as tiles on one pair of axes."""
+"""Rows and weights as images, laid out in a grid on one pair of axes."""
 
 import math
 from collections.abc import Sequence
@@ -19,13 +19,13 @@ from ._inputs import Unwrapped, dense, length, take, targets
 from ._style import DIVERGING, PLAIN, brief
 
 #: The most queries in one gallery.
-_MOST_QUERIES = 40
-#: The fewest features that are taken for pixels unless the user says so.
-_FEWEST_PIXELS = 64
+_MAX_QUERIES = 40
+#: With fewer features than this, weights are drawn as images only if a shape is given.
+_MIN_PIXELS = 64
 #: The most features whose names fit along a table.
-_MOST_NAMED = 36
-#: From one tile to the next, across and down, in tiles' widths. A caption goes between.
-_PITCH = (1.15, 1.5)
+_MAX_NAMED_FEATURES = 36
+#: The horizontal and vertical distance between images, in image widths. It fits the captions.
+_SPACING = (1.15, 1.5)
 
 
 def gallery(
@@ -41,16 +41,16 @@ def gallery(
 ) -> Axes:
     """Draw each row of X as an image, beside the `top` rows of `X_train` behind its prediction.
 
-    For a neighbor model those are the nearest. For a kernel model they are those that `explain`
-    ranks first `by` their "contribution" or "similarity". `y_train` adds their labels.
+    For a neighbor model, those are the nearest rows. For a kernel model, they are the rows that
+    `explain` lists first, `by` "contribution" or "similarity". Pass `y_train` to show their labels.
 
     `shape` is an image's (height, width), or (height, width, 3) in color. The default is square.
     """
-    if length(X) > _MOST_QUERIES:
-        raise ValueError(f"X has {length(X):,} rows, but a gallery holds at most {_MOST_QUERIES}")
+    if length(X) > _MAX_QUERIES:
+        raise ValueError(f"X has {length(X):,} rows, but a gallery holds at most {_MAX_QUERIES}")
     queries = dense(X)
     shape = _image_shape(shape, queries.shape[1])
-    numbers, values, measure = _behind(Unwrapped(model), X, integer("top", top, 1), by)
+    numbers, values, measure = _influential_rows(Unwrapped(model), X, integer("top", top, 1), by)
     listed = np.concatenate(numbers)
     if listed.max() >= length(X_train):
         raise ValueError(
@@ -81,21 +81,25 @@ def gallery(
 
 
 def weights(model: Any, *, shape: Sequence[int] | None = None, ax: Axes | None = None) -> Axes:
-    """Draw a linear model's weight vector for each class or target, on one scale about 0.
+    """Draw a linear model's weight vector for each class or target, on one scale centered at 0.
 
-    Each is an image of this `shape`, or a square one if there are 64 or more features to fill it.
-    Otherwise they make a table, or one alone makes bars. `SVC` has weights for each pair of
-    classes, so a class's are the sum of those that favor it.
+    Each vector is drawn as an image if `shape` is given, or if the number of features is a square
+    of at least 64. Otherwise several vectors are drawn as a heat map, and a single one as bars.
+
+    `SVC` has one vector for each pair of classes. A class's vector is the sum over its pairs, with
+    each signed in its favor.
     """
     inner = Unwrapped(model)
-    vectors, names = _vectors(inner)
+    vectors, names = _weight_vectors(inner)
     features = vectors.shape[1]
     title, kind = f"Weights of {inner.name}", "class" if is_classifier(model) else "target"
     scale: dict[str, Any] = {"cmap": DIVERGING, "norm": CenteredNorm(0, abs(vectors).max() or 1)}
-    if shape is not None or (features >= _FEWEST_PIXELS and math.isqrt(features) ** 2 == features):
+    if shape is not None or (features >= _MIN_PIXELS and math.isqrt(features) ** 2 == features):
         shape = _image_shape(shape, features)
         if len(shape) == 3:
-            raise ValueError("weights have a sign, so they have no colors; leave out shape")
+            raise ValueError(
+                "weights can be negative, so they cannot be a color image; leave out shape"
+            )
         wide = min(len(names), math.ceil(math.sqrt(2.5 * len(names))))
         high = math.ceil(len(names) / wide)
         ax = _style.axes(ax, max(1.15 * wide, 3.3) + 1.3, 1.5 * max(high, 2) + 0.7)
@@ -106,7 +110,7 @@ def weights(model: Any, *, shape: Sequence[int] | None = None, ax: Axes | None =
         _style.colorbar(ax, image, "weight")
         return _style.describe(ax, title, kind, "")
     columns = [brief(name) for name in inner.feature_names() or range(features)]
-    if len(vectors) == 1 and features <= _MOST_NAMED:
+    if len(vectors) == 1 and features <= _MAX_NAMED_FEATURES:
         ax = _style.axes(ax, 7, 1.5 + 0.22 * features)
         ax.barh(range(features), vectors[0], color=_style.BLUE)
         ax.set_yticks(range(features), columns, **PLAIN)
@@ -116,29 +120,29 @@ def weights(model: Any, *, shape: Sequence[int] | None = None, ax: Axes | None =
     ax = _style.axes(ax, 7.5, 1.8 + 0.2 * len(names) + 0.07 * max(map(len, columns)))
     image = ax.imshow(vectors, aspect="auto", interpolation="nearest", **scale)
     ax.set_yticks(range(len(names)), map(brief, names), **PLAIN)
-    if features <= _MOST_NAMED:
+    if features <= _MAX_NAMED_FEATURES:
         ax.set_xticks(range(features), columns, rotation=90, fontsize="small", **PLAIN)
     _style.colorbar(ax, image, "weight")
     return _style.describe(ax, title, "feature", kind)
 
 
-def _behind(
+def _influential_rows(
     inner: Unwrapped, X: MatrixLike, top: int, by: str
 ) -> tuple[list[Indices], list[Floats], str]:
-    """For each query, the numbers of training rows and what ranks them; and that measure's name."""
+    """For each query, the top training rows' indices and values, and the name of those values."""
     if hasattr(inner.estimator, "kneighbors"):
         distances, numbers = inner.estimator.kneighbors(inner.transform(X), top)
         return list(numbers), list(distances), "distance"
     if not hasattr(inner.estimator, "explain"):
         raise TypeError(f"{inner.name} has neither kneighbors nor explain")
-    reasons = inner.estimator.explain(inner.transform(X), top, by=by)
-    if any(reason.rows is None for reason in reasons):
+    explanations = inner.estimator.explain(inner.transform(X), top, by=by)
+    if any(each.rows is None for each in explanations):
         raise ValueError(f"this {inner.name} keeps no training rows; try weights")
-    values = [r.contributions if by == "contribution" else r.similarities for r in reasons]
-    return [reason.rows for reason in reasons], values, by
+    values = [r.contributions if by == "contribution" else r.similarities for r in explanations]
+    return [each.rows for each in explanations], values, by
 
 
-def _vectors(inner: Unwrapped) -> tuple[Floats, list[str]]:
+def _weight_vectors(inner: Unwrapped) -> tuple[Floats, list[str]]:
     """A row of weights for each score, and the scores' names."""
     model = inner.estimator
     if not hasattr(model, "coef_"):
@@ -167,18 +171,18 @@ def _image_shape(shape: Sequence[int] | None, features: int) -> tuple[int, ...]:
 
 
 def _tile(ax: Axes, across: float, down: int, pixels: Floats, caption: str, **scale: Any) -> Any:
-    """An image at the foot of a unit square, with a caption below."""
+    """Draw an image at the bottom of a unit square, with a caption below."""
     height, width = np.divide(pixels.shape[:2], max(pixels.shape[:2]))
-    middle, foot = across * _PITCH[0] + 0.5, down * _PITCH[1] + 1
-    left, top = middle - width / 2, foot - height
+    middle, bottom = across * _SPACING[0] + 0.5, down * _SPACING[1] + 1
+    left, top = middle - width / 2, bottom - height
     ax.add_patch(Rectangle((left, top), width, height, fill=False, color="0.75", linewidth=0.6))
-    ax.text(middle, foot + 0.07, caption, ha="center", va="top", fontsize="small", **PLAIN)
+    ax.text(middle, bottom + 0.07, caption, ha="center", va="top", fontsize="small", **PLAIN)
     return ax.imshow(
-        pixels, extent=(left, left + width, foot, top), interpolation="nearest", **scale
+        pixels, extent=(left, left + width, bottom, top), interpolation="nearest", **scale
     )
 
 
 def _frame(ax: Axes, first: float, wide: int, high: int) -> None:
     ax.set(xticks=[], yticks=[], frame_on=False)
-    ax.set_xlim(first * _PITCH[0] - 0.05, (wide - 1) * _PITCH[0] + 1.05)
-    ax.set_ylim(high * _PITCH[1] - 0.08, -0.05)
+    ax.set_xlim(first * _SPACING[0] - 0.05, (wide - 1) * _SPACING[0] + 1.05)
+    ax.set_ylim(high * _SPACING[1] - 0.08, -0.05)

@@ -17,7 +17,7 @@ from .._types import Floats, Indices, MatrixLike
 #: A column's name, or its position.
 Feature: TypeAlias = str | int
 
-#: The most numbers that are made up for one call of a model.
+#: The maximum number of generated feature values in one call to a model.
 _BATCH = 1 << 22
 
 
@@ -41,7 +41,7 @@ class Unwrapped:
         self.search = [*searches, model][0]
 
     def transform(self, X: MatrixLike) -> MatrixLike:
-        """X as the estimator gets it."""
+        """X after the preprocessing steps."""
         for step in self.steps:
             X = step.transform(X)
         return X
@@ -56,7 +56,7 @@ class Unwrapped:
 
 
 class Columns:
-    """A few columns of X that a picture varies, while the others keep a typical value."""
+    """A few columns of X that a plot varies, while the others keep a typical value."""
 
     def __init__(self, X: MatrixLike, features: Sequence[Feature] | None, count: int) -> None:
         frame = nw.from_native(X, eager_only=True, pass_through=True)
@@ -73,13 +73,13 @@ class Columns:
             raise ValueError(f"{argument} takes {count} different columns, not {features!r}")
         names = [self._all[at] for at in self.positions]
         self.names = [name if isinstance(name, str) else f"feature {name}" for name in names]
-        #: Of shape (n, count), with NaN for a gap.
+        #: Of shape (n, count), with NaN for a missing value.
         self.values: Floats = np.column_stack(list(map(self._numbers, self.positions)))
-        #: What a title must add if columns are left out.
+        #: The note to add to a title if some columns are not drawn.
         self.caveat = "\nwith the other features at typical values" * (len(self._all) > count)
 
     def span(self, axis: int, steps: int) -> Floats:
-        """Even steps across one of the columns, and a little beyond."""
+        """Evenly spaced values over one column's range, with a small margin."""
         values = self.values[np.isfinite(self.values[:, axis]), axis]
         if not len(values):
             raise ValueError(f"{self.names[axis]} has no finite value to draw")
@@ -87,7 +87,7 @@ class Columns:
         return np.linspace(values.min() - margin, values.max() + margin, steps)
 
     def evaluate(self, function: Callable[[MatrixLike], Any], points: Floats) -> NDArray[Any]:
-        """The function of rows like those of X, with these values in the chosen columns."""
+        """Call `function` on rows with `points` in the chosen columns and typical other values."""
         rows_at = self._filler()
         size = max(_BATCH // len(self._all), 1)
         batches = (points[start : start + size] for start in range(0, len(points), size))
@@ -162,15 +162,15 @@ def name_of(y: ArrayLike | None, otherwise: str) -> str:
 
 
 def _comparable(column: nw.Series[Any]) -> NDArray[Any]:
-    """Numbers with NaN for a gap, or anything else as objects with None."""
+    """Numbers with NaN where missing, or anything else as objects with None."""
     if column.dtype.is_numeric():
         return np.asarray(column.cast(nw.Float64).to_numpy(), np.float64)
     return np.where(column.is_null().to_numpy(), np.array(None), np.array(column.to_list(), object))
 
 
 def _typical(cells: NDArray[Any]) -> int:
-    """The position of the median number, or of the commonest category."""
+    """The position of the median number, or of the most common category."""
     if cells.dtype != object:
         return int(cells.argsort()[np.count_nonzero(~np.isnan(cells)) // 2])
-    commonest = Counter(cell for cell in cells if cell is not None).most_common(1)
-    return list(cells).index(commonest[0][0]) if commonest else 0
+    most_common = Counter(cell for cell in cells if cell is not None).most_common(1)
+    return list(cells).index(most_common[0][0]) if most_common else 0

@@ -1,4 +1,4 @@
-"""A kernel by itself: its feature map, its matrix and that matrix's eigenvalues."""
+"""Plots of a kernel alone: its feature map, its matrix and that matrix's eigenvalues."""
 
 from typing import Any
 
@@ -21,9 +21,9 @@ from ._predictions import decision_regions
 from ._style import DIVERGING, INK, PLAIN, SEQUENTIAL, brief
 
 #: The most rows whose matrix is drawn, which is about as many as a picture has pixels across.
-_SAMPLE = 1000
+_MAX_ROWS = 1000
 #: The most classes whose names fit along a matrix.
-_MOST_CLASSES = 40
+_MAX_CLASSES = 40
 
 
 def lift(
@@ -31,10 +31,11 @@ def lift(
 ) -> tuple[Axes, Axes]:
     """Draw two classes in the plane, beside their image under φ(x) = (x₁², √2·x₁x₂, x₂²).
 
-    A support vector machine finds the plane that best parts them there, which is a conic back in
-    the plane. X has shape (n, 2) and y two classes; without them the rows are two rings.
+    A support vector machine finds the plane that best separates the mapped points. In the original
+    space, that boundary is a conic section. X has shape (n, 2), and y has two classes. Without
+    them, the data is two rings.
 
-    `ax` gives up its place to the two axes that are returned, of which the second is 3-D.
+    `ax` is replaced by the two axes that are returned, of which the second is 3-D.
     """
     if (X is None) != (y is None):
         raise ValueError("lift takes both X and y, or neither")
@@ -49,15 +50,15 @@ def lift(
     # The squares span the floor, so that the plane between two rings stands upright.
     lifted = PolynomialFeatureMap(degree=2, coef0=0).fit_transform(points)[:, [0, 2, 1]]
     normal = gamma**2 * conic.dual_coef_[0] @ lifted[conic.support_]
-    sheet = _sheet(normal, conic.intercept_[0], lifted)
+    corners = _plane_corners(normal, conic.intercept_[0], lifted)
 
     flat, space = _split(_style.axes(ax, 10.5, 4.5))
     decision_regions(conic, points, labels, ax=flat).set_aspect("equal")
-    _style.describe(flat, "In the plane, a curve parts the classes", "x₁", "x₂")
+    _style.describe(flat, "In the plane, a curve separates the classes", "x₁", "x₂")
     for at, label in enumerate(classes):
         style = _style.class_style(at) | {"s": 16, "edgecolors": "white", "linewidths": 0.3}
         space.scatter(*lifted[labels == label].T, depthshade=False, **style)
-    space.plot_surface(*sheet, color="0.6", alpha=0.25, shade=False, edgecolor=INK, linewidth=0.6)
+    space.plot_surface(*corners, color="0.6", alpha=0.25, shade=False, edgecolor=INK, linewidth=0.6)
     # Seen nearly edge on, the plane plainly has a class on each side.
     space.view_init(elev=24, azim=np.degrees(np.arctan2(normal[1], normal[0])) % 180 - 100)
     space.locator_params(nbins=4)
@@ -77,12 +78,12 @@ def kernel_matrix(
     coef0: float = 1,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw K[i, j] = k(X[i], X[j]) for up to 1,000 evenly spaced rows, in the order of y.
+    """Draw K[i, j] = k(X[i], X[j]) for up to 1,000 evenly spaced rows, sorted by y.
 
     A kernel that suits the labels shows a block for each class. The kernel's arguments are those of
-    `check_mercer`; with "precomputed", X is the matrix.
+    `check_mercer`. With "precomputed", X is the matrix.
     """
-    rows = _spaced(length(X))
+    rows = _evenly_spaced(length(X))
     labels = None if y is None else targets(y, length(X))[rows]
     if labels is not None:
         order = labels.argsort(kind="stable")
@@ -95,7 +96,7 @@ def kernel_matrix(
     )
     _style.colorbar(ax, ax.imshow(matrix, **scale), "k(x, z)")
     axis = "rows" if labels is None else "rows, by target"
-    if labels is not None and len(np.unique(labels)) <= min(_MOST_CLASSES, len(labels) / 2):
+    if labels is not None and len(np.unique(labels)) <= min(_MAX_CLASSES, len(labels) / 2):
         axis = "rows, by class"
         _name_blocks(ax, labels)
     return _style.describe(ax, f"Kernel matrix of {len(rows):,} rows", axis, axis)
@@ -110,12 +111,12 @@ def spectrum(
     coef0: float = 1,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the eigenvalues of `kernel_matrix` by size, leaving out those within rounding of 0.
+    """Draw the eigenvalues of `kernel_matrix` by magnitude, omitting any that round to 0.
 
-    The faster they fall, the fewer centers approximate the kernel. A negative one shows that it is
-    not a Mercer kernel.
+    The faster they decay, the fewer Nyström centers are needed to approximate the kernel. A
+    negative eigenvalue shows that the kernel is not positive semi-definite.
     """
-    rows = _spaced(length(X))
+    rows = _evenly_spaced(length(X))
     matrix = _matrix(X, rows, kernel, gamma=gamma, degree=degree, coef0=coef0)
     values = np.linalg.eigvalsh(matrix.astype(np.float64) / 2 + matrix.T / 2)
     # An error of ε in each entry moves no eigenvalue by more than ε times the Frobenius norm.
@@ -137,8 +138,8 @@ def spectrum(
     return _style.describe(ax, f"Spectrum of {len(rows):,} rows", "rank", "size of eigenvalue")
 
 
-def _spaced(count: int) -> Indices:
-    return np.linspace(0, count - 1, min(count, _SAMPLE)).round().astype(np.intp)
+def _evenly_spaced(count: int) -> Indices:
+    return np.linspace(0, count - 1, min(count, _MAX_ROWS)).round().astype(np.intp)
 
 
 def _matrix(X: MatrixLike, rows: Indices, kernel: KernelLike, **parameters: Any) -> Floats:
@@ -163,7 +164,7 @@ def _name_blocks(ax: Axes, labels: NDArray[Any]) -> None:
         *np.unique(labels, return_index=True, return_counts=True), strict=True
     ):
         middle = start + (count - 1) / 2
-        if not ticks or middle - max(ticks) >= len(labels) / _MOST_CLASSES:
+        if not ticks or middle - max(ticks) >= len(labels) / _MAX_CLASSES:
             ticks[middle] = brief(label, 16)
     names = list(ticks.values())
     upright = 90 * (max(map(len, names)) > 1 and len(names) * max(map(len, names)) > 30)
@@ -188,13 +189,13 @@ def _split(ax: Axes) -> tuple[Axes, Any]:
     return figure.add_subplot(halves[0]), figure.add_subplot(halves[1], projection="3d")
 
 
-def _sheet(normal: Floats, offset: float, points: Floats) -> Floats:
+def _plane_corners(normal: Floats, offset: float, points: Floats) -> Floats:
     """The corners, of shape (3, 2, 2), of the part of a plane that lies over the points."""
     if not normal.any():
-        raise ValueError("these classes have the same image under φ, so no plane parts them")
+        raise ValueError("these classes have the same image under φ, so no plane separates them")
     origin = -offset * normal / (normal @ normal)
     # Of the two directions within the plane, the first is as near to upright as can be.
     across = np.linalg.qr(np.column_stack([normal, (0, 0, 1), (1, 0, 0)]))[0].T[1:]
-    shadows = (points - origin) @ across.T
-    corners = np.stack(np.meshgrid(*np.transpose([shadows.min(0), shadows.max(0)])), axis=-1)
+    projected = (points - origin) @ across.T
+    corners = np.stack(np.meshgrid(*np.transpose([projected.min(0), projected.max(0)])), axis=-1)
     return np.asarray(origin + corners @ across).transpose(2, 0, 1)

@@ -23,7 +23,7 @@ from ._style import BLUE, COLORS, INK, ORANGE, PLAIN, SEQUENTIAL, brief
 Entries: TypeAlias = list[tuple[Artist, str]]
 
 #: The most Voronoi cells that can be told apart.
-_MOST_CELLS = 1000
+_MAX_CELLS = 1000
 
 
 def decision_regions(
@@ -37,45 +37,46 @@ def decision_regions(
 ) -> Axes:
     """Color the plane by the model's prediction, and draw the rows of X on it, colored by y.
 
-    Support vectors are ringed, and a two-class machine shows its margin. A neighbor model of up to
-    1,000 rows shows their Voronoi cells in its own metric. A regressor gets a color scale.
+    Support vectors are circled, and a binary SVM shows its margin. A neighbor model with up to
+    1,000 rows shows their Voronoi cells under its metric. A regressor gets a color scale.
 
-    If X has more than two columns, `features` names or numbers the two to draw; the others stay at
-    their median or commonest value. The model is asked at `resolution`² points.
+    If X has more than two columns, `features` gives the names or positions of the two to draw. The
+    others are held at their median or most common value. The model is evaluated on a grid of
+    `resolution` × `resolution` points.
     """
     inner, columns = Unwrapped(model), Columns(X, features, 2)
     truth = None if y is None else targets(y, len(columns.values))
-    plane = _Plane(columns, integer("resolution", resolution, 2))
-    ax = _style.axes(ax, 5.5 + _style.key_width(getattr(model, "classes_", ())), 5)
+    grid = _Grid(columns, integer("resolution", resolution, 2))
+    ax = _style.axes(ax, 5.5 + _style.legend_width(getattr(model, "classes_", ())), 5)
     subject, entries = "Decision regions", []
     if is_regressor(model):
         subject = "Predictions"
-        _surface(ax, plane, plane.of(model.predict), truth, name_of(y, "prediction"))
+        _surface(ax, grid, grid.evaluate(model.predict), truth, name_of(y, "prediction"))
     elif is_classifier(model) or is_outlier_detector(model):
-        entries += _regions(ax, plane, model, truth)
+        entries += _regions(ax, grid, model, truth)
     elif hasattr(inner.estimator, "kneighbors"):
         subject = "Voronoi cells"
         entries += _rows(ax, columns.values, truth, [])
     else:
         raise TypeError(f"{inner.name} neither predicts nor finds neighbors")
-    if hasattr(inner.estimator, "kneighbors") and 1 < inner.estimator.n_samples_fit_ <= _MOST_CELLS:
-        found = plane.of(
+    if hasattr(inner.estimator, "kneighbors") and 1 < inner.estimator.n_samples_fit_ <= _MAX_CELLS:
+        found = grid.evaluate(
             lambda rows: np.hstack(inner.estimator.kneighbors(inner.transform(rows), 2))
         )
-        cells = plane.outlines(found[..., 2].astype(np.intp), found[..., 1] - found[..., 0])
+        cells = grid.outlines(found[..., 2].astype(np.intp), found[..., 1] - found[..., 0])
         lines = LineCollection(cells, colors="0.6", linewidths=0.4, zorder=1, gid="cells")
         entries.append((ax.add_collection(lines), "Voronoi cell"))
     if len(getattr(inner.estimator, "n_support_", ())) == 2:
-        field = contour_generator(plane.xs, plane.ys, plane.of(model.decision_function))
+        field = contour_generator(grid.xs, grid.ys, grid.evaluate(model.decision_function))
         margin: list[Any] = [*field.lines(-1), *field.lines(1)]
         lines = LineCollection(margin, colors=INK, linewidths=0.7, linestyles="--", gid="margin")
         entries.append((ax.add_collection(lines), "margin"))
     if (support := _support(inner, X)) is not None:
-        entries += _rings(ax, columns.values[support], len(columns.values))
+        entries += _circles(ax, columns.values[support], len(columns.values))
     elif _keeps_raw_vectors(inner):
         vectors = dense(inner.estimator.support_vectors_)[:, columns.positions]
-        entries += _rings(ax, vectors, len(columns.values))
-    ax.set(xlim=plane.xs[[0, -1]], ylim=plane.ys[[0, -1]])
+        entries += _circles(ax, vectors, len(columns.values))
+    ax.set(xlim=grid.xs[[0, -1]], ylim=grid.ys[[0, -1]])
     # A regressor's color scale is beside the axes already.
     _style.legend(ax, entries, is_full=not is_regressor(model))
     return _style.describe(ax, f"{subject} of {inner.name}{columns.caveat}", *columns.names)
@@ -93,9 +94,9 @@ def regression_curve(
 ) -> Axes:
     """Draw a regressor's prediction along one feature, over the rows of X and their targets y.
 
-    Support vectors among those rows are ringed, and `SVR` shows its ε-tube. A `level` such as 0.9
-    adds a tuned model's `predict_interval`. If X has several columns, `feature` names or numbers
-    the one to draw; the others stay at their median or commonest value.
+    Support vectors among those rows are circled, and `SVR` shows its ε-tube. A `level` such as 0.9
+    adds a tuned model's `predict_interval`. If X has several columns, `feature` gives the name or
+    position of the one to draw. The others are held at their median or most common value.
     """
     inner, columns = Unwrapped(model), Columns(X, None if feature is None else [feature], 1)
     if not is_regressor(model):
@@ -124,21 +125,21 @@ def regression_curve(
         band = ax.fill_between(xs, lower, upper, color=INK, alpha=0.12, lw=0)
         entries.append((band, f"{100 * level:g} % interval"))
     if (support := _support(inner, X)) is not None:
-        entries += _rings(ax, points[support], len(points))
+        entries += _circles(ax, points[support], len(points))
     ax.set_xlim(xs[0], xs[-1])
     _style.legend(ax, entries, is_full=True)
     title = f"Predictions of {inner.name}{columns.caveat}"
     return _style.describe(ax, title, columns.names[0], name_of(y, "target"))
 
 
-class _Plane:
-    """A grid across two columns. What is known on it is indexed by y and then x."""
+class _Grid:
+    """A grid across two columns. Arrays of values on it are indexed by y and then x."""
 
     def __init__(self, columns: Columns, steps: int) -> None:
         self.columns = columns
         self.xs, self.ys = columns.span(0, steps), columns.span(1, steps)
 
-    def of(self, function: Any) -> NDArray[Any]:
+    def evaluate(self, function: Any) -> NDArray[Any]:
         points = np.stack(np.meshgrid(self.xs, self.ys), axis=-1)
         values = self.columns.evaluate(function, points.reshape(-1, 2))
         return values.reshape(points.shape[:2] + values.shape[1:])
@@ -150,7 +151,7 @@ class _Plane:
         return ax.imshow(values, extent=extent, **options)
 
     def outlines(self, winners: Indices, lead: Floats | None) -> list[Any]:
-        """The borders between winners. Their lead, or else a blur, takes out the grid's steps."""
+        """The borders between regions, smoothed by the winner's lead or else by a blur."""
         lines: list[Any] = []
         for winner, box in enumerate(ndimage.find_objects(winners + 1)):
             if box:
@@ -164,42 +165,42 @@ class _Plane:
         return lines
 
 
-def _regions(ax: Axes, plane: _Plane, model: Any, truth: NDArray[Any] | None) -> Entries:
+def _regions(ax: Axes, grid: _Grid, model: Any, truth: NDArray[Any] | None) -> Entries:
     classes = model.classes_ if is_classifier(model) else np.array([1, -1])
     names = list(map(brief, classes)) if is_classifier(model) else ["inlier", "outlier"]
-    predictions = _one_output(plane.of(model.predict), 2)
+    predictions = _one_output(grid.evaluate(model.predict), 2)
     winners = (predictions[..., None] == classes).argmax(axis=-1)
     tints = [0.78 + 0.22 * np.array(to_rgb(COLORS[at % len(COLORS)])) for at in range(len(names))]
-    plane.show(ax, winners, cmap=ListedColormap(tints), vmin=-0.5, vmax=len(names) - 0.5)
-    borders = plane.outlines(winners, _lead(plane, model))
+    grid.show(ax, winners, cmap=ListedColormap(tints), vmin=-0.5, vmax=len(names) - 0.5)
+    borders = grid.outlines(winners, _lead(grid, model))
     ax.add_collection(LineCollection(borders, colors=INK, linewidths=0.8, gid="borders"))
     if truth is None or len(names) > len(COLORS):
-        _name_regions(ax, plane, winners, names)
-    return _rows(ax, plane.columns.values, truth, classes.tolist(), names)
+        _name_regions(ax, grid, winners, names)
+    return _rows(ax, grid.columns.values, truth, classes.tolist(), names)
 
 
-def _lead(plane: _Plane, model: Any) -> Floats | None:
+def _lead(grid: _Grid, model: Any) -> Floats | None:
     """How far the best score is ahead of the next, if the scores are continuous."""
     is_vote = len(getattr(Unwrapped(model).estimator, "n_support_", ())) > 2
     if is_vote or not hasattr(model, "decision_function"):
         return None
-    scores = plane.of(model.decision_function)
+    scores = grid.evaluate(model.decision_function)
     lead: Floats = abs(scores) if scores.ndim == 2 else np.diff(np.sort(scores))[..., -1]
     return lead
 
 
-def _name_regions(ax: Axes, plane: _Plane, winners: Indices, names: list[str]) -> None:
+def _name_regions(ax: Axes, grid: _Grid, winners: Indices, names: list[str]) -> None:
     """Write each region's class where the region is widest, if the name fits there."""
     halo = [withStroke(linewidth=3, foreground="white")]
     style: dict[str, Any] = {"ha": "center", "va": "center", "weight": "bold", **PLAIN}
-    inches_a_step = min(ax.bbox.size) / ax.figure.dpi / len(winners)
+    inches_per_step = min(ax.bbox.size) / ax.figure.dpi / len(winners)
     for winner in np.unique(winners):
         name = brief(names[winner], 12)
         depth = ndimage.distance_transform_edt(np.pad(winners == winner, 1))[1:-1, 1:-1]
         regions, _ = ndimage.label(depth)
-        roomy = np.unique(regions[depth * inches_a_step > 0.05 * (len(name) + 1)])
+        roomy = np.unique(regions[depth * inches_per_step > 0.05 * (len(name) + 1)])
         for down, across in ndimage.maximum_position(depth, regions, roomy) if len(roomy) else []:
-            ax.text(plane.xs[across], plane.ys[down], name, path_effects=halo, **style)
+            ax.text(grid.xs[across], grid.ys[down], name, path_effects=halo, **style)
 
 
 def _rows(
@@ -224,33 +225,33 @@ def _rows(
     return entries
 
 
-def _surface(ax: Axes, plane: _Plane, values: Floats, truth: Floats | None, label: str) -> None:
-    values, points = _one_output(values, 2), plane.columns.values
+def _surface(ax: Axes, grid: _Grid, values: Floats, truth: Floats | None, label: str) -> None:
+    values, points = _one_output(values, 2), grid.columns.values
     both = values if truth is None else np.append(values, truth.astype(np.float64))
     scale: dict[str, Any] = {
         "cmap": SEQUENTIAL,
         "norm": Normalize(*np.nanquantile(both, [0, 1])),
     }
-    _style.colorbar(ax, plane.show(ax, values, **scale), label)
+    _style.colorbar(ax, grid.show(ax, values, **scale), label)
     area = _area(len(points))
     colors = {"c": INK} if truth is None else {"c": truth, **scale}
     _style.dots(ax, points, area, edgecolors="white", linewidths=area / 60, gid="rows", **colors)
 
 
 def _support(inner: Unwrapped, X: MatrixLike) -> Indices | None:
-    """The support vectors' numbers, if the model has them and X is what it was trained on."""
-    machine = inner.estimator
-    if not hasattr(machine, "support_"):
+    """The support vectors' indices, if the model has them and X is what it was trained on."""
+    svm = inner.estimator
+    if not hasattr(svm, "support_"):
         return None
     rows = inner.transform(X)
-    if np.shape(rows)[0] != machine.shape_fit_[0]:
+    if np.shape(rows)[0] != svm.shape_fit_[0]:
         return None
-    vectors = machine.support_vectors_
-    if vectors.shape[0] and not _is_prepared(machine):
-        shown = take(rows, machine.support_)
+    vectors = svm.support_vectors_
+    if vectors.shape[0] and not _is_prepared(svm):
+        shown = take(rows, svm.support_)
         if not np.allclose(shown, dense(vectors), atol=1e-6 * abs(shown).max()):
             return None
-    return np.asarray(machine.support_, np.intp)
+    return np.asarray(svm.support_, np.intp)
 
 
 def _keeps_raw_vectors(inner: Unwrapped) -> bool:
@@ -263,7 +264,7 @@ def _is_prepared(estimator: Any) -> bool:
     return hasattr(estimator, "_model") and estimator._model.is_prepared
 
 
-def _rings(ax: Axes, points: Floats, rows: int) -> Entries:
+def _circles(ax: Axes, points: Floats, rows: int) -> Entries:
     area = _area(rows)
     style = {"facecolors": "none", "edgecolors": INK, "linewidths": area / 30, "zorder": 1.9}
     return [(_style.dots(ax, points, 3 * area, gid="support", **style), "support vector")]

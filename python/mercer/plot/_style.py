@@ -1,4 +1,4 @@
-"""What every picture shares: its axes, its colors, and text that stays text."""
+"""What every plot shares: its axes, its colors, its legend, and literal text."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ BLUE, ORANGE, INK = COLORS[0], COLORS[1], "#222222"
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 #: Their number is coprime with that of the colors, so 56 classes each get a pair of their own.
 _MARKERS = "os^DvPX*"
-_KEY_ROWS = 18
+_LEGEND_ROWS = 18
 #: Without these, matplotlib reads what lies between two dollar signs as mathematics.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
@@ -36,7 +36,7 @@ def class_style(position: int) -> dict[str, Any]:
 
 
 def dots(ax: Axes, points: NDArray[Any], area: float, **style: Any) -> Artist:
-    """A marker of this many square points for each row, with no rim unless the style has one."""
+    """Draw a marker of this area in square points for each row, by default with no outline."""
     return ax.scatter(points[:, 0], points[:, 1], s=area, **{"linewidths": 0, "zorder": 2, **style})
 
 
@@ -59,7 +59,7 @@ def describe(ax: Axes, title: str, x: str, y: str) -> Axes:
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], *, is_full: bool = False) -> None:
-    """A key. It goes beside the axes if it is long, or they are full and the layout makes room."""
+    """Add a legend, beside the axes if it is long, or if they are full and can shrink."""
     if not entries:
         return
     beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
@@ -67,21 +67,23 @@ def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], *, is_full: bool = F
     place: dict[str, Any] = beside if is_beside else {"loc": "best", "framealpha": 0.9}
     # The labels are set afterward, since one that starts with an underscore would be dropped.
     handles, blanks = [handle for handle, _ in entries], [" "] * len(entries)
-    key = ax.legend(handles, blanks, ncols=1 + len(entries) // _KEY_ROWS, fontsize="small", **place)
-    for text, (_, label) in zip(key.get_texts(), entries, strict=True):
+    box = ax.legend(
+        handles, blanks, ncols=1 + len(entries) // _LEGEND_ROWS, fontsize="small", **place
+    )
+    for text, (_, label) in zip(box.get_texts(), entries, strict=True):
         text.set(text=label, **PLAIN)
-    for handle in key.legend_handles:
+    for handle in box.legend_handles:
         if isinstance(handle, PathCollection):
             handle.set_sizes(np.maximum(handle.get_sizes(), 30))
 
 
-def key_width(labels: Sequence[object]) -> float:
-    """About how many inches a key of these labels takes, with a few entries more."""
+def legend_width(labels: Sequence[object]) -> float:
+    """About how many inches a legend of these labels takes, with room for a few more entries."""
     letters = max((len(brief(label)) for label in labels), default=0)
-    return max((1 + (len(labels) + 2) // _KEY_ROWS) * (0.6 + 0.07 * letters), 1.5)
+    return max((1 + (len(labels) + 2) // _LEGEND_ROWS) * (0.6 + 0.07 * letters), 1.5)
 
 
 def colorbar(ax: Axes, colored: ScalarMappable, label: str, **options: Any) -> None:
-    """A scale that keeps to the axes' own height, whatever their aspect."""
+    """Add a color bar that matches the axes' height, whatever their aspect."""
     place = ax.inset_axes((1.03, 0, 0.035, 1))
     ax.figure.colorbar(colored, cax=place, **options).set_label(label, **PLAIN)

@@ -1,4 +1,4 @@
-"""What a model gains from its parameters, from each feature, and from more rows."""
+"""Plots of tuning results, length scales and learning curves."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -20,9 +20,9 @@ from ._inputs import Unwrapped, length
 from ._style import BLUE, INK, ORANGE, PLAIN, SEQUENTIAL, brief
 
 #: The most features, and the most values of a parameter, that are named along an axis.
-_MOST_FEATURES, _MOST_TICKS = 30, 12
-#: About the fewest rows that a learning curve starts from, unless it is told to.
-_FEWEST_ROWS = 40
+_MAX_FEATURES, _MAX_TICKS = 30, 12
+#: By default, a learning curve starts from at least about this many rows.
+_MIN_ROWS = 40
 
 
 def tuning_surface(
@@ -32,11 +32,11 @@ def tuning_surface(
     score: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a search's held-out score over two parameters, or along one, and star the best.
+    """Draw a search's cross-validated score over one or two parameters, with a star on the best.
 
-    `search` has `cv_results_` as `GridSearchCV` does, or is that dict. `parameters` names one or
-    two, by default those with the most values; each cell is the best over any others. `score` picks
-    one of several scorers.
+    `search` is a fitted search such as `GridSearchCV`, or its `cv_results_`. `parameters` names the
+    one or two to draw, and defaults to those with the most values. Each cell shows the best score
+    over any other parameters. If the search has several scorers, `score` picks one.
     """
     search = search if isinstance(search, Mapping) else Unwrapped(search).search
     results = search if isinstance(search, Mapping) else getattr(search, "cv_results_", None)
@@ -52,18 +52,18 @@ def tuning_surface(
         raise ValueError("no fit in the search has a score")
 
     known = dict.fromkeys(name for candidate in results["params"] for name in candidate)
-    ladders = {name: _Ladder(name, results["params"]) for name in known}
+    by_name = {name: _ParameterAxis(name, results["params"]) for name in known}
     if parameters is None:
-        by_size = sorted(known, key=lambda name: -len(ladders[name].names))
-        parameters = by_size[:1] + [name for name in by_size[1:2] if len(ladders[name].names) > 1]
+        by_size = sorted(known, key=lambda name: -len(by_name[name].names))
+        parameters = by_size[:1] + [name for name in by_size[1:2] if len(by_name[name].names) > 1]
     parameters = [parameters] if isinstance(parameters, str) else parameters
     if len(parameters) not in (1, 2) or not known.keys() >= set(parameters):
         raise ValueError(f"parameters must be one or two of {list(known)}, not {parameters!r}")
-    chosen = [ladders[name] for name in parameters]
-    surface = np.full([len(ladder.names) for ladder in chosen], np.nan)
+    chosen = [by_name[name] for name in parameters]
+    surface = np.full([len(parameter.names) for parameter in chosen], np.nan)
     np.fmax.at(
         surface,
-        tuple(ladder.steps for ladder in chosen),
+        tuple(parameter.steps for parameter in chosen),
         np.where(np.isfinite(means), means, np.nan),
     )
     best = np.unravel_index(np.nanargmax(surface), surface.shape)
@@ -83,7 +83,7 @@ def tuning_surface(
         ax.plot(surface, color=BLUE, marker="o")
         ax.scatter(best[0], surface[best], **star)
     else:
-        # A few hopeless corners would otherwise take the whole range of colors.
+        # A few very bad scores would otherwise use up the whole range of colors.
         floor = np.nanquantile(surface, 0.25)
         floor = floor if floor < surface[best] else np.nanmin(surface)
         image = ax.imshow(
@@ -96,10 +96,11 @@ def tuning_surface(
         )
         _style.colorbar(ax, image, label, extend="min" if np.nanmin(surface) < floor else "neither")
         ax.scatter(*best, **star)
-    for ladder, axis in zip(chosen, (ax.xaxis, ax.yaxis), strict=False):
-        ladder.mark(axis)
+    for parameter, axis in zip(chosen, (ax.xaxis, ax.yaxis), strict=False):
+        parameter.mark(axis)
     where = ", ".join(
-        f"{ladder.title} = {ladder.names[at]}" for ladder, at in zip(chosen, best, strict=True)
+        f"{parameter.title} = {parameter.names[at]}"
+        for parameter, at in zip(chosen, best, strict=True)
     )
     title = f"Best score {surface[best]:.4g}\nat {where}"
     return _style.describe(ax, title, parameters[0], parameters[1] if len(chosen) > 1 else label)
@@ -108,11 +109,11 @@ def tuning_surface(
 def length_scales(
     model: Any, *, feature_names: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw each feature's length scale, shortest first: the shorter, the more the feature counts.
+    """Draw each feature's length scale, shortest first: a shorter one has more effect.
 
-    `model` learned its `length_scales_`, which are then drawn with its `feature_importances_`. Or
-    it is, or has, a kernel object with a `length_scale` for each feature. Of more than 30 features,
-    the 30 shortest are drawn.
+    `model` may be an automatic model, whose `length_scales_` are drawn with its
+    `feature_importances_`. It may also be a kernel object with a `length_scale` for each feature,
+    or an estimator with such a kernel. At most the 30 shortest length scales are drawn.
     """
     inner = None if isinstance(model, kernels.Kernel) else Unwrapped(model)
     source = inner.estimator if inner else model
@@ -124,7 +125,7 @@ def length_scales(
     if len(names) != len(scales):
         raise ValueError(f"there are {len(scales)} length scales, but {len(names)} feature names")
     # A column that the model left out has an infinite scale.
-    shown = scales.argsort(kind="stable")[: min(np.isfinite(scales).sum(), _MOST_FEATURES)]
+    shown = scales.argsort(kind="stable")[: min(np.isfinite(scales).sum(), _MAX_FEATURES)]
     ax = _style.axes(ax, 7, 1.5 + 0.22 * len(shown))
     ax.plot(scales[shown], range(len(shown)), "o", color=BLUE)
     ax.set_yticks(range(len(shown)), [brief(names[at]) for at in shown], **PLAIN)
@@ -153,14 +154,14 @@ def learning_curve(
     random_state: Seed = 0,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the training and held-out scores of copies of a model, fitted to ever more rows.
+    """Draw the training and validation scores of a model against the number of training rows.
 
-    `sizes` are numbers of rows, or shares of a fold's training rows; by default there are five. The
-    other arguments are those of scikit-learn's `learning_curve`. Each band reaches one standard
+    `sizes` are numbers of rows, or fractions of a fold's training rows. By default there are five.
+    The other arguments are those of scikit-learn's `learning_curve`. Each band shows one standard
     deviation across the folds.
     """
     if sizes is None:
-        sizes = np.geomspace(np.clip(_FEWEST_ROWS / length(X), 1 / 16, 1 / 2), 1, 5)
+        sizes = np.geomspace(np.clip(_MIN_ROWS / length(X), 1 / 16, 1 / 2), 1, 5)
     options = {"cv": cv, "scoring": scoring, "groups": groups, "random_state": random_state}
     rows, *scores = model_selection.learning_curve(
         model, X, y, train_sizes=sizes, shuffle=True, error_score="raise", **options
@@ -182,8 +183,8 @@ def learning_curve(
     return _style.describe(ax, "Learning curve", "training rows", measure)
 
 
-class _Ladder:
-    """A parameter's values in order, and the step on which each candidate of a search stands."""
+class _ParameterAxis:
+    """A parameter's sorted values, and the position of each search candidate among them."""
 
     def __init__(self, name: str, candidates: Sequence[Mapping[str, Any]]) -> None:
         self.title = name.rpartition("__")[2]
@@ -197,7 +198,7 @@ class _Ladder:
         self.names = [brief(text or number, 24) for _, number, text in ordered]
 
     def mark(self, axis: Axis) -> None:
-        steps = range(0, len(self.names), -(-len(self.names) // _MOST_TICKS))
+        steps = range(0, len(self.names), -(-len(self.names) // _MAX_TICKS))
         names = [self.names[step] for step in steps]
         is_crowded = isinstance(axis, XAxis) and len(names) * max(map(len, names)) > 36
         slant: dict[str, Any] = (
