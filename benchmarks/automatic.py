@@ -1,7 +1,7 @@
-"""Runs the automatic estimators beside gradient boosting, and prints a Markdown table.
+"""Runs the automatic estimators against gradient boosting, and prints a Markdown table.
 
-Neither gets any setting but boosting's `max_iter=500`. Each has a process of its own. Figures in
-brackets are boosting's.
+Both use their defaults, except that boosting has `max_iter=500`. Each fit runs in a new process.
+Figures in parentheses are boosting's.
 """
 
 import argparse
@@ -13,7 +13,8 @@ from typing import Any
 import data
 import numpy as np
 import pandas as pd
-from compare import in_new_process, peak_bytes
+from markdown_table import print_header, print_row
+from processes import in_new_process, peak_bytes
 from sklearn import datasets, ensemble
 from sklearn.metrics import log_loss
 
@@ -21,7 +22,7 @@ import mercer
 
 
 def every(step: int, X: Any, y: Any) -> data.Split:
-    """Every so many rows, held out."""
+    """Holds out one row in every `step`."""
     held = np.arange(len(y)) % step == 0
     return data.Split(X[~held], y[~held], X[held], y[held])
 
@@ -62,23 +63,24 @@ CLASSIFICATIONS = {
 SETS = REGRESSIONS | CLASSIFICATIONS
 
 
-def measure(name: str, folder: Path, boosts: bool) -> dict[str, Any]:
+def measure(name: str, folder: Path, is_boosting: bool) -> dict[str, Any]:
     warnings.filterwarnings("ignore", "column")
     X, y, X_test, y_test = SETS[name](folder)
     kind = "Regressor" if name in REGRESSIONS else "Classifier"
-    if boosts:
+    if is_boosting:
         model = getattr(ensemble, f"HistGradientBoosting{kind}")(max_iter=500, random_state=0)
     else:
         model = getattr(mercer, f"AutoKernel{kind}")()
     start = time.perf_counter()
     model.fit(X, y)
     found = {"seconds": time.perf_counter() - start, "score": model.score(X_test, y_test)}
+    found["rows"] = f"{len(y):,}"
     if name in CLASSIFICATIONS:
-        found["doubt"] = f"{log_loss(y_test, model.predict_proba(X_test)):.3f}"
-    elif not boosts:
+        found["uncertainty"] = f"{log_loss(y_test, model.predict_proba(X_test)):.3f}"
+    elif not is_boosting:
         lower, upper = model.predict_interval(X_test)
-        found["doubt"] = f"{100 * np.mean((lower <= y_test) & (y_test <= upper)):.1f} %"
-    if not boosts:
+        found["uncertainty"] = f"{100 * np.mean((lower <= y_test) & (y_test <= upper)):.1f} %"
+    if not is_boosting:
         best = model.best_params_
         found["choice"] = ", ".join(
             [best["scale"], f"Matérn {best['nu']}" if best["nu"] else "RBF", best["metric"]]
@@ -95,9 +97,9 @@ def compare(name: str, folder: Path, alone: bool) -> None:
         return form.format(ours[key]) + (f" ({form.format(theirs[key])})" if key in theirs else "")
 
     ratio = f"{ours['seconds'] / theirs['seconds']:.1f}×" if theirs else ""
-    cells = [both("score", "{:.4f}"), both("doubt", "{}"), both("seconds", "{:.3g} s"), ratio]
+    cells = [both("score", "{:.4f}"), both("uncertainty", "{}"), both("seconds", "{:.3g} s"), ratio]
     peak = f"{ours['peak'] / 1e9:.2f} GB"
-    print("|", " | ".join([name, *cells, peak, ours["choice"]]), "|", flush=True)
+    print_row(name, ours["rows"], *cells, peak, ours["choice"])
 
 
 def main() -> None:
@@ -108,8 +110,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.sets if name not in SETS]:
         parser.error(f"there is no data set named {unknown[0]}")
-    print("| Data | R² or accuracy | Coverage or log loss | Fit | Ratio | Peak memory | Choice |")
-    print("|" + " --- |" * 7, flush=True)
+    scores = ("R² or accuracy", "Coverage or log loss")
+    costs = ("Fit time", "Time ratio", "Peak memory")
+    print_header("Data", "Training rows", *scores, *costs, "Chosen model")
     for name in arguments.sets or SETS:
         compare(name, arguments.data, arguments.alone)
 

@@ -18,7 +18,7 @@ class Split(NamedTuple):
     def head(self, rows: int) -> "Split":
         return self._replace(X=self.X[:rows], y=self.y[:rows])
 
-    def widened(self) -> "Split":
+    def to_float64(self) -> "Split":
         return self._replace(X=self.X.astype(np.float64), X_test=self.X_test.astype(np.float64))
 
 
@@ -79,10 +79,10 @@ def wide(_: Path) -> Split:
     return Split(X[:20_000], topic[:20_000], X[20_000:], topic[20_000:])
 
 
-def clusters(rows: int, features: int, classes: int, gap: float) -> tuple[Any, Any, Any]:
-    """Normal rows about their classes' means, their classes, and a noisy number for each class."""
+def clusters(rows: int, features: int, classes: int, separation: float) -> tuple[Any, Any, Any]:
+    """Gaussian clusters, their labels, and as many noisy regression targets as classes."""
     random = np.random.default_rng(0)
-    means = gap * random.standard_normal((classes, features), np.float32)
+    means = separation * random.standard_normal((classes, features), np.float32)
     labels = random.permutation(rows) % classes
     X = random.standard_normal((rows, features), np.float32)
     for label, mean in enumerate(means):
@@ -92,7 +92,7 @@ def clusters(rows: int, features: int, classes: int, gap: float) -> tuple[Any, A
 
 
 def _standardize(table: pd.DataFrame, y: Any, rows: int) -> Split:
-    """The first `rows` rows against the rest, both in the units of the first."""
+    """Trains on the first `rows` rows. Both parts are standardized by the training rows."""
     X = table.to_numpy(np.float64)
     training = X[:rows]
     X = ((X - training.mean(axis=0)) / training.std(axis=0)).astype(np.float32, order="C")

@@ -1,7 +1,7 @@
-"""Runs the GPU rows beside PyTorch, checks the answers, and prints a Markdown table.
+"""Times the GPU benchmarks against PyTorch, checks the results, and prints a Markdown table.
 
 Mercer's times include moving the data, and PyTorch's do not. Neither includes the first call, which
-compiles. The exit status is 1 if an answer is wrong or a row misses its Must.
+compiles. The exit status is 1 if a result is wrong or a benchmark is too slow.
 """
 
 import argparse
@@ -14,11 +14,12 @@ from typing import Any, NamedTuple
 import data
 import numpy as np
 import torch
+from markdown_table import check_cell, print_header, print_row
 
 import mercer
 
 # Work is repeated, up to five times, until it has taken this many seconds. The fastest run counts.
-PATIENCE = 6.0
+TIME_BUDGET = 6.0
 
 
 class Outcome(NamedTuple):
@@ -31,7 +32,7 @@ class Outcome(NamedTuple):
 def fastest(work: Callable[[], Any]) -> tuple[float, Any]:
     """The time of the fastest run after a first one, and the result."""
     result, runs = work(), []
-    while len(runs) < 5 and sum(runs) < PATIENCE:
+    while len(runs) < 5 and sum(runs) < TIME_BUDGET:
         del result
         torch.cuda.synchronize()
         start = time.perf_counter()
@@ -42,7 +43,7 @@ def fastest(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def peer(work: Callable[..., Any], *arrays: Any) -> float:
-    """PyTorch's time, with its arrays on the card already."""
+    """PyTorch's time, with its arrays already on the GPU."""
     tensors = [torch.as_tensor(array, device="cuda") for array in arrays]
     seconds = fastest(lambda: work(*tensors))[0]
     torch.cuda.empty_cache()
@@ -64,7 +65,7 @@ def product(_: Path) -> Outcome:
         return (torch.exp(-0.5 * squares) * v).sum(1)
 
     def in_parts(X: Any, Z: Any, v: Any) -> Any:
-        # So that offsets within a part fit in 32 bits, and none could fill the card.
+        # So that offsets within a part fit in 32 bits, and none could fill the GPU's memory.
         return torch.cat([fused(part, Z, v) for part in X.split(100_000)])
 
     return Outcome(seconds, error, error <= 1e-5, peer(in_parts, X, Z, v))
@@ -84,7 +85,7 @@ def knn(folder: Path) -> Outcome:
 
 
 def fit(model: Any, split: data.Split, low: float, high: float) -> Outcome:
-    """The answer is the model's score on the test rows, which must lie between two bounds."""
+    """The answer is the model's score on the test rows, which must lie between `low` and `high`."""
     model.set_params(device="cuda")
     seconds, _ = fastest(lambda: model.fit(split.X, split.y))
     score = model.score(split.X_test, split.y_test)
@@ -124,30 +125,29 @@ def nystroem(_: Path) -> Outcome:
     return fit(model, data.Split(X[:rows], y[:rows], X[rows:], y[rows:]), 0.95, 0.991)
 
 
-# Must and Goal are ratios where a row has a peer, and otherwise seconds.
+# Each has a minimum speedup over PyTorch or, if there is no PyTorch version, a maximum of seconds.
 ROWS = {
-    "gpu-product": (product, 1.2, 2.5),
-    "gpu-knn": (knn, 1, 3),
-    "gpu-ridge": (ridge, 2.5, 6),
-    "gpu-svc": (svc, 3, 1),
-    "gpu-logistic": (logistic, 5, 1.5),
-    "gpu-nystroem": (nystroem, 30, 8),
+    "gpu-product": (product, 1.2),
+    "gpu-knn": (knn, 1),
+    "gpu-ridge": (ridge, 2.5),
+    "gpu-svc": (svc, 3),
+    "gpu-logistic": (logistic, 5),
+    "gpu-nystroem": (nystroem, 30),
 }
 
 
 def run(name: str, folder: Path) -> bool:
     """Prints one row, and returns whether it passed."""
-    work, must, goal = ROWS[name]
+    work, limit = ROWS[name]
     seconds, answer, is_right, theirs = work(folder)
     if theirs is None:
-        is_fast, against = seconds <= must, ["", "", f"{must:g} s / {goal:g} s"]
+        is_fast, too_slow, against = seconds <= limit, f"over {limit:g} s", ["", ""]
     else:
-        is_fast = theirs / seconds >= must
-        against = [f"{theirs:.3g} s", f"**{theirs / seconds:.1f}×**", f"{must:g}× / {goal:g}×"]
-    faults = ["wrong answer"] * (not is_right) + ["too slow"] * (not is_fast)
-    cells = [name, f"{answer:.4g}", f"{seconds:.3g} s", *against, ", ".join(faults) or "ok"]
-    print("|", " | ".join(cells), "|", flush=True)
-    return not faults
+        is_fast, too_slow = theirs / seconds >= limit, f"speedup below {limit:g}×"
+        against = [f"{theirs:.3g} s", f"**{theirs / seconds:.1f}×**"]
+    failures = ["wrong result"] * (not is_right) + [too_slow] * (not is_fast)
+    print_row(name, f"{answer:.4g}", f"{seconds:.3g} s", *against, check_cell(failures))
+    return not failures
 
 
 def main() -> int:
@@ -156,11 +156,10 @@ def main() -> int:
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)}; all by default")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.rows if name not in ROWS]:
-        parser.error(f"there is no row named {unknown[0]}")
+        parser.error(f"there is no benchmark named {unknown[0]}")
 
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
-    print("| Row | Answer | Mercer | PyTorch | Ratio | Must / Goal | Check |")
-    print("|" + " --- |" * 7, flush=True)
+    print_header("Benchmark", "Result", "Mercer", "PyTorch", "Speedup", "Check")
     passed = [run(name, arguments.data) for name in arguments.rows or ROWS]
     return 0 if all(passed) else 1
 

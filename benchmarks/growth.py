@@ -1,8 +1,8 @@
-"""How time and memory grow, on generated rows.
+"""Measures how time and memory grow with the size of generated data, and prints Markdown tables.
 
 "tenfold" fits each kind of model to ten times the rows, features and outputs within a memory limit.
-"long" fits with centers to millions of rows, and streams a file past the limit. Each fit has a
-process of its own, so that its peak memory is its own. The exit status is 1 if a check fails.
+"long" fits with centers to millions of rows, and streams a file that exceeds the limit. Each fit
+runs in a new process, so that its peak memory is its own. The exit status is 1 if a check fails.
 """
 
 import argparse
@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 
 import data
 import numpy as np
-from compare import in_new_process, peak_bytes
+from markdown_table import check_cell, print_header, print_row
+from processes import in_new_process, peak_bytes
 from rows import estimator, timed
 
 LIMIT = 200e6
-# Time may grow this much more than the method's own count, since steps and cache misses grow too.
+# Time may grow this much faster than the operation count, as iterations and cache misses grow too.
 SLACK = 2.5
 
 
@@ -32,7 +33,7 @@ class Model(NamedTuple):
     name: str
     parameters: dict[str, Any]
     # How much more work its method needs for ten times the rows, features and outputs.
-    needs: Shape
+    expected: Shape
 
 
 BASE = Shape(1500, 50, 10)
@@ -50,8 +51,8 @@ MODELS = {
 
 def fit_and_predict(model: Model, shape: Shape) -> tuple[float, int, bool]:
     """The seconds, the memory that it added to the process's peak, and whether it converged."""
-    # The classes overlap alike at any width.
-    X, labels, values = data.clusters(*shape, gap=2 / shape.features**0.5)
+    # The classes overlap equally for any number of features.
+    X, labels, values = data.clusters(*shape, separation=2 / shape.features**0.5)
     own = {"n_components": shape.outputs} if model.name == "KernelPCA" else {}
     fresh = estimator("mercer", model.name, memory_limit=LIMIT, **model.parameters, **own)
     y = values if model.name == "KernelRidge" else labels
@@ -64,7 +65,7 @@ def fit_and_predict(model: Model, shape: Shape) -> tuple[float, int, bool]:
 
 def tenfold() -> bool:
     """Prints the table, and returns whether every row passed."""
-    print("| Model | Base | Rows | Features | Outputs | Check |\n|" + " --- |" * 6, flush=True)
+    print_header("Model", "Base", "10× rows", "10× features", "10× outputs", "Check")
     passed = True
     for name, model in MODELS.items():
         larger = [BASE._replace(**{axis: 10 * size}) for axis, size in BASE._asdict().items()]
@@ -72,16 +73,18 @@ def tenfold() -> bool:
         seconds, peaks, converged = map(np.array, zip(*runs, strict=True))
         growths = seconds[1:] / seconds[0]
         checks = {
-            "too slow": all(growths <= SLACK * np.array(model.needs)),
+            "too slow": all(growths <= SLACK * np.array(model.expected)),
             "too much memory": all(peaks <= LIMIT),
             "did not converge": all(converged),
         }
         times = [f"{seconds[0]:.2g} s"]
-        times += [f"{each:.1f}× ({need}×)" for each, need in zip(growths, model.needs, strict=True)]
-        cells = (f"{time}, {peak / 1e6:.0f} MB |" for time, peak in zip(times, peaks, strict=True))
-        faults = ", ".join(fault for fault, holds in checks.items() if not holds)
-        print(f"| {name} |", *cells, faults or "ok", "|", flush=True)
-        passed &= not faults
+        times += [
+            f"{each:.1f}× ({need}×)" for each, need in zip(growths, model.expected, strict=True)
+        ]
+        cells = (f"{time}, {peak / 1e6:.0f} MB" for time, peak in zip(times, peaks, strict=True))
+        failures = [failure for failure, holds in checks.items() if not holds]
+        print_row(name, *cells, check_cell(failures))
+        passed &= not failures
     return passed
 
 
@@ -91,16 +94,18 @@ def generated(rows: int, features: int, seed: int = 0) -> tuple[Any, Any]:
     return X, np.sin(X[:, 0]) + X[:, 1] * X[:, 2] + random.standard_normal(rows, np.float32)
 
 
-def fit(X: Any, y: Any, **settings: Any) -> str:
+def fit(X: Any, y: Any, **settings: Any) -> list[str]:
+    """Fits ridge, and returns the cells that describe the fit."""
     import mercer
 
     model = mercer.KernelRidge(kernel="rbf", fit_intercept=True, random_state=0, **settings)
     seconds, _ = timed(lambda: model.fit(X, y))
-    steps, peak = model.fit_report_.iterations, peak_bytes()
-    return f"{len(X):,} × {X.shape[1]}: {seconds:.3g} s, {steps} steps, {peak / 1e6:.0f} MB at most"
+    sizes = [f"{size:,}" for size in (*X.shape, model.n_centers)]
+    iterations, peak = model.fit_report_.iterations, peak_bytes()
+    return [*sizes, f"{seconds:.3g} s", str(iterations), f"{peak / 1e6:,.0f} MB"]
 
 
-def in_memory(rows: int, centers: int) -> str:
+def in_memory(rows: int, centers: int) -> list[str]:
     return fit(*generated(rows, 8), gamma=0.5, n_centers=centers)
 
 
@@ -113,24 +118,25 @@ def write(folder: Path) -> None:
     np.save(folder / "y.npy", y)
 
 
-def from_disk(folder: Path) -> str:
+def from_disk(folder: Path) -> list[str]:
     X, y = (np.load(folder / name, mmap_mode="r") for name in ("x.npy", "y.npy"))
     return fit(X, y, gamma="scale", n_centers=100, memory_limit="500MB")
 
 
 def long(centers: int) -> None:
+    print_header("Data", "Rows", "Features", "Centers", "Fit time", "Iterations", "Peak memory")
     for rows in (1_000_000, 3_000_000, 10_000_000):
-        print("in memory,", in_new_process(in_memory, rows, centers), flush=True)
+        print_row("In memory", *in_new_process(in_memory, rows, centers))
     with tempfile.TemporaryDirectory() as folder:
         in_new_process(write, Path(folder))
-        print("from a 4 GB file,", in_new_process(from_disk, Path(folder)))
+        print_row("A 4 GB file", *in_new_process(from_disk, Path(folder)))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=("tenfold", "long"))
     parser.add_argument(
-        "--centers", type=int, default=1000, help="those of the long fits in memory"
+        "--centers", type=int, default=1000, help="the centers for the in-memory fits of 'long'"
     )
     arguments = parser.parse_args()
     if arguments.part == "tenfold":

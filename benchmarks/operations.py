@@ -1,7 +1,7 @@
-"""The multiply-adds that each row's method cannot do without, and the machine's rate for them.
+"""The multiply-adds that each benchmark's method needs, and the machine's peak rate for them.
 
-Preconditioners, float64 checks and moving memory count for nothing, so a share of the limit that
-comes from these is a lower bound on how busy the machine was.
+Preconditioners, float64 checks and memory traffic are not counted, so the efficiency computed from
+these counts is a lower bound.
 """
 
 import time
@@ -11,12 +11,12 @@ import numpy as np
 import scipy.sparse
 from data import Split
 
-# Reducing an exponential's argument, and its polynomial.
+# The cost of one exponential: its argument reduction and its polynomial.
 EXPONENTIAL = 8
 
 
 def machine_rate() -> float:
-    """The float32 multiply-adds a second of NumPy's matrix product, at its best of three."""
+    """The float32 multiply-adds per second of NumPy's matrix product, in the best of three runs."""
     size, seconds = 6000, []
     a, b = np.random.default_rng(0).random((2, size, size), np.float32)
     for _ in range(3):
@@ -27,14 +27,14 @@ def machine_rate() -> float:
 
 
 def value(X: Any) -> float:
-    """One kernel value: the features that a row has, or if sparse that two share, and its exp."""
+    """One kernel value: a row's nonzero features, or those two sparse rows share, plus exp."""
     if scipy.sparse.issparse(X):
         return float(((X.getnnz(axis=0) / X.shape[0]) ** 2).sum()) + EXPONENTIAL
     return np.count_nonzero(X) / len(X) + EXPONENTIAL
 
 
 def scan(_: Any, split: Split) -> float:
-    """Every query against every row, which pruning may beat."""
+    """Every query against every row, though pruning may need less."""
     return float(len(split.X_test) * split.X.size)
 
 
@@ -43,7 +43,7 @@ def prediction(model: Any, split: Split) -> float:
     return len(split.X_test) * support * (value(split.X) + functions)
 
 
-def machines(model: Any, split: Split) -> float:
+def svm(model: Any, split: Split) -> float:
     """Each support vector against the rows of the problems that it is a support vector of."""
     n, support = split.X.shape[0], len(model.support_)
     if len(model.n_support_) <= 2:
@@ -53,14 +53,14 @@ def machines(model: Any, split: Split) -> float:
 
 
 def ridge(model: Any, split: Split) -> float:
-    """Each step's product with K, whose lower triangle is computed once if it is kept."""
+    """Each iteration's product with K, whose lower triangle is computed once if it is cached."""
     entries, steps = len(split.X) ** 2, model.n_iter_
     times = steps if "recomputed" in model.fit_report_.reason else 1
     return times * entries / 2 * value(split.X) + steps * entries * _functions(model)
 
 
 def centers(model: Any, split: Split) -> float:
-    """Each step's two products with K(X, Z), which is computed once if it is under 1 GB."""
+    """Each iteration's two products with K(X, Z), which is computed once if it is under 1 GB."""
     entries, steps = len(split.X) * model.n_centers, model.n_iter_
     times = steps if 4 * entries > 1e9 else 1
     return entries * (times * value(split.X) + 2 * steps * _functions(model))

@@ -1,4 +1,4 @@
-"""What each benchmark row runs, on what, against whom, and what it must achieve."""
+"""The large benchmarks: their data, their work, the other libraries to time, and their checks."""
 
 import importlib
 import time
@@ -31,13 +31,14 @@ Count = Callable[[Any, Split], float]
 class Row:
     load: Callable[[Path], Split]
     work: Work
-    # The first is the fastest, and the only one that runs unless all are asked for.
+    # The other libraries. The first is the fastest, and the only one that runs by default.
     peers: tuple[str, ...]
-    # The interval that Mercer's answer must lie in. Without one, it must be near the peer's.
-    answer: tuple[float, float] | None
-    must: float
-    goal: float | None = None
-    most_bytes: float | None = None
+    # The interval that Mercer's answer must lie in.
+    answer: tuple[float, float]
+    # The benchmark fails if Mercer is less than this many times as fast as the peer.
+    min_speedup: float
+    # The limit on Mercer's peak memory.
+    max_bytes: float | None = None
 
 
 def timed(action: Callable[[], Any]) -> tuple[float, Any]:
@@ -58,7 +59,7 @@ def estimator(library: str, name: str, **parameters: Any) -> Any:
 
 
 def score(predicted: Any, truth: Any) -> float:
-    """Accuracy, or R² if the targets are not whole numbers."""
+    """Accuracy, or R² if the targets are not integers."""
     if truth.dtype.kind == "i":
         return float(np.mean(predicted == truth))
     return float(1 - np.mean((predicted - truth) ** 2) / np.var(truth))
@@ -100,7 +101,7 @@ def product(library: str, split: Split) -> Run:
 
 
 def mnist_ridge(library: str, split: Split) -> Run:
-    """No peer fits in memory, so the baseline is Cholesky's n³/3 operations at NumPy's rate."""
+    """No peer fits in memory, so its time is estimated: n³/3 operations at NumPy's rate."""
     if library == "mercer":
         settings = {"gamma": 0.02, "alpha": 0.01, "memory_limit": "9.5GB"}
         return model("KernelRidgeClassifier", "fit", operations.ridge, **settings)(library, split)
@@ -139,7 +140,7 @@ def housing_tune(library: str, split: Split) -> Run:
         ridge = estimator(library, RIDGE, kernel="rbf")
         search = estimator(library, "model_selection.GridSearchCV", estimator=ridge, **grid)
     seconds, best = timed(lambda: search.fit(split.X, split.y.astype(np.float32)).best_params_)
-    # One Cholesky factorization for each pair of values, which iterating may beat.
+    # One Cholesky factorization for each pair of values, though iterating may need less.
     needed = len(alphas) * len(gammas) * len(split.X) ** 3 / 6
     return Run(seconds, best["alpha"] if best["gamma"] == 0.15 else 0.0, needed)
 
@@ -151,7 +152,7 @@ def near(value: float, within: float = 0.0005) -> tuple[float, float]:
 KNN, RIDGE, SVC = "neighbors.KNeighborsClassifier", "kernel_ridge.KernelRidge", "svm.SVC"
 BOTH, SKLEARN = ("intelex", "sklearn"), ("sklearn",)
 housing_ridge = model(RIDGE, "both", operations.ridge, kernel="rbf", gamma=0.25, alpha=0.1)
-machine = partial(model, clock="fit", count=operations.machines)
+svm = partial(model, clock="fit", count=operations.svm)
 mnist_svc = partial(model, SVC, C=10, gamma=0.02)
 mnist_logistic = with_centers(
     "KernelLogisticRegression", "LogisticRegression", {"C": 100}, gamma=0.02
@@ -166,50 +167,43 @@ def housing_ridge_32(library: str, split: Split) -> Run:
 
 
 ROWS = {
-    "product": Row(data.normal, product, SKLEARN, (0, 1e-5), 15, 25),
+    "product": Row(data.normal, product, SKLEARN, (0, 1e-5), 15),
     "mnist-knn": Row(
         data.mnist,
         model(KNN, "both", operations.scan, n_neighbors=3, metric="cosine"),
         BOTH,
         near(0.9733, 5e-5),
         3,
-        6,
     ),
     "flights-knn": Row(
-        data.flights, model(KNN, "both", operations.scan, n_neighbors=15), BOTH, near(0.721), 1, 2
+        data.flights, model(KNN, "both", operations.scan, n_neighbors=15), BOTH, near(0.721), 1
     ),
-    "housing-ridge": Row(data.housing, housing_ridge_32, SKLEARN, near(0.7714, 1e-4), 8, 25),
+    "housing-ridge": Row(data.housing, housing_ridge_32, SKLEARN, near(0.7714, 1e-4), 8),
     "housing-ridge-64": Row(
-        lambda folder: data.housing(folder).widened(),
+        lambda folder: data.housing(folder).to_float64(),
         housing_ridge,
         SKLEARN,
         near(0.7714, 1e-4),
         8,
-        25,
     ),
-    "mnist-ridge": Row(data.mnist, mnist_ridge, ("baseline",), near(0.9876, 3e-4), 5, 10, 10e9),
-    "mnist-svc": Row(
-        data.mnist, mnist_svc("fit", operations.machines), BOTH, near(0.9853, 3e-4), 2, 5
-    ),
+    "mnist-ridge": Row(data.mnist, mnist_ridge, ("estimate",), near(0.9876, 3e-4), 5, 10e9),
+    "mnist-svc": Row(data.mnist, mnist_svc("fit", operations.svm), BOTH, near(0.9853, 3e-4), 2),
     "mnist-svc-predict": Row(
-        data.mnist, mnist_svc("predict", operations.prediction), BOTH, near(0.9853, 3e-4), 1.5, 2.5
+        data.mnist, mnist_svc("predict", operations.prediction), BOTH, near(0.9853, 3e-4), 1.5
     ),
-    "letter-svc": Row(data.letter, machine(SVC, C=10, gamma=0.25), BOTH[::-1], near(0.9755), 5, 15),
-    "housing-svr": Row(
-        data.housing, machine("svm.SVR", C=10, gamma=0.25), BOTH, near(0.7721, 2e-4), 2, 5
-    ),
+    "letter-svc": Row(data.letter, svm(SVC, C=10, gamma=0.25), BOTH[::-1], near(0.9755), 5),
+    "housing-svr": Row(data.housing, svm("svm.SVR", C=10, gamma=0.25), BOTH, near(0.7721, 2e-4), 2),
     "flights-svc": Row(
         lambda folder: data.flights(folder).head(30_000),
-        machine(SVC, C=10, gamma=0.5),
+        svm(SVC, C=10, gamma=0.5),
         BOTH,
         near(0.7329),
         2,
-        5,
     ),
-    "sparse-svc": Row(data.wide, machine(SVC, C=1, gamma=0.5), SKLEARN, None, 2),
-    "mnist-logistic": Row(data.mnist, mnist_logistic, SKLEARN, (0.982, 1), 3, 8),
+    "sparse-svc": Row(data.wide, svm(SVC, C=1, gamma=0.5), SKLEARN, near(0.912, 0.002), 2),
+    "mnist-logistic": Row(data.mnist, mnist_logistic, SKLEARN, (0.982, 1), 3),
     "housing-tune": Row(
-        lambda folder: data.housing(folder).head(4000), housing_tune, SKLEARN, near(0.0215), 6, 20
+        lambda folder: data.housing(folder).head(4000), housing_tune, SKLEARN, near(0.0215), 6
     ),
-    "flights-nystroem": Row(data.flights, flights_nystroem, SKLEARN, (0.753, 1), 8, 20, 1e9),
+    "flights-nystroem": Row(data.flights, flights_nystroem, SKLEARN, (0.753, 1), 8, 1e9),
 }

@@ -1,4 +1,4 @@
-"""Small work beside scikit-learn: fits of 100 and 1,000 rows, and the prediction of one row."""
+"""Small problems against scikit-learn: fitting 100 and 1,000 rows, and predicting one row."""
 
 import itertools
 import warnings
@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import data
 import numpy as np
+from markdown_table import print_header, print_row
 from rows import RIDGE, SVC, estimator, timed
 
 SIZES = (100, 1000)
-FIT_MUST, ONE_ROW_MUST = 1, 4
+MIN_ONE_ROW_SPEEDUP = 4
 # The features and classes of each kind of data, and how far apart the classes' means are.
 KINDS = {"plain": (10, 2, 0.5), "flat": (2, 2, 0.5), "apart": (10, 3, 5.0), "wide": (100, 10, 0.5)}
 GRID = {"alpha": [0.01, 0.1, 1.0], "gamma": [0.01, 0.1]}
@@ -23,7 +24,7 @@ class Case(NamedTuple):
     name: str
     target: str | None
     parameters: dict[str, Any] = {}  # noqa: RUF012
-    # For an estimator that scikit-learn lacks, the nearest that it has for this many rows.
+    # For an estimator that scikit-learn lacks, builds its closest match for this many rows.
     peer: Callable[[int], Any] | None = None
     peer_target: str | None = None
 
@@ -88,8 +89,8 @@ def fastest(action: Callable[[], Any]) -> float:
 
 def problems(rows: int) -> Iterator[tuple[Any, dict[str | None, Any]]]:
     """Each kind of data in each precision, with each kind of target."""
-    for (features, classes, gap), dtype in itertools.product(KINDS.values(), ("f4", "f8")):
-        X, labels, values = data.clusters(rows, features, classes, gap)
+    for (features, classes, separation), dtype in itertools.product(KINDS.values(), ("f4", "f8")):
+        X, labels, values = data.clusters(rows, features, classes, separation)
         indicators = np.eye(classes, dtype=dtype)[labels][:, classes == 2 :]
         targets = {"labels": labels, "values": values[:, 0].astype(dtype), "indicators": indicators}
         yield X.astype(dtype), {None: None, **targets}
@@ -104,11 +105,11 @@ def fit_seconds(library: str, case: Case, rows: int) -> list[float]:
 
 
 def one_row_seconds(library: str, case: Case) -> float:
-    """So tight a bound, or so narrow a tube, makes all 500 rows support vectors."""
+    """The parameters are extreme, so that all 500 rows become support vectors."""
     X, _, values = data.clusters(500, 10, 2, 0.5)
     model = estimator(library, case.name, **case.parameters)
-    crowded = {"C": 1e-3, "epsilon": 0.0, "nu": 0.999}
-    model.set_params(**{name: crowded[name] for name in crowded.keys() & model.get_params()})
+    extreme = {"C": 1e-3, "epsilon": 0.0, "nu": 0.999}
+    model.set_params(**{name: extreme[name] for name in extreme.keys() & model.get_params()})
     model.fit(X.astype("f8"), np.arange(500) % 2 if case.target == "labels" else values[:, 0])
     assert np.count_nonzero(model.dual_coef_) == 500
     return fastest(partial(model.predict, X[:1].astype("f8")))
@@ -127,19 +128,19 @@ def measure(library: str) -> Times:
 def report(ours: Times, theirs: Times) -> bool:
     """Prints the two tables, and returns whether every row passed."""
     passed = True
-    print("| Fit |", *(f"{rows:,} rows |" for rows in SIZES), "Check |")
-    print("|" + " --- |" * (len(SIZES) + 2))
+    print_header("Fit", *(f"Speedup, {rows:,} rows" for rows in SIZES), "Check")
     for name in CASES:
         ratios = [np.divide(theirs[0][name, rows], ours[0][name, rows]) for rows in SIZES]
-        holds = bool(np.min(ratios) >= FIT_MUST)
-        cells = (f"**{each.min():.1f}×** to {each.max():.1f}× |" for each in ratios)
-        print(f"| {name} |", *cells, "ok |" if holds else "too slow |")
+        holds = bool(np.min(ratios) >= 1)
+        cells = (f"**{each.min():.1f}×** to {each.max():.1f}×" for each in ratios)
+        print_row(name, *cells, "ok" if holds else "slower on some data")
         passed &= holds
-    print("\n| Prediction of one row | Mercer | Peer | Ratio | Check |\n|" + " --- |" * 5)
+    print()
+    print_header("Predicting one row", "Mercer", "scikit-learn", "Speedup", "Check")
     for name in ONE_ROW:
         own, peer = ours[1][name] * 1e6, theirs[1][name] * 1e6
-        holds = peer / own >= ONE_ROW_MUST
-        cells = (f"{each} |" for each in (f"{own:.0f} µs", f"{peer:.0f} µs"))
-        print(f"| {name} |", *cells, f"**{peer / own:.0f}×** |", "ok |" if holds else "too slow |")
+        holds = peer / own >= MIN_ONE_ROW_SPEEDUP
+        check = "ok" if holds else f"speedup below {MIN_ONE_ROW_SPEEDUP}×"
+        print_row(name, f"{own:.0f} µs", f"{peer:.0f} µs", f"**{peer / own:.0f}×**", check)
         passed &= holds
     return passed
