@@ -11,12 +11,12 @@ pub struct ReadingFlags {
     #[arg(long, value_name = "NAME", value_parser = encoding)]
     encoding: Option<&'static Encoding>,
 
-    /// Whether a table has a row of column names [default: detected]
+    /// Whether a table has a row of column names [default: detected from the file]
     #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new())]
     #[arg(hide_possible_values = true)]
     header: Option<bool>,
 
-    /// A table's decimal mark [default: detected]
+    /// A table's decimal mark [default: detected from the file]
     #[arg(long, value_name = "MARK")]
     decimal: Option<DecimalName>,
 
