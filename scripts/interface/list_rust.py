@@ -20,6 +20,8 @@ def promises(source: Path) -> Iterator[str]:
             if name := exported.get((*module, field_text(node, "name"))):
                 yield from _of_definition(name, node, attributes)
             continue
+        if "#[doc(hidden)]" in attributes:
+            continue
         kind, trait = field_text(node, "type"), field_text(node, "trait")
         paths = [crate.resolve(module + path_of(text)) for text in (kind, trait) if text]
         if any(path and path not in exported for path in paths):

@@ -27,6 +27,7 @@ macro_rules! require {
 }
 pub(super) use require;
 
+#[doc(hidden)]
 impl From<InvalidParameter> for Error {
     fn from(invalid: InvalidParameter) -> Self {
         Self::Invalid(format!("{} {}", invalid.subject, invalid.problem))
