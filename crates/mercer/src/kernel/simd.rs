@@ -4,6 +4,10 @@
 ///
 /// It differs from `fearless_simd::dispatch!` only in compiling no copy for SSE4.2. That copy has
 /// the same 128-bit vectors as the SSE2 baseline, and would add a third to the vector code.
+///
+/// The expression gets the instruction set only by being inlined here, so every function that it
+/// passes `simd` to must be `#[inline(always)]`. The `#[simd]` attribute would also work, but it
+/// has each copy of a function optimized again for every instruction set.
 #[cfg(target_arch = "x86_64")]
 macro_rules! dispatch {
     ($level:expr, $simd:pat => $body:expr) => {{

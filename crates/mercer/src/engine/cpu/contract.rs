@@ -1,7 +1,6 @@
 //! Products of a band of kernel values with a few columns of V, held in registers.
 
 use fearless_simd::{Level, prelude::*};
-use fearless_simd_macros::simd;
 
 use super::prefetch::Prefetcher;
 use super::tile::{GROUP, TILE, vectors};
@@ -35,7 +34,7 @@ pub fn gather<T: Real>(
     }
 }
 
-#[simd]
+#[inline(always)]
 fn gather_some<S: Simd, T: Real, const ROWS: usize, const COLUMNS: usize>(
     simd: S,
     band: &[[T; TILE]],
@@ -94,7 +93,7 @@ pub fn scatter<T: Real>(
     }
 }
 
-#[simd]
+#[inline(always)]
 fn scatter_some<S: Simd, T: Real, const COLUMNS: usize>(
     simd: S,
     band: &[[T; TILE]],

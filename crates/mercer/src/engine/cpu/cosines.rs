@@ -3,7 +3,6 @@
 use std::f64::consts::TAU;
 
 use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
 
 use super::Cpu;
 
@@ -44,7 +43,7 @@ impl Cpu {
     }
 }
 
-#[simd]
+#[inline(always)]
 fn column<S: Simd, T: Real>(simd: S, angles: &[T], turns: &[T], series: &[T], out: &mut [T]) {
     let lanes = T::Native::<S>::LEN;
     let whole = out.len() - out.len() % lanes;

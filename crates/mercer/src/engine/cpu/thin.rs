@@ -2,7 +2,6 @@
 //! is read once, in long runs that the CPU can prefetch, and is never repacked.
 
 use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
 
 use super::Cpu;
 use super::algebra::MEMORY_COST;
@@ -75,7 +74,7 @@ pub fn add_product<T: Real>(
 }
 
 /// sums[t·RUN + i] += Σₛ streams[s][i]·weights[t][s].
-#[simd]
+#[inline(always)]
 fn mix<S: Simd, T: Real>(
     simd: S,
     streams: [&[T]; STREAMS],
@@ -108,7 +107,7 @@ fn mix<S: Simd, T: Real>(
 }
 
 /// sums[t·stride + s] += ⟨streams[s], column t of B from `top` on⟩.
-#[simd]
+#[inline(always)]
 fn dots<S: Simd, T: Real>(
     simd: S,
     streams: [&[T]; STREAMS],

@@ -2,7 +2,6 @@
 //! their exact distance.
 
 use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
 
 use super::exact::{ExactDistance, Query};
 use super::heap::{NeighborHeap, NeighborLists};
@@ -137,7 +136,7 @@ impl<T: Real> Screening<T> {
 }
 
 /// Adds to each search the rows of the tile that its limit does not rule out.
-#[simd]
+#[inline(always)]
 fn collect_candidates<S: Simd, T: Real>(
     simd: S,
     values: &[[T; TILE]],

@@ -4,7 +4,6 @@
 //! Leaves are full and stored feature by feature, so that one is scanned by whole vectors.
 
 use fearless_simd::{f64x8, prelude::*};
-use fearless_simd_macros::simd;
 
 use super::exact::ExactDistance;
 use super::heap::{NeighborHeap, NeighborLists};
@@ -204,7 +203,7 @@ fn add<S: Simd, const SQUARED: bool>(total: f64x8<S>, difference: f64x8<S>) -> f
 }
 
 /// The leaf that a greedy descent ends in.
-#[simd]
+#[inline(always)]
 fn nearest_leaf<S: Simd>(simd: S, tree: &KdTree, query: &[f64]) -> usize {
     let mut node = tree.root();
     while node.leaves > 1 {
@@ -221,7 +220,7 @@ fn nearest_leaf<S: Simd>(simd: S, tree: &KdTree, query: &[f64]) -> usize {
 }
 
 /// Depth first, nearer child first.
-#[simd]
+#[inline(always)]
 fn walk<S: Simd, const SQUARED: bool>(
     simd: S,
     tree: &KdTree,

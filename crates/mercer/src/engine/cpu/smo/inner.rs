@@ -5,7 +5,6 @@
 //! ηᵢⱼ = Kᵢᵢ + Kⱼⱼ − 2Kᵢⱼ.
 
 use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
 
 use super::block::Block;
 use crate::engine::cpu::Cpu;
@@ -45,7 +44,7 @@ pub fn solve<T: Real>(cpu: &Cpu, block: &mut Block<T>, set: &mut WorkingSet) -> 
     dispatch!(cpu.level, simd => solve_with(simd, cpu, block, set))
 }
 
-#[simd]
+#[inline(always)]
 fn solve_with<S: Simd, T: Real>(
     simd: S,
     cpu: &Cpu,

@@ -2,7 +2,6 @@
 //! statistic against the origin. Entries that lose digits to cancellation are recomputed.
 
 use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
 
 use super::{TILE, TilePosition, vectors};
 use crate::engine::Real;
@@ -30,7 +29,7 @@ pub fn finish<T: Real>(
     });
 }
 
-#[simd]
+#[inline(always)]
 fn finish_as<S: Simd, T: Real, const TANIMOTO: bool>(
     simd: S,
     place: &TilePosition,

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use fearless_simd::{Level, prelude::*};
-use fearless_simd_macros::simd;
 
 use super::packed::squared_norm;
 use super::{GROUP, TILE, TilePosition, vectors};
@@ -202,7 +201,7 @@ impl<T: Real> Panels<T> {
     }
 }
 
-#[simd]
+#[inline(always)]
 fn sums<S: Simd, T: Real, const ROWS: usize, const TERM: u8>(
     simd: S,
     x: &[T],

@@ -3,7 +3,6 @@
 use std::f64::consts::LOG2_E;
 
 use fearless_simd::{Level, prelude::*};
-use fearless_simd_macros::simd;
 
 use super::{TILE, vectors};
 use crate::engine::Real;
@@ -44,7 +43,7 @@ pub fn apply<T: Real>(level: Level, profile: Profile, band: &mut [[T; TILE]], wi
     dispatch!(level, simd => apply_with(simd, profile, band, width));
 }
 
-#[simd]
+#[inline(always)]
 fn apply_with<S: Simd, T: Real>(simd: S, profile: Profile, band: &mut [[T; TILE]], width: usize) {
     let lanes = T::Native::<S>::LEN;
     macro_rules! map {

@@ -4,7 +4,6 @@
 //! panel, so a pair costs only those, at about two thirds of the full loop's rate.
 
 use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
 
 use super::panels::{RowTransform, interleave};
 use super::{TILE, TilePosition, vectors};
@@ -95,7 +94,7 @@ impl<T: Real> ZeroSkipping<T> {
     }
 }
 
-#[simd]
+#[inline(always)]
 fn sums<S: Simd, T: Real>(
     simd: S,
     x: &Nonzeros<T>,
