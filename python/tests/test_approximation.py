@@ -26,7 +26,7 @@ def dot_plus(x, z, shift):
         {"kernel": "chi2"},
         {"kernel": dot_plus, "kernel_params": {"shift": 2}},
     ],
-    ids=str,
+    ids=["default", "poly", "laplacian", "chi2", "callable"],
 )
 def test_nystroem_is_scikit_learns(options, problem):
     X, _, Q = problem

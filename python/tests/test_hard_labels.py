@@ -72,7 +72,9 @@ def test_weightless_rows_are_as_if_deleted_however_far(name):
         assert_array_equal(far[weighted.support_], weighted.support_vectors_)
 
 
-@pytest.mark.parametrize("metric", ["precomputed", lambda a, b: np.linalg.norm(a - b)], ids=str)
+@pytest.mark.parametrize(
+    "metric", ["precomputed", lambda a, b: np.linalg.norm(a - b)], ids=["precomputed", "callable"]
+)
 def test_given_distances_skip_weightless_rows(metric, tmp_path):
     X, y, Q = problem(2, 30, 3)
     weights = np.arange(30) % 3
