@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,9 +21,9 @@ from ._input import ClassWeight, Data
 from ._intervals import Intervals
 from ._native import Model
 from ._parameters import choice, integer, limit, seed
-from ._table import Frame, is_frame, relay
+from ._table import Frame, encode_table, is_frame, mixed_array, relay, target_values
 from ._tuned import Tuned, group_codes
-from ._types import Floats, MatrixLike, Seed
+from ._types import Floats, MatrixLike, Rows, Seed
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 class _Auto(Tuned, Explains):
     n_centers: int | None
     random_state: Seed
+    date_order: str | None
+    as_is: Sequence[str | int] | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -77,16 +79,24 @@ class _Auto(Tuned, Explains):
         return np.array(shares or np.full(self.n_features_in_, 1 / self.n_features_in_))
 
     def _validate(self, X: MatrixLike, y: Any = "no_validation", **options: Any) -> Any:
-        """A data frame, or an array with missing values, is a table."""
-        if not is_frame(X):
+        """A data frame, or an array with text, dates or missing values, is a table."""
+        table = X if is_frame(X) else mixed_array(X)
+        if table is None:
             rows, y = super()._validate(X, y, **options)
-            has_missing = not sparse.issparse(rows) and np.isnan(rows.min())
-            return Frame.of(rows) if has_missing else rows, y
+            return Frame.of(rows, self.date_order, self.as_is) if _has_nan(rows) else rows, y
         self._fitted, self._any_width = None, False
         y = validate_data(self, y=y, **options)
-        validate_data(self, X, skip_check_array=True)
-        check_consistent_length(X, y)
-        return Frame.of(X), y
+        validate_data(self, table, skip_check_array=True)
+        check_consistent_length(table, y)
+        return Frame.of(table, self.date_order, self.as_is), y
+
+    def _queries(self, X: MatrixLike) -> Rows:
+        """Queries may have missing values even if the training rows had none."""
+        if not self._model.table_columns and mixed_array(X) is None:
+            X = super()._queries(X)
+            if not _has_nan(X):
+                return X
+        return encode_table(self._model, X, self.date_order)
 
     def _fit(self, X: MatrixLike, data: Data, groups: ArrayLike | None) -> Self:
         X = X if is_frame(X) or isinstance(data.rows, Frame) else data.rows
@@ -119,6 +129,10 @@ class _Auto(Tuned, Explains):
         return {}
 
 
+def _has_nan(rows: Rows) -> bool:
+    return not sparse.issparse(rows) and bool(np.isnan(rows.min()))
+
+
 def _params(choices: dict[str, str], numbers: dict[str, float]) -> dict[str, Any]:
     return {**choices, "nu": None, **numbers}
 
@@ -128,8 +142,8 @@ class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
 
     It compares candidates on a sample, scores the winner on rows that it set aside, and fits it to
     all rows: exactly where that is affordable, and otherwise with centers. X may be an array, a
-    sparse matrix, or a pandas or polars frame with text and missing values. The columns of later
-    frames are matched by name.
+    sparse matrix, a list of rows, or a pandas or polars frame, with text, dates, durations and
+    missing values. The columns of later frames are matched by name.
 
     Parameters
     ----------
@@ -146,6 +160,11 @@ class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
         Seeds the splits, the samples and the centers.
     device, n_jobs, memory_limit, verbose
         As in `KernelRidge`.
+    date_order : {"dmy", "mdy", "ymd"}
+        The order of dates such as 03/04/2021, where no cell of their column shows it.
+    as_is : list of str or int
+        Columns, by name or position, to use as they are: a row counter is kept, and no spellings
+        of a category are merged.
 
     Examples
     --------
@@ -166,6 +185,8 @@ class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
         verbose: int = False,
+        date_order: str | None = None,
+        as_is: Sequence[str | int] | None = None,
     ) -> None:
         self._store(locals())
 
@@ -180,7 +201,13 @@ class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
 
         No row is scored by a model that has seen its label in `groups`.
         """
-        return self._fit(X, self._regression_data(X, y).weighted(sample_weight), groups)
+        return self._fit(
+            X, self._regression_data(X, target_values(y)).weighted(sample_weight), groups
+        )
+
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The R² of the predictions for X. As in `fit`, y may be text with a unit."""
+        return float(super().score(X, target_values(y), sample_weight))
 
     def predict(self, X: MatrixLike) -> Floats:
         """The prediction for each row of X, of shape (n,) or (n, targets) as y was."""
@@ -210,6 +237,8 @@ class AutoKernelClassifier(Classifier, _Auto):
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
         verbose: int = False,
+        date_order: str | None = None,
+        as_is: Sequence[str | int] | None = None,
     ) -> None:
         self._store(locals())
 

@@ -182,12 +182,15 @@ def test_a_value_that_is_not_finite_is_refused(name, value, form):
     spoilt = X.copy()
     spoilt[5, 1] = value
     cause = "NaN" if np.isnan(value) else "inf"
-    # The automatic model takes NaN among dense training rows for a gap.
+    # The automatic model takes NaN among dense rows for a missing value.
     if not (name in AUTOMATIC and np.isnan(value) and form is np.asarray):
         with pytest.raises(ValueError, match=cause):
             fit(name, form(spoilt), Y)
-    with pytest.raises(ValueError, match=cause):
-        answers(fitted(name), form(spoilt))
+        with pytest.raises(ValueError, match=cause):
+            answers(fitted(name), form(spoilt))
+    else:
+        with pytest.warns(UserWarning, match="missing value"):
+            assert np.isfinite(fitted(name).predict(spoilt)).all()
 
 
 @pytest.mark.parametrize("power", [-160, 160])

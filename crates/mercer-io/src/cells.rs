@@ -3,7 +3,10 @@
 use std::fmt::{self, Write};
 use std::sync::OnceLock;
 
-use chrono::DateTime;
+use jiff::SignedDuration;
+use jiff::civil::date;
+use mercer::Column;
+use mercer::internal::ticks_to_seconds;
 
 /// Ends each cell. No cell holds one, since line ends are normalized as text is read.
 pub const END: char = '\r';
@@ -28,7 +31,10 @@ pub enum Kind {
     /// The file has no types, as with CSV.
     Untyped,
     Numbers,
+    /// Strings, whose type is inferred as in CSV, or booleans.
     Texts,
+    /// Values that the file declares to be categories, whatever they look like.
+    Categories,
     Unreadable(&'static str),
 }
 
@@ -57,6 +63,8 @@ pub enum Unit {
     Time(i64),
     /// Ticks, this many to the second, since 1970.
     Timestamp(i64),
+    /// Ticks, this many to the second.
+    Duration(i64),
 }
 
 impl Cells {
@@ -100,6 +108,35 @@ impl Cells {
         Self { kind, stored: Stored::Counts(counts.collect(), unit), text: OnceLock::new() }
     }
 
+    pub fn into_categories(self) -> Self {
+        Self { kind: Kind::Categories, ..self }
+    }
+
+    /// What its integers count, if it is stored as integers.
+    pub fn unit(&self) -> Option<Unit> {
+        match self.stored {
+            Stored::Counts(_, unit) => Some(unit),
+            Stored::Nothing | Stored::Floats { .. } => None,
+        }
+    }
+
+    /// The column, if the file stored it as booleans, datetimes or durations.
+    pub fn typed(&self) -> Option<Column> {
+        let Stored::Counts(counts, unit) = &self.stored else { return None };
+        let present = counts.iter().map(|&count| (count != MISSING).then_some(i128::from(count)));
+        let seconds = |ticks_each: i64, rate: i64| {
+            let value = |count: i128| ticks_to_seconds(count * i128::from(ticks_each), rate);
+            present.clone().map(|count| count.map_or(f64::NAN, value)).collect()
+        };
+        Some(match *unit {
+            Unit::One | Unit::Decimal(_) => return None,
+            Unit::Boolean => Column::booleans(present.map(|count| Some(count? != 0)).collect()),
+            Unit::Date => Column::datetimes(seconds(SECONDS_A_DAY, 1)),
+            Unit::Timestamp(rate) => Column::datetimes(seconds(1, rate)),
+            Unit::Time(rate) | Unit::Duration(rate) => Column::durations(seconds(1, rate)),
+        })
+    }
+
     pub fn kind(&self) -> Kind {
         self.kind
     }
@@ -141,7 +178,9 @@ impl Cells {
     pub fn integers(&self) -> Option<Vec<i64>> {
         match &self.stored {
             Stored::Nothing => self.iter().map(|cell| cell.parse().ok()).collect(),
-            Stored::Counts(counts, Unit::One | Unit::Decimal(0)) if !counts.contains(&MISSING) => {
+            Stored::Counts(counts, Unit::One | Unit::Decimal(0) | Unit::Duration(_))
+                if !counts.contains(&MISSING) =>
+            {
                 Some(counts.clone())
             }
             _ => None,
@@ -163,10 +202,10 @@ impl Cells {
 }
 
 impl Unit {
-    /// How many make 1 as a number. Times are measured in days.
+    /// How many make 1 as a number. Dates and times are in days, and durations in their own unit.
     fn divisor(self) -> f64 {
         match self {
-            Self::One | Self::Boolean | Self::Date => 1.0,
+            Self::One | Self::Boolean | Self::Date | Self::Duration(_) => 1.0,
             Self::Decimal(places) => 10f64.powi(places as i32),
             Self::Time(rate) | Self::Timestamp(rate) => (SECONDS_A_DAY * rate) as f64,
         }
@@ -174,7 +213,7 @@ impl Unit {
 
     fn format(self, count: i128, out: &mut String) -> fmt::Result {
         let (ticks, rate, format) = match self {
-            Self::One | Self::Decimal(0) => return write!(out, "{count}"),
+            Self::One | Self::Decimal(0) | Self::Duration(_) => return write!(out, "{count}"),
             Self::Boolean => return write!(out, "{}", count != 0),
             Self::Decimal(places) => {
                 let digits = format!("{:01$}", count.unsigned_abs(), places as usize + 1);
@@ -182,14 +221,22 @@ impl Unit {
                 return write!(out, "{}{whole}.{fraction}", if count < 0 { "-" } else { "" });
             }
             Self::Date => (count * i128::from(SECONDS_A_DAY), 1, "%F"),
-            Self::Time(rate) => (count, rate.into(), "%T%.f"),
-            Self::Timestamp(rate) => (count, rate.into(), "%F %T%.f"),
+            Self::Time(rate) => (count, rate.into(), "%T"),
+            Self::Timestamp(rate) => (count, rate.into(), "%F %T"),
         };
-        let nanoseconds = (ticks.rem_euclid(rate) * (1_000_000_000 / rate)) as u32;
-        let seconds = i64::try_from(ticks.div_euclid(rate)).ok();
-        match seconds.and_then(|seconds| DateTime::from_timestamp(seconds, nanoseconds)) {
-            Some(moment) => write!(out, "{}", moment.format(format)),
-            None => write!(out, "{count}"),
+        let seconds = i64::try_from(ticks.div_euclid(rate)).map(SignedDuration::from_secs);
+        let epoch = date(1970, 1, 1).at(0, 0, 0, 0);
+        let Some(moment) = seconds.ok().and_then(|seconds| epoch.checked_add(seconds).ok()) else {
+            return write!(out, "{count}");
+        };
+        write!(out, "{}", moment.strftime(format))?;
+        match ticks.rem_euclid(rate) * (1_000_000_000 / rate) {
+            0 => Ok(()),
+            nanoseconds if nanoseconds % 1_000_000 == 0 => {
+                write!(out, ".{:03}", nanoseconds / 1_000_000)
+            }
+            nanoseconds if nanoseconds % 1_000 == 0 => write!(out, ".{:06}", nanoseconds / 1_000),
+            nanoseconds => write!(out, ".{nanoseconds:09}"),
         }
     }
 }

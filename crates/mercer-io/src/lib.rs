@@ -20,14 +20,14 @@ mod text;
 use std::path::Path;
 
 pub use encoding_rs::Encoding;
-use mercer::Matrix;
+use mercer::{DateOrder, Matrix};
 
 use error::Fault;
 pub use error::{Error, Result};
 pub use labels::{LabelFile, LabelReader, read_labels};
-pub use number::{Decimal, is_number};
+pub use number::{Decimal, is_number, is_value};
 pub use reader::Reader;
-pub use sheet::{Contents, Sheet};
+pub use sheet::{Contents, REMEDIES, Sheet};
 use source::Source;
 
 /// How to read a file. By default, everything is detected from the file's content.
@@ -44,6 +44,8 @@ pub struct Options {
     pub unwanted: Vec<String>,
     /// A table's decimal mark.
     pub decimal: Option<Decimal>,
+    /// The order of dates such as `03/04/2021`, where no cell of their column shows it.
+    pub date_order: Option<DateOrder>,
     /// Whether LIBSVM indices start at 0, not 1. By default they do if index 0 occurs, so set
     /// this for every file but the first of a set: all must agree.
     pub zero_based: Option<bool>,

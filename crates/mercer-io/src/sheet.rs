@@ -1,17 +1,22 @@
 //! A file's table, before its columns have been given types.
 
-use std::collections::HashSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use mercer::Header;
+use mercer::internal::{CellError, ColumnExt, DecimalMark, Remedies, TableOptions, TargetKind};
+use mercer::{Column, DateOrder, Header};
 
-use crate::cells::{Cells, Kind, retain};
+use crate::cells::{Cells, Kind, Unit, retain};
 use crate::error::{Error, Fault, Result, quoted};
-use crate::number::{Decimal, is_amount, is_missing, is_missing_number, is_number};
+use crate::number::{Decimal, is_missing, is_missing_number, is_number};
 
-/// A column that mixes numbers and words in more ways than this is no list of categories.
-const MAX_MIXED_CATEGORIES: usize = 20;
+/// The advice in messages about a file's cells and columns.
+pub const REMEDIES: Remedies = Remedies {
+    categorical: "name the column in --categorical or --ignore",
+    date_order: "give --date-order dmy, mdy or ymd",
+    decimal: "give --decimal point or comma",
+    as_is: "name the column in --as-is",
+};
 
 /// A table as its file has it, without the padding around cells.
 ///
@@ -23,6 +28,8 @@ pub struct Sheet {
     path: PathBuf,
     header: Header,
     has_header: bool,
+    /// The columns whose name is blank in the header.
+    unnamed: Vec<usize>,
     columns: Vec<Cells>,
     places: Places,
     /// The decimal mark of each column. There is none where the file does not show it.
@@ -46,11 +53,13 @@ impl Places {
     }
 }
 
-/// What a column holds, to judge by its cells.
+/// What a target column holds, to judge by its cells.
 #[derive(Debug, PartialEq)]
 pub enum Contents {
     /// These numbers, with NaN for a missing value.
     Numbers(Vec<f64>),
+    /// Numbers that are written with a unit or stored as strings. As classes they keep their text.
+    Formatted(Vec<f64>),
     /// Text, with a warning if some of it looks like numbers.
     Texts(Option<String>),
 }
@@ -68,6 +77,7 @@ impl Sheet {
             path: path.to_owned(),
             header: Header::new(header),
             has_header: names.is_some(),
+            unnamed: (0..columns.len()).filter(|&j| names.is_some() && name(j).is_none()).collect(),
             decimals: vec![Some(Decimal::Point); columns.len()],
             columns,
             places,
@@ -92,6 +102,11 @@ impl Sheet {
     /// Whether the file names its columns.
     pub fn has_header(&self) -> bool {
         self.has_header
+    }
+
+    /// Whether the header leaves a column's name blank.
+    pub fn is_unnamed(&self, column: usize) -> bool {
+        self.unnamed.contains(&column)
     }
 
     /// The number of rows.
@@ -146,66 +161,126 @@ impl Sheet {
         self.columns[column].kind() != Kind::Numbers && self.cells(column).any(is_code)
     }
 
-    /// A column as finite numbers, with NaN for a missing value.
-    pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
-        self.check(column)?;
-        if let Some(values) = self.columns[column].numbers() {
-            // Without an early exit the test is vectorized.
-            if !values.iter().fold(false, |found, value| found | value.is_infinite()) {
-                return Ok(values);
-            }
-        }
-        let decimal = self.decimals[column];
-        let mut values = Vec::with_capacity(self.rows());
-        for (row, cell) in self.cells(column).enumerate() {
-            let refuse = |cause| Err(self.error(row, column, format!("{} {cause}", quoted(cell))));
-            values.push(match decimal.unwrap_or(Decimal::Point).parse(cell) {
-                Some(_) if decimal.is_none() && cell.contains(',') => {
-                    return refuse(
-                        "could be thousands or a fraction; give --decimal point or comma",
-                    );
-                }
-                Some(value) if value.is_infinite() => return refuse("is not finite"),
-                Some(value) => value,
-                None if is_missing_number(cell) => f64::NAN,
-                None => return refuse("is not a number"),
-            });
-        }
-        Ok(values)
+    /// Whether the file stores a column as dates, times of day or durations.
+    pub fn has_times(&self, column: usize) -> bool {
+        let unit = self.columns[column].unit();
+        matches!(unit, Some(Unit::Date | Unit::Time(_) | Unit::Timestamp(_) | Unit::Duration(_)))
     }
 
-    /// Whether a column holds numbers or text. Numbers with a stray word among them are refused.
+    /// A column with the type that the file gives it. Text is left untyped, for the model to read.
+    pub fn column(&self, column: usize) -> Result<Column> {
+        let cells = &self.columns[column];
+        Ok(match (cells.kind(), cells.typed()) {
+            (Kind::Categories, _) => self.categories(column)?,
+            (_, Some(typed)) => typed,
+            (Kind::Numbers | Kind::Unreadable(_), None) => Column::numbers(self.numbers(column)?),
+            (Kind::Texts, None) => self.untyped(column),
+            (Kind::Untyped, None) => {
+                self.plain_numbers(column).map_or_else(|| self.untyped(column), Column::numbers)
+            }
+        })
+    }
+
+    /// A column as categories, whatever it holds.
+    pub fn categories(&self, column: usize) -> Result<Column> {
+        self.check(column)?;
+        Ok(Column::texts(self.cells(column).map(|cell| (!cell.is_empty()).then_some(cell))))
+    }
+
+    /// A column as finite numbers, with NaN for a missing value. They may have one unit throughout.
+    /// Stored dates and times are in days, and stored durations are in their own unit.
+    pub fn numbers(&self, column: usize) -> Result<Vec<f64>> {
+        self.check(column)?;
+        let values = match self.columns[column].numbers() {
+            // Without an early exit the test is vectorized.
+            Some(all) => {
+                (!all.iter().fold(false, |found, x| found | x.is_infinite())).then_some(all)
+            }
+            None => self.plain_numbers(column),
+        };
+        let options = TableOptions { remedies: REMEDIES, ..TableOptions::default() };
+        let parsed = values.map_or_else(|| self.untyped(column).to_numbers(&options), Ok);
+        parsed.map_err(|CellError { row, cause }| self.error(row, column, cause))
+    }
+
+    /// Numbers that put the rows in the order of a column, with NaN for a missing value. Dates and
+    /// durations are in seconds.
+    pub fn times(&self, column: usize, date_order: Option<DateOrder>) -> Result<Vec<f64>> {
+        let options = TableOptions { date_order, remedies: REMEDIES, ..TableOptions::default() };
+        let parsed = self.column(column)?.to_ordering(&options);
+        parsed.map_err(|CellError { row, cause }| self.error(row, column, cause))
+    }
+
+    /// Whether a target holds numbers or text. Numbers with a stray word among them are refused.
     pub fn contents(&self, column: usize) -> Result<Contents> {
-        match self.columns[column].kind() {
-            Kind::Untyped => {}
-            Kind::Texts => return Ok(Contents::Texts(None)),
-            Kind::Numbers | Kind::Unreadable(_) => {
+        let cells = &self.columns[column];
+        match (cells.kind(), cells.unit()) {
+            (_, Some(Unit::Boolean)) => return Ok(Contents::Texts(None)),
+            (Kind::Numbers | Kind::Unreadable(_), _) => {
                 return self.numbers(column).map(Contents::Numbers);
             }
-        }
-        let error = match self.numbers(column) {
-            // Dashes and "none" mark missing values among numbers, but with no numbers they are categories.
-            Ok(values)
-                if values.iter().all(|v| v.is_nan()) && self.texts(column).any(|t| t.is_some()) =>
-            {
-                return Ok(Contents::Texts(None));
+            (Kind::Categories, _) => {
+                return Ok(cells.numbers().map_or(Contents::Texts(None), Contents::Numbers));
             }
-            Ok(values) => return Ok(Contents::Numbers(values)),
-            Err(error) => error,
-        };
-        let filled = || self.cells(column).filter(|cell| !is_missing_number(cell));
-        let count = |test: fn(&str) -> bool| filled().filter(|cell| test(cell)).count();
-        let (cells, amounts) = (filled().count(), count(is_amount));
-        // In a column such as 2, 4, 5+, the words are common, and the values are few and recur.
-        let are_categories = || {
-            cells - count(is_number) >= 3.max(cells / 20)
-                && filled().collect::<HashSet<_>>().len() <= MAX_MIXED_CATEGORIES.min(cells / 2)
-        };
-        if 2 * amounts >= cells && !are_categories() {
-            return Err(error);
+            (Kind::Texts, _) => return Ok(self.contents_of_strings(column)),
+            (Kind::Untyped, _) => {}
         }
-        let warning = format!("{error}, so the whole column is read as text");
-        Ok(Contents::Texts((amounts > 0).then_some(warning)))
+        if let Some(numbers) = self.plain_numbers(column) {
+            return Ok(Contents::Numbers(numbers));
+        }
+        let (path, name) = (self.path.display(), quoted(&self.header.names()[column]));
+        match self.untyped(column).target_kind() {
+            TargetKind::Numbers => self.numbers(column).map(Contents::Numbers),
+            TargetKind::Amounts => self.numbers(column).map(Contents::Formatted),
+            TargetKind::Labels(remark) => {
+                Ok(Contents::Texts(remark.map(|remark| format!("{path}: column {name} {remark}"))))
+            }
+        }
+    }
+
+    /// A target that the file stores as strings is labels, unless most of its cells are numbers
+    /// and none is a word.
+    fn contents_of_strings(&self, column: usize) -> Contents {
+        let present = |numbers: &[f64]| numbers.iter().filter(|number| !number.is_nan()).count();
+        match self.untyped(column).target_kind() {
+            TargetKind::Labels(_) => Contents::Texts(None),
+            TargetKind::Numbers | TargetKind::Amounts => (self.numbers(column).ok())
+                .filter(|numbers| 2 * present(numbers) >= self.texts(column).flatten().count())
+                .map_or(Contents::Texts(None), Contents::Formatted),
+        }
+    }
+
+    /// The quick way through the usual column of text: at least one plain number, and nothing else
+    /// but missing values.
+    fn plain_numbers(&self, column: usize) -> Option<Vec<f64>> {
+        let decimal = self.decimals[column];
+        let mut values = Vec::with_capacity(self.rows());
+        for cell in self.cells(column) {
+            values.push(match decimal.unwrap_or(Decimal::Point).parse(cell) {
+                Some(value) if value.is_infinite() || decimal.is_none() && cell.contains(',') => {
+                    return None;
+                }
+                Some(value) => value,
+                None => is_missing_number(cell).then_some(f64::NAN)?,
+            });
+        }
+        values.iter().any(|value| !value.is_nan()).then_some(values)
+    }
+
+    fn untyped(&self, column: usize) -> Column {
+        let mark = match self.columns[column].kind() {
+            Kind::Untyped => {
+                self.decimals[column].map_or(DecimalMark::Ambiguous, DecimalMark::Known)
+            }
+            _ => DecimalMark::FromCells,
+        };
+        let cells = self.cells(column).map(|cell| (!cell.is_empty()).then_some(cell));
+        Column::untyped(cells).with_decimal_mark(mark)
+    }
+
+    /// Frees the cells, and keeps only what [`error`](Self::error) needs.
+    pub fn release_cells(&mut self) {
+        self.columns.fill_with(|| Cells::untyped(String::new()));
     }
 
     /// Removes the rows whose flag is false.

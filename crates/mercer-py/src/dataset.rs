@@ -1,14 +1,14 @@
-//! Training data and tables, as the Python package hands them over.
+//! Training data, as the Python package hands it over.
 
-use mercer::{Classes, Column, Dataset, Header, Labels, Matrix, Table, Target};
+use mercer::{Classes, Dataset, Labels, Matrix, Target};
 use numpy::Ix2;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedStr;
 
 use crate::arrays::{Packed, Rows};
 use crate::error::exception;
 use crate::plain::Serde;
+use crate::table::Frame;
 
 /// Rows with their targets or labels, if they have any, and their weights.
 #[derive(FromPyObject)]
@@ -89,35 +89,5 @@ impl Data<'_> {
 
     fn balance<'a>(&self, dataset: Dataset<'a>) -> mercer::Result<Dataset<'a>> {
         if self.balanced { dataset.balanced() } else { Ok(dataset) }
-    }
-}
-
-/// A data frame's columns, and their names if it has any.
-#[derive(FromPyObject)]
-pub struct Frame<'py> {
-    names: Option<Vec<String>>,
-    cells: Vec<Cells<'py>>,
-}
-
-impl Frame<'_> {
-    pub fn table(&self) -> PyResult<Table> {
-        let columns = self.cells.iter().map(Cells::column).collect::<PyResult<_>>()?;
-        Table::new(self.names.clone().map(Header::new), columns).map_err(exception)
-    }
-}
-
-/// One column of a data frame.
-#[derive(FromPyObject)]
-enum Cells<'py> {
-    Numbers(Packed<'py, f64>),
-    Texts(Vec<Option<PyBackedStr>>),
-}
-
-impl Cells<'_> {
-    fn column(&self) -> PyResult<Column> {
-        Ok(match self {
-            Self::Numbers(values) => Column::numbers(values.values()?.to_vec()),
-            Self::Texts(texts) => Column::texts(texts.iter().map(Option::as_deref)),
-        })
     }
 }

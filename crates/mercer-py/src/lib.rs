@@ -17,6 +17,7 @@ mod params;
 mod parts;
 mod plain;
 mod resources;
+mod table;
 mod tuning;
 
 use pyo3::prelude::*;
@@ -38,6 +39,7 @@ mod _native {
         params::Params,
         parts::{merge, reply},
         resources::{default_memory_limit, parse_size},
+        table::{column_numbers, column_ordering},
         tuning::{fit_auto, tune_ridge},
     };
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use mercer::internal::{FittedParams, ModelExt, PreparationExt};
+use mercer::internal::{ColumnKind, FittedParams, ModelExt, PreparationExt};
 use mercer::{
     Array, Classes, Context, Expansion, ExplainOptions, Explanation, FitReport, Kernel, Matrix,
     Neighborhoods, Preparation, Target, Tuning,
@@ -14,11 +14,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyType};
 
 use crate::arrays::{Rows, from_array, from_matrix, from_numbers};
-use crate::dataset::Frame;
 use crate::error::exception;
 use crate::kind::ModelKind;
 use crate::plain::Serde;
 use crate::resources::Resources;
+use crate::table::Frame;
 
 /// The key of the Python package's note among a model's metadata.
 const NOTE: &str = "mercer.python";
@@ -171,9 +171,8 @@ impl Model {
         py: Python<'py>,
         frame: Frame,
     ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
-        let preparation = self.0.preparation().ok_or_else(|| self.lacks("table preparation"))?;
         let table = frame.table()?;
-        let (rows, warnings) = py.detach(|| preparation.encode(&table)).map_err(exception)?;
+        let (rows, warnings) = py.detach(|| self.0.encode_table(&table)).map_err(exception)?;
         Ok((from_matrix(py, rows)?, warnings))
     }
 
@@ -254,6 +253,12 @@ impl Model {
     #[getter]
     fn table_columns(&self) -> usize {
         self.0.preparation().map_or(0, |preparation| preparation.kinds().len())
+    }
+
+    /// Whether it has categories that are matched by the rules of model format 1.
+    #[getter]
+    fn has_verbatim_categories(&self) -> bool {
+        self.0.preparation().is_some_and(|own| own.kinds().contains(&ColumnKind::VerbatimTexts))
     }
 
     #[getter]

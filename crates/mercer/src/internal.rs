@@ -6,16 +6,23 @@
 #![allow(missing_docs)]
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 
-pub use crate::data::{ColumnKind, Encoder, TableStats};
+pub use crate::data::text::{
+    Decimal, is_missing, is_missing_number, is_number, is_value, ticks_to_seconds,
+};
+pub use crate::data::{
+    Block, BlockKind, CellError, ColumnKind, DecimalMark, Encoder, Remedies, TableError,
+    TableOptions, TableStats, TargetKind, match_labels, stray_labels,
+};
 pub use crate::model::{
     Draft, FittedParams, FourierFeatures, InvalidParameter, ModelKind, Params, cluster,
 };
 pub use crate::select::Scorer;
 use crate::{
-    Array, Auto, Context, Dataset, Estimator, Matrix, Model, Preparation, Result, Scale, Score,
-    Stream, Target, Tuner, Tuning,
+    Array, Auto, Column, Context, Dataset, Estimator, Matrix, Model, Preparation, Result, Scale,
+    Score, Stream, Table, Target, Tuner, Tuning,
 };
 
 /// A uniform sample of a stream's rows, and their numbers.
@@ -46,6 +53,13 @@ macro_rules! expose {
     };
 }
 
+expose!(ColumnExt for Column {
+    fn target_kind(self: &Self) -> TargetKind;
+    fn to_numbers(self: &Self, options: &TableOptions) -> Result<Vec<f64>, CellError>;
+    fn to_ordering(self: &Self, options: &TableOptions) -> Result<Vec<f64>, CellError>;
+    fn with_decimal_mark(self: Self, mark: DecimalMark) -> Self;
+});
+
 expose!(ContextExt for Context {
     fn memory_bytes(self: &Self) -> u64;
 });
@@ -63,6 +77,7 @@ expose!(MatrixExt for Matrix<'_> {
 });
 
 expose!(ModelExt for Model {
+    fn encode_table(self: &Self, table: &Table) -> Result<(Matrix<'static>, Vec<String>)>;
     fn model_kind(self: &Self) -> ModelKind;
     fn parameters(self: &Self) -> Vec<(&'static str, serde_json::Value)>;
     fn params(self: &Self) -> FittedParams;
@@ -83,7 +98,12 @@ expose!(ModelExt for Model {
 });
 
 expose!(PreparationExt for Preparation {
-    fn categories(self: &Self) -> Vec<&[String]>;
+    fn blocks(self: &Self) -> Vec<Block>;
+    fn column_spans(self: &Self) -> Vec<Range<usize>>;
+    fn decode_cell(
+        self: &Self, column: usize, features: &[f64], number: fn(f64) -> String
+    ) -> Option<String>;
+    fn feature_labels(self: &Self, column: usize) -> Vec<String>;
     fn kinds(self: &Self) -> Vec<ColumnKind>;
     fn output_columns(self: &Self) -> usize;
     fn scale_method(self: &Self) -> Scale;
@@ -91,6 +111,16 @@ expose!(PreparationExt for Preparation {
 
 expose!(ScoreExt for Score {
     fn is_for_classes(self: Self) -> bool;
+});
+
+expose!(TableExt for Table {
+    fn has_untyped_columns(self: &Self) -> bool;
+    fn numbers(self: &Self, column: usize) -> Result<Vec<f64>, TableError>;
+    fn ordering_values(self: &Self, column: usize) -> Result<Vec<f64>, TableError>;
+    fn to_dataset(
+        self: &Self, target: Option<Target>, weights: Option<&[f64]>
+    ) -> Result<(Dataset<'static>, Vec<String>), TableError>;
+    fn with_options(self: Self, options: TableOptions) -> Self;
 });
 
 expose!(TunerExt for Tuner {

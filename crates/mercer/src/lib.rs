@@ -23,7 +23,7 @@
 //! | To | Use |
 //! | --- | --- |
 //! | Choose parameters, or everything | [`Tuner`], [`Auto`] |
-//! | Start from columns of numbers and text | [`Table`], [`Dataset::from_table`], [`Preparation`] |
+//! | Start from columns of numbers, text and dates | [`Table`], [`Dataset::from_table`], [`Preparation`] |
 //! | Fit rows that memory cannot hold | [`Stream`], [`Ridge::centers`] |
 //! | See the rows behind a prediction | [`Model::explain`] |
 //! | Work with a kernel itself | [`Kernel::matrix`], [`Kernel::apply`], [`Nystroem`], [`ExplicitMap`], [`MercerCheck`] |
@@ -46,8 +46,8 @@ mod tensors;
 
 pub use context::{Context, Observer, Progress};
 pub use data::{
-    Array, Classes, Column, Dataset, Float, Header, Labels, Matrix, Preparation, Scale, Table,
-    Target,
+    Array, Classes, Column, Dataset, DateOrder, Float, Header, Labels, Matrix, Preparation, Scale,
+    Table, Target,
 };
 pub use engine::Neighborhoods;
 pub use error::{Error, Result};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use mercer::Model;
-use mercer::internal::{ColumnKind, PreparationExt};
+use mercer::internal::PreparationExt;
 
 use crate::failure::{About, Result};
 use crate::input::Origin;
@@ -66,12 +66,14 @@ impl Export {
 
 /// Tells the user how to number the features for svm-predict, if the training file was not LIBSVM text.
 fn feature_index_advice(model: &Model) -> String {
-    let table = model.preparation().and_then(|table| Some((table.names()?, table.kinds())));
-    let Some((names, kinds)) = table else {
+    let Some((preparation, names)) = model.preparation().and_then(|own| Some((own, own.names()?)))
+    else {
         return "files for svm-predict must number the model's features from 1".into();
     };
-    let used = names.iter().zip(kinds).filter(|(_, kind)| *kind != ColumnKind::Unused);
-    let pairs: Vec<_> = used.zip(1..).map(|((name, _), index)| format!("{index}:{name}")).collect();
+    let features = names.iter().enumerate().flat_map(|(column, name)| {
+        preparation.feature_labels(column).into_iter().map(move |label| format!("{name}{label}"))
+    });
+    let pairs: Vec<_> = features.zip(1..).map(|(name, index)| format!("{index}:{name}")).collect();
     format!(
         "svm-predict does not impute missing values, and its data files must number the columns \
          as follows: {}",

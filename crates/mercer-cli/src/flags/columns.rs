@@ -24,9 +24,13 @@ pub struct ColumnFlags {
     #[arg(long, value_name = "COLUMN", num_args = 1..)]
     pub ignore: Vec<String>,
 
-    /// Columns to read as categories, even where they hold numbers
+    /// Columns to read as categories, even if they hold numbers or dates
     #[arg(long, value_name = "COLUMN", num_args = 1..)]
     pub categorical: Vec<String>,
+
+    /// Columns to use as they are: a row counter is kept, and no spellings of a category are merged
+    #[arg(long, value_name = "COLUMN", num_args = 1..)]
+    pub as_is: Vec<String>,
 
     /// A column of row weights. A weight of 2 equals two copies of the row
     #[arg(long, value_name = "COLUMN")]

@@ -2,6 +2,7 @@
 
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
+use mercer::DateOrder;
 use mercer_io::{Decimal, Encoding, Options};
 
 #[derive(Debug, Args)]
@@ -20,6 +21,10 @@ pub struct ReadingFlags {
     #[arg(long, value_name = "MARK")]
     decimal: Option<DecimalName>,
 
+    /// The order of dates such as 03/04/2021, where no cell of their column shows it
+    #[arg(long, value_name = "ORDER")]
+    date_order: Option<DateOrderName>,
+
     /// Read LIBSVM indices as starting at 0 [default: only if the training file has an index 0]
     #[arg(long)]
     zero_based: bool,
@@ -31,6 +36,13 @@ enum DecimalName {
     Comma,
 }
 
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum DateOrderName {
+    Dmy,
+    Mdy,
+    Ymd,
+}
+
 impl ReadingFlags {
     pub fn options(&self) -> Options {
         let mut options = Options::default();
@@ -40,6 +52,11 @@ impl ReadingFlags {
         options.decimal = self.decimal.map(|name| match name {
             DecimalName::Point => Decimal::Point,
             DecimalName::Comma => Decimal::Comma,
+        });
+        options.date_order = self.date_order.map(|name| match name {
+            DateOrderName::Dmy => DateOrder::Dmy,
+            DateOrderName::Mdy => DateOrder::Mdy,
+            DateOrderName::Ymd => DateOrder::Ymd,
         });
         options
     }

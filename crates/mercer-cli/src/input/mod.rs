@@ -27,6 +27,7 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 use mercer::Header;
+use mercer::internal::TableError;
 use mercer_io::{Data, Options, Reader, Sheet};
 
 use crate::failure::{About, Failure, Result};
@@ -77,6 +78,22 @@ fn warn_of_columns(mut warnings: Vec<String>, warn: Warn<'_>) {
         warnings.push(format!("there are {rest} more warnings about columns"));
     }
     warnings.into_iter().for_each(warn);
+}
+
+/// An error in a table that was made from a sheet, with its place in the file. `source` gives the
+/// sheet's column for each of the table's.
+fn locate(
+    error: TableError,
+    sheet: &Sheet,
+    source: impl Fn(usize) -> Option<usize>,
+    path: &Path,
+) -> Failure {
+    if let TableError::Cell { column, cell, .. } = &error
+        && let Some(column) = source(*column)
+    {
+        return sheet.error(cell.row, column, &cell.cause).into();
+    }
+    Failure::about(path, error)
 }
 
 fn positions(header: &Header, names: &[String], path: &Path) -> Result<Vec<usize>> {

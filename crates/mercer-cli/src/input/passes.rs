@@ -64,7 +64,7 @@ impl TrainingFiles {
     }
 
     /// The factors that make every class weigh the same, and leave the total as it is.
-    pub fn balance(&self, target_type: TargetType, bytes: usize) -> Result<BTreeMap<String, f64>> {
+    pub fn balance(&self, target_type: &TargetType, bytes: usize) -> Result<BTreeMap<String, f64>> {
         let mut totals: BTreeMap<String, f64> = BTreeMap::new();
         self.for_each(usize::MAX, bytes, |batch| {
             if let Target::Labels(labels) = target_type.read(batch.targets(), &batch.columns)? {

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use mercer::internal::{ColumnKind, Encoder, PreparationExt};
-use mercer::{Column, Header, Kernel, Matrix, Model};
+use mercer::internal::{ColumnKind, Encoder, PreparationExt, TableExt, TableOptions};
+use mercer::{Column, DateOrder, Header, Kernel, Matrix, Model};
 use mercer::{Preparation, Table};
-use mercer_io::{Data, KernelRows, Options, Sheet};
+use mercer_io::{Data, KernelRows, Options, REMEDIES, Sheet};
 
 use super::{Origin, Warn, imported, target};
-use super::{positions, warn_of_assumptions};
+use super::{locate, positions, warn_of_assumptions};
 use crate::failure::{About, Failure, Result, refuse};
 
 /// One batch of a data file.
@@ -17,6 +17,7 @@ pub struct Queries<'a> {
     model: &'a Model,
     pub(super) origin: Origin,
     pub(super) data: Data,
+    date_order: Option<DateOrder>,
     /// A table's columns that the command reads for itself: targets, and those that it copies out.
     pub(super) reserved: Vec<usize>,
 }
@@ -63,7 +64,7 @@ impl<'a> Queries<'a> {
             let warning = "the first row is read as a header, though the training file had none";
             warn(format!("{}: {warning}; if it is data, give --header no", path.display()));
         }
-        Self { path, model, origin, data, reserved: Vec::new() }
+        Self { path, model, origin, data, date_order: options.date_order, reserved: Vec::new() }
     }
 
     pub fn rows(&self) -> usize {
@@ -131,8 +132,13 @@ impl<'a> Queries<'a> {
                 names.iter().zip(&kinds).map(find).collect::<Result<_, _>>().about(self.path)?
             }
         };
-        let table = table(sheet, preparation, columns)?;
-        encoder.encode(&table).about(self.path)
+        let options = TableOptions {
+            date_order: self.date_order,
+            remedies: REMEDIES,
+            ..TableOptions::default()
+        };
+        let table = table(sheet, preparation, &columns)?.with_options(options);
+        encoder.encode(&table).map_err(|error| locate(error, sheet, |at| columns[at], self.path))
     }
 
     /// The feature columns for a model that has no names: all of them, or all that are not reserved.
@@ -156,16 +162,25 @@ impl<'a> Queries<'a> {
 }
 
 /// The sheet's columns at these positions, read as the preparation's own were in training.
-fn table(
-    sheet: &Sheet,
-    preparation: &Preparation,
-    positions: impl IntoIterator<Item = Option<usize>>,
-) -> Result<Table> {
+fn table(sheet: &Sheet, preparation: &Preparation, positions: &[Option<usize>]) -> Result<Table> {
     let column = |(position, kind)| match (position, kind) {
-        (Some(j), ColumnKind::Numbers) => sheet.numbers(j).map(Column::numbers),
-        (Some(j), ColumnKind::Texts) => sheet.check(j).map(|()| Column::texts(sheet.texts(j))),
-        _ => Ok(Column::numbers(vec![f64::NAN; sheet.rows()])),
+        (None, _) | (_, ColumnKind::Unused) => Ok(Column::numbers(vec![f64::NAN; sheet.rows()])),
+        // Models in format 1 learned Parquet's dates and durations as plain numbers.
+        (Some(j), ColumnKind::Numbers) if sheet.has_times(j) => {
+            sheet.numbers(j).map(Column::numbers)
+        }
+        (
+            Some(j),
+            ColumnKind::Numbers
+            | ColumnKind::Amounts
+            | ColumnKind::Datetimes
+            | ColumnKind::Durations,
+        ) => sheet.column(j),
+        (Some(j), ColumnKind::Texts) => sheet.categories(j),
+        (Some(j), ColumnKind::VerbatimTexts) => {
+            sheet.check(j).map(|()| Column::texts(sheet.texts(j)))
+        }
     };
-    let columns = positions.into_iter().zip(preparation.kinds()).map(column);
+    let columns = positions.iter().copied().zip(preparation.kinds()).map(column);
     Ok(Table::new(preparation.names().map(Header::new), columns.collect::<Result<_, _>>()?)?)
 }

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use mercer::{Column, Header, Labels, Table};
-use mercer_io::{Contents, Sheet};
+use mercer::internal::{TableError, TableExt, TableOptions};
+use mercer::{DateOrder, Header, Labels, Table};
+use mercer_io::{REMEDIES, Sheet};
 
-use super::{Origin, Warn, positions, target};
+use super::{Origin, Warn, locate, positions, target};
 use crate::failure::{About, Failure, Result};
 use crate::flags::{ColumnFlags, Goal};
 
@@ -15,6 +16,8 @@ pub struct ColumnRoles {
     pub targets: Vec<usize>,
     features: Vec<usize>,
     categorical: Vec<usize>,
+    /// The columns that are not dropped as row counters, and whose spellings are not merged.
+    as_is: Vec<usize>,
     weight: Option<usize>,
     group: Option<usize>,
 }
@@ -31,6 +34,7 @@ impl ColumnRoles {
         let targets = positions(&header, &flags.target, path)?;
         let ignored = positions(&header, &flags.ignore, path)?;
         let categorical = positions(&header, &flags.categorical, path)?;
+        let as_is = positions(&header, &flags.as_is, path)?;
         let weight = positions(&header, flags.weights.as_slice(), path)?.pop();
         let group = positions(&header, flags.group.as_slice(), path)?.pop();
         if goal != Goal::Describe && flags.labels.is_none() && targets.is_empty() {
@@ -42,9 +46,12 @@ impl ColumnRoles {
         };
         let (index, features): (Vec<usize>, Vec<usize>) = (0..sheet.columns())
             .filter(is_free)
-            .partition(|j| sheet.is_index(*j) && !categorical.contains(j));
+            .partition(|j| sheet.is_index(*j) && !categorical.contains(j) && !as_is.contains(j));
         for name in index.into_iter().map(|j| &header.names()[j]) {
-            warn(format!("column {name:?} was the data frame's index, so it is left out"));
+            warn(format!(
+                "column {name:?} was the data frame's index, so it is left out; to use it, {}",
+                REMEDIES.as_is
+            ));
         }
         if features.is_empty() {
             return Err(Failure::about(path, "no column is left to learn from"));
@@ -55,6 +62,7 @@ impl ColumnRoles {
             targets,
             features,
             categorical,
+            as_is,
             weight,
             group,
         })
@@ -100,22 +108,42 @@ impl ColumnRoles {
         }
     }
 
-    /// The columns to learn from, each as numbers or as categories.
-    pub fn features(&self, sheet: Sheet, path: &Path, warn: Warn<'_>) -> Result<Table> {
-        let advised = |advice| move |error| Failure::Other(format!("{error}; {advice}"));
+    /// The columns to learn from.
+    pub fn features(
+        &self,
+        sheet: &Sheet,
+        date_order: Option<DateOrder>,
+        path: &Path,
+    ) -> Result<Table> {
         let column = |&j: &usize| {
-            sheet.check(j).map_err(advised("name it in --ignore"))?;
-            if !self.categorical.contains(&j) {
-                let advice = "correct it, or name the column in --categorical or --ignore";
-                match sheet.contents(j).map_err(advised(advice))? {
-                    Contents::Numbers(numbers) => return Ok(Column::numbers(numbers)),
-                    Contents::Texts(warning) => warning.into_iter().for_each(&mut *warn),
-                }
-            }
-            Ok(Column::texts(sheet.texts(j)))
+            sheet
+                .check(j)
+                .map_err(|error| Failure::Other(format!("{error}; name it in --ignore")))?;
+            Ok(if self.categorical.contains(&j) {
+                sheet.categories(j)?
+            } else {
+                sheet.column(j)?
+            })
         };
         let columns = self.features.iter().map(column).collect::<Result<_>>()?;
-        Table::new(Some(Header::new(self.names(&self.features))), columns).about(path)
+        let those = |test: &dyn Fn(usize) -> bool| {
+            (0..self.features.len()).filter(|&at| test(self.features[at])).collect()
+        };
+        let options = TableOptions {
+            date_order,
+            as_is: those(&|j| self.as_is.contains(&j)),
+            unnamed: those(&|j| sheet.is_unnamed(j)),
+            starts_without_header: !self.has_header && self.features[0] == 0,
+            remedies: REMEDIES,
+        };
+        let table =
+            Table::new(Some(Header::new(self.names(&self.features))), columns).about(path)?;
+        Ok(table.with_options(options))
+    }
+
+    /// An error in the table of [`features`](Self::features), with its place in the file.
+    pub fn locate(&self, error: TableError, sheet: &Sheet, path: &Path) -> Failure {
+        locate(error, sheet, |column| Some(self.features[column]), path)
     }
 
     fn names(&self, columns: &[usize]) -> Vec<String> {

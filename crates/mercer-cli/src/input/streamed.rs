@@ -6,7 +6,7 @@ use std::thread;
 
 use bytesize::ByteSize;
 use mercer::internal::{
-    ContextExt, DatasetExt, Encoder, ModelExt, PreparationExt, TableStats, TunerExt,
+    ContextExt, DatasetExt, Encoder, ModelExt, PreparationExt, TableExt, TableStats, TunerExt,
 };
 use mercer::{Context, Dataset, Error, Estimator, Model};
 use mercer::{Preparation, Scale, Stream};
@@ -39,7 +39,7 @@ pub struct Streamed {
 }
 
 impl Streamed {
-    /// Reads the file once, to learn its task and its preparation. `reader` has just opened it.
+    /// Reads the file to learn its task and its preparation. `reader` has just opened it.
     pub(super) fn open(
         request: &Request,
         mut reader: Reader,
@@ -72,6 +72,18 @@ impl Streamed {
         let (scale, room) = (request.scale(&first), limit - working_bytes);
         let (mut table_stats, mut above) = (TableStats::new(scale, room as usize / 4), 0);
         let bytes = FIRST_PASS_BYTES.min(room / 16) as usize;
+        let features = |sheet: &Sheet, roles: &ColumnRoles| {
+            roles.features(sheet, files.options.date_order, path)
+        };
+        // The type of a column of text depends on all of its cells, so it takes a pass of its own.
+        if let (Data::Sheet(sheet), Some(roles)) = (&first, &files.roles)
+            && features(sheet, roles)?.has_untyped_columns()
+        {
+            files.for_each(usize::MAX, bytes, |batch| match &batch.data {
+                Data::Sheet(sheet) => table_stats.infer_types(&features(sheet, roles)?).about(path),
+                _ => Err(files.changed()),
+            })?;
+        }
         let unlabeled = files.for_each(usize::MAX, bytes, |batch| {
             origin.numbering.extend(above, &batch.kept);
             above += batch.data.rows();
@@ -82,14 +94,14 @@ impl Streamed {
             target_stats.add(batch.targets(), &batch.columns, warn)?;
             match (batch.data, &files.roles) {
                 (Data::Sheet(sheet), Some(roles)) => table_stats
-                    .add_table(&roles.features(sheet, path, warn)?, batch.weights.as_deref()),
-                (Data::Dense { rows, .. }, None) => table_stats.add_rows(&rows),
-                _ => return Err(files.changed()),
+                    .add_table(&features(&sheet, roles)?, batch.weights.as_deref())
+                    .map_err(|error| roles.locate(error, &sheet, path)),
+                (Data::Dense { rows, .. }, None) => table_stats.add_rows(&rows).about(path),
+                _ => Err(files.changed()),
             }
-            .about(path)
         })?;
         unlabeled.report(warn)?;
-        let (target_type, task) = target_stats.finish(flags, path)?;
+        let (target_type, task) = target_stats.finish(flags, path, warn)?;
         let (preparation, warnings) = table_stats.finish().about(path)?;
         warn_of_columns(warnings, warn);
 
@@ -98,7 +110,7 @@ impl Streamed {
             _ => 8 * preparation.output_columns(),
         };
         let preparation = (files.roles.is_some() || scale != Scale::None).then_some(preparation);
-        let balance = flags.class_weight.map(|_| files.balance(target_type, bytes));
+        let balance = flags.class_weight.map(|_| files.balance(&target_type, bytes));
         let factors = balance.transpose()?;
         let file =
             Self { files, target_type, preparation, row_bytes, factors, working_bytes, bytes };
@@ -148,7 +160,7 @@ impl Streamed {
     }
 
     fn dataset(&self, batch: Batch) -> Result<Dataset<'static>> {
-        let TrainingFiles { path, roles, .. } = &self.files;
+        let TrainingFiles { path, roles, options, .. } = &self.files;
         let target = self.target_type.read(batch.targets(), &batch.columns)?;
         let mut weights = batch.weights;
         if let (Some(factors), Some(labels)) = (&self.factors, target.labels()) {
@@ -163,7 +175,9 @@ impl Streamed {
         }
         let rows = match (batch.data, roles, &self.preparation) {
             (Data::Sheet(sheet), Some(roles), Some(preparation)) => {
-                Encoder::new(preparation).encode(&roles.features(sheet, path, &mut drop)?)?
+                let table = roles.features(&sheet, options.date_order, path)?;
+                let rows = Encoder::for_training(preparation).encode(&table);
+                rows.map_err(|error| roles.locate(error, &sheet, path))?
             }
             (Data::Dense { rows, .. }, None, _) => rows,
             _ => return Err(self.files.changed()),

@@ -1,10 +1,11 @@
 //! Reads columns of a sheet as class labels or as numbers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use mercer::{Array, Classes, Labels, Target};
-use mercer_io::{Contents, Sheet};
+use mercer::internal::stray_labels;
+use mercer::{Array, Classes, Header, Labels, Target};
+use mercer_io::{Contents, REMEDIES, Sheet};
 
 use super::{Numbering, Warn};
 use crate::failure::{Failure, Result, refuse};
@@ -17,21 +18,32 @@ const MAX_SPARSE_CLASSES: usize = 100;
 const MAX_COUNTED: usize = 1 << 16;
 
 /// What a target is read as.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TargetType {
     Values,
     Integers,
     Numbers,
     Texts,
+    /// Text labels, with the class that each stray spelling stands for.
+    MergedTexts(BTreeMap<String, String>),
 }
 
 impl TargetType {
-    pub fn read(self, sheet: &Sheet, columns: &[usize]) -> Result<Target> {
+    pub fn read(&self, sheet: &Sheet, columns: &[usize]) -> Result<Target> {
         Ok(match self {
             Self::Values => values(sheet, columns)?.into(),
             Self::Integers => number_labels(sheet, columns[0])?.into(),
             Self::Numbers => Labels::from_numbers(&complete(sheet, columns[0])?)?.into(),
             Self::Texts => text_labels(sheet, columns[0])?.into(),
+            Self::MergedTexts(strays) => {
+                let labels = text_labels(sheet, columns[0])?;
+                let names = labels.classes().names();
+                renamed(
+                    &labels,
+                    &Vec::from_iter(names.iter().map(|name| strays.get(name).unwrap_or(name))),
+                )?
+                .into()
+            }
         })
     }
 }
@@ -44,8 +56,11 @@ pub struct TargetStats {
     /// The type so far, and the reason for it. Whole numbers have none until they are all counted.
     target_type: TargetType,
     reason: Option<&'static str>,
-    classes: BTreeSet<String>,
+    /// The number of rows of each class.
+    classes: BTreeMap<String, usize>,
     is_counted: bool,
+    /// Whether the numbers have a unit or are stored as strings, so that as classes they are text.
+    is_formatted: bool,
     rows: usize,
 }
 
@@ -61,8 +76,9 @@ impl TargetStats {
             max_classes,
             target_type,
             reason,
-            classes: BTreeSet::new(),
+            classes: BTreeMap::new(),
             is_counted: true,
+            is_formatted: false,
             rows: 0,
         }
     }
@@ -92,23 +108,32 @@ impl TargetStats {
             }
             self.is_counted &= self.classes.len() <= MAX_COUNTED;
             if self.is_counted {
-                self.classes.extend(labels.classes().names());
+                let mut counts = vec![0; labels.classes().count()];
+                labels.indices().iter().for_each(|&class| counts[class] += 1);
+                for (name, count) in labels.classes().names().into_iter().zip(counts) {
+                    *self.classes.entry(name).or_default() += count;
+                }
             }
         }
         Ok(())
     }
 
     fn infer(&mut self, sheet: &Sheet, column: usize, warn: Warn<'_>) -> Result<()> {
-        match sheet.contents(column)? {
+        let contents = sheet.contents(column)?;
+        self.is_formatted |= matches!(contents, Contents::Formatted(_));
+        match contents {
             Contents::Texts(warning) => {
                 warning.into_iter().for_each(warn);
                 self.conclude(TargetType::Texts, "the target is text");
             }
-            Contents::Numbers(_) if sheet.has_codes(column) => {
+            _ if sheet.has_codes(column) => {
                 self.conclude(TargetType::Texts, "the target's leading zeros mark it as a code");
             }
-            Contents::Numbers(numbers) if numbers.iter().all(|number| number.fract() == 0.0) => {}
-            Contents::Numbers(_) => self.conclude(TargetType::Values, "the target has fractions"),
+            Contents::Numbers(numbers) | Contents::Formatted(numbers)
+                if numbers.iter().all(|number| number.fract() == 0.0) => {}
+            Contents::Numbers(_) | Contents::Formatted(_) => {
+                self.conclude(TargetType::Values, "the target has fractions")
+            }
         }
         Ok(())
     }
@@ -118,7 +143,12 @@ impl TargetStats {
     }
 
     /// How to read the target, the task that makes, and why. `path` is the data file.
-    pub fn finish(self, flags: &ColumnFlags, path: &Path) -> Result<(TargetType, (Task, String))> {
+    pub fn finish(
+        self,
+        flags: &ColumnFlags,
+        path: &Path,
+        warn: Warn<'_>,
+    ) -> Result<(TargetType, (Task, String))> {
         let (classes, rows) = (self.classes.len(), self.rows);
         let count = format!("{}{classes}", if self.is_counted { "" } else { "over " });
         let are_few = classes <= self.max_classes && 3 * classes <= 2 * rows;
@@ -131,14 +161,31 @@ impl TargetStats {
             return Ok((TargetType::Values, (Task::Regress, reason)));
         }
         let path = flags.labels.as_deref().unwrap_or(path);
-        if let (1, Some(only)) = (classes, self.classes.first()) {
+        if let (1, Some(only)) = (classes, self.classes.keys().next()) {
             return Err(Failure::about(path, format!("every row has the one class {only:?}")));
         }
         if !self.is_counted || classes > MAX_SPARSE_CLASSES && 2 * classes > rows {
             let cause = format!("the target has {count} classes in {rows} rows; is it an id?");
             return Err(Failure::about(path, cause));
         }
-        Ok((self.target_type, (Task::Classify, reason)))
+        let mut target_type = if self.is_formatted { TargetType::Texts } else { self.target_type };
+        let as_is = Header::new(&flags.as_is);
+        if target_type == TargetType::Texts && flags.target.iter().any(|name| !as_is.contains(name))
+        {
+            let strays = stray_labels(self.classes);
+            // Spellings that leave only one class were the classes.
+            if let Some((stray, label)) =
+                strays.first_key_value().filter(|_| classes - strays.len() > 1)
+            {
+                warn(format!(
+                    "the target has stray spellings that are merged ({stray:?} is read as {label:?}); \
+                     to keep them apart, {}",
+                    REMEDIES.as_is
+                ));
+                target_type = TargetType::MergedTexts(strays);
+            }
+        }
+        Ok((target_type, (Task::Classify, reason)))
     }
 }
 
@@ -210,6 +257,13 @@ pub fn text_labels(sheet: &Sheet, column: usize) -> Result<Labels> {
     Ok(Labels::from_texts(&texts))
 }
 
+/// The labels with each class given a new name. Classes that get the same name are merged.
+pub fn renamed(labels: &Labels, names: &[impl AsRef<str>]) -> Result<Labels> {
+    let merged = Labels::from_texts(names);
+    let indices = labels.indices().iter().map(|&class| merged.indices()[class]).collect();
+    Ok(Labels::new(merged.classes().clone(), indices)?)
+}
+
 /// Removes a table's rows that have a missing value in a target, as nothing can be learned or scored there.
 pub fn drop_unlabeled(sheet: &mut Sheet, columns: &[usize], warn: Warn<'_>) -> Result<Numbering> {
     let mut unlabeled = Unlabeled::default();
@@ -232,7 +286,9 @@ impl Unlabeled {
         for (target, &column) in columns.iter().enumerate() {
             sheet.check(column)?;
             let keep: Vec<bool> = match sheet.contents(column) {
-                Ok(Contents::Numbers(all)) => all.iter().map(|value| !value.is_nan()).collect(),
+                Ok(Contents::Numbers(all) | Contents::Formatted(all)) => {
+                    all.iter().map(|value| !value.is_nan()).collect()
+                }
                 _ => sheet.texts(column).map(|text| text.is_some()).collect(),
             };
             let Some(first) = keep.iter().position(|keep| !keep) else { continue };

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use bytesize::ByteSize;
+use mercer::internal::TableExt;
 use mercer::{Dataset, Matrix, Scale, Target};
 use mercer_io::{Data, KernelRows, Options, Reader, Sheet};
 
@@ -45,7 +46,7 @@ impl<'a> Request<'a> {
         mut options: Options,
     ) -> Self {
         let used = flags.target.iter().chain(&flags.weights).chain(&flags.group);
-        let named = used.clone().chain(&flags.ignore).chain(&flags.categorical);
+        let named = used.clone().chain(&flags.ignore).chain(&flags.categorical).chain(&flags.as_is);
         options.names = named.filter(|name| !mercer_io::is_number(name)).cloned().collect();
         let used = mercer::Header::new(used);
         options.unwanted =
@@ -148,6 +149,7 @@ impl<'a> Request<'a> {
             ("--target", !flags.target.is_empty()),
             ("--ignore", !flags.ignore.is_empty()),
             ("--categorical", !flags.categorical.is_empty()),
+            ("--as-is", !flags.as_is.is_empty()),
             ("--weights", flags.weights.is_some()),
             ("--group", flags.group.is_some()),
         ];
@@ -195,9 +197,11 @@ impl<'a> Request<'a> {
             ((&sheet, &roles.targets[..]), TargetStats::new(self.task(Some(&roles)), false));
         let (target, task) = self.target(sheet.rows(), Some(own), target_stats, warn)?.unzip();
         let (weights, groups) = (roles.weights(&sheet)?, roles.groups(&sheet)?);
-        let table = roles.features(sheet, path, warn)?;
-        let (mut dataset, warnings) =
-            Dataset::from_table(&table, target, weights.as_deref()).about(path)?;
+        let table = roles.features(&sheet, self.options.date_order, path)?;
+        sheet.release_cells();
+        let (mut dataset, warnings) = table
+            .to_dataset(target, weights.as_deref())
+            .map_err(|error| roles.locate(error, &sheet, path))?;
         warn_of_columns(warnings, warn);
         if let Some(groups) = groups {
             dataset = dataset.grouped(groups.indices())?;
@@ -221,7 +225,7 @@ impl<'a> Request<'a> {
             return Ok(None);
         };
         target_stats.add(sheet, columns, warn)?;
-        let (target_type, task) = target_stats.finish(self.flags, self.path)?;
+        let (target_type, task) = target_stats.finish(self.flags, self.path, warn)?;
         Ok(Some((target_type.read(sheet, columns)?, task)))
     }
 }

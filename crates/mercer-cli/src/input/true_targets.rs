@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mercer::internal::{ModelExt, ModelKind};
+use mercer::internal::{ModelExt, ModelKind, match_labels};
 use mercer::{Classes, Model, Target};
 use mercer_io::{Data, Options, Sheet};
 
@@ -104,7 +104,11 @@ impl<'a> TrueTargets<'a> {
 fn read(model: &Model, sheet: &Sheet, columns: &[usize]) -> Result<Target> {
     Ok(match (model.classes(), columns) {
         (None, _) => target::values(sheet, columns)?.into(),
-        (Some(Classes::Texts(_)), &[column]) => target::text_labels(sheet, column)?.into(),
+        (Some(Classes::Texts(classes)), &[column]) => {
+            // The file may spell a class differently, as Parquet's true differs from CSV's True.
+            let labels = target::text_labels(sheet, column)?;
+            target::renamed(&labels, &match_labels(classes, &labels.classes().names()))?.into()
+        }
         (Some(_), &[column]) => target::number_labels(sheet, column)?.into(),
         (Some(_), _) => {
             let count = columns.len();

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use mercer::internal::{ColumnKind, ModelExt, PreparationExt};
-use mercer::{Matrix, Model};
+use mercer::internal::{ModelExt, PreparationExt};
+use mercer::{Matrix, Model, Preparation};
 
 use crate::input::{Numbering, Origin};
 
@@ -26,28 +26,32 @@ pub struct Column<'a> {
     /// Its position among the columns that the model was given.
     pub position: usize,
     pub features: Range<usize>,
-    categories: &'a [String],
+    /// What encoded it, if it is a column of a table.
+    preparation: Option<&'a Preparation>,
 }
 
 impl<'a> ModelNames<'a> {
     pub fn of(model: &'a Model) -> Self {
-        let (origin, mut columns, mut end) = (Origin::of(model), Vec::new(), 0);
-        if let Some(preparation) = model.preparation() {
-            let each = preparation.kinds().into_iter().zip(preparation.categories()).enumerate();
-            for (at, (_, categories)) in each.filter(|(_, (kind, _))| *kind != ColumnKind::Unused) {
+        let (origin, mut columns) = (Origin::of(model), Vec::new());
+        if let Some(preparation) = model.preparation().filter(|own| !own.kinds().is_empty()) {
+            let spans = preparation.column_spans().into_iter().enumerate();
+            for (at, features) in spans.filter(|(_, features)| !features.is_empty()) {
                 let name = match preparation.names() {
                     Some(names) if !origin.headerless => names[at].clone(),
                     Some(names) => format!("column {}", names[at]),
                     None => format!("column {}", at + 1),
                 };
-                let features = end..end + categories.len().max(1);
-                end = features.end;
-                columns.push(Column { name, position: at, features, categories });
+                columns.push(Column {
+                    name,
+                    position: at,
+                    features,
+                    preparation: Some(preparation),
+                });
             }
         }
         if columns.is_empty() && origin.features.len() == model.features() {
             let column =
-                |(j, name)| Column { name, position: j, features: j..j + 1, categories: &[] };
+                |(j, name)| Column { name, position: j, features: j..j + 1, preparation: None };
             columns.extend(origin.features.into_iter().enumerate().map(column));
         }
         let targets = || Some(model.stored_targets()?.values()?.columns());
@@ -73,13 +77,15 @@ impl<'a> ModelNames<'a> {
             (only, 1) => format!("feature {only}"),
             (start, count) => format!("features {start}–{}", start + count - 1),
         };
-        Column { name, position: features.start, features, categories: &[] }
+        Column { name, position: features.start, features, preparation: None }
     }
 
     pub fn feature(&self, feature: usize) -> String {
-        let Column { name, features, categories, .. } = self.column(feature);
-        match categories.get(feature - features.start) {
-            Some(category) => format!("{name} = {category}"),
+        let Column { name, position, features, preparation } = self.column(feature);
+        match preparation {
+            Some(preparation) => {
+                name + &preparation.feature_labels(position)[feature - features.start]
+            }
             None => name,
         }
     }
@@ -104,19 +110,23 @@ impl Column<'_> {
     pub fn joined(columns: &[Self]) -> Self {
         let [first, .., last] = columns else { return columns[0].clone() };
         let name = format!("{} to {}", first.name, last.name);
-        Self { name, features: first.features.start..last.features.end, categories: &[], ..*first }
+        Self {
+            name,
+            features: first.features.start..last.features.end,
+            preparation: None,
+            ..*first
+        }
     }
 
     /// This column's value in one of `rows`, which must be encoded but not scaled.
     pub fn cell(&self, rows: &Matrix, row: usize) -> String {
-        if self.categories.is_empty() {
-            // Undoing a scaling leaves noise in the last digits, and float32 has only seven.
-            let value = matrix_entry(rows, row, self.features.start);
-            return significant(value, 6);
-        }
-        let found =
-            self.features.clone().position(|feature| matrix_entry(rows, row, feature) > 0.5);
-        found.map_or("–".into(), |category| self.categories[category].clone())
+        // Undoing a scaling leaves noise in the last digits, and float32 has only seven.
+        let number = |value| significant(value, 6);
+        let Some(preparation) = self.preparation else {
+            return number(matrix_entry(rows, row, self.features.start));
+        };
+        let features = Vec::from_iter(self.features.clone().map(|at| matrix_entry(rows, row, at)));
+        preparation.decode_cell(self.position, &features, number).unwrap_or_else(|| "–".into())
     }
 }
 

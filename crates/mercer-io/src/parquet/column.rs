@@ -9,6 +9,7 @@ use parquet::file::reader::FileReader;
 use parquet::schema::types::ColumnDescriptor;
 
 use super::Shared;
+use super::arrow::ArrowType;
 use super::values::Values;
 use crate::cells::{Cells, END, Kind, Unit};
 
@@ -25,10 +26,22 @@ pub fn unreadable(what: &'static str) -> Decoder {
     Box::new(move |_| Ok(Err(what)))
 }
 
-pub fn decoder(file: &Shared, leaf: usize) -> Decoder {
+pub fn decoder(file: &Shared, leaf: usize, arrow_type: Option<ArrowType>) -> Decoder {
+    match arrow_type {
+        None => values_decoder(file, leaf, Unit::One),
+        Some(ArrowType::Duration(rate)) => values_decoder(file, leaf, Unit::Duration(rate)),
+        Some(ArrowType::Dictionary) => {
+            let mut decode = values_decoder(file, leaf, Unit::One);
+            Box::new(move |rows| Ok(decode(rows)?.map(Cells::into_categories)))
+        }
+    }
+}
+
+/// `plain` is what the integers count if Parquet's own type does not say.
+fn values_decoder(file: &Shared, leaf: usize, plain: Unit) -> Decoder {
     use ConvertedType::{DECIMAL, INTERVAL, UINT_32, UINT_64};
     let column = file.metadata().file_metadata().schema_descr().column(leaf);
-    let (at, unit) = (Place { file, leaf }, unit(&column));
+    let (at, unit) = (Place { file, leaf }, unit(&column).unwrap_or(plain));
     match (column.physical_type(), column.converted_type()) {
         (_, INTERVAL) => unreadable("intervals"),
         (_, DECIMAL) if column.type_precision() > MAX_DIGITS => {
@@ -58,13 +71,13 @@ pub fn decoder(file: &Shared, leaf: usize) -> Decoder {
 }
 
 /// What a column's integers count. Older files have only the converted type.
-fn unit(column: &ColumnDescriptor) -> Unit {
+fn unit(column: &ColumnDescriptor) -> Option<Unit> {
     let rate = |unit: &TimeUnit| match unit {
         TimeUnit::MILLIS => 1_000,
         TimeUnit::MICROS => 1_000_000,
         TimeUnit::NANOS => 1_000_000_000,
     };
-    match (column.logical_type_ref(), column.converted_type()) {
+    Some(match (column.logical_type_ref(), column.converted_type()) {
         (Some(LogicalType::Time(time)), _) => Unit::Time(rate(&time.unit)),
         (Some(LogicalType::Timestamp(time)), _) => Unit::Timestamp(rate(&time.unit)),
         (_, ConvertedType::TIME_MILLIS) => Unit::Time(rate(&TimeUnit::MILLIS)),
@@ -73,8 +86,8 @@ fn unit(column: &ColumnDescriptor) -> Unit {
         (_, ConvertedType::TIMESTAMP_MICROS) => Unit::Timestamp(rate(&TimeUnit::MICROS)),
         (_, ConvertedType::DATE) => Unit::Date,
         (_, ConvertedType::DECIMAL) => Unit::Decimal(column.type_scale().max(0) as u32),
-        _ => Unit::One,
-    }
+        _ => return None,
+    })
 }
 
 struct Place<'a> {

@@ -1,6 +1,7 @@
 //! Parquet tables, read column by column and page by page, so that a row group may be of any size.
 //! Imports `cells`, `error` and `sheet`.
 
+mod arrow;
 mod column;
 mod values;
 
@@ -56,6 +57,7 @@ impl Parquet {
             .ok_or_else(|| Fault::new("its Parquet metadata is damaged"))?;
 
         let (schema, pandas) = (metadata.file_metadata().schema_descr(), pandas_index(metadata));
+        let arrow_types = catch_parquet_errors(|| Ok(arrow::arrow_types(metadata)))?;
         let fields = schema.root_schema().get_fields();
         let header = Header::new(fields.iter().map(|field| field.name()));
         let mut leaf_of = vec![None; fields.len()];
@@ -83,7 +85,7 @@ impl Parquet {
                 Some(_) if !is_wanted[field] => column::unreadable("values that were skipped"),
                 Some(leaf) => {
                     leaves.push(leaf);
-                    column::decoder(&file, leaf)
+                    column::decoder(&file, leaf, arrow_types.get(name).copied())
                 }
             });
         }

@@ -142,9 +142,10 @@ fn a_stray_word_does_not_turn_numbers_into_categories() {
         column(&["1", "inf"]).contents(1),
         ", line 3: in column \"x\", \"inf\" is not finite",
     );
-    for amounts in [["$1,200.50", "$3"], ["12 %", "3%"], ["1.5 kg", "2 kg"]] {
-        assert_refused(column(&amounts).contents(1), ", line 2");
+    for amounts in [["$1,200.50", "$3"], ["1200.5 %", "3%"], ["1.200,5 kg", "3 kg"]] {
+        assert_eq!(column(&amounts).contents(1).unwrap(), Contents::Formatted(vec![1200.5, 3.0]));
     }
+    assert_refused(column(&["1 kg", "2 kg", "3 lb"]).contents(1), ", line 4");
     assert_eq!(column(&["red", "green"]).contents(1).unwrap(), Contents::Texts(None));
     let doors = column(&["2", "4", "5+"].repeat(3));
     assert!(matches!(doors.contents(1).unwrap(), Contents::Texts(Some(_))));

@@ -9,17 +9,25 @@ mod moments;
 mod row;
 mod stack;
 mod table;
+pub(crate) mod text;
 mod values;
 
 pub use array::Array;
 pub use dataset::{Dataset, Target};
 pub use labels::{Classes, Labels};
 pub use matrix::Matrix;
-pub use table::{Column, ColumnKind, Encoder, Header, Preparation, Scale, Table, TableStats};
+pub use table::{
+    Block, BlockKind, CellError, Column, ColumnKind, DecimalMark, Encoder, Header, Preparation,
+    Remedies, Scale, Table, TableError, TableOptions, TableStats, TargetKind, match_labels,
+    stray_labels,
+};
+pub use text::DateOrder;
 pub use values::Float;
 
 pub(crate) use labels::{MAX_CLASSES, MAX_PAIRED_CLASSES};
 pub(crate) use moments::Moments;
 pub(crate) use row::Row;
-pub(crate) use table::{Feature, LinearMap, Map, Scaling};
+pub(crate) use table::{
+    Categories, Cycle, Feature, LinearMap, Map, Quantity, QuantityType, Scaling,
+};
 pub(crate) use values::{Precision, Slice, with_slice};

@@ -207,7 +207,7 @@ fn training_rows_are_recalled_in_their_own_units() {
     let (data, _) = Dataset::from_table(&table, Some(vec![1.0, 2.0].into()), None).unwrap();
     let data = data.scaled(Scale::Standard).unwrap();
     let model = Ridge::new(Kernel::rbf(1.0)).fit(&data, &context()).unwrap();
-    assert_eq!(model.preparation().unwrap().categories()[1], ["a", "b"]);
+    assert_eq!(model.preparation().unwrap().feature_labels(1), [" = a", " = b"]);
     assert_close(&of_matrix(&model.recall(&[1]).unwrap()), &[vec![9.0, 1.0, 0.0]], 1e-15, "table");
 }
 

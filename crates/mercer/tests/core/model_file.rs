@@ -157,9 +157,9 @@ fn a_newer_version_asks_for_an_upgrade() {
     assert!(message.contains("version 9") && message.contains("upgrade"), "{message}");
 
     // A later version need keep nothing else.
-    let header = br#"{"__metadata__":{"mercer":"{\"version\":2}"}}"#;
+    let header = br#"{"__metadata__":{"mercer":"{\"version\":9}"}}"#;
     let bare = [&(header.len() as u64).to_le_bytes()[..], header].concat();
-    assert!(complaint(&bare).contains("version 2"));
+    assert!(complaint(&bare).contains("version 9"));
 }
 
 #[test]

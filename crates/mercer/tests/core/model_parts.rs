@@ -75,7 +75,9 @@ pub fn exercise(model: &Model) {
     }
     if let Some(preparation) = model.preparation() {
         let column = |kind| match kind {
-            ColumnKind::Texts => Column::texts([Some("a"), None]),
+            ColumnKind::Texts | ColumnKind::VerbatimTexts => Column::texts([Some("a"), None]),
+            ColumnKind::Datetimes => Column::untyped([Some("03/04/2021"), None]),
+            ColumnKind::Durations => Column::durations(vec![60.0, f64::NAN]),
             _ => Column::numbers(vec![1.0, f64::NAN]),
         };
         let table = Table::new(None, preparation.kinds().into_iter().map(column).collect());

@@ -1,11 +1,16 @@
 //! Turns tables into rows, and counts their missing and unexpected cells.
 
-use super::feature::CellCounts;
-use super::{Preparation, Table};
+use std::borrow::Cow;
+
+use super::categories::Match;
+use super::cell_counts::{CellCounts, in_full};
+use super::error::quoted;
+use super::parser::Parser;
+use super::{Categories, Column, Feature, Preparation, Quantity, QuantityType, Table, TableError};
 use crate::data::Matrix;
 use crate::error::{Result, ensure};
 
-/// The entries that are filled column by column at a go, few enough to stay in cache.
+/// The entries that are filled column by column at one time, few enough to stay in cache.
 const BAND: usize = 1 << 14;
 
 /// Does what [`Preparation::encode`] does for a table that comes in batches, with one set of
@@ -13,20 +18,103 @@ const BAND: usize = 1 << 14;
 #[derive(Debug)]
 pub struct Encoder<'a> {
     preparation: &'a Preparation,
-    /// For each feature, how messages refer to its column, and what has been found there.
-    cell_counts: Vec<(String, CellCounts)>,
+    /// One for each column of the training table.
+    columns: Vec<ColumnState>,
+}
+
+#[derive(Debug)]
+struct ColumnState {
+    /// How messages refer to the column.
+    name: String,
+    parser: Parser,
+    counts: CellCounts,
+}
+
+/// One column's cells, ready to be written as features.
+enum Parsed<'a> {
+    Values(&'a Quantity, Cow<'a, [f64]>),
+    /// The position of each row's 1 among the column's features, if it has one.
+    OneHot(Vec<Option<u32>>),
 }
 
 impl<'a> Encoder<'a> {
-    /// An encoder that has seen no rows.
+    /// An encoder of later tables, which may spell their cells differently from the training table.
     pub fn new(preparation: &'a Preparation) -> Self {
-        let cell_counts = preparation.features.iter().map(|_| Default::default()).collect();
-        Self { preparation, cell_counts }
+        Self::with_parsers(preparation, Parser::for_queries)
+    }
+
+    /// An encoder of the rows that the preparation was learned from.
+    pub fn for_training(preparation: &'a Preparation) -> Self {
+        Self::with_parsers(preparation, Parser::for_training)
+    }
+
+    fn with_parsers(preparation: &'a Preparation, parser: fn(&QuantityType) -> Parser) -> Self {
+        let state = |feature: &Feature| ColumnState {
+            name: String::new(),
+            parser: match feature {
+                Feature::Quantity(quantity) => parser(&quantity.kind),
+                Feature::Categories(_) | Feature::Unused => parser(&QuantityType::PLAIN),
+            },
+            counts: CellCounts::default(),
+        };
+        Self { preparation, columns: preparation.features.iter().map(state).collect() }
     }
 
     /// The table's rows as the model takes them.
-    pub fn encode(&mut self, table: &Table) -> Result<Matrix<'static>> {
-        let (features, width) = (&self.preparation.features, self.preparation.output_columns());
+    pub fn encode(&mut self, table: &Table) -> Result<Matrix<'static>, TableError> {
+        let (rows, width) = (table.rows(), self.preparation.output_columns());
+        let columns = self.parse(table)?;
+        let (mut values, height) = (vec![0.0; rows * width], (BAND / width).max(64));
+        for (band, top) in values.chunks_mut(height * width).zip((0..).step_by(height)) {
+            for (start, column) in &columns {
+                let band = band.chunks_exact_mut(width).map(|row| &mut row[*start..]);
+                match column {
+                    Parsed::Values(quantity, parsed) => {
+                        band.zip(&parsed[top..])
+                            .for_each(|(out, &value)| quantity.encode(value, out));
+                    }
+                    Parsed::OneHot(ones) => {
+                        for (out, one) in band.zip(&ones[top..]) {
+                            one.iter().for_each(|&at| out[at as usize] = 1.0);
+                        }
+                    }
+                }
+            }
+        }
+        Ok(Matrix::dense(values, rows, width)?)
+    }
+
+    /// The columns that the model uses, each with the position of its first feature.
+    fn parse<'t>(&mut self, table: &'t Table) -> Result<Vec<(usize, Parsed<'t>)>, TableError>
+    where
+        'a: 't,
+    {
+        let (mut parsed, mut start) = (Vec::new(), 0);
+        for (own, position) in self.positions(table)? {
+            let (feature, state) = (&self.preparation.features[own], &mut self.columns[own]);
+            let column = &table.columns[position];
+            let cells = match feature {
+                Feature::Quantity(quantity) => {
+                    let values = state.parser.values(column, &table.options);
+                    let values = values.map_err(|cell| table.error(position, cell))?;
+                    count_values(quantity, &values, &mut state.counts);
+                    Parsed::Values(quantity, values)
+                }
+                Feature::Categories(categories) => {
+                    Parsed::OneHot(one_hot(categories, column, &mut state.counts))
+                }
+                Feature::Unused => continue,
+            };
+            state.name = table.describe(position);
+            parsed.push((start, cells));
+            start += feature.width();
+        }
+        Ok(parsed)
+    }
+
+    /// The position in the training table and in this table of each column that the model uses.
+    fn positions(&self, table: &Table) -> Result<Vec<(usize, usize)>> {
+        let features = &self.preparation.features;
         ensure!(!features.is_empty(), "the model was trained on a matrix, not on a table");
         let headers = self.preparation.names().zip(table.header.as_ref());
         ensure!(
@@ -35,44 +123,52 @@ impl<'a> Encoder<'a> {
             features.len(),
             table.columns.len()
         );
-        let (mut used, mut start) = (Vec::new(), 0);
-        for (own, feature) in features.iter().enumerate().filter(|(_, f)| f.width() > 0) {
-            let position =
-                headers.map_or(Ok(own), |(names, header)| header.position(&names[own]))?;
-            self.cell_counts[own].0 = table.describe(position);
-            used.push((own, &table.columns[position], start));
-            start += feature.width();
-        }
-        let (mut values, height) = (vec![0.0; table.rows() * width], (BAND / width).max(64));
-        for top in (0..table.rows()).step_by(height) {
-            for &(own, column, start) in &used {
-                let (name, counts) = &mut self.cell_counts[own];
-                let set = |row, column, value| values[row * width + start + column] = value;
-                features[own].encode(
-                    (column, name),
-                    top..table.rows().min(top + height),
-                    counts,
-                    set,
-                )?;
-            }
-        }
-        Matrix::dense(values, table.rows(), width)
+        let position =
+            |own: usize| headers.map_or(Ok(own), |(names, header)| header.position(&names[own]));
+        let used = (0..features.len()).filter(|&own| features[own].width() > 0);
+        used.map(|own| Ok((own, position(own)?))).collect()
     }
 
-    /// Warnings for the user about the rows so far: missing values, unseen categories, and numbers far
-    /// outside the training range.
+    /// Warnings for the user about the rows so far: missing values, unseen categories, values far
+    /// outside the training range, and units that training did not have.
     pub fn warnings(&self) -> Vec<String> {
-        self.report(true)
-    }
-
-    /// Training rows hold nothing unexpected.
-    pub(super) fn report(&self, with_unexpected: bool) -> Vec<String> {
-        let columns = self.cell_counts.iter().zip(&self.preparation.features);
-        let remarks = columns.flat_map(|((name, counts), feature)| {
-            let unexpected = counts.about_unexpected(feature).filter(|_| with_unexpected);
-            let remarks = counts.about_missing(feature).into_iter().chain(unexpected);
-            remarks.map(move |remark| format!("{name} {remark}"))
+        let columns = self.columns.iter().zip(&self.preparation.features);
+        let warnings = columns.flat_map(|(ColumnState { name, parser, counts }, feature)| {
+            let unit = parser.new_unit.as_ref().map(|unit| {
+                format!("has the unit {unit:?}, which it lacked in training; the unit is ignored")
+            });
+            let remarks = [unit, counts.about_missing(feature), counts.about_unexpected(feature)];
+            remarks.into_iter().flatten().map(move |remark| format!("{name} {remark}"))
         });
-        remarks.collect()
+        warnings.collect()
     }
+}
+
+fn count_values(quantity: &Quantity, parsed: &[f64], counts: &mut CellCounts) {
+    let (Quantity { low, high, .. }, divisor) = (quantity, quantity.kind.divisor());
+    let expected = low - (high - low)..=high + (high - low);
+    for value in parsed.iter().map(|value| value / divisor) {
+        if value.is_nan() {
+            counts.missing += 1;
+        } else if !expected.contains(&value) {
+            counts.add_unexpected(|| quantity.format(value, in_full));
+        }
+    }
+}
+
+fn one_hot(categories: &Categories, column: &Column, counts: &mut CellCounts) -> Vec<Option<u32>> {
+    let texts = column.to_texts();
+    let matches = categories.match_all(column, &texts);
+    let position = |code: &Option<u32>| match code.map(|code| (matches[code as usize], code)) {
+        Some((Match::Category(position), _)) => Some(position as u32),
+        Some((Match::Unseen, code)) => {
+            counts.add_unexpected(|| quoted(&texts.distinct[code as usize]));
+            None
+        }
+        Some((Match::Missing, _)) | None => {
+            counts.missing += 1;
+            categories.has_indicator.then_some(categories.names.len() as u32)
+        }
+    };
+    texts.codes.iter().map(position).collect()
 }

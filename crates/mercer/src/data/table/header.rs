@@ -64,6 +64,9 @@ impl Header {
 /// The text without padding, with single spaces between words, and with composed accents. None of
 /// these changes is visible.
 pub(super) fn tidy(text: &str) -> String {
+    if text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return text.into();
+    }
     text.split_whitespace().collect::<Vec<_>>().join(" ").nfc().collect()
 }
 

@@ -1,12 +1,14 @@
 //! Everything that happens to the input before a kernel sees it.
 
-use std::iter::repeat_n;
 use std::ops::Range;
 
-use super::encoder::Encoder;
-use super::feature::Feature;
+use super::column_stats::{ColumnStats, FittedColumn, NumberStats};
+use super::inference::TypeInference;
 use super::scaling::Scaling;
-use super::{Header, LinearMap, Scale, Table};
+use super::{
+    Block, BlockKind, ColumnKind, Encoder, Feature, Header, LinearMap, Quantity, Scale, Table,
+    TableError,
+};
 use crate::data::dataset::check_weights;
 use crate::data::{Dataset, Matrix, Target};
 use crate::error::{Error, Result, ensure};
@@ -29,9 +31,14 @@ pub struct Preparation {
 impl Dataset<'static> {
     /// Encodes a table as rows of features, and also returns warnings for the user.
     ///
-    /// A column of numbers has its missing values filled with the median. A column of text becomes one
-    /// column of 0 or 1 for each category, unless nearly every row differs: then it is an id, and
-    /// is left out. The weights count in those statistics, and become the rows' weights.
+    /// | Column | Features |
+    /// | --- | --- |
+    /// | Numbers, booleans, durations | The value. A row counter with a name such as `index` is left out |
+    /// | Datetimes | The elapsed time, and the cycles that the data spans: time of day, day of week and day of year |
+    /// | Categories | One of 0 or 1 for each, after stray spellings are merged. If nearly every row differs, the column is an id, and is left out |
+    ///
+    /// A column with missing values also gets an indicator of them, and a missing quantity is filled
+    /// with the median. The weights count in these statistics, and become the rows' weights.
     ///
     /// ```
     /// use mercer::{Column, Dataset, Header, Scale, Table};
@@ -42,7 +49,8 @@ impl Dataset<'static> {
     /// let prices = vec![210.0, 150.0, 340.0, 400.0];
     ///
     /// let (dataset, warnings) = Dataset::from_table(&table, Some(prices.into()), None)?;
-    /// assert_eq!(warnings, [r#"column "area" has a missing value in 1 row, filled with the median, 80"#]);
+    /// assert_eq!(dataset.rows().columns(), 2 + 3);
+    /// assert!(warnings[0].starts_with(r#"column "area" has a missing value in 1 row"#));
     /// let dataset = dataset.scaled(Scale::Standard)?;
     /// # Ok::<(), mercer::Error>(())
     /// ```
@@ -51,27 +59,22 @@ impl Dataset<'static> {
         target: Option<Target>,
         weights: Option<&[f64]>,
     ) -> Result<(Self, Vec<String>)> {
-        ensure!(table.rows() > 0, "there are no rows to fit");
-        if let Some(weights) = weights {
-            check_weights(weights, table.rows())?;
-        }
-        let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
-        let (mut features, mut warnings) = (Vec::new(), Vec::new());
-        for (position, column) in table.columns.iter().enumerate() {
-            let warn = |remark| warnings.push(format!("{} {remark}", table.describe(position)));
-            features.push(Feature::fit(column, weight, warn));
-        }
-        let columns = features.iter().map(Feature::width).sum();
-        ensure!(columns > 0, "no column is left to learn from: {}", warnings.join("; "));
-        let header = table.header.clone();
-        let preparation = Preparation { header, features, ..Preparation::plain(columns) };
+        Ok(table.to_dataset(target, weights)?)
+    }
+}
 
-        let mut encoder = Encoder::new(&preparation);
-        let rows = encoder.encode(table)?;
-        warnings.extend(encoder.report(false));
+impl Table {
+    /// [`Dataset::from_table`], with an error that can point to a cell.
+    pub(crate) fn to_dataset(
+        &self,
+        target: Option<Target>,
+        weights: Option<&[f64]>,
+    ) -> Result<(Dataset<'static>, Vec<String>), TableError> {
+        let (preparation, warnings) = Preparation::fit(self, weights)?;
+        let rows = Encoder::for_training(&preparation).encode(self)?;
         let mut dataset = match target {
-            Some(target) => Self::new(rows, target)?,
-            None => Self::unlabeled(rows)?,
+            Some(target) => Dataset::new(rows, target)?,
+            None => Dataset::unlabeled(rows)?,
         };
         dataset.preparation = Some(preparation);
         if let Some(weights) = weights {
@@ -85,21 +88,22 @@ impl Dataset<'_> {
     /// Scales the features, by statistics that use the weights set so far. A model fitted to the
     /// result scales its queries in the same way.
     pub fn scaled(self, scale: Scale) -> Result<Self> {
-        let features = self.preparation.as_ref().map_or(&[][..], |own| &own.features);
+        let mut blocks = self.preparation.iter().flat_map(Preparation::blocks);
         ensure!(
-            scale != Scale::Bytes || !features.iter().any(|f| matches!(f, Feature::Categories(_))),
+            scale != Scale::Bytes || blocks.all(|block| block.kind != BlockKind::OneHot),
             "a table with categories cannot be scaled as bytes"
         );
         let scaling = self.scaling(scale);
         self.scaled_by(&scaling)
     }
 
-    /// A method of scaling, fitted to all but the categories.
+    /// A method of scaling, fitted to every feature of a matrix, or to the numbers of a table.
     pub(crate) fn scaling(&self, scale: Scale) -> Scaling {
-        let is_category: Vec<bool> = (self.preparation.iter().flat_map(|own| &own.features))
-            .flat_map(|f| repeat_n(matches!(f, Feature::Categories(_)), f.width()))
+        let blocks = self.preparation.iter().flat_map(Preparation::blocks);
+        let is_number: Vec<bool> = blocks
+            .flat_map(|block| block.features.map(move |_| block.kind == BlockKind::Number))
             .collect();
-        Scaling::fit(scale, self, |j| is_category.get(j) != Some(&true))
+        Scaling::fit(scale, self, |j| is_number.get(j) != Some(&false))
     }
 
     pub(crate) fn scaled_by(mut self, scaling: &Scaling) -> Result<Self> {
@@ -141,10 +145,18 @@ impl Dataset<'_> {
         (0..columns).map(|j| squares[j] + zeros(j) * means[j] * means[j]).collect()
     }
 
-    /// The features that each column of the input became.
+    /// The runs of features that share a length scale.
     pub(crate) fn spans(&self) -> Vec<Range<usize>> {
-        let plain = || Preparation::plain(self.rows.columns()).spans();
-        self.preparation.as_ref().map_or_else(plain, Preparation::spans)
+        match self.preparation.as_ref().filter(|own| !own.features.is_empty()) {
+            Some(own) => own.blocks().into_iter().map(|block| block.features).collect(),
+            None => self.column_spans(),
+        }
+    }
+
+    /// The features that each column of the input became.
+    pub(crate) fn column_spans(&self) -> Vec<Range<usize>> {
+        let plain = || Preparation::plain(self.rows.columns()).column_spans();
+        self.preparation.as_ref().map_or_else(plain, Preparation::column_spans)
     }
 
     fn take_preparation(&mut self) -> Preparation {
@@ -168,6 +180,48 @@ impl Preparation {
         Self { header, features, scaling, ..Self::plain(columns) }
     }
 
+    /// Learns how to encode a table, and also returns warnings for the user.
+    pub(crate) fn fit(
+        table: &Table,
+        weights: Option<&[f64]>,
+    ) -> Result<(Self, Vec<String>), TableError> {
+        if table.rows() == 0 {
+            return Err(Error::Invalid("there are no rows to fit".into()).into());
+        }
+        weights.map_or(Ok(()), |weights| check_weights(weights, table.rows()))?;
+        let fit = |(position, column)| {
+            let mut stats = ColumnStats::new(table, position, &TypeInference::of(column));
+            stats.add((table, position), weights, usize::MAX).map(|()| stats.fit())
+        };
+        let columns = table.columns.iter().enumerate().map(fit).collect::<Result<_, _>>()?;
+        let (features, warnings) = FittedColumn::combine(columns)?;
+        let width = features.iter().map(Feature::width).sum();
+        Ok((Self::new(table.header.clone(), features, width, Scaling::default()), warnings))
+    }
+
+    /// The encoding that only fills missing values, with the weighted medians of these rows.
+    /// It is good for `queries` alone, since it has no medians for the columns that are complete there.
+    pub(crate) fn of_medians(
+        rows: &Matrix,
+        weight: impl Fn(usize) -> f64,
+        queries: &Table,
+    ) -> Self {
+        let feature = |j: usize| {
+            let mut stats = NumberStats::new();
+            if queries.columns.get(j).is_some_and(|column| !column.is_complete_numbers()) {
+                stats.add((0..rows.rows()).map(|i| (rows.row(i).at(j), weight(i))), usize::MAX);
+            }
+            let median = stats.summary().map_or(0.0, |(median, _)| median);
+            Feature::Quantity(Quantity::plain(median, f64::MIN, f64::MAX))
+        };
+        Self::new(
+            None,
+            (0..rows.columns()).map(feature).collect(),
+            rows.columns(),
+            Scaling::default(),
+        )
+    }
+
     /// The names of the training table's columns, if it had a header.
     pub fn names(&self) -> Option<&[String]> {
         self.header.as_ref().map(Header::names)
@@ -175,21 +229,35 @@ impl Preparation {
 
     /// What each column of the training table held. It is empty if training began from a matrix.
     pub(crate) fn kinds(&self) -> Vec<ColumnKind> {
-        let kind = |feature: &Feature| match feature {
-            Feature::Number { .. } => ColumnKind::Numbers,
-            Feature::Categories(_) => ColumnKind::Texts,
-            Feature::Unused => ColumnKind::Unused,
-        };
-        self.features.iter().map(kind).collect()
+        self.features.iter().map(Feature::kind).collect()
     }
 
-    /// Each column's categories, which take a feature each. A column of numbers has none.
-    pub(crate) fn categories(&self) -> Vec<&[String]> {
-        let each = self.features.iter().map(|feature| match feature {
-            Feature::Categories(categories) => &categories[..],
-            _ => &[],
-        });
-        each.collect()
+    /// The blocks of features that a table's columns became, in order. A matrix has none.
+    pub(crate) fn blocks(&self) -> Vec<Block> {
+        let (mut blocks, mut end) = (Vec::new(), 0);
+        for (column, feature) in self.features.iter().enumerate() {
+            for (kind, width) in feature.blocks() {
+                blocks.push(Block { column, features: end..end + width, kind });
+                end += width;
+            }
+        }
+        blocks
+    }
+
+    /// What follows a column's name in the name of each of its features, such as ` = red`.
+    pub(crate) fn feature_labels(&self, column: usize) -> Vec<String> {
+        self.features[column].labels()
+    }
+
+    /// The cell that a column's unscaled features encode, or `None` if it was missing or unseen.
+    /// `number` formats a number.
+    pub(crate) fn decode_cell(
+        &self,
+        column: usize,
+        features: &[f64],
+        number: fn(f64) -> String,
+    ) -> Option<String> {
+        self.features[column].decode(features, number)
     }
 
     /// How the features are scaled.
@@ -198,16 +266,25 @@ impl Preparation {
     }
 
     /// If length scales or a metric were learned, what each column of the input is divided by
-    /// after its scaling. A column that was left out has an infinite one.
+    /// after its scaling. A column that was left out has an infinite one, and a datetime has the
+    /// shortest of those of its elapsed time and its cycles.
     pub fn length_scales(&self) -> Option<Vec<f64>> {
         let squares = self.linear_map.as_ref()?.0.squares();
         let scale = |span: Range<usize>| {
-            (span.len().max(1) as f64 / squares[span].iter().fold(0.0, |sum, s| sum + s)).sqrt()
+            (span.len() as f64 / squares[span].iter().fold(0.0, |sum, s| sum + s)).sqrt()
         };
-        Some(self.spans().into_iter().map(scale).collect())
+        if self.features.is_empty() {
+            return Some(self.column_spans().into_iter().map(scale).collect());
+        }
+        let mut scales = vec![f64::INFINITY; self.features.len()];
+        for block in self.blocks().into_iter().filter(|block| block.kind != BlockKind::Indicator) {
+            scales[block.column] = scales[block.column].min(scale(block.features));
+        }
+        Some(scales)
     }
 
-    fn spans(&self) -> Vec<Range<usize>> {
+    /// The features that each column of the input became.
+    pub(crate) fn column_spans(&self) -> Vec<Range<usize>> {
         if self.features.is_empty() {
             return (0..self.columns).map(|column| column..column + 1).collect();
         }
@@ -271,7 +348,7 @@ impl Preparation {
         let sound = self.columns > 0
             && (self.features.is_empty() || width == self.columns)
             && self.names().is_none_or(|names| names.len() == self.features.len())
-            && !self.features.contains(&Feature::Categories(Vec::new()))
+            && self.features.iter().all(Feature::is_valid)
             && self.scaling.is_valid(self.columns)
             && self.linear_map.as_ref().is_none_or(|(linear_map, variances)| {
                 linear_map.is_valid(self.columns)
@@ -282,16 +359,4 @@ impl Preparation {
             .then_some(())
             .ok_or_else(|| Error::ModelFile("its preparation does not match its features".into()))
     }
-}
-
-/// What a model expects of one column of a table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ColumnKind {
-    /// Numbers.
-    Numbers,
-    /// Categories.
-    Texts,
-    /// Nothing: the column was left out, and a table with a header need not have it.
-    Unused,
 }

@@ -20,10 +20,6 @@ impl Sample {
         }
     }
 
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
     pub fn weight(&self) -> f64 {
         self.0.iter().map(|&(_, weight)| weight).sum()
     }

@@ -11,7 +11,7 @@ use crate::error::{Result, ensure};
 /// The most points that a column's distribution function is stored at, besides its last.
 const KNOTS: f64 = 256.0;
 
-/// How to scale the features. A table's categories are never scaled, and sparse rows are not
+/// How to scale the features. A table's categories, indicators and cycles are never scaled, and sparse rows are not
 /// centered, so that they stay sparse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

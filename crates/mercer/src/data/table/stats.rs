@@ -1,18 +1,20 @@
 //! Learns a preparation from rows that come in batches, in memory that does not grow with them.
 
-use super::column::Cells;
-use super::column_stats::{ColumnStats, Numbers, Texts};
-use super::feature::{CellCounts, Feature};
+use super::column_stats::{ColumnStats, FittedColumn, NumberStats};
+use super::inference::TypeInference;
 use super::scaling::Scaling;
-use super::{Header, Preparation, Scale, Table};
+use super::{Feature, Header, Preparation, Scale, Table, TableError};
 use crate::data::{Dataset, Matrix};
-use crate::error::{Error, Result, ensure};
+use crate::error::{Result, ensure};
 
 /// The fewest and the most values that are kept of a column. With the most, a median is within
 /// about 0.3 % of the true one in rank.
 const KEPT: (usize, usize) = (1 << 10, 1 << 17);
 
+const UNLIKE: &str = "the batches differ in their columns";
+
 /// Learns what [`Dataset::from_table`] and [`Dataset::scaled`] do, from one pass over batches.
+/// A table with untyped text needs a pass of [`infer_types`](Self::infer_types) before that.
 ///
 /// Categories, ranges, means and deviations come from every row. Medians and quantiles come from a
 /// uniform sample of each column, so they too are exact if it holds all the rows.
@@ -37,113 +39,107 @@ pub struct TableStats {
     scale: Scale,
     bytes: usize,
     header: Option<Header>,
-    /// How messages refer to a table's columns. A matrix has none.
-    descriptions: Vec<String>,
-    counts: Vec<ColumnStats>,
+    /// One for each column of a table.
+    types: Vec<TypeInference>,
+    columns: Vec<ColumnStats>,
+    /// One for each column of a matrix.
+    features: Vec<NumberStats>,
 }
 
 impl TableStats {
     /// Empty statistics for this scaling, whose samples take about `bytes`.
     pub fn new(scale: Scale, bytes: usize) -> Self {
-        Self { scale, bytes, header: None, descriptions: Vec::new(), counts: Vec::new() }
+        let (types, columns, features) = Default::default();
+        Self { scale, bytes, header: None, types, columns, features }
+    }
+
+    /// Lets some rows count toward the types of the columns. If it is never called, the first
+    /// batch that is added decides them.
+    pub fn infer_types(&mut self, table: &Table) -> Result<()> {
+        if self.types.is_empty() {
+            self.header.clone_from(&table.header);
+            self.types.resize_with(table.columns.len(), TypeInference::default);
+        }
+        self.check_columns(table)?;
+        self.types.iter_mut().zip(&table.columns).for_each(|(own, column)| own.add(column));
+        Ok(())
     }
 
     /// Counts some rows of a table, each as often as its weight says.
-    pub fn add_table(&mut self, table: &Table, weights: Option<&[f64]>) -> Result<()> {
-        ensure!(self.scale != Scale::Bytes, "a table cannot be scaled as bytes");
-        let is_sound = |weights: &[f64]| {
-            weights.len() == table.rows() && weights.iter().all(|w| w.is_finite() && *w >= 0.0)
-        };
-        ensure!(
-            weights.is_none_or(is_sound),
-            "each row needs a finite weight that is not negative"
-        );
-        if self.counts.is_empty() {
-            self.header.clone_from(&table.header);
-            self.descriptions.extend((0..table.columns.len()).map(|j| table.describe(j)));
-            self.counts.extend(table.columns.iter().map(|column| match column.0 {
-                Cells::Numbers(_) => ColumnStats::Numbers(Numbers::new()),
-                Cells::Texts { .. } => ColumnStats::Texts(Texts::default()),
-            }));
+    pub fn add_table(&mut self, table: &Table, weights: Option<&[f64]>) -> Result<(), TableError> {
+        if self.types.is_empty() {
+            self.infer_types(table)?;
         }
-        if self.header != table.header || self.descriptions.len() != table.columns.len() {
-            return Err(unlike());
+        self.check_columns(table)?;
+        check_batch_weights(weights, table.rows())?;
+        if self.columns.is_empty() {
+            let types = self.types.iter().enumerate();
+            self.columns.extend(types.map(|(column, own)| ColumnStats::new(table, column, own)));
         }
-        let (capacity, weight) =
-            (self.capacity(), |row: usize| weights.map_or(1.0, |all| all[row]));
-        for (count, column) in self.counts.iter_mut().zip(&table.columns) {
-            match (count, &column.0) {
-                (ColumnStats::Numbers(count), Cells::Numbers(values)) => {
-                    let values =
-                        values.iter().enumerate().map(|(row, &value)| (value, weight(row)));
-                    count.add(values, capacity);
-                }
-                (ColumnStats::Texts(count), Cells::Texts { distinct, codes }) => {
-                    count.add(distinct, codes, weight, capacity)
-                }
-                _ => return Err(unlike()),
-            }
-        }
-        Ok(())
+        let capacity = self.capacity();
+        let mut columns = self.columns.iter_mut().enumerate();
+        columns.try_for_each(|(column, stats)| stats.add((table, column), weights, capacity))
     }
 
     /// Counts some rows of a dense matrix.
     pub fn add_rows(&mut self, rows: &Matrix) -> Result<()> {
         ensure!(!rows.is_sparse(), "sparse rows cannot be scaled in batches");
-        if self.counts.is_empty() {
-            self.counts.resize_with(rows.columns(), || ColumnStats::Numbers(Numbers::new()));
+        if self.features.is_empty() {
+            self.features.resize_with(rows.columns(), NumberStats::new);
         }
-        if self.counts.len() != rows.columns() || !self.descriptions.is_empty() {
-            return Err(unlike());
-        }
+        ensure!(self.features.len() == rows.columns() && self.types.is_empty(), "{UNLIKE}");
         let (capacity, is_learned) =
             (self.capacity(), !matches!(self.scale, Scale::None | Scale::Bytes));
-        for (j, count) in self.counts.iter_mut().enumerate().filter(|_| is_learned) {
-            let ColumnStats::Numbers(count) = count else { continue };
-            count.add((0..rows.rows()).map(|i| (rows.row(i).at(j), 1.0)), capacity);
+        for (j, stats) in self.features.iter_mut().enumerate().filter(|_| is_learned) {
+            stats.add((0..rows.rows()).map(|i| (rows.row(i).at(j), 1.0)), capacity);
         }
         Ok(())
     }
 
     /// The preparation, and warnings for the user.
     pub fn finish(self) -> Result<(Preparation, Vec<String>)> {
-        ensure!(!self.counts.is_empty(), "there are no rows to fit");
-        let (mut features, mut samples, mut columns) = (Vec::new(), Vec::new(), 0);
-        let (mut warnings, mut about_missing) = (Vec::new(), Vec::new());
-        for (position, count) in self.counts.into_iter().enumerate() {
-            let (mut median, start) = (0.0, columns);
-            if let Some(name) = self.descriptions.get(position) {
-                let (feature, missing) =
-                    count.feature(|remark| warnings.push(format!("{name} {remark}")));
-                let remark = CellCounts::of_missing(missing)
-                    .about_missing(&feature)
-                    .filter(|_| feature.width() > 0);
-                about_missing.extend(remark.map(|remark| format!("{name} {remark}")));
-                if let Feature::Number { median: own, .. } = feature {
-                    median = own;
-                }
-                columns += feature.width();
-                features.push(feature);
-            } else {
-                columns += 1;
-            }
-            if let (ColumnStats::Numbers(numbers), true) = (count, columns > start) {
-                samples.push((start, numbers.scaling_sample(self.scale, median)));
-            }
+        let Self { scale, header, columns, features: matrix, .. } = self;
+        if columns.is_empty() {
+            let width = matrix.len();
+            ensure!(width > 0, "there are no rows to fit");
+            let samples = matrix.into_iter().map(|stats| stats.scaling_sample(scale, 0.0));
+            let scaling = Scaling::of_samples(scale, samples.enumerate().collect());
+            return Ok((Preparation::new(None, Vec::new(), width, scaling), Vec::new()));
         }
-        ensure!(columns > 0, "no column is left to learn from: {}", warnings.join("; "));
-        warnings.extend(about_missing);
-        let scaling = Scaling::of_samples(self.scale, samples);
-        Ok((Preparation::new(self.header, features, columns, scaling), warnings))
+        let (features, warnings) =
+            FittedColumn::combine(columns.iter().map(ColumnStats::fit).collect())?;
+        let (mut samples, mut width) = (Vec::new(), 0);
+        for (feature, stats) in features.iter().zip(columns) {
+            if let (Feature::Quantity(quantity), Some(numbers)) = (feature, stats.into_numbers()) {
+                samples.push((width, numbers.scaling_sample(scale, quantity.median)));
+            }
+            width += feature.width();
+        }
+        Ok((
+            Preparation::new(header, features, width, Scaling::of_samples(scale, samples)),
+            warnings,
+        ))
     }
 
+    fn check_columns(&self, table: &Table) -> Result<()> {
+        ensure!(self.scale != Scale::Bytes, "a table cannot be scaled as bytes");
+        let is_alike = self.header == table.header && self.types.len() == table.columns.len();
+        ensure!(is_alike && self.features.is_empty(), "{UNLIKE}");
+        Ok(())
+    }
+
+    /// The values that may be kept of each column.
     fn capacity(&self) -> usize {
-        (self.bytes / (16 * self.counts.len())).clamp(KEPT.0, KEPT.1)
+        (self.bytes / (16 * (self.columns.len() + self.features.len()))).clamp(KEPT.0, KEPT.1)
     }
 }
 
-fn unlike() -> Error {
-    Error::Invalid("the batches differ in their columns".into())
+/// Unlike a whole table, a batch may have no weight at all.
+fn check_batch_weights(weights: Option<&[f64]>, rows: usize) -> Result<()> {
+    let is_valid =
+        |all: &[f64]| all.len() == rows && all.iter().all(|w| w.is_finite() && *w >= 0.0);
+    ensure!(weights.is_none_or(is_valid), "each row needs a finite weight that is not negative");
+    Ok(())
 }
 
 impl<'a> Dataset<'a> {

@@ -33,8 +33,14 @@ fn assert_close(rows: &Matrix<'_>, expected: &[f64]) {
 }
 
 #[test]
-fn missing_values_take_the_median_and_categories_a_column_each() {
-    assert_close(&flats().rows, &[10., 0., 1., 20., 1., 0., 20., 0., 0., 60., 0., 1.]);
+fn missing_values_get_an_indicator_and_categories_a_column_each() {
+    let rows = [
+        [10., 0., 0., 1., 0.],
+        [20., 1., 1., 0., 0.],
+        [20., 0., 0., 0., 1.],
+        [60., 0., 0., 1., 0.],
+    ];
+    assert_close(&flats().rows, rows.as_flattened());
 }
 
 #[test]
@@ -43,11 +49,11 @@ fn columns_are_found_by_name_and_unexpected_cells_are_counted() {
         [texts(&["Sea ", "moor", "moor"]), numbers(&[0.0; 3]), numbers(&[5., 111., MISSING])];
     let next = table([" VIEW", "extra", "Area "], columns);
     let (rows, warnings) = flats().preparation.unwrap().encode(&next).unwrap();
-    assert_close(&rows, &[5., 0., 1., 111., 0., 0., 20., 0., 0.]);
+    assert_close(&rows, &[5., 0., 0., 1., 0., 111., 0., 0., 0., 0., 20., 1., 0., 0., 0.]);
     assert_eq!(
         warnings,
         [
-            r#"column "Area " has a missing value in 1 row, filled with the median, 20"#,
+            r#"column "Area " has a missing value in 1 row, marked by an indicator and filled with the median, 20"#,
             r#"column "Area " has a value far outside the training range (10 to 60) in 1 row, such as 111"#,
             r#"column " VIEW" has an unseen category in 2 rows, such as "moor""#,
         ]
@@ -63,7 +69,7 @@ fn accents_match_however_they_are_stored() {
 fn a_table_with_no_header_is_matched_by_position() {
     let preparation = flats().preparation.unwrap();
     let next = Table::new(None, vec![numbers(&[15.0]), texts(&["road"])]).unwrap();
-    assert_close(&preparation.encode(&next).unwrap().0, &[15., 1., 0.]);
+    assert_close(&preparation.encode(&next).unwrap().0, &[15., 0., 1., 0., 0.]);
     let narrow = Table::new(None, vec![numbers(&[15.0])]).unwrap();
     assert!(preparation.encode(&narrow).unwrap_err().to_string().contains("2 columns"));
 }
@@ -75,7 +81,7 @@ fn missing_repeated_and_retyped_columns_are_named() {
     for (next, cause) in [
         (table(["area"], [one()]), r#"no column "view""#),
         (table(["area", "area", "view"], [one(), one(), one()]), r#"2 columns are named "area""#),
-        (table(["area", "view"], [texts(&["big"]), one()]), r#""area" held numbers"#),
+        (table(["area", "view"], [texts(&["big"]), one()]), r#""area", "big" is not a number"#),
     ] {
         let message = preparation.encode(&next).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
@@ -96,7 +102,7 @@ fn ids_draw_a_warning_and_never_multiply_the_columns() {
     let labels = |kinds: usize| (0..1000).map(|i| format!("k{}", i % kinds)).collect::<Vec<_>>();
     let column = |kinds| Column::texts(labels(kinds).iter().map(|text| Some(text.as_str())));
     let serial = Column::numbers((0..1000).map(f64::from).collect());
-    let training = table(["row", "key", "town"], [serial, column(1000), column(200)]);
+    let training = table(["step", "key", "town"], [serial, column(1000), column(200)]);
     let (dataset, warnings) = Dataset::from_table(&training, None, None).unwrap();
     assert_eq!(dataset.rows.columns(), 1 + 128);
     for (warning, cause) in warnings.iter().zip(["numbers the rows", "left out", "200 categories"])
@@ -104,7 +110,7 @@ fn ids_draw_a_warning_and_never_multiply_the_columns() {
         assert!(warning.contains(cause), "{warning}");
     }
     assert_eq!(warnings.len(), 3);
-    let next = table(["row", "town"], [numbers(&[1.0]), texts(&["k0"])]);
+    let next = table(["step", "town"], [numbers(&[1.0]), texts(&["k0"])]);
     assert_eq!(dataset.preparation.unwrap().encode(&next).unwrap().0.rows(), 1);
 }
 
@@ -173,8 +179,9 @@ fn bytes_stay_float32() {
 #[test]
 fn a_learned_map_is_undone_with_the_scaling() {
     let given = flats().rows.to_vec::<f64>();
-    let full = vec![vec![0.0, 2.0, 1.0], vec![0.5, 0.1, 0.0], vec![-1.0, 0.0, 0.01]];
-    for linear_map in [LinearMap::Diagonal(vec![3.0, 1e-4, 1.0]), LinearMap::Full(full)] {
+    let entry = |i: i32, j: i32| if (i + 1) % 5 == j { 2.0 } else { f64::from(i - j) / 20.0 };
+    let full = (0..5).map(|i| (0..5).map(|j| entry(i, j)).collect()).collect();
+    for linear_map in [LinearMap::Diagonal(vec![3.0, 1e-4, 1.0, 2.0, 0.5]), LinearMap::Full(full)] {
         let data = flats().scaled(Scale::Quantile).unwrap().mapped_by(&linear_map).unwrap();
         let rows = data.preparation.unwrap().unscale(&data.rows).unwrap().into_vec::<f64>();
         assert!(rows.iter().zip(&given).all(|(a, b)| (a - b).abs() < 1e-9), "{rows:?}");

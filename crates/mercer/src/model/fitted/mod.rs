@@ -16,6 +16,7 @@ mod parameters;
 mod predict;
 mod scores;
 mod stored_targets;
+mod tables;
 mod transform;
 mod tuning;
 

@@ -68,6 +68,11 @@ impl Description {
         })
     }
 
+    /// The first format version that can hold the model, which is the one that its file states.
+    pub fn version(&self) -> u64 {
+        self.preparation.as_ref().map_or(1, preparation::Description::version)
+    }
+
     /// Checks whatever prediction relies on, since a checksum only proves that nothing changed.
     pub fn into_model(self, reader: &Reader) -> Result<Model> {
         let Self { classes, features, training_rows, report, metadata, .. } = self;

@@ -17,7 +17,8 @@ use crate::model::fitted::Model;
 use crate::tensors::{Reader, Writer};
 
 const KEY: &str = "mercer";
-const VERSION: u64 = 1;
+/// The latest format version.
+const VERSION: u64 = 2;
 
 /// A safetensors file opens with a length of this many bytes, and then a JSON object.
 const LENGTH_BYTES: usize = 8;
@@ -76,7 +77,11 @@ impl Model {
         let model = serde_json::value::to_raw_value(&description).map_err(unwritable)?;
         // JSON writes infinity as null, and a file that cannot be read must not replace one that can.
         serde_json::from_str::<Description>(model.get()).map_err(unwritable)?;
-        let envelope = Envelope { version: VERSION, checksum: writer.checksum(model.get()), model };
+        let envelope = Envelope {
+            version: description.version(),
+            checksum: writer.checksum(model.get()),
+            model,
+        };
         let text = serde_json::to_string(&envelope).map_err(unwritable)?;
         safetensors::serialize(writer.into_tensors(), Some([(KEY.to_owned(), text)].into()))
             .map_err(unwritable)
@@ -96,7 +101,7 @@ impl Model {
         let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
         let text = header.metadata().as_ref().and_then(|all| all.get(KEY)).ok_or_else(foreign)?;
         match serde_json::from_str(text).map_err(damaged)? {
-            Versioned { version: VERSION } => {}
+            Versioned { version: 1..=VERSION } => {}
             Versioned { version: 0 } => return Err(damaged("there is no format version 0")),
             Versioned { version } => {
                 return Err(Error::ModelFile(format!(

@@ -5,6 +5,7 @@
 //! pin each one. To rename such a field or variant in Rust, keep its stored name with
 //! `#[serde(rename)]`.
 
+mod columns;
 mod description;
 mod draft;
 mod file;

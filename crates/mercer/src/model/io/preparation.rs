@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::columns::StoredColumn;
 use crate::data::{Array, Feature, Header, LinearMap, Map, Preparation, Scale, Scaling};
 use crate::error::{Result, ensure};
 use crate::tensors::{Reader, Writer};
@@ -10,16 +11,15 @@ use crate::tensors::{Reader, Writer};
 #[derive(Serialize, Deserialize)]
 pub struct Description {
     names: Option<Vec<String>>,
-    columns: Vec<Column>,
+    columns: Vec<StoredColumn>,
     scale: Scale,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Column {
-    Numbers { median: f64, low: f64, high: f64 },
-    Categories(Vec<String>),
-    Unused,
+impl Description {
+    /// The first format version that can hold it.
+    pub fn version(&self) -> u64 {
+        self.columns.iter().map(StoredColumn::version).max().unwrap_or(1)
+    }
 }
 
 pub fn write(preparation: &Preparation, writer: &mut Writer) -> Result<Description> {
@@ -34,26 +34,17 @@ pub fn write(preparation: &Preparation, writer: &mut Writer) -> Result<Descripti
             LinearMap::Full(rows) => writer.copy("metric.matrix", &[size, size], rows.concat()),
         }?;
     }
-    let column = |feature: &Feature| match feature.clone() {
-        Feature::Number { median, low, high } => Column::Numbers { median, low, high },
-        Feature::Categories(categories) => Column::Categories(categories),
-        Feature::Unused => Column::Unused,
-    };
     Ok(Description {
         names: preparation.names().map(<[_]>::to_vec),
-        columns: preparation.features.iter().map(column).collect(),
+        columns: preparation.features.iter().cloned().map(StoredColumn::from).collect(),
         scale: preparation.scaling.method,
     })
 }
 
 pub fn read(description: Description, reader: &Reader, features: usize) -> Result<Preparation> {
     let Description { names, columns, scale } = description;
-    let feature = |column| match column {
-        Column::Numbers { median, low, high } => Feature::Number { median, low, high },
-        Column::Categories(categories) => Feature::Categories(categories),
-        Column::Unused => Feature::Unused,
-    };
-    let (header, columns) = (names.map(Header::new), columns.into_iter().map(feature).collect());
+    let (header, columns) =
+        (names.map(Header::new), columns.into_iter().map(Feature::from).collect());
     let scaling = Scaling { method: scale, maps: read_scaling(scale, reader)? };
     let mut preparation = Preparation::new(header, columns, features, scaling);
     if reader.has("metric.variances") {

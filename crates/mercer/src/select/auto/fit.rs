@@ -31,6 +31,8 @@ pub struct AutoFit<'a> {
     pub score: Score,
     /// The ranges of features that share a length scale. It is empty if none are learned.
     pub spans: Vec<Range<usize>>,
+    /// The features that each column of the input became, unless they get no importances.
+    pub column_spans: Vec<Range<usize>>,
     pub least_alpha: f64,
     preparation: Option<&'a Preparation>,
     centers: Option<usize>,
@@ -117,6 +119,7 @@ impl<'a> AutoFit<'a> {
             context,
             score,
             spans: if has_scales(data) { data.spans() } else { Vec::new() },
+            column_spans: if has_scales(data) { data.column_spans() } else { Vec::new() },
             // A larger system needs its α to stand above the rounding of float32 tiles.
             least_alpha: if labeled.len() > SMALL {
                 2e-6 * (labeled.len() as f64).sqrt()

@@ -30,11 +30,11 @@ pub fn shares(
     scaling: &Scaling,
     setting: &Setting,
 ) -> Result<Vec<f64>> {
-    if auto_fit.spans.is_empty() {
+    if auto_fit.column_spans.is_empty() {
         return Ok(Vec::new());
     }
     let (rows, seed, context) = (&labeled.data.rows, auto_fit.auto.seed, quiet(auto_fit.context));
-    let size = (WORK / (auto_fit.spans.len() * rows.columns())).clamp(ROWS.0, ROWS.1);
+    let size = (WORK / (auto_fit.column_spans.len() * rows.columns())).clamp(ROWS.0, ROWS.1);
     let sample = standardized(labeled.select(&folds::sample(labeled, size, seed))?);
     let Some(split) = Folds::Count(4).splits(&sample, false, seed).into_iter().next() else {
         return Ok(Vec::new());
@@ -44,7 +44,7 @@ pub fn shares(
 
     let repeats = (0..unseen.rows()).cycle().take(QUERIES.min(sample.len() * 4).max(unseen.rows()));
     let queries = unseen.select(&Vec::from_iter(repeats));
-    let groups = Vec::from_iter(auto_fit.spans.iter().cloned().map(Range::collect));
+    let groups = Vec::from_iter(auto_fit.column_spans.iter().cloned().map(Range::collect));
     let changes = model.permutation_importances(&queries, &groups, seed, &context)?;
     let total: f64 = changes.iter().sum();
     Ok(changes.iter().filter(|_| total.is_normal()).map(|change| change / total).collect())

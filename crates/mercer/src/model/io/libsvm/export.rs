@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use super::conventions::{ZERO_BASED, sign};
-use crate::data::{ColumnKind, Scale};
+use crate::data::{BlockKind, ColumnKind, Scale};
 use crate::error::{Error, Result, ensure};
 use crate::model::fitted::{Method, Model, Predictor};
 use crate::model::params::SvmTask;
@@ -22,9 +22,17 @@ impl Model {
             )));
         };
         if let Some(preparation) = &self.preparation {
+            let kinds = preparation.kinds();
             ensure!(
-                !preparation.kinds().contains(&ColumnKind::Texts),
+                !kinds.contains(&ColumnKind::Texts) && !kinds.contains(&ColumnKind::VerbatimTexts),
                 "LIBSVM cannot encode categories as this model does; train it on numbers alone"
+            );
+            ensure!(
+                preparation
+                    .blocks()
+                    .iter()
+                    .all(|block| matches!(block.kind, BlockKind::Number | BlockKind::Indicator)),
+                "LIBSVM cannot encode dates as this model does; train it on numbers alone"
             );
             ensure!(
                 preparation.scale_method() == Scale::None,
