@@ -23,21 +23,27 @@ pub struct Error {
 /// An [`Error`] without its path, which [`Fault::of`] adds.
 #[derive(Debug)]
 pub(crate) struct Fault {
+    /// The file at fault, if it is one part of the folder that was opened.
+    part: Option<PathBuf>,
     line: Option<usize>,
     cause: String,
 }
 
 impl Fault {
     pub fn new(cause: impl Display) -> Self {
-        Self { line: None, cause: cause.to_string() }
+        Self::at(None, cause)
     }
 
     pub fn at(line: impl Into<Option<usize>>, cause: impl Display) -> Self {
-        Self { line: line.into(), cause: cause.to_string() }
+        Self { part: None, line: line.into(), cause: cause.to_string() }
     }
 
-    pub fn of(self, path: &Path) -> Error {
-        Error { path: path.to_owned(), fault: self }
+    pub fn in_file(self, part: &Path) -> Self {
+        Self { part: Some(part.to_owned()), ..self }
+    }
+
+    pub fn of(mut self, path: &Path) -> Error {
+        Error { path: self.part.take().unwrap_or_else(|| path.to_owned()), fault: self }
     }
 }
 

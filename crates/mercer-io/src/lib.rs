@@ -1,9 +1,10 @@
-//! Reads CSV, Parquet, LIBSVM, IDX and NumPy files, gzipped or not, as Mercer's tables and
+//! Reads CSV, ARFF, Parquet, LIBSVM, IDX and NumPy files, gzipped or not, as Mercer's tables and
 //! matrices, through a [`Reader`].
 //!
 //! An error names the file, the line and the cause. This crate imports
 //! only the data types of `mercer`. It serves the command line, and its API is not stable.
 
+mod arff;
 mod binary;
 mod cells;
 mod delimited;
@@ -15,12 +16,13 @@ mod parquet;
 mod reader;
 mod sheet;
 mod source;
+mod table;
 mod text;
 
 use std::path::Path;
 
 pub use encoding_rs::Encoding;
-use mercer::{DateOrder, Matrix};
+use mercer::{DateOrder, Header, Matrix};
 
 use error::Fault;
 pub use error::{Error, Result};
@@ -40,8 +42,12 @@ pub struct Options {
     pub header: Option<bool>,
     /// Column names to expect. They help to tell the header from title rows and data.
     pub names: Vec<String>,
-    /// Columns that the caller will not use. A Parquet file skips decoding them.
+    /// Columns that the caller will not use. Parquet and ARFF files skip decoding them.
     pub unwanted: Vec<String>,
+    /// Whether a table's last row holds totals, and so is not data.
+    pub totals: Option<bool>,
+    /// Whether the file holds labels, so that "Class 1" is one cell and row names are left out.
+    is_labels: bool,
     /// A table's decimal mark.
     pub decimal: Option<Decimal>,
     /// The order of dates such as `03/04/2021`, where no cell of their column shows it.
@@ -56,6 +62,17 @@ pub struct Options {
     pub kernel_rows: Option<KernelRows>,
 }
 
+impl Options {
+    /// For each of a file's columns, whether the caller may use it.
+    fn wanted_columns(&self, header: &Header) -> Vec<bool> {
+        let mut is_wanted = vec![true; header.names().len()];
+        for column in self.unwanted.iter().filter_map(|name| header.position(name).ok()) {
+            is_wanted[column] = false;
+        }
+        is_wanted
+    }
+}
+
 /// Which rows of a precomputed kernel a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KernelRows {
@@ -68,7 +85,7 @@ pub enum KernelRows {
 /// The content of a data file, or some of its rows.
 #[derive(Debug)]
 pub enum Data {
-    /// A table, from CSV or Parquet.
+    /// A table, from CSV, ARFF or Parquet.
     Sheet(Sheet),
     /// Sparse rows, from LIBSVM text.
     Sparse {

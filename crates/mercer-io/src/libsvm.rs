@@ -26,7 +26,14 @@ pub fn recognizes(path: &Path, text: &str) -> bool {
     };
     (text.lines().map(data))
         .find(|line| !line.is_empty() && finite(line).is_none())
-        .is_some_and(|line| line.split_whitespace().take(2).any(is_pair))
+        .is_some_and(|line| !starts_with_date(line) && line.split_whitespace().take(2).any(is_pair))
+}
+
+/// A table's line may start with a date and a time, which looks like a label and `index:value`.
+fn starts_with_date(line: &str) -> bool {
+    let first = line.split_whitespace().next().unwrap_or_default();
+    !first.contains([':', ','])
+        && first.split(['-', '/', '.']).filter(|part| part.parse::<u16>().is_ok()).count() == 3
 }
 
 pub struct Libsvm {

@@ -4,12 +4,12 @@ use std::fs::File;
 use std::io::Seek;
 use std::path::{Path, PathBuf};
 
+use crate::arff;
 use crate::binary::Tensor;
-use crate::delimited::Delimited;
 use crate::error::{Fault, Result};
 use crate::libsvm::{self, Libsvm};
-use crate::parquet::Parquet;
 use crate::source::Source;
+use crate::table::{TableFormat, TableReader};
 use crate::{Data, Options};
 
 /// Reads a file in batches, with memory that does not grow with its length.
@@ -26,23 +26,25 @@ pub struct Reader {
 
 enum Format {
     Array(Tensor),
-    Parquet(Parquet),
-    Delimited(Delimited),
+    Table(TableReader),
     Libsvm(Libsvm),
 }
 
 impl Reader {
-    /// Opens a file, and finds its format from its first bytes and its name.
+    /// Opens a file or a folder of Parquet parts, and finds its format from its first bytes and its name.
     pub fn open(path: &Path, options: &Options) -> Result<Self> {
         let open = || {
             let (source, handle) = Source::open(path, options.encoding)?;
             let format = match source {
                 Source::Array(tensor) => Format::Array(tensor),
-                Source::Parquet(file) => Format::Parquet(Parquet::open(file, options)?),
-                Source::Text(text) if libsvm::recognizes(path, text.pending()) => {
+                Source::Parquet(source) => Format::Table(TableReader::of_parquet(source, options)?),
+                Source::Text(text)
+                    if !arff::recognizes(path, text.pending())
+                        && libsvm::recognizes(path, text.pending()) =>
+                {
                     Format::Libsvm(Libsvm::new(text, options))
                 }
-                Source::Text(text) => Format::Delimited(Delimited::open(text, options)?),
+                Source::Text(text) => Format::Table(TableReader::of_text(path, text, options)?),
             };
             Ok(Self { path: path.to_owned(), format, handle })
         };
@@ -53,16 +55,12 @@ impl Reader {
     /// A file with no rows at all is refused.
     pub fn batch(&mut self, rows: usize, bytes: usize) -> Result<Option<Data>> {
         let path = &self.path;
-        let within = |row_bytes: usize| rows.min(bytes / row_bytes).max(1);
         let data = match &mut self.format {
             Format::Array(tensor) => {
-                let (pixels, rows) = (tensor.pixels, tensor.matrix(within(tensor.row_bytes())));
-                rows.map(|rows| rows.map(|rows| Data::Dense { rows, pixels }))
+                let rows = tensor.matrix(rows.min(bytes / tensor.row_bytes()).max(1));
+                rows.map(|rows| rows.map(|rows| Data::Dense { rows, pixels: tensor.pixels }))
             }
-            Format::Parquet(table) => {
-                table.sheet(path, within(table.row_bytes())).map(|sheet| sheet.map(Data::Sheet))
-            }
-            Format::Delimited(table) => {
+            Format::Table(table) => {
                 table.batch(path, rows, bytes).map(|sheet| sheet.map(Data::Sheet))
             }
             Format::Libsvm(text) => text.batch(path, rows, bytes),
@@ -72,10 +70,16 @@ impl Reader {
 
     /// Whether its batches are sheets.
     pub fn is_table(&self) -> bool {
-        matches!(self.format, Format::Parquet(_) | Format::Delimited(_))
+        matches!(self.format, Format::Table(_))
     }
 
-    /// The number of rows, if the file states it. Text does not.
+    /// After the last batch, what the user should know about a last row that looked like totals.
+    pub fn last_row_warning(&self) -> Option<String> {
+        let Format::Table(table) = &self.format else { return None };
+        table.last_row_warning.clone()
+    }
+
+    /// The number of rows, if the file states it. Text does not. It includes any row of totals.
     pub fn rows(&self) -> Option<usize> {
         self.position().map(|(_, rows)| rows)
     }
@@ -86,8 +90,11 @@ impl Reader {
         let text = |memory_ratio: f64| Some(self.length()? * memory_ratio.min(1.0));
         match &self.format {
             Format::Array(tensor) => Some(tensor.rows as f64 * tensor.row_bytes() as f64),
-            Format::Parquet(table) => Some(table.rows as f64 * table.row_bytes() as f64),
-            Format::Delimited(table) => text(table.memory_ratio()),
+            Format::Table(table) => match &table.format {
+                TableFormat::Parquet(table) => Some(table.rows as f64 * table.row_bytes as f64),
+                TableFormat::Delimited(table) => text(table.memory_ratio()),
+                TableFormat::Arff(table) => text(table.memory_ratio()),
+            },
             Format::Libsvm(rows) => text(rows.memory_ratio()),
         }
     }
@@ -96,7 +103,9 @@ impl Reader {
     /// dictionary for each column, which this measures by reading its largest row group.
     pub fn working_bytes(&self) -> Result<usize> {
         match &self.format {
-            Format::Parquet(table) => table.working_bytes().map_err(|fault| fault.of(&self.path)),
+            Format::Table(TableReader { format: TableFormat::Parquet(table), .. }) => {
+                table.working_bytes().map_err(|fault| fault.of(&self.path))
+            }
             _ => Ok(0),
         }
     }
@@ -112,8 +121,10 @@ impl Reader {
     fn position(&self) -> Option<(usize, usize)> {
         match &self.format {
             Format::Array(tensor) => Some((tensor.done, tensor.rows)),
-            Format::Parquet(table) => Some((table.done, table.rows)),
-            Format::Delimited(_) | Format::Libsvm(_) => None,
+            Format::Table(TableReader { format: TableFormat::Parquet(table), .. }) => {
+                Some((table.done, table.rows))
+            }
+            Format::Table(_) | Format::Libsvm(_) => None,
         }
     }
 

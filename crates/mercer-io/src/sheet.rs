@@ -3,7 +3,9 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use mercer::internal::{CellError, ColumnExt, DecimalMark, Remedies, TableOptions, TargetKind};
+use mercer::internal::{
+    CellError, ColumnCells, ColumnExt, DecimalMark, Remedies, TableOptions, TargetKind,
+};
 use mercer::{Column, DateOrder, Header};
 
 use crate::cells::{Cells, Kind, Unit, retain};
@@ -36,6 +38,13 @@ pub struct Sheet {
     pub(crate) decimals: Vec<Option<Decimal>>,
     /// The columns that were a data frame's index.
     pub(crate) index: Vec<usize>,
+    /// Each row's weight, if the file gives any.
+    pub(crate) weights: Option<Vec<f64>>,
+    /// If the path is a folder, the files that these rows come from, each with the number of the
+    /// table's rows that come before it.
+    pub(crate) files: Vec<(usize, PathBuf)>,
+    /// The columns on which a folder's files disagree, each with the file at fault and the cause.
+    pub(crate) conflicts: Vec<(usize, PathBuf, String)>,
     warnings: Vec<String>,
 }
 
@@ -82,6 +91,9 @@ impl Sheet {
             columns,
             places,
             index: Vec::new(),
+            weights: None,
+            files: Vec::new(),
+            conflicts: Vec::new(),
             warnings: Vec::new(),
         }
     }
@@ -128,8 +140,17 @@ impl Sheet {
     /// Refuses a column that is neither numbers nor text, such as one of lists. Its cells are empty.
     pub fn check(&self, column: usize) -> Result<()> {
         let Kind::Unreadable(what) = self.columns[column].kind() else { return Ok(()) };
+        if let Some((_, path, cause)) = self.conflicts.iter().find(|conflict| conflict.0 == column)
+        {
+            return Err(Fault::new(cause).of(path));
+        }
         let name = quoted(&self.header.names()[column]);
         Err(Fault::new(format!("column {name} holds {what}, not numbers or text")).of(&self.path))
+    }
+
+    /// Each row's weight, if the file itself gives any, as ARFF can.
+    pub fn weights(&self) -> Option<&[f64]> {
+        self.weights.as_deref()
     }
 
     /// What the reader assumed that the user should know.
@@ -278,6 +299,15 @@ impl Sheet {
         Column::untyped(cells).with_decimal_mark(mark)
     }
 
+    /// A column as the test for a row of totals takes it.
+    pub(crate) fn summands(&self, column: usize) -> ColumnCells<'_> {
+        let (cells, decimal) = (&self.columns[column], self.decimals[column]);
+        match cells.numbers().filter(|_| cells.unit() != Some(Unit::Boolean)) {
+            Some(numbers) => ColumnCells::Numbers(numbers),
+            None => ColumnCells::Texts(Box::new(cells.iter()), decimal.unwrap_or(Decimal::Point)),
+        }
+    }
+
     /// Frees the cells, and keeps only what [`error`](Self::error) needs.
     pub fn release_cells(&mut self) {
         self.columns.fill_with(|| Cells::untyped(String::new()));
@@ -288,21 +318,35 @@ impl Sheet {
         self.columns.iter_mut().for_each(|cells| cells.retain(keep));
         let (Places::Lines(places) | Places::Rows(places)) = &mut self.places;
         retain(places, keep);
+        self.weights.iter_mut().for_each(|weights| retain(weights, keep));
     }
 
     /// An error that points to one cell.
     pub fn error(&self, row: usize, column: usize, cause: impl Display) -> Error {
-        let (line, mut place) = match &self.places {
-            Places::Lines(lines) => (Some(lines[row]), Vec::new()),
-            Places::Rows(rows) => (None, vec![format!("row {}", rows[row])]),
+        let column = match (self.has_header, self.columns()) {
+            (true, _) => Some(format!("column {}", quoted(&self.header.names()[column]))),
+            (false, 1) => None,
+            (false, _) => Some(format!("column {}", column + 1)),
         };
-        if self.has_header {
-            place.push(format!("column {}", quoted(&self.header.names()[column])));
-        } else if self.columns() > 1 {
-            place.push(format!("column {}", column + 1));
-        }
-        let place =
-            if place.is_empty() { String::new() } else { format!("in {}, ", place.join(", ")) };
-        Fault::at(line, format!("{place}{cause}")).of(&self.path)
+        self.error_at(row, column, cause)
+    }
+
+    /// An error that points to one row.
+    pub(crate) fn row_error(&self, row: usize, cause: impl Display) -> Error {
+        self.error_at(row, None, cause)
+    }
+
+    fn error_at(&self, row: usize, column: Option<String>, cause: impl Display) -> Error {
+        let (path, line, row) = match &self.places {
+            Places::Lines(lines) => (&self.path, Some(lines[row]), None),
+            Places::Rows(rows) => {
+                let file = self.files.iter().rfind(|(before, _)| *before < rows[row]);
+                let (before, path) = file.map_or((0, &self.path), |(before, path)| (*before, path));
+                (path, None, Some(format!("row {}", rows[row] - before)))
+            }
+        };
+        let place = Vec::from_iter(row.into_iter().chain(column)).join(", ");
+        let place = if place.is_empty() { place } else { format!("in {place}, ") };
+        Fault::at(line, format!("{place}{cause}")).of(path)
     }
 }

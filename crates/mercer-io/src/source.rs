@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
 use flate2::read::MultiGzDecoder;
@@ -23,16 +23,25 @@ const UNSUPPORTED: [(&[u8], &str); 6] = [
 
 pub enum Source {
     Array(Tensor),
-    Parquet(File),
+    Parquet(ParquetSource),
     Text(Text),
 }
 
+pub enum ParquetSource {
+    File(File),
+    /// A folder whose files are the parts of one table.
+    Folder(PathBuf),
+}
+
 impl Source {
-    /// Also returns a handle that shares the file's position, unless it is a pipe or a device.
+    /// Also returns a handle that shares the file's position, unless it is a pipe, a device or a folder.
     pub fn open(
         path: &Path,
         encoding: Option<&'static Encoding>,
     ) -> Result<(Self, Option<File>), Fault> {
+        if path.is_dir() {
+            return Ok((Self::Parquet(ParquetSource::Folder(path.to_owned())), None));
+        }
         let file = File::open(path)?;
         let handle = file.metadata()?.is_file().then(|| file.try_clone()).transpose()?;
         let input = if handle.is_some() { Input::File(file) } else { Input::Pipe(Box::new(file)) };
@@ -47,7 +56,9 @@ impl Source {
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Self::Array(npy::open(&start, input)?),
             [0, 0, ..] => Self::Array(idx::open(input)?),
             // The fifth byte starts a page header. It rules out a CSV column that is named PAR1.
-            [b'P', b'A', b'R', b'1', 0x15, ..] => Self::Parquet(input.into_file()?),
+            [b'P', b'A', b'R', b'1', 0x15, ..] => {
+                Self::Parquet(ParquetSource::File(input.into_file()?))
+            }
             _ => Self::Text(Text::open(input, encoding)?),
         };
         Ok((source, handle))

@@ -23,8 +23,10 @@ pub struct Text {
     line: usize,
     /// What has been read of the line after them.
     partial: Vec<u8>,
-    by_tabs: bool,
+    rewrite: Option<Rewrite>,
 }
+
+type Rewrite = Box<dyn Fn(&str) -> String>;
 
 impl Text {
     pub fn open(
@@ -44,7 +46,7 @@ impl Text {
 
     /// The text that [`into_string`](Self::into_string) gave.
     pub fn whole(lines: String) -> Self {
-        Self { reader: None, lines, start: 0, line: 1, partial: Vec::new(), by_tabs: false }
+        Self { reader: None, lines, start: 0, line: 1, partial: Vec::new(), rewrite: None }
     }
 
     pub fn into_string(mut self) -> Result<String, Fault> {
@@ -74,6 +76,14 @@ impl Text {
         self.start += bytes;
     }
 
+    /// The next line, which is not consumed.
+    pub fn peek_line(&mut self) -> Result<Option<&str>, Fault> {
+        if self.pending().is_empty() {
+            self.fill()?;
+        }
+        Ok(self.pending().split_inclusive('\n').next())
+    }
+
     /// Consumes a line, and returns it with its number.
     pub fn next_line(&mut self) -> Result<Option<(usize, &str)>, Fault> {
         if self.pending().is_empty() {
@@ -87,9 +97,10 @@ impl Text {
         }))
     }
 
-    /// From here on, gives one tab for each run of spaces within a line.
-    pub fn separate_by_tabs(&mut self) {
-        (self.lines, self.start, self.by_tabs) = (tabbed(self.pending()), 0, true);
+    /// Passes the pending lines, and all later ones, through `rewrite`. It must keep their number.
+    pub fn rewrite_lines(&mut self, rewrite: impl Fn(&str) -> String + 'static) {
+        (self.lines, self.start) = (rewrite(self.pending()), 0);
+        self.rewrite = Some(Box::new(rewrite));
     }
 
     /// Adds at least one line, if any is left. It reads as much again as is pending, so that
@@ -106,7 +117,7 @@ impl Text {
                 "the text is not UTF-8; name its encoding, as in --encoding windows-1252",
             )
         })?;
-        self.lines += &if self.by_tabs { tabbed(&text) } else { text };
+        self.lines += &self.rewrite.iter().fold(text, |text, rewrite| rewrite(&text));
         Ok(())
     }
 
@@ -140,8 +151,4 @@ fn line_ends(text: &str) -> usize {
 
 fn with_line_feeds(text: String) -> String {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
-}
-
-fn tabbed(text: &str) -> String {
-    text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join("\t") + "\n").collect()
 }

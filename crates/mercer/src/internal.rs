@@ -10,11 +10,12 @@ use std::ops::Range;
 use std::path::Path;
 
 pub use crate::data::text::{
-    Decimal, is_missing, is_missing_number, is_number, is_value, ticks_to_seconds,
+    Amount, Decimal, is_missing, is_missing_number, is_number, is_value, parse_boolean,
+    ticks_to_seconds,
 };
 pub use crate::data::{
-    Block, BlockKind, CellError, ColumnKind, DecimalMark, Encoder, Remedies, TableError,
-    TableOptions, TableStats, TargetKind, match_labels, stray_labels,
+    Block, BlockKind, CellError, ColumnCells, ColumnKind, DecimalMark, Encoder, LastRow, Remedies,
+    TableError, TableOptions, TableStats, TargetKind, TotalsFinder, match_labels, stray_labels,
 };
 pub use crate::model::{
     Draft, FittedParams, FourierFeatures, InvalidParameter, ModelKind, Params, cluster,
@@ -115,6 +116,7 @@ expose!(ScoreExt for Score {
 
 expose!(TableExt for Table {
     fn has_untyped_columns(self: &Self) -> bool;
+    fn last_row(self: &Self) -> LastRow;
     fn numbers(self: &Self, column: usize) -> Result<Vec<f64>, TableError>;
     fn ordering_values(self: &Self, column: usize) -> Result<Vec<f64>, TableError>;
     fn to_dataset(

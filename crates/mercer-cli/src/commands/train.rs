@@ -14,7 +14,8 @@ use crate::output::{Summary, check_writable, print, warn, with_progress, write_t
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Train {
-    /// The training data: a CSV, Parquet, LIBSVM, IDX or .npy file, which may be gzipped
+    /// The training data: a CSV, ARFF, Parquet, LIBSVM, IDX or .npy file, which may be gzipped, or a
+    /// folder of Parquet files
     data: PathBuf,
 
     /// Where to save the model

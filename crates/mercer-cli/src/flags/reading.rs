@@ -17,6 +17,11 @@ pub struct ReadingFlags {
     #[arg(hide_possible_values = true)]
     header: Option<bool>,
 
+    /// Whether a table's last row holds totals, and must be skipped [default: detected from the sums]
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new())]
+    #[arg(hide_possible_values = true)]
+    totals: Option<bool>,
+
     /// A table's decimal mark [default: detected from the file]
     #[arg(long, value_name = "MARK")]
     decimal: Option<DecimalName>,
@@ -48,6 +53,7 @@ impl ReadingFlags {
         let mut options = Options::default();
         options.encoding = self.encoding;
         options.header = self.header;
+        options.totals = self.totals;
         options.zero_based = self.zero_based.then_some(true);
         options.decimal = self.decimal.map(|name| match name {
             DecimalName::Point => Decimal::Point,

@@ -70,8 +70,9 @@ impl<'a> Batches<'a> {
         self.reader.fraction()
     }
 
-    /// Warns of the missing and unexpected cells in all the batches that were encoded.
+    /// Warns of a row of totals, and of the missing and unexpected cells in all the encoded batches.
     pub fn finish(self, warn: Warn<'_>) {
+        self.reader.last_row_warning().into_iter().for_each(&mut *warn);
         warn_of_columns(self.encoder.as_ref().map(Encoder::warnings).unwrap_or_default(), warn);
     }
 }

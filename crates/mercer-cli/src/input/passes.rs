@@ -30,13 +30,14 @@ pub struct Batch {
 }
 
 impl TrainingFiles {
-    /// Visits batches of at most `rows` rows and about `bytes`, and returns what was left out.
+    /// Visits batches of at most `rows` rows and about `bytes`, and returns what was left out:
+    /// the rows with no target, and a warning about a last row of totals.
     pub fn for_each(
         &self,
         rows: usize,
         bytes: usize,
         mut visit: impl FnMut(Batch) -> Result<()>,
-    ) -> Result<Unlabeled> {
+    ) -> Result<(Unlabeled, Option<String>)> {
         let (mut reader, mut unlabeled) =
             (Reader::open(&self.path, &self.options)?, Unlabeled::default());
         let mut label_reader = self.labels.as_ref().map(LabelFile::reader).transpose()?;
@@ -60,7 +61,7 @@ impl TrainingFiles {
             columns.extend(labels.iter().flat_map(|labels| 0..labels.columns()));
             visit(Batch { data, labels, columns, weights, kept })?;
         }
-        Ok(unlabeled)
+        Ok((unlabeled, reader.last_row_warning()))
     }
 
     /// The factors that make every class weigh the same, and leave the total as it is.

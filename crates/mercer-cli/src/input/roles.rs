@@ -90,9 +90,11 @@ impl ColumnRoles {
         }
     }
 
+    /// The column of weights, multiplied by any instance weights that the file gives.
     pub fn weights(&self, sheet: &Sheet) -> Result<Option<Vec<f64>>> {
-        let Some(column) = self.weight else { return Ok(None) };
-        let weights = target::complete(sheet, column)?;
+        let Some(column) = self.weight else { return Ok(sheet.weights().map(<[_]>::to_vec)) };
+        let mut weights = target::complete(sheet, column)?;
+        weights.iter_mut().zip(sheet.weights().unwrap_or_default()).for_each(|(a, b)| *a *= b);
         match weights.iter().position(|&weight| weight < 0.0) {
             Some(row) => Err(sheet.error(row, column, "the weight is negative").into()),
             None => Ok(Some(weights)),

@@ -16,7 +16,7 @@ use super::passes::{Batch, TrainingFiles};
 use super::roles::ColumnRoles;
 use super::target::{TargetStats, TargetType};
 use super::training::{Request, Rows, Training};
-use super::{Warn, warn_of_columns};
+use super::{Warn, warn_of_assumptions, warn_of_columns};
 use crate::failure::{About, Failure, Result};
 use crate::flags::Plan;
 
@@ -58,6 +58,7 @@ impl Streamed {
         }
         let first = reader.batch(1, 0)?.ok_or_else(|| Failure::about(path, "it has no rows"))?;
         drop(reader);
+        warn_of_assumptions(&first, warn);
         let roles = match &first {
             Data::Sheet(sheet) => Some(ColumnRoles::of(sheet, flags, *goal, path, warn)?),
             _ => request.check_matrix(false).map(|()| None)?,
@@ -84,7 +85,7 @@ impl Streamed {
                 _ => Err(files.changed()),
             })?;
         }
-        let unlabeled = files.for_each(usize::MAX, bytes, |batch| {
+        let (unlabeled, last_row_warning) = files.for_each(usize::MAX, bytes, |batch| {
             origin.numbering.extend(above, &batch.kept);
             above += batch.data.rows();
             if batch.data.rows() == 0 {
@@ -100,6 +101,7 @@ impl Streamed {
                 _ => Err(files.changed()),
             }
         })?;
+        last_row_warning.into_iter().for_each(&mut *warn);
         unlabeled.report(warn)?;
         let (target_type, task) = target_stats.finish(flags, path, warn)?;
         let (preparation, warnings) = table_stats.finish().about(path)?;

@@ -83,7 +83,8 @@ impl<'a> Request<'a> {
 
     /// What the user must do before the rows can be streamed.
     fn streaming_obstacle(&self, reader: &Reader, has_centers: bool) -> Option<String> {
-        let is_pipe = |path: &Path| path.metadata().is_ok_and(|found| !found.is_file());
+        let is_pipe =
+            |path: &Path| path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir());
         let steps = [
             (reader.rows().is_none(), "save them as Parquet or .npy"),
             (is_pipe(self.path), "read them from a file instead of a pipe"),
@@ -104,8 +105,9 @@ impl<'a> Request<'a> {
         // A model holds no copy of a precomputed kernel, which is therefore outside its limit.
         let limit = if self.kernel.is_precomputed() { u64::MAX } else { limit };
         let data = read_whole(&mut reader, self.path, limit, remedy)?;
-        drop(reader);
         warn_of_assumptions(&data, warn);
+        reader.last_row_warning().into_iter().for_each(&mut *warn);
+        drop(reader);
         let scale = self.scale(&data);
         let mut training = match data {
             Data::Sheet(sheet) => self.table(sheet, warn)?,

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use mercer::internal::Draft;
 
@@ -17,7 +17,12 @@ pub fn check_writable<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a Path
         return Ok(());
     }
     let real = fs::canonicalize(path).ok();
-    if real.is_some() && inputs.into_iter().any(|input| fs::canonicalize(input).ok() == real) {
+    // An input may be a folder, whose Parquet files are then inputs too.
+    let is_part = path.extension().is_some_and(|extension| extension == "parquet");
+    let is_output = |input: PathBuf| {
+        real.as_ref().is_some_and(|real| *real == input || is_part && real.starts_with(input))
+    };
+    if inputs.into_iter().any(|input| fs::canonicalize(input).is_ok_and(is_output)) {
         return Err(Failure::Usage(format!("-o would overwrite the input {}", path.display())));
     }
     // The full error would name the temporary file, which the user never asked for.

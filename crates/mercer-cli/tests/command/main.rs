@@ -5,6 +5,7 @@ mod explain;
 #[cfg(target_os = "linux")]
 mod faults;
 mod files;
+mod formats;
 mod libsvm;
 mod machines;
 mod models;

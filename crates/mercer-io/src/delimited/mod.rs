@@ -1,8 +1,11 @@
 //! Tables of delimited text: CSV, TSV and the like. Imports `cells`, `error`, `number`, `sheet` and `text`.
 
+mod alignment;
 mod decimal_marks;
 mod layout;
 mod records;
+mod separator;
+mod spaces;
 
 use std::path::Path;
 
@@ -13,8 +16,9 @@ use crate::number::is_number;
 use crate::sheet::{Places, Sheet};
 use crate::text::Text;
 use decimal_marks::DecimalMarks;
-use layout::{Layout, delimit};
+use layout::{Layout, ROW_NAMES};
 use records::Records;
+use separator::Separator;
 
 pub struct Delimited {
     text: Text,
@@ -23,18 +27,29 @@ pub struct Delimited {
     marks: DecimalMarks,
     /// The number of columns so far, which is 0 before the first batch.
     width: usize,
+    /// Whether to leave out the first column, because it holds row names in a file of labels.
+    skips_row_names: bool,
     /// The warnings to attach to the first batch.
     warnings: Vec<String>,
 }
 
 impl Delimited {
     pub fn open(mut text: Text, options: &Options) -> Result<Self, Fault> {
-        let delimiter = delimit(&mut text)?;
-        let layout = Layout::find(&Records::of(&text, delimiter).sample()?, options)?;
+        let separator = Separator::find(&mut text, options)?;
+        let delimiter = separator.delimiter();
+        let layout = Layout::find(&Records::of(&text, delimiter).sample()?, separator, options)?;
         let (line, mut warnings) = (layout.first_line, Vec::new());
         if layout.titles > 0 {
             warnings
                 .push(format!("the table starts at line {line}; the lines above it are skipped"));
+        }
+        let skips_row_names = layout.has_row_names && options.is_labels;
+        let is_expected = options.is_labels || options.names.iter().any(|name| name == ROW_NAMES);
+        if layout.has_row_names && !is_expected {
+            warnings.push(format!(
+                "the header on line {line} has no name for the first column, so that is read as \
+                 row names, under the name {ROW_NAMES:?}"
+            ));
         }
         let is_odd = |name: &String| is_number(name) && !options.names.contains(name);
         if options.header.is_none() && layout.names.iter().flatten().any(is_odd) {
@@ -43,7 +58,7 @@ impl Delimited {
             ));
         }
         let marks = DecimalMarks::new(options.decimal, *layout.fields.end());
-        Ok(Self { text, delimiter, layout, marks, width: 0, warnings })
+        Ok(Self { text, delimiter, layout, marks, width: 0, skips_row_names, warnings })
     }
 
     /// The size of the first rows as numbers, divided by their size as text.
@@ -75,11 +90,32 @@ impl Delimited {
             self.layout.fields = self.width.min(*self.layout.fields.start())..=self.width;
         }
         let decimals = self.marks.of(&columns).map_err(|cause| Fault::at(lines[0], cause))?;
-        let columns = columns.into_iter().map(Cells::untyped).collect();
+        let first = usize::from(self.skips_row_names);
+        let columns = columns.drain(first..).map(Cells::untyped).collect();
+        let names = names.map(|names| &names[first..]);
         let mut sheet = Sheet::new(path, names, columns, Places::Lines(lines));
-        sheet.decimals = decimals;
+        sheet.decimals = decimals[first..].to_vec();
+        if self.layout.has_row_names && !self.skips_row_names {
+            sheet.index.push(0);
+        }
         self.warnings.drain(..).for_each(|warning| sheet.warn(warning));
         Ok(Some(sheet))
+    }
+
+    /// Whether no record is left.
+    pub fn is_finished(&mut self) -> Result<bool, Fault> {
+        loop {
+            let mut records = Records::of(&self.text, self.delimiter);
+            // A broken record is left for the next batch to report.
+            if !matches!(records.advance(), Ok(None)) {
+                return Ok(false);
+            }
+            if self.text.is_last() {
+                return Ok(true);
+            }
+            self.text.consume(records.consumed());
+            self.text.fill()?;
+        }
     }
 
     /// Returns each column's concatenated cells, and each row's line number.

@@ -17,12 +17,29 @@ pub struct Records<'a> {
     end: usize,
     reader: Reader<&'a [u8]>,
     record: StringRecord,
+    starts_with_quote: bool,
 }
 
 /// One record of the sample.
 pub struct Record {
     pub line: usize,
     pub cells: Vec<String>,
+    pub starts_with_quote: bool,
+}
+
+impl Record {
+    /// The number of cells up to the last one that is not empty.
+    pub fn extent(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    }
+}
+
+/// Of the records' numbers of fields, the one that accounts for most of the separators.
+pub fn usual_width(widths: impl Iterator<Item = usize>) -> usize {
+    let widths = Vec::from_iter(widths);
+    let count = |width: usize| widths.iter().filter(|&&other| other == width).count();
+    let commonest = widths.iter().copied().max_by_key(|&width| count(width) * (width - 1));
+    commonest.filter(|_| 2 * count(1) <= widths.len()).unwrap_or(1)
 }
 
 impl<'a> Records<'a> {
@@ -30,7 +47,7 @@ impl<'a> Records<'a> {
     pub fn of(source: &'a Text, delimiter: u8) -> Self {
         let reader = (ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true))
             .from_reader(source.pending().as_bytes());
-        Self { source, end: 0, reader, record: StringRecord::new() }
+        Self { source, end: 0, reader, record: StringRecord::new(), starts_with_quote: false }
     }
 
     /// The bytes that have been read as records.
@@ -56,6 +73,7 @@ impl<'a> Records<'a> {
             // The reader skips blank lines as part of the record after them.
             let written = span.trim_start_matches('\n');
             let line = self.source.line() + lines_above + span.len() - written.len();
+            self.starts_with_quote = written.starts_with('"');
 
             // It also lets a stray quote swallow the lines that follow.
             let is_closed =
@@ -88,7 +106,8 @@ impl<'a> Records<'a> {
         while sample.len() < SAMPLE
             && let Some(line) = self.advance()?
         {
-            sample.push(Record { line, cells: self.cells().map(String::from).collect() });
+            let cells = self.cells().map(String::from).collect();
+            sample.push(Record { line, cells, starts_with_quote: self.starts_with_quote });
         }
         Ok(sample)
     }

@@ -39,7 +39,7 @@ fn batches(
 
 /// The rows or the error, which must be the same whole and in batches, gzipped or not.
 #[track_caller]
-fn either_way(bytes: impl AsRef<[u8]>, most: usize) -> Result<Vec<String>, String> {
+pub fn either_way(bytes: impl AsRef<[u8]>, most: usize) -> Result<Vec<String>, String> {
     let mut options = Options::default();
     (options.zero_based, options.columns) = (Some(false), 3);
     with_file("sample", &bytes, |path| {

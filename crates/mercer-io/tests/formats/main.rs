@@ -1,16 +1,19 @@
 //! Every format, read from real files.
 
+mod arff;
 mod batches;
 mod binary;
 mod libsvm;
+mod spaces;
 mod tables;
+mod totals;
 
 use std::io::Write;
 use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use mercer_io::{Data, Options, Reader};
+use mercer_io::{Data, Options, Reader, Sheet};
 use proptest::prelude::*;
 
 fn with_file<T>(name: &str, bytes: impl AsRef<[u8]>, read: impl FnOnce(&Path) -> T) -> T {
@@ -30,6 +33,26 @@ fn read_with(bytes: impl AsRef<[u8]>, options: &Options) -> mercer_io::Result<Da
 
 fn read(bytes: impl AsRef<[u8]>) -> mercer_io::Result<Data> {
     read_with(bytes, &Options::default())
+}
+
+#[track_caller]
+fn sheet_with(bytes: impl AsRef<[u8]>, options: &Options) -> Sheet {
+    match read_with(bytes, options).unwrap() {
+        Data::Sheet(sheet) => sheet,
+        other => panic!("{other:?} is not a table"),
+    }
+}
+
+#[track_caller]
+fn sheet(bytes: impl AsRef<[u8]>) -> Sheet {
+    sheet_with(bytes, &Options::default())
+}
+
+/// The column names and then each row, with a bar between cells.
+fn grid(sheet: &Sheet) -> Vec<String> {
+    let columns = Vec::from_iter((0..sheet.columns()).map(|j| Vec::from_iter(sheet.cells(j))));
+    let row = |i: usize| Vec::from_iter(columns.iter().map(|cells| cells[i])).join("|");
+    [sheet.header().names().join("|")].into_iter().chain((0..sheet.rows()).map(row)).collect()
 }
 
 /// The first column of a file of labels.

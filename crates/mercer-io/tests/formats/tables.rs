@@ -1,17 +1,6 @@
-use mercer_io::{Contents, Data, Decimal, Encoding, Options, Sheet};
+use mercer_io::{Contents, Decimal, Encoding, Options, Sheet};
 
-use crate::{assert_refused, read, read_with};
-
-fn sheet_with(bytes: impl AsRef<[u8]>, options: &Options) -> Sheet {
-    match read_with(bytes, options).unwrap() {
-        Data::Sheet(sheet) => sheet,
-        other => panic!("{other:?} is not a table"),
-    }
-}
-
-fn sheet(bytes: impl AsRef<[u8]>) -> Sheet {
-    sheet_with(bytes, &Options::default())
-}
+use crate::{assert_refused, read, sheet, sheet_with};
 
 /// A table whose second column has these cells.
 fn column(cells: &[&str]) -> Sheet {
@@ -77,6 +66,13 @@ fn a_first_row_like_the_others_is_data() {
         assert_eq!(sheet.header().names(), ["1", "2"], "{text:?}");
         assert_eq!(sheet.rows(), 2, "{text:?}");
     }
+}
+
+#[test]
+fn dates_and_amounts_are_data_unless_they_stand_above_plain_numbers() {
+    assert!(!sheet("2021-03-04,$5\n2021-03-05,$6\n").has_header());
+    assert!(sheet("day,1\n2021-03-04,5\n2021-03-05,6\n").has_header());
+    assert!(sheet("2021-03-04,2021-03-05\n1,2\n3,4\n").has_header());
 }
 
 #[test]

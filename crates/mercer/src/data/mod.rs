@@ -17,9 +17,9 @@ pub use dataset::{Dataset, Target};
 pub use labels::{Classes, Labels};
 pub use matrix::Matrix;
 pub use table::{
-    Block, BlockKind, CellError, Column, ColumnKind, DecimalMark, Encoder, Header, Preparation,
-    Remedies, Scale, Table, TableError, TableOptions, TableStats, TargetKind, match_labels,
-    stray_labels,
+    Block, BlockKind, CellError, Column, ColumnCells, ColumnKind, DecimalMark, Encoder, Header,
+    LastRow, Preparation, Remedies, Scale, Table, TableError, TableOptions, TableStats, TargetKind,
+    TotalsFinder, match_labels, stray_labels,
 };
 pub use text::DateOrder;
 pub use values::Float;

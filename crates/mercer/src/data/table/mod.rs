@@ -26,6 +26,7 @@ mod scaling;
 mod stats;
 #[cfg(test)]
 mod tests;
+mod totals;
 #[cfg(test)]
 mod type_tests;
 
@@ -43,3 +44,4 @@ pub use parser::QuantityType;
 pub use preparation::Preparation;
 pub use scaling::{Map, Scale, Scaling};
 pub use stats::TableStats;
+pub use totals::{ColumnCells, LastRow, TotalsFinder};

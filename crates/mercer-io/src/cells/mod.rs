@@ -1,5 +1,7 @@
 //! One column of a sheet, in the form that its file gave it.
 
+mod combine;
+
 use std::fmt::{self, Write};
 use std::sync::OnceLock;
 
@@ -7,6 +9,8 @@ use jiff::SignedDuration;
 use jiff::civil::date;
 use mercer::Column;
 use mercer::internal::ticks_to_seconds;
+
+pub use combine::ColumnType;
 
 /// Ends each cell. No cell holds one, since line ends are normalized as text is read.
 pub const END: char = '\r';
