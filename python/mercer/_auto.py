@@ -20,8 +20,17 @@ from ._explain import Explains
 from ._input import ClassWeight, Data
 from ._intervals import Intervals
 from ._native import Model
-from ._parameters import choice, integer, limit, seed
-from ._table import Frame, encode_table, is_frame, mixed_array, relay, target_values
+from ._parameters import choice, flag, integer, limit, seed
+from ._table import (
+    Frame,
+    encode_table,
+    ends_in_totals,
+    is_frame,
+    mixed_array,
+    relay,
+    target_values,
+    without_last_row,
+)
 from ._tuned import Tuned, group_codes
 from ._types import Floats, MatrixLike, Rows, Seed
 
@@ -34,6 +43,7 @@ class _Auto(Tuned, Explains):
     random_state: Seed
     date_order: str | None
     as_is: Sequence[str | int] | None
+    totals: bool | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -77,6 +87,16 @@ class _Auto(Tuned, Explains):
         """Each column's permutation importance, as a fraction. All are equal if not measured."""
         shares = self._model.feature_importances
         return np.array(shares or np.full(self.n_features_in_, 1 / self.n_features_in_))
+
+    def _without_totals(self, X: MatrixLike, y: Any, *per_row: Any) -> tuple[Any, ...]:
+        """The arguments of `fit`, without a last row of totals."""
+        if self.totals is None:
+            # Splits of the user's own may name the last row.
+            has_totals = (self.cv is None or np.isscalar(self.cv)) and ends_in_totals(X, y)
+        else:
+            has_totals = flag("totals", self.totals)
+        arguments = X, y, *per_row
+        return tuple(map(without_last_row, arguments)) if has_totals else arguments
 
     def _validate(self, X: MatrixLike, y: Any = "no_validation", **options: Any) -> Any:
         """A data frame, or an array with text, dates or missing values, is a table."""
@@ -165,6 +185,9 @@ class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
     as_is : list of str or int
         Columns, by name or position, to use as they are: a row counter is kept, and no spellings
         of a category are merged.
+    totals : bool
+        Whether the last training row holds totals, and must be skipped. With None this is detected
+        in a table, unless `cv` is a splitter or a list of splits.
 
     Examples
     --------
@@ -187,6 +210,7 @@ class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
         verbose: int = False,
         date_order: str | None = None,
         as_is: Sequence[str | int] | None = None,
+        totals: bool | None = None,
     ) -> None:
         self._store(locals())
 
@@ -201,6 +225,7 @@ class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
 
         No row is scored by a model that has seen its label in `groups`.
         """
+        X, y, sample_weight, groups = self._without_totals(X, y, sample_weight, groups)
         return self._fit(
             X, self._regression_data(X, target_values(y)).weighted(sample_weight), groups
         )
@@ -239,6 +264,7 @@ class AutoKernelClassifier(Classifier, _Auto):
         verbose: int = False,
         date_order: str | None = None,
         as_is: Sequence[str | int] | None = None,
+        totals: bool | None = None,
     ) -> None:
         self._store(locals())
 
@@ -250,6 +276,7 @@ class AutoKernelClassifier(Classifier, _Auto):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Choose and fit, on X of shape (n, d) and labels y of shape (n,)."""
+        X, y, sample_weight, groups = self._without_totals(X, y, sample_weight, groups)
         data = self._classification_data(*self._validate(X, y))
         return self._fit(X, data.weighted(sample_weight), groups)
 

@@ -128,6 +128,29 @@ def target_values(y: Any) -> Any:
     return np.column_stack(values).reshape(array.shape)
 
 
+def ends_in_totals(X: MatrixLike, y: Any) -> bool:
+    """Whether X is a table whose last row, with that of y, holds totals. If so, it warns."""
+    if y is None or sparse.issparse(y) or not (is_frame(X) or mixed_array(X) is not None):
+        return False
+    try:
+        frame, targets = Frame.of(X), np.asarray(y)
+        targets = targets.reshape(frame.shape[0], -1)
+        columns = [*frame.columns, *map(_array_column, targets.T)]
+        found, remark = _native.ends_in_totals(Frame(None, columns, (len(targets), len(columns))))
+    except ValueError:
+        # The usual checks follow, and describe invalid input better.
+        return False
+    relay([remark] if remark else [], stacklevel=4)
+    return found
+
+
+def without_last_row(values: Any) -> Any:
+    """A table or a sequence without its last row. A scalar, a name or None stays as it is."""
+    if values is None or np.isscalar(values):
+        return values
+    return getattr(values, "iloc", values)[:-1]
+
+
 def time_values(X: MatrixLike, time: Any, date_order: str | None) -> Floats:
     """Numbers that put the rows in the order of `time`, a column's name or an array.
 

@@ -39,7 +39,7 @@ mod _native {
         params::Params,
         parts::{merge, reply},
         resources::{default_memory_limit, parse_size},
-        table::{column_numbers, column_ordering},
+        table::{column_numbers, column_ordering, ends_in_totals},
         tuning::{fit_auto, tune_ridge},
     };
 

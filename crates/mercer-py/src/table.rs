@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use mercer::internal::{Remedies, TableExt, TableOptions};
+use mercer::internal::{LastRow, Remedies, TableExt, TableOptions};
 use mercer::{Column, DateOrder, Header, Table};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
@@ -129,4 +129,11 @@ pub fn column_ordering<'py>(
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
     let values = frame.table()?.ordering_values(column).map_err(|error| exception(error.into()))?;
     Ok(values.into_pyarray(py))
+}
+
+/// Whether the last row holds the totals of the others, and what to tell the user about it.
+#[pyfunction]
+pub fn ends_in_totals(frame: Frame) -> PyResult<(bool, Option<String>)> {
+    let last_row = frame.table()?.last_row();
+    Ok((last_row == LastRow::Totals, last_row.warning("set totals=False", "set totals=True")))
 }
