@@ -82,8 +82,7 @@ impl Alignment {
             let first = self.0.partition_point(|column| column.end <= word.span.start);
             let overlapped = self.0.partition_point(|column| column.start < word.span.end) - first;
             if overlapped == 1 && first >= cells.len() {
-                let blank = || Word { text: "".into(), is_quoted: false, span: 0..0 };
-                cells.resize_with(first, blank);
+                cells.resize_with(first, Word::blank);
                 cells.push(Word { text: word.text.clone(), span: word.span.clone(), ..*word });
             } else if overlapped <= 1 && position > 0 && is_phrase(&words[position - 1], word) {
                 cells.last_mut()?.text.to_mut().extend([" ", &word.text]);

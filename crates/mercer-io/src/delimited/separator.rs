@@ -6,7 +6,7 @@ use mercer::Header;
 
 use super::alignment::Alignment;
 use super::records::{Record, Records, SAMPLE, usual_width};
-use super::spaces::{SpaceSplitter, Word, is_decoration, words};
+use super::spaces::{SpaceSplitter, Word, is_decoration, single_spaced_width, words};
 use crate::Options;
 use crate::error::{Fault, Result};
 use crate::number::is_number;
@@ -93,6 +93,7 @@ impl<'a> WordSample<'a> {
     fn of(text: &'a str) -> Self {
         let all = text.lines().filter(|line| !line.trim().is_empty());
         let (mut lines, mut first_line, mut comments) = (Vec::new(), "", Vec::new());
+        let mut single_spaced_widths = Vec::new();
         for (line, words) in all.map(|line| (line, words(line))) {
             match (is_decoration(&words), lines.len()) {
                 (_, SAMPLE) => break,
@@ -100,11 +101,15 @@ impl<'a> WordSample<'a> {
                 (true, _) => {}
                 (false, count) => {
                     first_line = if count == 0 { line } else { first_line };
+                    single_spaced_widths.push(single_spaced_width(line, &words));
                     lines.push(words);
                 }
             }
         }
-        let width = usual_width(lines.iter().map(Vec::len));
+        let most_words = lines.iter().map(Vec::len).max().unwrap_or(1);
+        let is_single_spaced = single_spaced_widths.iter().all(|&width| width == most_words);
+        let width =
+            if is_single_spaced { most_words } else { usual_width(lines.iter().map(Vec::len)) };
         let has_numbers = lines.first().is_some_and(|line| line.iter().any(Word::is_numeric));
         let names_columns = |(_, words): &(&str, Vec<Word>)| {
             let is_numbered =
@@ -114,10 +119,11 @@ impl<'a> WordSample<'a> {
         let commented_header = comments.pop().filter(|_| has_numbers).filter(names_columns);
         let commented_header = commented_header.map(|(line, _)| line.to_owned());
         // If every line has the same number of words, then those are the columns.
-        let alignment = Alignment::find(&lines).filter(|alignment| {
+        let alignment = Alignment::find(&lines).filter(|_| !is_single_spaced).filter(|alignment| {
             alignment.columns() == width || lines.iter().any(|line| line.len() != width)
         });
-        Self { first_line, lines, splitter: SpaceSplitter { width, alignment, commented_header } }
+        let splitter = SpaceSplitter { width, is_single_spaced, alignment, commented_header };
+        Self { first_line, lines, splitter }
     }
 
     /// The lines with the usual number of words.
@@ -140,7 +146,8 @@ impl<'a> WordSample<'a> {
         if Header::new(&options.names).contains(self.first_line) {
             return false;
         }
-        if self.splitter.alignment.is_some() {
+        let has_blank_cells = self.splitter.is_single_spaced && rows < self.lines.len();
+        if self.splitter.alignment.is_some() || has_blank_cells {
             return true;
         }
         if width < 2 || 2 * rows < self.lines.len() {

@@ -17,6 +17,10 @@ pub struct Word<'a> {
 }
 
 impl Word<'_> {
+    pub fn blank() -> Self {
+        Self { text: "".into(), is_quoted: false, span: 0..0 }
+    }
+
     /// Whether it is a number, an amount such as `$5`, or a missing value.
     pub fn is_numeric(&self) -> bool {
         !self.is_quoted && (Amount::of(&self.text).is_some() || is_missing_number(&self.text))
@@ -68,6 +72,23 @@ fn unquote(text: &str) -> Option<(Cow<'_, str>, usize)> {
     }
 }
 
+/// The number of cells in a line, if each single space separates two.
+pub fn single_spaced_width(line: &str, words: &[Word]) -> usize {
+    1 + line.chars().count() - words.iter().map(|word| word.span.len()).sum::<usize>()
+}
+
+/// Those `width` cells, of which all but the `words` are blank.
+fn single_spaced_cells(words: Vec<Word>, width: usize) -> Vec<Word> {
+    let (mut cells, mut letters) = (Vec::with_capacity(width), 0);
+    for word in words {
+        cells.resize_with(word.span.start - letters, Word::blank);
+        letters += word.span.len();
+        cells.push(word);
+    }
+    cells.resize_with(width, Word::blank);
+    cells
+}
+
 /// Whether a line is a comment, or a rule such as the dashes under a header.
 pub fn is_decoration(words: &[Word]) -> bool {
     let is_rule = |word: &Word| word.text.len() > 1 && word.text.chars().all(|c| "-=".contains(c));
@@ -79,6 +100,9 @@ pub fn is_decoration(words: &[Word]) -> bool {
 pub struct SpaceSplitter {
     /// The number of words in most lines.
     pub width: usize,
+    /// Whether one space separates cells, so that two have a blank cell between them. pandas writes
+    /// a missing value that way.
+    pub is_single_spaced: bool,
     /// Where the columns are, if they line up. It places blank cells and cells of several words.
     pub alignment: Option<Alignment>,
     /// The comment that names the columns, as NumPy's `savetxt` writes it.
@@ -97,6 +121,8 @@ impl SpaceSplitter {
                 words.drain(..words.len() - self.width);
             } else if is_decoration(&words) {
                 words.clear();
+            } else if self.is_single_spaced && single_spaced_width(line, &words) == self.width {
+                words = single_spaced_cells(words, self.width);
             } else if let Some(cells) = self.alignment.as_ref().and_then(|a| a.regroup(&words)) {
                 words = cells;
             }

@@ -27,6 +27,15 @@ fn words_and_missing_values_may_stand_among_numbers() {
 }
 
 #[test]
+fn two_spaces_hold_a_blank_cell_where_one_space_separates() {
+    assert_reads("a b c\n1  \"x y\"\n 2 z\n3 4 \n", &["a|b|c", "1||x y", "|2|z", "3|4|"]);
+    assert_reads(" a b\n0 1.5 2\n1  3\n", &["row.names|a|b", "0|1.5|2", "1||3"]);
+    let late = format!("a b c\n{}4  6\n", "1 2 3\n".repeat(150));
+    assert_eq!(grid(&sheet(late))[151], "4||6");
+    assert_refused(read("a b c\n1 2 3\n1 2 3\n4 5\n"), ", line 4: it has 2 fields");
+}
+
+#[test]
 fn quotes_hold_spaces_and_delimiters() {
     for (written, value) in [
         (r#""Le Mans, Sarthe""#, "Le Mans, Sarthe"),
