@@ -14,7 +14,7 @@ from . import _native
 from ._base import Estimator
 from ._expansion import KernelEstimator
 from ._family import Family
-from ._input import Data
+from ._input import Data, float_type
 from ._kernel_argument import KernelChoice, KernelLike
 from ._native import Model
 from ._parameters import gamma, integer, seed
@@ -44,7 +44,7 @@ class _Approximation(ClassNamePrefixFeaturesOutMixin, Transformer, Estimator):
         rows = self._queries(X)
         parts = self._batches(Model.transform, rows)
         features: Floats = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        return features.astype(rows.dtype, copy=False)
+        return features.astype(float_type(rows), copy=False)
 
     @property
     def _n_features_out(self) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +29,7 @@ from ._table import (
     mixed_array,
     relay,
     target_values,
+    time_values,
     without_last_row,
 )
 from ._tuned import Tuned, group_codes
@@ -36,6 +37,9 @@ from ._types import Floats, MatrixLike, Rows, Seed
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+#: A column's name, or a date or number for each row.
+Time: TypeAlias = str | ArrayLike | None
 
 
 class _Auto(Tuned, Explains):
@@ -116,24 +120,39 @@ class _Auto(Tuned, Explains):
             X = super()._queries(X)
             if not _has_nan(X):
                 return X
-        return encode_table(self._model, X, self.date_order)
+        return encode_table(self._model, X, self._resources(), self.date_order)
 
-    def _fit(self, X: MatrixLike, data: Data, groups: ArrayLike | None) -> Self:
+    def _fit(self, X: MatrixLike, data: Data, groups: ArrayLike | None, time: Time) -> Self:
+        times = None if time is None else time_values(X, time, self.date_order)
+        if isinstance(time, str):
+            # A row counter is a feature if it is the time.
+            data = data._replace(rows=data.rows._replace(as_is=[*data.rows.as_is, time]))
         X = X if is_frame(X) or isinstance(data.rows, Frame) else data.rows
         cv = choice("cv", self.cv, ["loo"]) if isinstance(self.cv, str) else self.cv
         is_usual = cv is None or isinstance(cv, str | LeaveOneOut)
         is_count = not is_usual and np.isscalar(cv)
+        if times is not None and is_usual and cv is not None:
+            raise ValueError(
+                "leave-one-out would predict rows from later ones, so it cannot be used with time; "
+                "give a number of folds instead"
+            )
         score, scorer = self._scoring(X, data)
         settings: _native.AutoSettings = {
             "centers": limit("n_centers", self.n_centers),
             "folds": integer("cv", cv, 2) if is_count else None,
             "splits": None if is_usual or is_count else self._splits(cv, X, data, groups),
             "groups": group_codes(groups, data),
+            "times": times,
             "score": score,
             "scorer": scorer,
             "seed": seed(self.random_state),
         }
         model, remarks = _native.fit_auto(data, self._resources(), settings)
+        if times is None and settings["splits"] is None and model.date_column:
+            remarks.append(
+                f"{model.date_column} holds dates; to score the model on later rows, "
+                "pass that column to fit as time"
+            )
         relay(remarks, stacklevel=3)
         self._adopt(model)
         if self.verbose:
@@ -171,7 +190,8 @@ class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
         The splits of the sample on which candidates are compared. Each candidate learns its
         parameters again on every split, by leave-one-out. With None or "loo" the sample is split
         into four folds, and just enough of them are used to cover 300 rows. A number is that many
-        shuffled folds. With splits of your own, no rows are set aside for `held_out_`.
+        shuffled folds, or periods if `fit` is given `time`. With splits of your own, no rows are
+        set aside for `held_out_`.
     scoring : str or callable
         What candidates are compared by, as in `KernelRidgeCV`. None is R².
     n_centers : int
@@ -220,14 +240,19 @@ class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        time: Time = None,
     ) -> Self:
         """Choose and fit, on X of shape (n, d) and y of shape (n,) or (n, targets).
 
-        No row is scored by a model that has seen its label in `groups`.
+        No row is scored by a model that has seen its label in `groups`, or a copy of the row.
+
+        `time` is the name of a column of X, or an array of n dates or numbers. With it, every row
+        is scored only by models of earlier rows, so `held_out_` and the intervals describe
+        forecasts. A column stays a feature, and the final model is fitted to all rows.
         """
-        X, y, sample_weight, groups = self._without_totals(X, y, sample_weight, groups)
+        X, y, sample_weight, groups, time = self._without_totals(X, y, sample_weight, groups, time)
         return self._fit(
-            X, self._regression_data(X, target_values(y)).weighted(sample_weight), groups
+            X, self._regression_data(X, target_values(y)).weighted(sample_weight), groups, time
         )
 
     def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -274,11 +299,15 @@ class AutoKernelClassifier(Classifier, _Auto):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        time: Time = None,
     ) -> Self:
-        """Choose and fit, on X of shape (n, d) and labels y of shape (n,)."""
-        X, y, sample_weight, groups = self._without_totals(X, y, sample_weight, groups)
+        """Choose and fit, on X of shape (n, d) and labels y of shape (n,).
+
+        `groups` and `time` are as in `AutoKernelRegressor.fit`.
+        """
+        X, y, sample_weight, groups, time = self._without_totals(X, y, sample_weight, groups, time)
         data = self._classification_data(*self._validate(X, y))
-        return self._fit(X, data.weighted(sample_weight), groups)
+        return self._fit(X, data.weighted(sample_weight), groups, time)
 
     def decision_function(self, X: MatrixLike) -> Floats:
         """Ridge's scores, of shape (n, classes), or for two classes (n,)."""

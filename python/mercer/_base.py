@@ -21,7 +21,16 @@ from sklearn.utils.validation import validate_data
 from . import _note
 from ._callables import PairFunction
 from ._family import Family
-from ._input import ROWS, ClassWeight, Data, are_ready, as_columns, as_rows, encode_labels, is_ready
+from ._input import (
+    ClassWeight,
+    Data,
+    are_ready,
+    as_columns,
+    as_rows,
+    encode_labels,
+    is_ready,
+    row_options,
+)
 from ._mapped import is_large_map, slices
 from ._native import Model
 from ._resources import Resources
@@ -87,7 +96,9 @@ class Base(BaseEstimator):
         if is_plain and X.shape[1] == self.n_features_in_:
             return X
         # A plain array gets here only to be refused, so it is also checked for NaN and infinity.
-        return validate_data(self, X, reset=False, **ROWS | {"ensure_all_finite": is_plain})
+        return validate_data(
+            self, X, reset=False, **row_options(X) | {"ensure_all_finite": is_plain}
+        )
 
 
 class Estimator(Base):
@@ -139,7 +150,7 @@ class Estimator(Base):
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
             return X if alone else (X, y)
-        return validate_data(self, X, y, **ROWS, **options)
+        return validate_data(self, X, y, **row_options(X), **options)
 
     def _regression_data(self, X: MatrixLike, y: ArrayLike, multi_output: bool = True) -> Data:
         X, checked = self._validate(X, y, multi_output=multi_output, y_numeric=True)
@@ -160,7 +171,7 @@ class Estimator(Base):
 
     def _queries(self, X: MatrixLike) -> Rows:
         if self._model.table_columns:
-            return encode_table(self._model, X)
+            return encode_table(self._model, X, self._resources())
         if not self._any_width:
             return super()._queries(X)
         rows = as_rows(X)

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.metrics import pairwise_kernels
 from sklearn.utils import assert_all_finite, gen_batches
 
-from ._input import as_rows
+from ._input import as_float_rows
 from ._resources import Resources
 from ._types import Floats, Rows
 
@@ -31,28 +31,29 @@ class PairFunction:
             )
         n, m = X.shape[0], Z.shape[0]
         resources = resources.spend(8 * n * m, f"the callable's {n} × {m} matrix")
-        values = self._evaluate(self.checked(X), Z)
+        values = self._evaluate(self.checked(X), as_float_rows(Z))
         assert_all_finite(values, input_name="the callable's result")
         return values, resources
 
     def batches(self, X: Rows, Z: Rows, resources: Resources) -> Iterator[tuple[Floats, Resources]]:
         """The matrix some rows at a time, leaving room for the function's own temporaries."""
+        Z = as_float_rows(Z)
         entries = min(_BATCH, resources.budget() // 64)
         for batch in gen_batches(X.shape[0], max(entries // Z.shape[0], 1)):
             yield self.matrix(X[batch], Z, resources)
 
     @staticmethod
     def checked(X: Rows) -> Rows:
-        """X, if it is finite. The core never sees these rows, so it cannot tell."""
+        """X as floats, if it is finite. The core never sees these rows, so it cannot tell."""
         assert_all_finite(X, input_name="X")
-        return X
+        return as_float_rows(X)
 
     def _evaluate(self, X: Rows, Z: Rows) -> Any:
         values = self.function(X, Z, **self.keywords)
         values = values.toarray() if hasattr(values, "toarray") else values
         if np.shape(values) != (shape := (X.shape[0], Z.shape[0])):
             raise ValueError(f"the callable must return shape {shape}, not {np.shape(values)}")
-        return as_rows(values, "the callable's result")
+        return as_float_rows(values, "the callable's result")
 
 
 class RowFunction(PairFunction):
@@ -67,7 +68,7 @@ class KernelDistance(PairFunction):
 
     def __init__(self, kernel: PairFunction, training: Rows) -> None:
         super().__init__(kernel.function, kernel.keywords)
-        self._training_diagonal = self._diagonal(training)
+        self._training_diagonal = self._diagonal(as_float_rows(training))
 
     def _evaluate(self, X: Rows, Z: Rows) -> Any:
         squares = self._diagonal(X)[:, None] - 2 * super()._evaluate(X, Z) + self._training_diagonal

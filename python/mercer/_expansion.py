@@ -54,7 +54,7 @@ class KernelEstimator(Explains):
         kernel, resources = self._kernel_choice(), self._resources()
         if kernel.function:
             matrix, resources = kernel.function.matrix(data.rows, data.rows, resources)
-            self._callable = kernel.function, data.rows.copy()
+            self._callable = kernel.function, kernel.function.checked(data.rows).copy()
             data = data._replace(rows=matrix)
         return kernel.tree, data, resources
 

@@ -12,7 +12,7 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._base import Base
-from ._input import ROWS
+from ._input import row_options
 from ._native import ExplicitMap
 from ._parameters import integer, number
 from ._transformer import Transformer
@@ -28,7 +28,7 @@ class _FeatureMap(OneToOneFeatureMixin, Transformer, Base, ABC):
     def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Take the number and names of the features from X, of shape (n, d)."""
         self._resources()
-        assert_all_finite(validate_data(self, X, **ROWS), input_name="X")
+        assert_all_finite(validate_data(self, X, **row_options(X)), input_name="X")
         self.n_output_features_ = self._map().size()
         return self
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -14,19 +15,25 @@ from ._types import Floats, MatrixLike, Rows
 
 ClassWeight: TypeAlias = Mapping[Any, float] | str | None
 
-#: The options of scikit-learn's checks that give `Rows`. The core looks for NaN and infinity.
-ROWS: dict[str, Any] = {
+#: The options of scikit-learn's checks that give floats. The core looks for NaN and infinity.
+_FLOAT_ROWS: dict[str, Any] = {
     "accept_sparse": "csr",
     "dtype": [np.float64, np.float32],
     "order": "C",
     "ensure_all_finite": False,
 }
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+#: The types of dense arrays that the core reads where they lie. Any other becomes the first.
+_DENSE_TYPES = [np.dtype(code) for code in "df?" + np.typecodes["AllInteger"]]
+
+
+def row_options(X: MatrixLike) -> dict[str, Any]:
+    """The options of scikit-learn's checks that turn X into `Rows` with the least copying."""
+    return _FLOAT_ROWS if sparse.issparse(X) else _FLOAT_ROWS | {"dtype": _DENSE_TYPES}
 
 
 def is_ready(X: MatrixLike) -> bool:
     """Whether X is `Rows` already. scikit-learn's checks take longer than small work."""
-    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _DENSE_TYPES
 
 
 def are_ready(y: Any, count: int, multi_output: bool) -> bool:
@@ -43,7 +50,18 @@ def _is_finite(values: Any) -> bool:
 
 
 def as_rows(X: MatrixLike, name: str = "X") -> Rows:
-    return X if is_ready(X) else check_array(X, input_name=name, **ROWS)
+    return X if is_ready(X) else check_array(X, input_name=name, **row_options(X))
+
+
+def as_float_rows(X: MatrixLike, name: str = "X") -> Rows:
+    """Rows for Python code to compute with, where integers would overflow."""
+    is_float = is_ready(X) and X.dtype.kind == "f"
+    return X if is_float else check_array(X, input_name=name, **_FLOAT_ROWS)
+
+
+def float_type(rows: Rows) -> type[np.floating[Any]]:
+    """The type of the features that a transformer gives for these rows."""
+    return np.float32 if rows.dtype == np.float32 else np.float64
 
 
 def as_columns(values: MatrixLike, name: str) -> Floats:

@@ -7,7 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
-from ._input import ClassWeight, Data, as_columns, as_rows, as_weights, check_labels, class_factors
+from ._input import (
+    ClassWeight,
+    Data,
+    as_columns,
+    as_float_rows,
+    as_weights,
+    check_labels,
+    class_factors,
+)
 from ._types import Floats, MatrixLike
 
 #: Some labels, and the weight of the rows that have each.
@@ -65,7 +73,7 @@ class Encoder(NamedTuple):
 
     def __call__(self, X: MatrixLike, y: MatrixLike, sample_weight: Any) -> Data:
         """One part's data. If none of its rows has weight, it has no targets."""
-        data = Data(as_rows(X)).weighted(sample_weight)
+        data = Data(as_float_rows(X)).weighted(sample_weight)
         if self.classes is None:
             data = data._replace(values=as_columns(y, "y"))
         else:

@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from . import _native
 from ._expansion import FullExpansion
 from ._family import SOLVER_OPTIONS, Family, Parameter
-from ._input import Data
+from ._input import Data, float_type
 from ._kernel_argument import KernelLike
 from ._native import Model
 from ._parameters import choice, count, flag, optional, real
@@ -98,13 +98,13 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, Transformer, FullExpansion):
     def fit_transform(self, X: MatrixLike, y: object = None) -> Floats:
         """Fit, and return the training rows' coordinates, which the eigenvectors already hold."""
         rows = self._validate(X)
-        return self._fit(rows)._coordinates().astype(rows.dtype, copy=False)
+        return self._fit(rows)._coordinates().astype(float_type(rows), copy=False)
 
     def transform(self, X: MatrixLike) -> Floats:
         """Each row's coordinates along the components, of shape (n, components)."""
         rows = self._queries(X)
         scores: Floats = np.concatenate(self._batches(Model.scores, rows))
-        return scores[:, : self._n_features_out].astype(rows.dtype, copy=False)
+        return scores[:, : self._n_features_out].astype(float_type(rows), copy=False)
 
     def inverse_transform(self, X: MatrixLike) -> Floats:
         """Rows of shape (n, d) whose coordinates are near X, if `fit_inverse_transform` was set."""

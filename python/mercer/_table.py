@@ -20,6 +20,7 @@ from sklearn.utils import check_array
 from . import _native
 from ._native import Model
 from ._parameters import choice
+from ._resources import Resources
 from ._types import Floats, MatrixLike, Rows
 
 #: A column's type and its cells. Numbers, and datetimes and durations in seconds, are float64 with
@@ -104,10 +105,12 @@ def mixed_array(X: MatrixLike) -> NDArray[Any] | None:
     return array if isinstance(X, np.ndarray) else np.array(X, object)
 
 
-def encode_table(model: Model, X: MatrixLike, date_order: str | None = None) -> Rows:
+def encode_table(
+    model: Model, X: MatrixLike, resources: Resources, date_order: str | None = None
+) -> Rows:
     """A frame's columns are found by name, and an array's are matched by position."""
     frame = Frame.verbatim(X) if model.has_verbatim_categories else Frame.of_queries(X, date_order)
-    rows, remarks = model.encode(frame)
+    rows, remarks = model.encode(frame, resources)
     relay(remarks, stacklevel=5)
     return rows
 
@@ -211,11 +214,18 @@ def _series_column(series: nw.Series[Any]) -> Column:
     if dtype.is_numeric():
         return "numbers", np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
     if dtype in (nw.Categorical, nw.Enum):
-        return "categories", _plain_cells(series.to_list())
+        return "categories", _series_cells(series)
     if dtype in (nw.Boolean, nw.Date, nw.Datetime, nw.Duration):
         # Datetimes with a time zone come out in UTC.
         return _array_column(series.to_numpy())
-    return "objects", _plain_cells(series.to_list())
+    return "objects", _series_cells(series)
+
+
+def _series_cells(series: nw.Series[Any]) -> list[Any]:
+    """Equal texts share one object, since Arrow makes a new one for every cell."""
+    texts: dict[str, str] = {}
+    cells = _plain_cells(series.to_list())
+    return [texts.setdefault(cell, cell) if type(cell) is str else cell for cell in cells]
 
 
 def _array_column(values: NDArray[Any]) -> Column:

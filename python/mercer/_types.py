@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 #: Rows as users have them: an array, nested lists, a data frame or a SciPy sparse matrix.
 MatrixLike: TypeAlias = Any
-#: Rows as the native module takes them: an array or a CSR matrix, of float32 or float64.
+#: Rows as the native module takes them: an array of numbers, or a CSR matrix of floats.
 Rows: TypeAlias = Any
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.intp]

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use mercer::internal::{IntegerType, integer_matrix};
 use mercer::{Array, Float, Matrix};
 use numpy::ndarray::Dimension;
 use numpy::prelude::*;
@@ -42,7 +43,7 @@ impl Packed<'_, f64, Ix2> {
     }
 }
 
-/// Rows of float32 or float64: a two-dimensional array, or a CSR matrix.
+/// Rows as a two-dimensional array of floats, integers or booleans, or as a CSR matrix of floats.
 pub struct Rows<'py> {
     shape: (usize, usize),
     values: Values<'py>,
@@ -53,6 +54,25 @@ pub struct Rows<'py> {
 enum Values<'py> {
     Single(Packed<'py, f32, IxDyn>),
     Double(Packed<'py, f64, IxDyn>),
+    /// The array's bytes.
+    Integers(IntegerType, Packed<'py, u8, IxDyn>),
+}
+
+fn integer_type(array: &Bound<PyUntypedArray>) -> Option<IntegerType> {
+    let dtype = array.dtype();
+    let kind = match (dtype.kind(), dtype.itemsize()) {
+        (b'b', 1) => IntegerType::Bool,
+        (b'u', 1) => IntegerType::U8,
+        (b'i', 1) => IntegerType::I8,
+        (b'u', 2) => IntegerType::U16,
+        (b'i', 2) => IntegerType::I16,
+        (b'u', 4) => IntegerType::U32,
+        (b'i', 4) => IntegerType::I32,
+        (b'u', 8) => IntegerType::U64,
+        (b'i', 8) => IntegerType::I64,
+        _ => return None,
+    };
+    (dtype.is_native_byteorder() != Some(false)).then_some(kind)
 }
 
 #[derive(FromPyObject)]
@@ -71,7 +91,11 @@ impl<'py> FromPyObject<'_, 'py> for Rows<'py> {
             let part = |name| object.getattr(name)?.extract::<Indices>();
             (object.getattr("data")?, Some((part("indptr")?, part("indices")?)))
         };
-        let values = if values.is_instance_of::<PyArrayDyn<f32>>() {
+        let integers = object.cast::<PyUntypedArray>().ok().and_then(|array| integer_type(&array));
+        let values = if let Some(kind) = integers {
+            let flat = values.call_method0("ravel")?;
+            Values::Integers(kind, flat.call_method1("view", ("u1",))?.extract()?)
+        } else if values.is_instance_of::<PyArrayDyn<f32>>() {
             Values::Single(values.extract()?)
         } else {
             Values::Double(values.extract()?)
@@ -87,6 +111,10 @@ impl Rows<'_> {
         match &self.values {
             Values::Single(values) => self.matrix_of(values),
             Values::Double(values) => self.matrix_of(values),
+            Values::Integers(kind, bytes) => {
+                let (py, bytes, (rows, columns)) = (bytes.0.py(), bytes.values()?, self.shape);
+                py.detach(|| integer_matrix(*kind, bytes, rows, columns)).map_err(exception)
+            }
         }
     }
 

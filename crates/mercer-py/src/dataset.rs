@@ -1,5 +1,6 @@
 //! Training data, as the Python package hands it over.
 
+use mercer::internal::TableExt;
 use mercer::{Classes, Dataset, Labels, Matrix, Target};
 use numpy::Ix2;
 use pyo3::exceptions::PyTypeError;
@@ -49,11 +50,13 @@ impl Data<'_> {
     }
 
     /// The data, which may be a table, and what the user should hear of its encoding.
-    pub fn dataset_and_warnings(&self) -> PyResult<(Dataset<'_>, Vec<String>)> {
+    pub fn dataset_and_warnings(&self, memory_limit: u64) -> PyResult<(Dataset<'_>, Vec<String>)> {
         let Input::Table(frame) = &self.rows else { return Ok((self.dataset()?, Vec::new())) };
         let weights = self.weights.as_ref().map(Packed::values).transpose()?;
-        let (dataset, warnings) =
-            Dataset::from_table(&frame.table()?, self.target()?, weights).map_err(exception)?;
+        let (dataset, warnings) = frame
+            .table()?
+            .to_dataset(self.target()?, weights, memory_limit)
+            .map_err(|error| exception(error.into()))?;
         Ok((self.balance(dataset).map_err(exception)?, warnings))
     }
 

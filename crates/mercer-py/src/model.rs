@@ -170,10 +170,18 @@ impl Model {
         &self,
         py: Python<'py>,
         frame: Frame,
+        resources: Resources,
     ) -> PyResult<(Bound<'py, PyAny>, Vec<String>)> {
-        let table = frame.table()?;
-        let (rows, warnings) = py.detach(|| self.0.encode_table(&table)).map_err(exception)?;
+        let (table, limit) = (frame.table()?, resources.memory_bytes());
+        let (rows, warnings) =
+            py.detach(|| self.0.encode_table(&table, limit)).map_err(exception)?;
         Ok((from_matrix(py, rows)?, warnings))
+    }
+
+    /// How messages refer to the first column of dates, if the model uses one.
+    #[getter]
+    fn date_column(&self) -> Option<String> {
+        self.0.preparation()?.date_column()
     }
 
     /// The name of the model's kind, for people.

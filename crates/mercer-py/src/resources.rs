@@ -19,6 +19,11 @@ const PAUSE: Duration = Duration::from_millis(80);
 pub struct Resources(usize, Option<u64>, Option<Py<PyAny>>, Option<usize>);
 
 impl Resources {
+    /// The memory limit, or its default for this machine.
+    pub fn memory_bytes(&self) -> u64 {
+        self.1.unwrap_or_else(|| Context::new().memory_bytes())
+    }
+
     /// Runs `work` with the GIL released. An exception from a signal handler cancels it.
     pub fn run<T: Send>(
         self,

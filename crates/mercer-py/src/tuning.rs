@@ -40,6 +40,7 @@ pub struct AutoSettings<'py> {
     folds: Option<usize>,
     splits: Option<Splits<'py>>,
     groups: Option<Packed<'py, usize>>,
+    times: Option<Packed<'py, f64>>,
     score: Serde<Score>,
     scorer: Option<Py<PyAny>>,
     seed: u64,
@@ -93,8 +94,11 @@ pub fn fit_auto(
     auto = settings.centers.into_iter().fold(auto, Auto::centers);
     auto =
         settings.scorer.map(|scorer| raised.watch(scorer)).into_iter().fold(auto, AutoExt::scorer);
-    let (dataset, warnings) = data.dataset_and_warnings()?;
-    let dataset = grouped(dataset, settings.groups)?;
+    let (dataset, warnings) = data.dataset_and_warnings(resources.memory_bytes())?;
+    let mut dataset = grouped(dataset, settings.groups)?;
+    if let Some(times) = settings.times {
+        dataset = dataset.timed(times.values()?).map_err(exception)?;
+    }
     Ok((raised.or(resources.run(py, |context| auto.fit(&dataset, context)))?, warnings))
 }
 

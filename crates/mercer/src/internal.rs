@@ -14,8 +14,9 @@ pub use crate::data::text::{
     ticks_to_seconds,
 };
 pub use crate::data::{
-    Block, BlockKind, CellError, ColumnCells, ColumnKind, DecimalMark, Encoder, LastRow, Remedies,
-    TableError, TableOptions, TableStats, TargetKind, TotalsFinder, match_labels, stray_labels,
+    Block, BlockKind, CellError, ColumnCells, ColumnKind, DecimalMark, Encoder, IntegerType,
+    LastRow, Remedies, TableError, TableOptions, TableStats, TargetKind, TotalsFinder,
+    match_labels, stray_labels,
 };
 pub use crate::model::{
     Draft, FittedParams, FourierFeatures, InvalidParameter, ModelKind, Params, cluster,
@@ -34,6 +35,16 @@ pub fn sample(
     context: &Context,
 ) -> Result<(Dataset<'static>, Vec<usize>)> {
     Dataset::sample(rows, count, seed, context)
+}
+
+/// A dense matrix that borrows booleans or integers, and behaves as their float64 copy would.
+pub fn integer_matrix(
+    kind: IntegerType,
+    bytes: &[u8],
+    rows: usize,
+    columns: usize,
+) -> Result<Matrix<'_>> {
+    Matrix::integers(kind, bytes, rows, columns)
 }
 
 /// A trait whose methods call the type's own of the same names. Other crates cannot see those, and
@@ -78,7 +89,9 @@ expose!(MatrixExt for Matrix<'_> {
 });
 
 expose!(ModelExt for Model {
-    fn encode_table(self: &Self, table: &Table) -> Result<(Matrix<'static>, Vec<String>)>;
+    fn encode_table(
+        self: &Self, table: &Table, memory_limit: u64
+    ) -> Result<(Matrix<'static>, Vec<String>)>;
     fn model_kind(self: &Self) -> ModelKind;
     fn parameters(self: &Self) -> Vec<(&'static str, serde_json::Value)>;
     fn params(self: &Self) -> FittedParams;
@@ -105,6 +118,7 @@ expose!(PreparationExt for Preparation {
         self: &Self, column: usize, features: &[f64], number: fn(f64) -> String
     ) -> Option<String>;
     fn feature_labels(self: &Self, column: usize) -> Vec<String>;
+    fn date_column(self: &Self) -> Option<String>;
     fn kinds(self: &Self) -> Vec<ColumnKind>;
     fn output_columns(self: &Self) -> usize;
     fn scale_method(self: &Self) -> Scale;
@@ -120,7 +134,7 @@ expose!(TableExt for Table {
     fn numbers(self: &Self, column: usize) -> Result<Vec<f64>, TableError>;
     fn ordering_values(self: &Self, column: usize) -> Result<Vec<f64>, TableError>;
     fn to_dataset(
-        self: &Self, target: Option<Target>, weights: Option<&[f64]>
+        self: &Self, target: Option<Target>, weights: Option<&[f64]>, memory_limit: u64
     ) -> Result<(Dataset<'static>, Vec<String>), TableError>;
     fn with_options(self: Self, options: TableOptions) -> Self;
 });

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use bytemuck::Pod;
 use safetensors::{Dtype, SafeTensors, View};
 
-use crate::data::{Array, Float, Matrix, Slice};
+use crate::data::{Array, CodedMatrix, Float, Matrix, Slice};
 use crate::error::{Error, Result, ensure};
 
 #[cfg(target_endian = "big")]
@@ -62,6 +62,11 @@ impl<'a> Writer<'a> {
         );
     }
 
+    fn put_owned<T: Pod>(&mut self, name: &str, dtype: Dtype, shape: &[usize], items: &[T]) {
+        let bytes = bytemuck::cast_slice(items).to_vec().into();
+        self.0.insert(name.into(), Tensor { dtype, shape: shape.into(), bytes });
+    }
+
     pub fn vector(&mut self, name: &str, values: &'a [f64]) {
         self.put(name, Dtype::F64, &[values.len()], values);
     }
@@ -93,7 +98,28 @@ impl<'a> Writer<'a> {
         match matrix.stored() {
             Slice::F32(values) => self.put(name, Dtype::F32, &shape, values),
             Slice::F64(values) => self.put(name, Dtype::F64, &shape, values),
+            Slice::Integers(..) => {
+                self.put_owned(name, Dtype::F64, &shape, &matrix.to_vec::<f64>())
+            }
         }
+    }
+
+    pub fn coded(&mut self, name: &str, coded: &CodedMatrix) {
+        let CodedMatrix { rows, levels, level_counts, block_widths, codes } = coded;
+        let (levels_name, shape) = (format!("{name}.levels"), [levels.rows(), 1]);
+        match levels.values::<f32>() {
+            Some(levels) => self.put_owned(&levels_name, Dtype::F32, &shape, levels),
+            None => self.put_owned(&levels_name, Dtype::F64, &shape, &levels.to_vec::<f64>()),
+        }
+        self.numbers(&format!("{name}.count"), &[*rows]);
+        self.numbers(&format!("{name}.level_counts"), level_counts);
+        self.numbers(&format!("{name}.block_widths"), block_widths);
+        self.put_owned(&format!("{name}.codes"), Dtype::U8, &[codes.len()], codes);
+    }
+
+    /// Whether any matrix was written in coded form.
+    pub fn has_codes(&self) -> bool {
+        self.0.keys().any(|name| name.ends_with(".codes"))
     }
 
     pub fn checksum(&self, description: &str) -> u32 {
@@ -174,6 +200,26 @@ impl<'a> Reader<'a> {
             Some(Dtype::F32) => self.typed_matrix::<f32>(name, Dtype::F32, columns),
             _ => self.typed_matrix::<f64>(name, Dtype::F64, columns),
         }
+    }
+
+    /// A matrix of this width in coded form, if there is one of this name.
+    pub fn coded(&self, name: &str, columns: usize) -> Result<Option<CodedMatrix>> {
+        if !self.has(&format!("{name}.codes")) {
+            return Ok(None);
+        }
+        let [rows] = self.numbers(&format!("{name}.count"))?[..] else {
+            return Err(Error::Invalid(format!("its tensor \"{name}.count\" is not one number")));
+        };
+        let level_counts = self.numbers(&format!("{name}.level_counts"))?;
+        let stored = level_counts.len();
+        ensure!(stored == columns, "its rows have {stored} columns, not {columns}");
+        Ok(Some(CodedMatrix {
+            rows,
+            levels: self.matrix(&format!("{name}.levels"), 1)?,
+            level_counts,
+            block_widths: self.numbers(&format!("{name}.block_widths"))?,
+            codes: self.get::<u8, 1>(&format!("{name}.codes"), Dtype::U8)?.0,
+        }))
     }
 
     fn typed_matrix<T: Pod + Float>(

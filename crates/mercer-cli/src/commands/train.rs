@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
-use mercer::internal::ContextExt;
+use mercer::internal::{ContextExt, PreparationExt};
 
 use crate::failure::Result;
-use crate::flags::{ColumnFlags, ModelFlags, ReadingFlags, ResourceFlags};
+use crate::flags::{ColumnFlags, Goal, ModelFlags, ReadingFlags, ResourceFlags};
 use crate::input::{Request, Rows, Training};
 use crate::output::{Summary, check_writable, print, warn, with_progress, write_to};
 
@@ -67,6 +67,14 @@ impl Train {
         summary.task_reason = task.map(|(_, reason)| reason);
         summary.seconds = Some(seconds);
         model.report().warnings.iter().cloned().for_each(warn);
+        if self.columns.time.is_none()
+            && goal != Goal::Describe
+            && let Some(column) = model.preparation().and_then(PreparationExt::date_column)
+        {
+            warn(format!(
+                "{column} holds dates; to score the model on later rows, name it in --time"
+            ));
+        }
         print(&summary, self.json)
     }
 }

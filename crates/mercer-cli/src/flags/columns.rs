@@ -40,6 +40,11 @@ pub struct ColumnFlags {
     #[arg(long, value_name = "COLUMN")]
     pub group: Option<String>,
 
+    /// A column of dates or numbers that orders the rows. Tuning, the held-out score and the
+    /// intervals then use only earlier rows to predict later ones
+    #[arg(long, value_name = "COLUMN", conflicts_with = "group")]
+    pub time: Option<String>,
+
     /// Reweight the classes
     #[arg(long, value_name = "HOW")]
     pub class_weight: Option<ClassWeight>,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mercer::internal::{Encoder, ModelExt};
+use mercer::internal::{Encoder, ModelExt, PreparationExt};
 use mercer::{Matrix, Model};
 use mercer_io::{Options, Reader};
 
@@ -36,8 +36,10 @@ impl<'a> Batches<'a> {
         memory_limit: u64,
     ) -> Result<Self> {
         let options = Queries::options(model, names, options)?;
-        let (reader, encoder) =
-            (Reader::open(path, &options)?, model.preparation().map(Encoder::new));
+        let (reader, encoder) = (
+            Reader::open(path, &options)?,
+            model.preparation().map(|own| Encoder::new(own).within(memory_limit)),
+        );
         Ok(Self { path, model, options, reader, encoder, memory_limit, is_whole: false, count: 0 })
     }
 
@@ -80,7 +82,9 @@ impl<'a> Batches<'a> {
 /// What one row takes as features and predictions, which may be far more than it takes in the file.
 fn row_bytes(model: &Model) -> usize {
     let stored = model.expansion().map(|expansion| expansion.rows()).or(model.stored_rows());
-    let is_sparse = stored.is_some_and(|rows| rows.pattern().is_some());
+    // A small batch of a table is encoded densely, however the model stores its rows.
+    let is_table = model.preparation().is_some_and(|own| !own.kinds().is_empty());
+    let is_sparse = !is_table && stored.is_some_and(|rows| rows.pattern().is_some());
     let outputs = match (model.classes(), model.expansion()) {
         (Some(classes), _) => classes.count(),
         (None, expansion) => expansion.map_or(1, |expansion| expansion.intercepts().len()),

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use mercer::{Labels, Target};
-use mercer_io::{Data, LabelFile, Options, Reader, Sheet};
+use mercer::internal::{CellError, ColumnExt, TableOptions, is_missing};
+use mercer::{Column, Labels, Target};
+use mercer_io::{Data, LabelFile, Options, REMEDIES, Reader, Sheet};
 
 use super::roles::ColumnRoles;
 use super::target::{TargetType, Unlabeled};
@@ -104,6 +105,39 @@ impl TrainingFiles {
             Ok(())
         })?;
         Ok(Some(Labels::from_texts(&found)))
+    }
+
+    /// The times of the rows with these ascending numbers, if there is a column of them.
+    pub fn times(&self, numbers: &[usize], bytes: usize) -> Result<Option<Vec<f64>>> {
+        let Some(column) = self.roles.as_ref().and_then(|roles| roles.time) else {
+            return Ok(None);
+        };
+        let (mut cells, mut above) = (Vec::new(), 0);
+        self.for_each(usize::MAX, bytes, |batch| {
+            let Data::Sheet(sheet) = &batch.data else { return Ok(()) };
+            sheet.check(column)?;
+            for (row, cell) in sheet.texts(column).enumerate() {
+                let cell = cell.filter(|cell| !is_missing(cell));
+                let cell = cell.ok_or_else(|| sheet.error(row, column, "the time is missing"))?;
+                if numbers.get(cells.len()) == Some(&(above + row)) {
+                    cells.push(cell.to_owned());
+                }
+            }
+            above += sheet.rows();
+            Ok(())
+        })?;
+        // The cells are read together, because one batch may not show the order of day and month.
+        let options = TableOptions {
+            date_order: self.options.date_order,
+            remedies: REMEDIES,
+            ..TableOptions::default()
+        };
+        let times =
+            Column::untyped(cells.iter().map(|cell| Some(cell.as_str()))).to_ordering(&options);
+        let unreadable = |CellError { cause, .. }| {
+            Failure::about(&self.path, format!("in the column of --time, {cause}"))
+        };
+        times.map(Some).map_err(unreadable)
     }
 
     pub fn changed(&self) -> Failure {

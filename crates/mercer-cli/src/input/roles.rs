@@ -20,6 +20,8 @@ pub struct ColumnRoles {
     as_is: Vec<usize>,
     weight: Option<usize>,
     group: Option<usize>,
+    /// Unlike the weight and the group, the time may also be a feature.
+    pub time: Option<usize>,
 }
 
 impl ColumnRoles {
@@ -34,7 +36,9 @@ impl ColumnRoles {
         let targets = positions(&header, &flags.target, path)?;
         let ignored = positions(&header, &flags.ignore, path)?;
         let categorical = positions(&header, &flags.categorical, path)?;
-        let as_is = positions(&header, &flags.as_is, path)?;
+        let time = positions(&header, flags.time.as_slice(), path)?.pop();
+        let mut as_is = positions(&header, &flags.as_is, path)?;
+        as_is.extend(time);
         let weight = positions(&header, flags.weights.as_slice(), path)?.pop();
         let group = positions(&header, flags.group.as_slice(), path)?.pop();
         if goal != Goal::Describe && flags.labels.is_none() && targets.is_empty() {
@@ -65,6 +69,7 @@ impl ColumnRoles {
             as_is,
             weight,
             group,
+            time,
         })
     }
 
@@ -107,6 +112,16 @@ impl ColumnRoles {
         match sheet.texts(column).position(|name| name.is_none()) {
             Some(row) => Err(sheet.error(row, column, "the group is missing").into()),
             None => target::text_labels(sheet, column).map(Some),
+        }
+    }
+
+    pub fn times(&self, sheet: &Sheet, date_order: Option<DateOrder>) -> Result<Option<Vec<f64>>> {
+        let Some(column) = self.time else { return Ok(None) };
+        sheet.check(column)?;
+        let times = sheet.times(column, date_order)?;
+        match times.iter().position(|time| time.is_nan()) {
+            Some(row) => Err(sheet.error(row, column, "the time is missing").into()),
+            None => Ok(Some(times)),
         }
     }
 

@@ -137,14 +137,17 @@ impl Streamed {
     /// A uniform sample of the prepared rows, small enough to tune on in memory.
     fn sample(&self, seed: u64, context: &Context) -> mercer::Result<Dataset<'static>> {
         const MAX_ROWS: usize = 50_000;
-        let (sample, numbers) = self.pass_to(context, |stream, context| {
+        let (mut sample, numbers) = self.pass_to(context, |stream, context| {
             let rows = (context.memory_bytes() as usize / 8 / self.row_bytes).clamp(1, MAX_ROWS);
             mercer::internal::sample(stream, rows, seed, context)
         })?;
-        match self.files.groups(&numbers, self.bytes).map_err(invalid)? {
-            Some(groups) => sample.grouped(groups.indices()),
-            None => Ok(sample),
+        if let Some(groups) = self.files.groups(&numbers, self.bytes).map_err(invalid)? {
+            sample = sample.grouped(groups.indices())?;
         }
+        if let Some(times) = self.files.times(&numbers, self.bytes).map_err(invalid)? {
+            sample = sample.timed(&times)?;
+        }
+        Ok(sample)
     }
 
     /// Runs `work` on the rows, with the reader's own memory taken off the limit.

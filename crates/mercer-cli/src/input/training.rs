@@ -45,7 +45,7 @@ impl<'a> Request<'a> {
         kernel: &'a KernelFlags,
         mut options: Options,
     ) -> Self {
-        let used = flags.target.iter().chain(&flags.weights).chain(&flags.group);
+        let used = flags.target.iter().chain(&flags.weights).chain(&flags.group).chain(&flags.time);
         let named = used.clone().chain(&flags.ignore).chain(&flags.categorical).chain(&flags.as_is);
         options.names = named.filter(|name| !mercer_io::is_number(name)).cloned().collect();
         let used = mercer::Header::new(used);
@@ -110,7 +110,7 @@ impl<'a> Request<'a> {
         drop(reader);
         let scale = self.scale(&data);
         let mut training = match data {
-            Data::Sheet(sheet) => self.table(sheet, warn)?,
+            Data::Sheet(sheet) => self.table(sheet, limit, warn)?,
             Data::Dense { rows, pixels } => self.matrix(rows, None, pixels, warn)?,
             Data::Sparse { rows, labels, zero_based } => {
                 let mut training = self.matrix(rows, Some(labels), false, warn)?;
@@ -154,6 +154,7 @@ impl<'a> Request<'a> {
             ("--as-is", !flags.as_is.is_empty()),
             ("--weights", flags.weights.is_some()),
             ("--group", flags.group.is_some()),
+            ("--time", flags.time.is_some()),
         ];
         refuse(&column_flags, format_args!("{path}, which is not a table"))?;
         if self.goal != Goal::Describe && flags.labels.is_none() && !has_own_labels {
@@ -180,7 +181,7 @@ impl<'a> Request<'a> {
         Ok(Training { dataset: dataset.about(self.path)?, origin: Origin::default(), task })
     }
 
-    fn table(&self, mut sheet: Sheet, warn: Warn<'_>) -> Result<Training> {
+    fn table(&self, mut sheet: Sheet, limit: u64, warn: Warn<'_>) -> Result<Training> {
         let Self { path, flags, goal, .. } = *self;
         if !sheet.has_header() && self.options.header.is_none() {
             warn(format!(
@@ -199,14 +200,18 @@ impl<'a> Request<'a> {
             ((&sheet, &roles.targets[..]), TargetStats::new(self.task(Some(&roles)), false));
         let (target, task) = self.target(sheet.rows(), Some(own), target_stats, warn)?.unzip();
         let (weights, groups) = (roles.weights(&sheet)?, roles.groups(&sheet)?);
+        let times = roles.times(&sheet, self.options.date_order)?;
         let table = roles.features(&sheet, self.options.date_order, path)?;
         sheet.release_cells();
         let (mut dataset, warnings) = table
-            .to_dataset(target, weights.as_deref())
+            .to_dataset(target, weights.as_deref(), limit)
             .map_err(|error| roles.locate(error, &sheet, path))?;
         warn_of_columns(warnings, warn);
         if let Some(groups) = groups {
             dataset = dataset.grouped(groups.indices())?;
+        }
+        if let Some(times) = times {
+            dataset = dataset.timed(&times)?;
         }
         Ok(Training { dataset, origin, task })
     }

@@ -11,6 +11,7 @@ mod machines;
 mod models;
 mod report;
 mod tables;
+mod time_order;
 mod tuning;
 mod usage;
 

@@ -40,10 +40,12 @@ fn only_what_is_left_out_is_tuned() {
 fn groups_and_scores_are_used() {
     let folder = visits();
     let held_out_score = |flags: &str| {
-        let train = "train t.csv --target luck -o m --model knn --score mae --ignore level kind";
+        let train = "train t.csv --target luck -o m --model knn --score mae --ignore kind";
         folder.json(&format!("{train} {flags}"))["tuning"]["held_out"]["score"].as_f64().unwrap()
     };
     assert!(held_out_score("patient") < 10.0 && held_out_score("--group patient") > 20.0);
+    // Without `level`, a patient's visits are copies, which stay together without the flag.
+    assert!(held_out_score("patient level") > 20.0);
 
     let train = "train t.csv --target kind --ignore patient -o m --model logistic --gamma 0.2";
     let text = folder.run(&format!("{train} --score balanced-accuracy --cv 2")).stdout;

@@ -70,6 +70,7 @@ pub struct Dataset<'a> {
     pub(crate) target: Option<Target>,
     pub(crate) weights: Option<Vec<f64>>,
     pub(crate) groups: Option<Vec<usize>>,
+    pub(crate) times: Option<Vec<f64>>,
     /// What was done to the input to get `rows`.
     pub(crate) preparation: Option<Preparation>,
 }
@@ -94,7 +95,7 @@ impl<'a> Dataset<'a> {
     /// Rows alone, for models that need no target.
     pub fn unlabeled(rows: Matrix<'a>) -> Result<Self> {
         ensure!(rows.rows() > 0, "there are no rows to fit");
-        Ok(Self { rows, target: None, weights: None, groups: None, preparation: None })
+        Ok(Self { rows, target: None, weights: None, groups: None, times: None, preparation: None })
     }
 
     /// Multiplies each row's weight, which starts at 1. A weight of 2 equals two copies of the
@@ -114,6 +115,22 @@ impl<'a> Dataset<'a> {
         let rows = self.rows.rows();
         ensure!(groups.len() == rows, "there are {rows} rows but {} groups", groups.len());
         Ok(Self { groups: Some(groups.to_vec()), ..self })
+    }
+
+    /// Gives each row its time, as any number that grows with time. Tuning then scores each row
+    /// only by models of earlier rows, so the held-out score and the prediction intervals describe
+    /// forecasts. The rows need not be sorted, and the final model is still fitted to all of them.
+    ///
+    /// The times do not become a feature. Tuning refuses them together with
+    /// [groups](Self::grouped), leave-one-out, or splits that train on later rows.
+    pub fn timed(self, times: &[f64]) -> Result<Self> {
+        let rows = self.rows.rows();
+        ensure!(times.len() == rows, "there are {rows} rows but {} times", times.len());
+        for (row, time) in times.iter().enumerate() {
+            let fault = if time.is_nan() { "missing" } else { "infinite" };
+            ensure!(time.is_finite(), "every row needs a time, but that of row {row} is {fault}");
+        }
+        Ok(Self { times: Some(times.to_vec()), ..self })
     }
 
     /// Reweights the rows so that every class weighs the same, and the total stays as it is.
@@ -144,6 +161,23 @@ impl<'a> Dataset<'a> {
     /// The weights of the listed rows, if there are any.
     pub(crate) fn weights_of(&self, rows: &[usize]) -> Option<Vec<f64>> {
         self.weights.as_ref().map(|all| rows.iter().map(|&row| all[row]).collect())
+    }
+
+    /// A copy of the listed rows, in that order, without the record of their preparation.
+    pub(crate) fn select(&self, rows: &[usize]) -> Dataset<'static> {
+        self.select_with(rows, self.rows.select(rows))
+    }
+
+    /// The same, with these features for the listed rows.
+    pub(crate) fn select_with<'b>(&self, rows: &[usize], features: Matrix<'b>) -> Dataset<'b> {
+        Dataset {
+            rows: features,
+            target: self.target.as_ref().map(|target| target.select(rows)),
+            weights: self.weights_of(rows),
+            groups: self.groups.as_ref().map(|all| rows.iter().map(|&row| all[row]).collect()),
+            times: self.times.as_ref().map(|all| rows.iter().map(|&row| all[row]).collect()),
+            preparation: None,
+        }
     }
 
     /// The rows whose weight is not zero.

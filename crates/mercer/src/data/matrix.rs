@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::values::{Buffer, Values};
-use super::{Float, Precision, Row, Slice, with_slice};
+use super::{Float, IntegerType, Precision, Row, Slice, with_slice};
 use crate::error::{Error, Result, ensure};
 
 /// Rows and columns are numbered in 32 bits.
@@ -55,7 +55,7 @@ impl<'a> Matrix<'a> {
             "a {rows} × {columns} matrix cannot hold {} values",
             values.len()
         );
-        Self::checked(rows, columns, values, None)
+        Self::checked(rows, columns, T::wrap(values.into()), None)
     }
 
     /// A sparse matrix in CSR form: row `i` has `values[offsets[i]..offsets[i + 1]]`, in the
@@ -93,13 +93,30 @@ impl<'a> Matrix<'a> {
         }
         let rows = offsets.len() - 1;
         let pattern = Pattern { offsets: offsets.into(), indices: indices.into() };
-        Self::checked(rows, columns, values, Some(pattern))
+        Self::checked(rows, columns, T::wrap(values.into()), Some(pattern))
     }
 
-    fn checked<T: Float>(
+    /// A dense matrix that borrows booleans or integers, row after row. It behaves as their float64
+    /// copy would, but rows are converted only as they are read.
+    pub(crate) fn integers(
+        kind: IntegerType,
+        bytes: &'a [u8],
         rows: usize,
         columns: usize,
-        values: Cow<'a, [T]>,
+    ) -> Result<Self> {
+        ensure!(
+            rows.checked_mul(columns).and_then(|count| count.checked_mul(kind.bytes()))
+                == Some(bytes.len()),
+            "a {rows} × {columns} matrix of {kind:?} cannot take {} bytes",
+            bytes.len()
+        );
+        Self::checked(rows, columns, Values::Integers(kind, Buffer::Borrowed(bytes)), None)
+    }
+
+    fn checked(
+        rows: usize,
+        columns: usize,
+        values: Values<'a>,
         pattern: Option<Pattern<'a>>,
     ) -> Result<Self> {
         ensure!(columns > 0, "a matrix needs at least one column");
@@ -107,8 +124,7 @@ impl<'a> Matrix<'a> {
             rows <= MAX_EXTENT && columns <= MAX_EXTENT,
             "a matrix may have at most {MAX_EXTENT} rows and columns, not {rows} × {columns}"
         );
-        let values = T::wrap(values.into());
-        let range = with_slice!(values.as_slice(), |values| finite_range(values));
+        let range = range_of(values.as_slice());
         let matrix = Self {
             rows,
             columns,
@@ -179,6 +195,7 @@ impl<'a> Matrix<'a> {
                 values.into_vec().into_iter().map(|v| T::nearest(v.into())).collect()
             }
             Values::F64(values) => values.into_vec().into_iter().map(T::nearest).collect(),
+            Values::Integers(..) => self.to_vec(),
         }
     }
 
@@ -229,7 +246,7 @@ impl<'a> Matrix<'a> {
     pub(crate) fn precision(&self) -> Precision {
         match self.values {
             Values::F32(_) => Precision::Single,
-            Values::F64(_) => Precision::Double,
+            Values::F64(_) | Values::Integers(..) => Precision::Double,
         }
     }
 
@@ -244,8 +261,16 @@ impl<'a> Matrix<'a> {
 
     /// The memory that an owned copy takes.
     pub(crate) fn bytes(&self) -> usize {
-        let pattern = self.pattern().map_or(0, |(o, i)| size_of_val(o) + size_of_val(i));
-        self.stored().len() * self.precision().bytes() + pattern
+        self.stored().bytes() + self.pattern_bytes()
+    }
+
+    /// The memory that a scaled copy takes, which is more if the values are integers.
+    pub(crate) fn float_bytes(&self) -> usize {
+        self.stored().len() * self.precision().bytes() + self.pattern_bytes()
+    }
+
+    fn pattern_bytes(&self) -> usize {
+        self.pattern().map_or(0, |(offsets, indices)| size_of_val(offsets) + size_of_val(indices))
     }
 
     /// Visits the rows in batches, each with its first row's number, so that work of `each` bytes a
@@ -304,9 +329,12 @@ impl<'a> Matrix<'a> {
         let values = match &self.values {
             Values::F32(values) => Values::F32(gather(values, spans)),
             Values::F64(values) => Values::F64(gather(values, spans)),
+            Values::Integers(kind, bytes) => {
+                let spans = spans.map(|span| span.start * kind.bytes()..span.end * kind.bytes());
+                Values::Integers(*kind, gather(bytes, spans))
+            }
         };
-        let range =
-            with_slice!(values.as_slice(), |values| finite_range(values)).unwrap_or(self.range);
+        let range = range_of(values.as_slice()).unwrap_or(self.range);
         Matrix {
             rows: rows.len(),
             columns: self.columns,
@@ -321,6 +349,16 @@ impl<'a> Matrix<'a> {
 fn new_identity() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     NEXT.fetch_add(1, Relaxed)
+}
+
+/// [`finite_range`] in short runs, so that integers are never all converted at once.
+fn range_of(values: Slice) -> Option<(f64, f64)> {
+    const RUN: usize = 1 << 13;
+    (0..values.len()).step_by(RUN).try_fold((0.0, 0.0), |(low, high), first| {
+        let run = values.range(first..values.len().min(first + RUN));
+        let (run_low, run_high) = with_slice!(run, |run| finite_range(run))?;
+        Some((run_low.min(low), run_high.max(high)))
+    })
 }
 
 /// The smallest interval that holds 0 and every value, or nothing if a value is not finite.

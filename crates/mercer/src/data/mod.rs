@@ -2,7 +2,9 @@
 //! Imports nothing but `error`.
 
 mod array;
+mod coded;
 mod dataset;
+mod integers;
 mod labels;
 mod matrix;
 mod moments;
@@ -10,10 +12,12 @@ mod row;
 mod stack;
 mod table;
 pub(crate) mod text;
+mod time_order;
 mod values;
 
 pub use array::Array;
 pub use dataset::{Dataset, Target};
+pub use integers::IntegerType;
 pub use labels::{Classes, Labels};
 pub use matrix::Matrix;
 pub use table::{
@@ -24,10 +28,12 @@ pub use table::{
 pub use text::DateOrder;
 pub use values::Float;
 
+pub(crate) use coded::CodedMatrix;
 pub(crate) use labels::{MAX_CLASSES, MAX_PAIRED_CLASSES};
 pub(crate) use moments::Moments;
 pub(crate) use row::Row;
 pub(crate) use table::{
     Categories, Cycle, Feature, LinearMap, Map, Quantity, QuantityType, Scaling,
 };
+pub(crate) use time_order::TimeOrder;
 pub(crate) use values::{Precision, Slice, with_slice};

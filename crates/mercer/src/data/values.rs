@@ -1,8 +1,10 @@
-//! Storage for float32 or float64 numbers, borrowed or shared.
+//! Storage for float32, float64 or integer numbers, borrowed or shared.
 
 use std::borrow::Cow;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
+
+use super::IntegerType;
 
 /// The number types that a [`Matrix`](super::Matrix) can hold: `f32` and `f64`.
 pub trait Float: Sealed + Copy + Send + Sync + Into<f64> + 'static {}
@@ -125,6 +127,7 @@ impl<T> Deref for Buffer<'_, T> {
 pub enum Values<'a> {
     F32(Buffer<'a, f32>),
     F64(Buffer<'a, f64>),
+    Integers(IntegerType, Buffer<'a, u8>),
 }
 
 impl Values<'_> {
@@ -133,6 +136,7 @@ impl Values<'_> {
         match self {
             Self::F32(values) => Slice::F32(values),
             Self::F64(values) => Slice::F64(values),
+            Self::Integers(kind, bytes) => Slice::Integers(*kind, bytes),
         }
     }
 
@@ -140,6 +144,7 @@ impl Values<'_> {
         match self {
             Self::F32(values) => Values::F32(values.into_owned()),
             Self::F64(values) => Values::F64(values.into_owned()),
+            Self::Integers(kind, bytes) => Values::Integers(kind, bytes.into_owned()),
         }
     }
 }
@@ -148,23 +153,51 @@ impl Values<'_> {
 pub enum Slice<'a> {
     F32(&'a [f32]),
     F64(&'a [f64]),
+    Integers(IntegerType, &'a [u8]),
 }
 
-/// Evaluates the body with the typed slice that a [`Slice`] holds.
+/// Evaluates the body with the typed slice that a [`Slice`] holds. Integers are first copied to
+/// float64, so they give the same results, and the body is compiled no third time.
 macro_rules! with_slice {
     ($slice:expr, |$values:ident| $body:expr) => {
         match $slice {
             $crate::data::Slice::F32($values) => $body,
-            $crate::data::Slice::F64($values) => $body,
+            slice => {
+                let $values = slice.to_f64();
+                let $values: &[f64] = &$values;
+                $body
+            }
         }
     };
 }
 pub(crate) use with_slice;
 
-impl Slice<'_> {
+impl<'a> Slice<'a> {
+    #[inline(always)]
+    pub fn to_f64(self) -> Cow<'a, [f64]> {
+        match self {
+            Self::F32(values) => values.iter().map(|&value| f64::from(value)).collect(),
+            Self::F64(values) => Cow::Borrowed(values),
+            Self::Integers(kind, bytes) => Cow::Owned(kind.widen(bytes)),
+        }
+    }
+
+    /// The memory that the values take.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::F32(values) => size_of_val(values),
+            Self::F64(values) => size_of_val(values),
+            Self::Integers(_, bytes) => bytes.len(),
+        }
+    }
+
     #[inline(always)]
     pub fn len(self) -> usize {
-        with_slice!(self, |values| values.len())
+        match self {
+            Self::F32(values) => values.len(),
+            Self::F64(values) => values.len(),
+            Self::Integers(kind, bytes) => bytes.len() / kind.bytes(),
+        }
     }
 
     #[inline(always)]
@@ -172,6 +205,7 @@ impl Slice<'_> {
         match self {
             Self::F32(values) => values[index].into(),
             Self::F64(values) => values[index],
+            Self::Integers(kind, bytes) => kind.get(bytes, index),
         }
     }
 
@@ -180,6 +214,9 @@ impl Slice<'_> {
         match self {
             Self::F32(values) => Self::F32(&values[range]),
             Self::F64(values) => Self::F64(&values[range]),
+            Self::Integers(kind, bytes) => {
+                Self::Integers(kind, &bytes[range.start * kind.bytes()..range.end * kind.bytes()])
+            }
         }
     }
 }

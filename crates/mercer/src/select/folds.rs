@@ -8,13 +8,18 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 
 use super::labeled::LabeledRows;
+use super::time_order;
+use crate::data::Dataset;
 use crate::error::{Result, ensure};
 
 /// The default number of folds.
 pub(super) const DEFAULT_FOLDS: usize = 5;
 
 /// How cross-validation splits the rows. Except in [`Given`](Self::Given), the rows of a
-/// [group](crate::Dataset::grouped) stay together.
+/// [group](crate::Dataset::grouped) stay together, and so do copies of a row.
+///
+/// If the rows have [times](crate::Dataset::timed), k folds are the latest k of k + 1 periods, and
+/// each is predicted from all earlier rows.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Folds {
@@ -72,12 +77,15 @@ impl Folds {
     /// The splits that leave something to learn from. There are none if the rows are too few.
     pub(super) fn splits(&self, labeled: &LabeledRows, closed_form: bool, seed: u64) -> Vec<Split> {
         let held_out = |folds: Vec<Vec<usize>>| folds.into_iter().map(Split::holding_out).collect();
+        let k_folds = |count: usize| match &labeled.data.times {
+            Some(times) => time_order::splits(times, count, 1.0 - 1.0 / (count as f64 + 1.0)),
+            None => held_out(k_fold(labeled, count, seed)),
+        };
+        let is_independent = labeled.data.groups.is_none() && labeled.data.times.is_none();
         let mut splits: Vec<Split> = match self {
-            Self::Auto if closed_form && labeled.data.groups.is_none() => {
-                held_out(row_groups(labeled))
-            }
-            Self::Auto => held_out(k_fold(labeled, DEFAULT_FOLDS, seed)),
-            Self::Count(count) => held_out(k_fold(labeled, *count, seed)),
+            Self::Auto if closed_form && is_independent => held_out(row_groups(labeled)),
+            Self::Auto => k_folds(DEFAULT_FOLDS),
+            Self::Count(count) => k_folds(*count),
             Self::LeaveOneOut => held_out(row_groups(labeled)),
             Self::Given(pairs) => {
                 let split = |(train, test): &(Vec<usize>, Vec<usize>)| {
@@ -127,10 +135,9 @@ pub(super) fn check_groups(labeled: &LabeledRows) -> Result<()> {
 }
 
 /// The rows sorted by class, and in random order within each class.
-fn shuffled(labeled: &LabeledRows, seed: u64) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..labeled.len()).collect();
+fn shuffled(mut order: Vec<usize>, classes: Option<&[usize]>, seed: u64) -> Vec<usize> {
     order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
-    classes_of(labeled).into_iter().for_each(|classes| order.sort_by_key(|&row| classes[row]));
+    classes.into_iter().for_each(|classes| order.sort_by_key(|&row| classes[row]));
     order
 }
 
@@ -140,7 +147,7 @@ pub(super) fn k_fold(labeled: &LabeledRows, count: usize, seed: u64) -> Vec<Vec<
     let mut folds = vec![Vec::new(); count.min(labeled.len())];
     let count = folds.len();
     if labeled.data.groups.is_none() {
-        shuffled(labeled, seed)
+        shuffled((0..labeled.len()).collect(), classes_of(labeled), seed)
             .into_iter()
             .zip(0..)
             .for_each(|(row, at)| folds[at % count].push(row));
@@ -171,7 +178,13 @@ pub(super) fn k_fold(labeled: &LabeledRows, count: usize, seed: u64) -> Vec<Vec<
 /// About `size` rows in ascending order, with each class in proportion, except that a rare one
 /// keeps enough rows to be in every fold.
 pub(super) fn sample(labeled: &LabeledRows, size: usize, seed: u64) -> Vec<usize> {
-    let (order, classes) = (shuffled(labeled, seed), classes_of(labeled));
+    sample_of(&labeled.data, size, seed)
+}
+
+/// The same, from the rows of a data set that have weight.
+pub(super) fn sample_of(data: &Dataset, size: usize, seed: u64) -> Vec<usize> {
+    let classes = data.target.as_ref().and_then(|target| Some(target.labels()?.indices()));
+    let order = shuffled(data.present(), classes, seed);
     let share = |class: &[usize]| (class.len() * size).div_ceil(order.len()).max(DEFAULT_FOLDS);
     let mut rows: Vec<usize> = (order.chunk_by(|&a, &b| classes.is_none_or(|of| of[a] == of[b])))
         .flat_map(|class| class.iter().copied().take(share(class)))

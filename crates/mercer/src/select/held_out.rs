@@ -1,12 +1,12 @@
 //! The held-out score: the score on rows that had no part in the choice of parameters. The best
 //! score of a search is optimistic, because the same folds chose the parameters.
 
-use super::Score;
 use super::folds::{DEFAULT_FOLDS, Split, k_fold, row_groups};
 use super::labeled::LabeledRows;
 use super::score::{Weights, mean};
+use super::{Score, time_order};
 use crate::context::Context;
-use crate::data::{Array, Target};
+use crate::data::{Array, Target, TimeOrder};
 use crate::error::Result;
 use crate::model::{HeldOut, Model, Residuals};
 
@@ -38,6 +38,8 @@ impl<C> Evaluated<C> {
 
 /// Sets a fifth of the rows aside, has `choose` work on the rest and `fit` its choice to them, and
 /// scores that model on the fifth. Small data does so for each fifth, and then chooses on all rows.
+///
+/// With times, the fifth is the latest, and small data holds out each of the latest five tenths.
 pub(super) fn evaluate<C>(
     labeled: &LabeledRows,
     (score, seed): (Score, u64),
@@ -45,14 +47,8 @@ pub(super) fn evaluate<C>(
     choose: impl Fn(&LabeledRows) -> Result<C>,
     fit: impl Fn(&C, &LabeledRows) -> Result<Model>,
 ) -> Result<Evaluated<C>> {
-    let (n, nested) = (labeled.len(), labeled.len() <= MAX_NESTED);
-    let enough = n >= MIN_ROWS && (labeled.data.groups.is_none() || row_groups(labeled).len() >= 3);
-    let folds = if enough {
-        k_fold(labeled, DEFAULT_FOLDS.max(n / MAX_HELD_OUT), !seed)
-    } else {
-        Vec::new()
-    };
-    let splits = folds.into_iter().map(Split::holding_out).filter(|split| labeled.admits(split));
+    let nested = labeled.len() <= MAX_NESTED;
+    let splits = splits(labeled, nested, seed).into_iter().filter(|split| labeled.admits(split));
     let (mut rows, mut outputs, mut constants, mut last) = (vec![], vec![], vec![], None);
     for split in splits.take(if nested { DEFAULT_FOLDS } else { 1 }) {
         let (train, queries) = labeled.split(&split)?;
@@ -81,6 +77,23 @@ pub(super) fn evaluate<C>(
         residuals,
         unseen: Some((unseen.input_rows, outputs)),
     })
+}
+
+/// The splits that may be held out. Three groups or times are the fewest that leave two to tune on.
+fn splits(labeled: &LabeledRows, nested: bool, seed: u64) -> Vec<Split> {
+    let n = labeled.len();
+    if n < MIN_ROWS || (labeled.data.groups.is_some() && row_groups(labeled).len() < 3) {
+        return Vec::new();
+    }
+    match &labeled.data.times {
+        Some(times) if TimeOrder::new(times).distinct_times() < 3 => Vec::new(),
+        Some(times) if nested => time_order::splits(times, DEFAULT_FOLDS, 0.5),
+        Some(times) => time_order::splits(times, 1, 1.0 / DEFAULT_FOLDS as f64),
+        None => {
+            let folds = k_fold(labeled, DEFAULT_FOLDS.max(n / MAX_HELD_OUT), !seed);
+            folds.into_iter().map(Split::holding_out).collect()
+        }
+    }
 }
 
 /// The outputs of the best model that ignores the features.
@@ -113,7 +126,8 @@ fn constant(labeled: &LabeledRows, score: Score) -> Vec<f64> {
     }
 }
 
-/// The score's standard error by the jackknife, which suits any score. Groups stay together.
+/// The score's standard error by the jackknife, which suits any score. Groups stay together, and so
+/// do rows that are close in time, since their errors are often alike.
 fn standard_error(
     labeled: &LabeledRows,
     outputs: &Array,
@@ -121,7 +135,11 @@ fn standard_error(
     seed: u64,
 ) -> Result<Option<f64>> {
     let mut scores = Vec::new();
-    for part in k_fold(labeled, JACKKNIFE_PARTS, seed) {
+    let parts = match &labeled.data.times {
+        Some(times) => time_order::periods(times, JACKKNIFE_PARTS),
+        None => k_fold(labeled, JACKKNIFE_PARTS, seed),
+    };
+    for part in parts {
         let rest = Split::holding_out(part).train(labeled.len());
         let (truth, weights) = (labeled.target().select(&rest), labeled.data.weights_of(&rest));
         scores.extend(score.of_outputs(&truth, &outputs.select(&rest), weights.as_deref())?);

@@ -18,6 +18,11 @@ pub(super) struct LabeledRows<'a> {
 impl<'a> LabeledRows<'a> {
     /// The rows that have weight, in the order of [`Dataset::present`].
     pub fn new(data: &Dataset<'a>, precomputed: bool) -> Result<Self> {
+        Self::listed(data, precomputed, &data.present())
+    }
+
+    /// The listed rows, which must have weight and be in ascending order.
+    pub fn listed(data: &Dataset<'a>, precomputed: bool, listed: &[usize]) -> Result<Self> {
         if data.target.is_none() {
             return Err(Error::Invalid("tuning needs targets or labels".into()));
         }
@@ -27,7 +32,7 @@ impl<'a> LabeledRows<'a> {
             "a precomputed matrix must be square, not {rows} × {columns}"
         );
         let all = Dataset { preparation: None, ..data.clone() };
-        Self { data: all, precomputed, input_rows: (0..rows).collect() }.select(&data.present())
+        Self { data: all, precomputed, input_rows: (0..rows).collect() }.select(listed)
     }
 
     pub fn len(&self) -> usize {
@@ -47,14 +52,7 @@ impl<'a> LabeledRows<'a> {
         if rows.iter().copied().eq(0..self.len()) {
             return Ok(self.clone());
         }
-        let groups = self.data.groups.as_ref();
-        let data = Dataset {
-            rows: self.queries(rows, rows)?,
-            target: Some(self.target().select(rows)),
-            weights: self.data.weights_of(rows),
-            groups: groups.map(|groups| rows.iter().map(|&row| groups[row]).collect()),
-            preparation: None,
-        };
+        let data = self.data.select_with(rows, self.queries(rows, rows)?);
         let input_rows = rows.iter().map(|&row| self.input_rows[row]).collect();
         Ok(Self { data, precomputed: self.precomputed, input_rows })
     }

@@ -1,12 +1,14 @@
 //! Cross-validation and search. Imports `model` and all below it.
 //!
-//! `folds` splits the `labeled` rows, `paths` and `ridge` predict the rows that each split holds
-//! out, `scorer` scores those predictions, and `search` decides what to try next. `staged` runs
-//! that search on samples of growing size. `held_out` scores the result on rows that the search has
-//! not seen. `tuner` and `auto` are the public entry points.
+//! `copies` merges repeated rows. `folds` and `time_order` split the `labeled` rows, `paths` and
+//! `ridge` predict the rows that each split holds out, `scorer` scores those predictions, and
+//! `search` decides what to try next. `staged` runs that search on samples of growing size.
+//! `held_out` scores the result on rows that the search has not seen. `tuner` and `auto` are the
+//! public entry points.
 
 mod auto;
 mod axis;
+mod copies;
 mod folds;
 mod held_out;
 mod labeled;
@@ -17,6 +19,7 @@ mod score;
 mod scorer;
 mod search;
 mod staged;
+mod time_order;
 mod tuner;
 
 pub use auto::Auto;

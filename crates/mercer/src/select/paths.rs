@@ -126,6 +126,7 @@ impl Validation<'_> {
             target: data.target.clone(),
             weights: data.weights.clone(),
             groups: None,
+            times: None,
             preparation: None,
         };
         Ok(Some((

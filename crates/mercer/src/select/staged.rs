@@ -49,9 +49,14 @@ impl StagedSearch<'_> {
         let name = self.scorer.map_or_else(|| self.score.to_string(), |_| "custom".into());
         let (mut space, mut tuning) = (self.space.clone(), Tuning::new(name));
         if space.path.parameter == Parameter::Neighbors {
+            let total = sample.total_weight();
             let weight =
-                |split: &Split| split.test.iter().map(|&row| sample.data.weight(row)).sum();
-            space.path.cap(sample.total_weight() - splits.iter().map(weight).fold(0.0, f64::max));
+                |rows: &[usize]| rows.iter().map(|&row| sample.data.weight(row)).sum::<f64>();
+            let training_weight = |split: &Split| match &split.explicit_train {
+                Some(train) => weight(train),
+                None => total - weight(&split.test),
+            };
+            space.path.cap(splits.iter().map(training_weight).fold(total, f64::min));
         }
         let mut position = space.start();
         if splits.is_empty() {
@@ -69,7 +74,11 @@ impl StagedSearch<'_> {
         // In closed form, every value of α costs little more than one. More values of k only make
         // the neighbor search longer.
         let steps = match space.estimator {
-            Estimator::Ridge(_) if splits.len() > 2 * DEFAULT_FOLDS => space.path.values.len(),
+            Estimator::Ridge(_)
+                if splits.len() > 2 * DEFAULT_FOLDS && sample.data.times.is_none() =>
+            {
+                space.path.values.len()
+            }
             Estimator::Ridge(_) | Estimator::Neighbors(_) => 4,
             Estimator::Logistic(_) | Estimator::Svm(_) => 2,
         };
@@ -201,6 +210,9 @@ impl StagedSearch<'_> {
         let before = tuning.trials.len();
         tuning.trials.extend(search.trials());
         let how = match (splits.len(), labeled.data.groups.is_some()) {
+            _ if labeled.data.times.is_some() => {
+                format!("holding out the latest {} of", cv_scorer.rows.len())
+            }
             (count, false) if count == cv_scorer.rows.len() => "leave-one-out on".into(),
             _ if before > 0 => format!("holding out {} of", cv_scorer.rows.len()),
             (count, false) => format!("{count} folds of"),

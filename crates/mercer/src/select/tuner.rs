@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::axis::{Axis, spread};
+use super::copies::Copies;
 use super::folds::{self, Folds};
 use super::held_out::{Evaluated, evaluate};
 use super::labeled::LabeledRows;
 use super::scorer::Scorer;
 use super::search::SearchSpace;
 use super::staged::StagedSearch;
-use super::{Score, ridge};
+use super::{Score, ridge, time_order};
 use crate::context::Context;
 use crate::data::Dataset;
 use crate::engine::Backend;
@@ -90,7 +91,8 @@ impl Tuner {
     }
 
     /// Whether to cross-validate on every row, with no sample and none set aside. There is then no
-    /// [held-out](Tuning::held_out) score, and intervals come from the folds' residuals.
+    /// [held-out](Tuning::held_out) score, and intervals come from the folds' residuals. Copies
+    /// of a row then count as separate rows, as in scikit-learn.
     pub fn all_rows(self, all_rows: bool) -> Self {
         Self { all_rows, ..self }
     }
@@ -119,6 +121,11 @@ impl Tuner {
     /// Only chooses parameters, for a caller that will fit them to more rows than these, and then give
     /// the record to [`Model::with_tuning`].
     pub(crate) fn choose(&self, data: &Dataset, context: &Context) -> Result<(Estimator, Tuning)> {
+        let all_rows =
+            self.all_rows || self.scorer.is_some() || matches!(self.folds, Folds::Given(_));
+        // A search on all rows is scikit-learn's, whose folds and scores treat every row alike.
+        let copies = if all_rows { Copies::default() } else { Copies::find(data) };
+        let data = &copies.merged(data);
         let (labeled, input_rows) =
             (LabeledRows::new(data, self.estimator.is_precomputed())?, data.present());
         let is_ridge = ridge::parameters(&self.estimator).is_some();
@@ -141,13 +148,14 @@ impl Tuner {
         );
         folds::check_groups(&labeled)?;
         let folds = self.folds.among(&input_rows, data.rows.rows())?;
+        time_order::check(data, &self.folds)?;
         let run = StagedSearch {
             scorer: self.scorer.as_ref(),
             per_target: self.per_target && self.free.contains_key(&Parameter::Alpha),
             searched: self.free.keys().copied().collect(),
             seed: self.seed,
             space: self.space(&labeled, context)?,
-            all_rows: self.all_rows || self.scorer.is_some() || matches!(folds, Folds::Given(_)),
+            all_rows,
             folds,
             score,
             input_rows,
@@ -156,13 +164,14 @@ impl Tuner {
         if run.all_rows {
             return run.choose(&labeled);
         }
-        let Evaluated { choice: (estimator, tuning), held_out, residuals, .. } = evaluate(
+        let Evaluated { choice: (estimator, mut tuning), held_out, residuals, .. } = evaluate(
             &labeled,
             (score, self.seed),
             context,
             |labeled| run.choose(labeled),
             |(estimator, _), labeled| estimator.fit(&labeled.data, context),
         )?;
+        tuning.reasons.extend(copies.reason());
         Ok((estimator, Tuning { held_out, residuals, ..tuning }))
     }
 

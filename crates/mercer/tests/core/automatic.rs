@@ -117,7 +117,9 @@ fn probabilities_approach_the_true_ones_and_agree_with_predictions() {
 fn groups_keep_the_model_from_learning_which_group_a_row_is_in() {
     // Each group has its own place and its own random target, so nothing carries over to a new one.
     let (places, levels) = problem(8, (25, 4), 1.0, |_| 0.0);
-    let (x, y) = (grid(75, 4, |i, j| places[i / 3][j]), grid(75, 1, |i, _| levels[i / 3][0]));
+    // Its rows differ a little, or they would stay together as copies.
+    let x = grid(75, 4, |i, j| places[i / 3][j] + 1e-3 * (i % 3) as f64);
+    let y = grid(75, 1, |i, _| levels[i / 3][0]);
     let data = Form::Dense64.dataset(&x, &y);
     let grouped = data.clone().grouped(&Vec::from_iter((0..75).map(|row| row / 3))).unwrap();
     let [leaky, honest] = [data, grouped].map(|data| {

@@ -1,6 +1,7 @@
 //! The library through its public interface, against a naive float64 oracle.
 
 mod automatic;
+mod compact_rows;
 mod explain;
 mod held_out;
 mod inputs;
@@ -17,6 +18,7 @@ mod neighbors_hard;
 mod nystroem;
 #[cfg(target_os = "linux")]
 mod peak_memory;
+mod repeated_rows;
 mod resources;
 mod ridge;
 mod ridge_hard;
@@ -25,6 +27,7 @@ mod stream;
 mod support;
 mod svm;
 mod table_stats;
+mod time_order;
 mod tuning;
 
 use mercer as library;

@@ -101,6 +101,45 @@ fn a_preparation_that_cannot_be_applied_is_refused() {
 }
 
 #[test]
+fn coded_rows_that_describe_no_matrix_are_refused() {
+    let (shops, bits, mixed) = ("../v2/ridge-one-hot", "../v2/knn-booleans", "../v2/auto-unmapped");
+    for name in [shops, bits, mixed] {
+        exercise(&altered(name, &[]).unwrap());
+    }
+    for (name, pointer, value, cause) in [
+        (shops, "/model/features", json!(40), "41 columns, not 40"),
+        (shops, "/tensors/rows.count/shape", json!([2]), "not one number"),
+        (shops, "/tensors/rows.count/values/0", json!(u64::MAX), "bytes of codes"),
+        (shops, "/tensors/rows.codes/shape", json!([3]), "3 bytes of codes"),
+        (shops, "/tensors/rows.codes/dtype", json!("U32"), r#"no tensor "rows.codes" of U8"#),
+        (shops, "/tensors/rows.codes/values/0", json!(255), "stands for no level"),
+        (shops, "/tensors/rows.levels/values/0", Value::Null, "NaN"),
+        (shops, "/tensors/rows.levels/shape", json!([5, 1]), "miscounted"),
+        (shops, "/tensors/rows.levels/shape/1", json!(2), "2 columns, not 1"),
+        (shops, "/tensors/rows.level_counts/values/0", json!(0), "miscounted"),
+        (shops, "/tensors/rows.level_counts/values/0", json!(u64::MAX), "miscounted"),
+        (shops, "/tensors/rows.block_widths/values/0", json!(u64::MAX), "do not cover"),
+        (shops, "/tensors/rows.block_widths/shape", json!([0]), "do not cover"),
+        (bits, "/tensors/support/shape", json!([69]), "differ in size"),
+        (mixed, "/model/preparation", Value::Null, "unmapped rows, but no metric"),
+    ] {
+        assert_damaged(name, &[(pointer, value)], cause);
+    }
+}
+
+/// One wide block of constant columns would let a few bytes claim gigabytes.
+#[test]
+fn coded_rows_cannot_be_far_larger_than_their_file() {
+    let changes = [
+        ("/model/features", json!(60_000)),
+        ("/tensors/rows.levels/shape", json!([60_000, 1])),
+        ("/tensors/rows.level_counts", json!({"dtype": "U64", "shape": [60_000], "values": [1]})),
+        ("/tensors/rows.block_widths", json!({"dtype": "U64", "shape": [1], "values": [60_000]})),
+    ];
+    assert_damaged("../v2/ridge-one-hot", &changes, "more than 32 bits");
+}
+
+#[test]
 fn a_kernel_past_the_limits_is_refused() {
     let leaf = json!({"leaf": {"name": "linear"}});
     let nested = |depth| (0..depth).fold(leaf.clone(), |tree, _| json!({"scaled": [1.0, tree]}));

@@ -18,6 +18,7 @@ pub fn unseal(file: &[u8]) -> Option<Value> {
         let (fours, eights) =
             (tensor.data().as_chunks().0.iter(), tensor.data().as_chunks().0.iter());
         let values: Value = match tensor.dtype() {
+            Dtype::U8 => tensor.data().iter().copied().collect(),
             Dtype::F32 => fours.map(|&bytes| f32::from_le_bytes(bytes)).collect(),
             Dtype::U32 => fours.map(|&bytes| u32::from_le_bytes(bytes)).collect(),
             Dtype::F64 => eights.map(|&bytes| f64::from_le_bytes(bytes)).collect(),
@@ -43,6 +44,7 @@ pub fn seal(parts: &Value) -> Option<Vec<u8>> {
         {
             let (real, whole) = (value.as_f64().unwrap_or(f64::NAN), value.as_u64().unwrap_or(0));
             match dtype {
+                Dtype::U8 => bytes.push(whole as u8),
                 Dtype::F32 => bytes.extend((real as f32).to_le_bytes()),
                 Dtype::U32 => bytes.extend((whole as u32).to_le_bytes()),
                 Dtype::F64 => bytes.extend(real.to_le_bytes()),

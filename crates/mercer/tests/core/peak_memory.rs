@@ -3,7 +3,10 @@
 use std::process::Command;
 use std::{env, fs, thread};
 
-use mercer::{Context, Dataset, Kernel, Matrix, Neighbors, Ridge, RidgeSolver};
+use mercer::internal::{IntegerType, ModelExt, TableExt, integer_matrix};
+use mercer::{
+    Auto, Column, Context, Dataset, Kernel, Matrix, Neighbors, Ridge, RidgeSolver, Scale, Table,
+};
 
 use crate::context;
 use crate::support::data::Random;
@@ -77,5 +80,47 @@ fn neighbor_predictions_stay_within_the_limit() {
         model.scores(&matrix(400, 500), &context()).unwrap();
         let queries = matrix(10_000, 500);
         assert_within_limit(4_000_000, |context| drop(model.scores(&queries, context).unwrap()));
+    });
+}
+
+#[test]
+fn the_automatic_model_of_bytes_stays_within_the_limit() {
+    alone(|| {
+        // As float64 the rows would take 32 MB.
+        let (rows, mut random) = (20_000, Random(3));
+        let bytes = Vec::from_iter((0..rows * 200).map(|_| random.below(256) as u8));
+        let work = |rows: usize, context: &Context| {
+            let x = integer_matrix(IntegerType::U8, &bytes[..rows * 200], rows, 200).unwrap();
+            let y = Vec::from_iter((0..rows).map(|row| f64::from(bytes[row * 200])));
+            let data = Dataset::new(x, y).unwrap();
+            let auto = Auto::new().scale(Scale::Standard).centers(40);
+            auto.fit(&data, context).unwrap().scores(data.rows(), context).unwrap();
+        };
+        work(40, &context());
+        assert_within_limit(16_000_000, |context| work(rows, context));
+    });
+}
+
+#[test]
+fn the_automatic_model_of_many_categories_stays_within_the_limit() {
+    alone(|| {
+        // As dense features the rows would take 96 MB.
+        let names = Vec::from_iter((0..120).map(|level| format!("level {level}")));
+        let table = |rows: usize| {
+            let mut random = Random(4);
+            let column = |_| Column::texts((0..rows).map(|_| Some(&*names[random.below(120)])));
+            (
+                Table::new(None, (0..5).map(column).collect()).unwrap(),
+                Random(5).normals(rows, 1).concat(),
+            )
+        };
+        let work = |(table, y): (Table, Vec<f64>), limit: u64, context: &Context| {
+            let data = table.to_dataset(Some(y.into()), None, limit).unwrap().0;
+            let model = Auto::new().scale(Scale::Standard).centers(40).fit(&data, context).unwrap();
+            model.scores(&model.encode_table(&table, limit).unwrap().0, context).unwrap();
+        };
+        work(table(150), 0, &context());
+        let large = table(20_000);
+        assert_within_limit(24_000_000, |context| work(large, 24_000_000, context));
     });
 }

@@ -64,15 +64,17 @@ fn only_the_free_parameters_move() {
 }
 
 #[test]
-fn groups_keep_copies_of_a_row_from_flattering_the_score() {
+fn groups_keep_near_copies_of_a_row_from_inflating_the_score() {
     let mut random = Random(3);
     let (x, y) = (random.normals(40, 4), random.normals(40, 1));
     let groups: Vec<usize> = (0..160).map(|row| row % 40).collect();
     let copies = |rows: &Grid| Grid::from_iter(groups.iter().map(|&row| rows[row].clone()));
-    let data = Form::Dense64.dataset(&copies(&x), &copies(&y));
+    let near = grid(160, 4, |i, j| x[groups[i]][j] + 1e-6 * i as f64);
+    let data = Form::Dense64.dataset(&near, &copies(&y));
     let score =
         |data: &Dataset| held_out(&everything(ridge()).fit(data, &context()).unwrap()).score;
     assert!(score(&data) > Some(0.9));
+    assert!(score(&Form::Dense64.dataset(&copies(&x), &copies(&y))) < Some(0.2));
     assert!(score(&data.clone().grouped(&groups).unwrap()) < Some(0.2));
     assert_refused(
         everything(ridge()).fit(&data.grouped(&[5; 160]).unwrap(), &context()),

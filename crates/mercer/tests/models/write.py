@@ -95,6 +95,20 @@ def estimators():
     )
 
 
+def coded_rows():
+    """For version 2: each name, with an estimator whose rows are saved as codes, and queries."""
+    random = np.random.default_rng(3)
+    bits = (random.random((73, 64)) < 0.3).astype(np.float32)
+    neighbors = mercer.KNeighborsClassifier(3).fit(bits[3:], bits[3:, 0].astype(int))
+    yield "knn-booleans", neighbors, bits[:3]
+    shops, sizes = random.integers(0, 40, 63), random.integers(1, 4, 63)
+    rows = np.c_[np.eye(40)[shops], sizes / 2]
+    yield "ridge-one-hot", mercer.KernelRidge(kernel="rbf").fit(rows[3:], shops[3:] % 3), rows[:3]
+    counts = random.integers(0, 4, (303, 8))
+    auto = mercer.AutoKernelRegressor().fit(counts[3:], np.sin(counts[3:].sum(axis=1) / 2))
+    yield "auto-unmapped", auto, counts[:3]
+
+
 def commands(scratch):
     """Each name, with the command that writes it and its queries."""
     TABLE.head(30).to_csv(scratch / "flats.csv", index=False)

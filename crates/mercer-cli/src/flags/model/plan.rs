@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use mercer::{Auto, Context, Dataset, Estimator, Model, Parameter, Scale, Tuner};
+use mercer::{Auto, Context, Dataset, Estimator, Folds, Model, Parameter, Scale, Tuner};
 
 use super::estimator::ModelFlags;
 use super::name::ModelName;
@@ -65,7 +65,9 @@ impl ModelFlags {
         ];
         let free =
             Vec::from_iter(left_out.into_iter().filter_map(|(name, out)| out.then_some(name)));
-        let asked = columns.group.is_some() || self.tuning.given().iter().any(|(_, given)| *given);
+        let asked = columns.group.is_some()
+            || columns.time.is_some()
+            || self.tuning.given().iter().any(|(_, given)| *given);
         if task.is_none() || (free.is_empty() && !asked) {
             return Ok(Plan::Fixed(estimator));
         }
@@ -80,6 +82,10 @@ impl ModelFlags {
     }
 
     pub fn goal(&self, columns: &ColumnFlags) -> Result<Goal> {
+        if columns.time.is_some() {
+            let subject = "rows in time order, since it would predict rows from later ones";
+            refuse(&[("--cv loo", self.tuning.folds() == Folds::LeaveOneOut)], subject)?;
+        }
         let (goal, foreign): (_, &[_]) = match self.name() {
             ModelName::Logistic => {
                 (Goal::Classify, &[("--task regress", columns.task == Some(Task::Regress))])
@@ -91,6 +97,7 @@ impl ModelFlags {
                     ("--labels", columns.labels.is_some()),
                     ("--class-weight", columns.class_weight.is_some()),
                     ("--group", columns.group.is_some()),
+                    ("--time", columns.time.is_some()),
                     self.tuning.given()[0],
                     self.tuning.given()[1],
                 ],

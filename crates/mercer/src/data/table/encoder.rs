@@ -20,6 +20,8 @@ pub struct Encoder<'a> {
     preparation: &'a Preparation,
     /// One for each column of the training table.
     columns: Vec<ColumnState>,
+    /// The most memory that dense rows may take, if sparse ones would be much smaller.
+    dense_bytes: u64,
 }
 
 #[derive(Debug)]
@@ -57,13 +59,32 @@ impl<'a> Encoder<'a> {
             },
             counts: CellCounts::default(),
         };
-        Self { preparation, columns: preparation.features.iter().map(state).collect() }
+        Self {
+            preparation,
+            columns: preparation.features.iter().map(state).collect(),
+            dense_bytes: u64::MAX,
+        }
+    }
+
+    /// Gives sparse rows if dense ones would take more than an eighth of this memory limit, and
+    /// sparse ones at most half as much. Each category is then one index, not a run of zeros.
+    #[must_use]
+    pub fn within(self, memory_limit: u64) -> Self {
+        Self { dense_bytes: memory_limit / 8, ..self }
     }
 
     /// The table's rows as the model takes them.
     pub fn encode(&mut self, table: &Table) -> Result<Matrix<'static>, TableError> {
         let (rows, width) = (table.rows(), self.preparation.output_columns());
         let columns = self.parse(table)?;
+        let stored = |feature: &Feature| match feature {
+            Feature::Quantity(_) => feature.width(),
+            Feature::Categories(_) | Feature::Unused => feature.width().min(1),
+        };
+        let stored: usize = self.preparation.features.iter().map(stored).sum();
+        if (8 * rows * width) as u64 > self.dense_bytes && 2 * (12 * stored + 8) <= 8 * width {
+            return Ok(sparse_rows(&columns, (rows, width), stored)?);
+        }
         let (mut values, height) = (vec![0.0; rows * width], (BAND / width).max(64));
         for (band, top) in values.chunks_mut(height * width).zip((0..).step_by(height)) {
             for (start, column) in &columns {
@@ -142,6 +163,38 @@ impl<'a> Encoder<'a> {
         });
         warnings.collect()
     }
+}
+
+/// Rows of at most `stored` entries each. A quantity's features are stored even where they are 0,
+/// so that centering them adds no entries.
+fn sparse_rows(
+    columns: &[(usize, Parsed)],
+    (rows, width): (usize, usize),
+    stored: usize,
+) -> Result<Matrix<'static>> {
+    let mut offsets = Vec::with_capacity(rows + 1);
+    let (mut indices, mut values) =
+        (Vec::with_capacity(rows * stored), Vec::with_capacity(rows * stored));
+    offsets.push(0);
+    for row in 0..rows {
+        for (at, (start, column)) in columns.iter().enumerate() {
+            match column {
+                Parsed::Values(quantity, parsed) => {
+                    let (first, end) =
+                        (values.len(), columns.get(at + 1).map_or(width, |next| next.0));
+                    indices.extend(*start as u32..end as u32);
+                    values.resize(indices.len(), 0.0);
+                    quantity.encode(parsed[row], &mut values[first..]);
+                }
+                Parsed::OneHot(ones) => {
+                    indices.extend(ones[row].map(|one| *start as u32 + one));
+                    values.resize(indices.len(), 1.0);
+                }
+            }
+        }
+        offsets.push(values.len());
+    }
+    Matrix::sparse(offsets, indices, values, width)
 }
 
 fn count_values(quantity: &Quantity, parsed: &[f64], counts: &mut CellCounts) {

@@ -59,19 +59,21 @@ impl Dataset<'static> {
         target: Option<Target>,
         weights: Option<&[f64]>,
     ) -> Result<(Self, Vec<String>)> {
-        Ok(table.to_dataset(target, weights)?)
+        Ok(table.to_dataset(target, weights, u64::MAX)?)
     }
 }
 
 impl Table {
-    /// [`Dataset::from_table`], with an error that can point to a cell.
+    /// [`Dataset::from_table`], with an error that can point to a cell, and with rows that are
+    /// [sparse if the memory limit calls for it](Encoder::within).
     pub(crate) fn to_dataset(
         &self,
         target: Option<Target>,
         weights: Option<&[f64]>,
+        memory_limit: u64,
     ) -> Result<(Dataset<'static>, Vec<String>), TableError> {
         let (preparation, warnings) = Preparation::fit(self, weights)?;
-        let rows = Encoder::for_training(&preparation).encode(self)?;
+        let rows = Encoder::for_training(&preparation).within(memory_limit).encode(self)?;
         let mut dataset = match target {
             Some(target) => Dataset::new(rows, target)?,
             None => Dataset::unlabeled(rows)?,
@@ -159,6 +161,11 @@ impl Dataset<'_> {
         self.preparation.as_ref().map_or_else(plain, Preparation::column_spans)
     }
 
+    /// Whether the rows were encoded from a table.
+    pub(crate) fn is_table(&self) -> bool {
+        self.preparation.as_ref().is_some_and(|own| !own.features.is_empty())
+    }
+
     fn take_preparation(&mut self) -> Preparation {
         self.preparation.take().unwrap_or_else(|| Preparation::plain(self.rows.columns()))
     }
@@ -230,6 +237,15 @@ impl Preparation {
     /// What each column of the training table held. It is empty if training began from a matrix.
     pub(crate) fn kinds(&self) -> Vec<ColumnKind> {
         self.features.iter().map(Feature::kind).collect()
+    }
+
+    /// How messages refer to the first column of dates, if the model uses one.
+    pub(crate) fn date_column(&self) -> Option<String> {
+        let position = self.kinds().iter().position(|&kind| kind == ColumnKind::Datetimes)?;
+        Some(match self.names() {
+            Some(names) => format!("column {:?}", names[position]),
+            None => format!("column {}", position + 1),
+        })
     }
 
     /// The blocks of features that a table's columns became, in order. A matrix has none.
@@ -308,6 +324,18 @@ impl Preparation {
     /// Sparse rows stay sparse, at any width, unless the training rows were dense and centered.
     pub(crate) fn scale<'a>(&self, rows: &Matrix<'a>) -> Result<Matrix<'a>> {
         self.apply(rows.clone())
+    }
+
+    /// The most memory that [`scale`](Self::scale) takes for each of these rows.
+    pub(crate) fn scaled_row_bytes(&self, rows: &Matrix) -> usize {
+        let is_full = matches!(self.linear_map, Some((LinearMap::Full(_), _)));
+        if self.scaling.method == Scale::None && self.linear_map.is_none() {
+            0
+        } else if rows.is_sparse() && !is_full && self.scaling.keeps_sparse(rows) {
+            2 * rows.bytes().div_ceil(rows.rows().max(1))
+        } else {
+            self.columns * rows.precision().bytes()
+        }
     }
 
     /// The same, in place if nothing else holds their values.

@@ -11,8 +11,8 @@ use crate::error::{Result, ensure};
 /// The most points that a column's distribution function is stored at, besides its last.
 const KNOTS: f64 = 256.0;
 
-/// How to scale the features. A table's categories, indicators and cycles are never scaled, and sparse rows are not
-/// centered, so that they stay sparse.
+/// How to scale the features. A table's categories, indicators and cycles are never scaled, and a
+/// sparse matrix is not centered, so that it stays sparse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -54,7 +54,8 @@ impl Scaling {
             Scale::Quantile => Map::quantile,
         };
         let (rows, present) = (&data.rows, data.present());
-        if !rows.is_sparse() {
+        // A table's sparse rows store every scaled feature, so centering does not fill them in.
+        if !rows.is_sparse() || data.is_table() {
             let sample = |j| present.iter().map(|&i| (rows.row(i).at(j), data.weight(i))).collect();
             let columns = (0..rows.columns()).filter(|&j| wanted(j));
             return Self { method, maps: columns.map(|j| (j as u32, fit(sample(j)))).collect() };
@@ -95,9 +96,19 @@ impl Scaling {
         }
     }
 
+    /// Whether every zero that the rows leave out stays zero.
+    pub fn keeps_sparse(&self, rows: &Matrix<'_>) -> bool {
+        let is_stored = |column: &u32| {
+            let has =
+                |row| rows.row(row).columns.is_none_or(|own| own.binary_search(column).is_ok());
+            (0..rows.rows()).all(has)
+        };
+        self.maps.iter().all(|(column, map)| map.apply(0.0) == 0.0 || is_stored(column))
+    }
+
     fn apply_as<T: Float>(&self, rows: Matrix<'_>, columns: usize) -> Result<Matrix<'static>> {
         if let (Some((offsets, indices)), Some(values)) = (rows.pattern(), rows.values::<T>())
-            && self.maps.iter().all(|(_, map)| map.apply(0.0) == 0.0)
+            && self.keeps_sparse(&rows)
         {
             let scale = |(&column, &value)| T::nearest(self.entry(column, T::into(value)));
             let values: Vec<T> = indices.iter().zip(values).map(scale).collect();

@@ -65,11 +65,19 @@ impl<'a> Training<'a> {
             return self;
         }
         let offset = |j| origin.binary_search_by_key(&j, |at| at.0).map_or(0.0, |at| origin[at].1);
+        // This is checked before the rows are copied, since the copy may be large.
+        let mut largest = 0.0_f64;
+        for row in (0..given.rows()).map(|row| given.row(row)) {
+            row.for_each(|j, value| largest = largest.max((value - offset(j)).abs()));
+        }
+        if 16.0 * largest >= given.largest() {
+            return self;
+        }
         let near = match given.precision() {
             Precision::Single => given.map::<f32>(|j, value| value - offset(j)),
             Precision::Double => given.map::<f64>(|j, value| value - offset(j)),
         };
-        match near.ok().filter(|near| 16.0 * near.largest() < given.largest()) {
+        match near.ok() {
             Some(near) => Self {
                 range: self.formula.check_rows(&near).map_or(self.range, |own| own.max(self.range)),
                 budget: self.budget.hold(near.bytes() as f64),

@@ -9,7 +9,7 @@ use super::neighbors::FittedNeighbors;
 use super::stored_targets::StoredTargets;
 use super::tuning::Tuning;
 use crate::context::Context;
-use crate::data::{Classes, Dataset, Matrix, Preparation, Target};
+use crate::data::{Classes, CodedMatrix, Dataset, Matrix, Preparation, Target};
 use crate::engine::Neighborhoods;
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
@@ -32,6 +32,9 @@ pub struct Model {
     pub(in crate::model) tuning: Option<Tuning>,
     /// For ridge, the weights of its stored rows, which its deviations depend on.
     pub(in crate::model) weights: Option<Vec<f64>>,
+    /// The stored rows before a full metric mixed their columns, if that form is much smaller. The
+    /// model file holds them instead of the mapped rows.
+    pub(in crate::model) unmapped_rows: Option<CodedMatrix>,
 }
 
 /// What turns a prepared row into scores.
@@ -55,6 +58,7 @@ impl Model {
             metadata: BTreeMap::new(),
             tuning: None,
             weights: None,
+            unmapped_rows: None,
         }
     }
 
@@ -79,6 +83,11 @@ impl Model {
             *link = Some(fitted);
         }
         self
+    }
+
+    /// Gives the model its stored rows as they were before its learned metric was applied.
+    pub(crate) fn with_unmapped_rows(self, rows: &Matrix) -> Self {
+        Self { unmapped_rows: CodedMatrix::encode(rows), ..self }
     }
 
     /// Attaches the record of how the model's parameters were chosen.

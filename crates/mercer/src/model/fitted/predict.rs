@@ -17,7 +17,14 @@ impl Model {
             return self.scores(rows, context).map(Target::Values);
         };
         let indices = match &self.predictor {
-            Predictor::Neighbors(neighbors) => neighbors.vote(&self.prepare(rows)?, context)?,
+            Predictor::Neighbors(neighbors) => {
+                let mut winners = Vec::new();
+                self.for_each_prepared(rows, context, |_, batch| {
+                    winners.extend(neighbors.vote(batch, context)?);
+                    Ok(())
+                })?;
+                winners
+            }
             Predictor::Expansion(method, expansion) => {
                 let winner = |scores: &[f64], out: &mut [f64]| {
                     out[0] = method.winner(scores, classes.count()) as f64
@@ -35,14 +42,26 @@ impl Model {
     /// The numbers behind each prediction. In regression they are the prediction; a classifier
     /// gives its decision values, and neighbors give their shares of the vote.
     pub fn scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
-        let rows = self.prepare(rows)?;
+        let mut parts = Vec::new();
+        self.for_each_prepared(rows, context, |_, batch| {
+            parts.push(self.scores_of_prepared(batch, context)?);
+            let bytes = 16.0 * rows.rows() as f64 * parts[0].columns() as f64;
+            if batch.rows() < rows.rows() {
+                Budget::new(context).spend(bytes, "predicting")?;
+            }
+            Ok(())
+        })?;
+        if parts.len() == 1 { Ok(parts.swap_remove(0)) } else { Array::stacked(&parts) }
+    }
+
+    fn scores_of_prepared(&self, rows: &Matrix, context: &Context) -> Result<Array> {
         match &self.predictor {
             Predictor::Expansion(Method::Fourier { .. }, angles) => {
-                angles.evaluate(&rows, context).map(cosines)
+                angles.evaluate(rows, context).map(cosines)
             }
-            Predictor::Expansion(_, expansion) => expansion.evaluate(&rows, context),
+            Predictor::Expansion(_, expansion) => expansion.evaluate(rows, context),
             Predictor::Neighbors(neighbors) => {
-                neighbors.average(&rows, self.classes.as_ref().map_or(0, Classes::count), context)
+                neighbors.average(rows, self.classes.as_ref().map_or(0, Classes::count), context)
             }
         }
     }
@@ -136,19 +155,35 @@ impl Model {
         mut map: impl FnMut(&[f64], &mut [f64]),
     ) -> Result<Array> {
         const MOST_BYTES: f64 = 64e6;
-        let (rows, engine) = (self.prepare(rows)?, Backend::new(context));
+        let engine = Backend::new(context);
         let budget =
             Budget::new(context).spend(8.0 * rows.rows() as f64 * columns as f64, "predicting")?;
         let mut results = Array::zeros(rows.rows(), columns);
-        rows.for_each_batch(
-            expansion.row_bytes(),
-            MOST_BYTES.min(budget.left() / 4.0),
-            |first, batch| {
-                let scores = expansion.evaluate(batch, context)?;
-                (0..scores.rows()).for_each(|row| map(&scores[row], &mut results[first + row]));
-                engine.check_cancelled()
-            },
-        )?;
+        self.for_each_prepared(rows, context, |above, prepared| {
+            prepared.for_each_batch(
+                expansion.row_bytes(),
+                MOST_BYTES.min(budget.left() / 4.0),
+                |first, batch| {
+                    let scores = expansion.evaluate(batch, context)?;
+                    (0..scores.rows())
+                        .for_each(|row| map(&scores[row], &mut results[above + first + row]));
+                    engine.check_cancelled()
+                },
+            )
+        })?;
         Ok(results)
+    }
+
+    /// Visits the prepared rows, with the number of each batch's first row. Preparing copies them,
+    /// so they come in batches if all of them would take more than an eighth of the memory limit.
+    fn for_each_prepared(
+        &self,
+        rows: &Matrix,
+        context: &Context,
+        mut visit: impl FnMut(usize, &Matrix) -> Result<()>,
+    ) -> Result<()> {
+        let each = self.preparation.as_ref().map_or(0, |own| own.scaled_row_bytes(rows));
+        let room = context.memory_bytes() as f64 / 8.0;
+        rows.for_each_batch(each, room, |first, batch| visit(first, &self.prepare(batch)?))
     }
 }

@@ -1,7 +1,7 @@
 //! Encodes a table of queries for a model, whether or not that was trained on a table.
 
 use super::Model;
-use crate::data::{Matrix, Preparation, Table};
+use crate::data::{Encoder, Matrix, Preparation, Table};
 use crate::error::{Error, Result};
 
 /// The most stored values that medians are taken from, unless that leaves fewer than `MIN_ROWS`.
@@ -13,10 +13,15 @@ impl Model {
     ///
     /// A model that was trained on a matrix takes the columns by position, as numbers. It fills a
     /// missing value with that column's median among the training rows that it keeps.
-    pub(crate) fn encode_table(&self, table: &Table) -> Result<(Matrix<'static>, Vec<String>)> {
+    pub(crate) fn encode_table(
+        &self,
+        table: &Table,
+        memory_limit: u64,
+    ) -> Result<(Matrix<'static>, Vec<String>)> {
         if let Some(preparation) = self.preparation.as_ref().filter(|own| !own.features.is_empty())
         {
-            return preparation.encode(table);
+            let mut encoder = Encoder::new(preparation).within(memory_limit);
+            return Ok((encoder.encode(table)?, encoder.warnings()));
         }
         let stored = self.stored_rows().or_else(|| Some(self.expansion()?.rows()));
         let stored = stored.filter(|rows| rows.rows() > 0).ok_or_else(|| {

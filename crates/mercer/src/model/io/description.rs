@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{parts, preparation};
+use super::{parts, preparation, rows};
 use crate::data::Classes;
 use crate::error::{Result, ensure};
 use crate::kernel::Kernel;
@@ -41,6 +41,7 @@ impl Description {
         model.weights.iter().for_each(|weights| writer.vector("weights", weights));
         let predictor = match &model.predictor {
             Predictor::Expansion(method, expansion) => {
+                rows::write(expansion.rows(), model.unmapped_rows.as_ref(), writer);
                 parts::write_expansion(expansion, writer);
                 let (method, kernel) = (method.clone(), expansion.kernel().clone());
                 StoredPredictor::Expansion {
@@ -50,6 +51,7 @@ impl Description {
                 }
             }
             Predictor::Neighbors(neighbors) => {
+                rows::write(neighbors.rows(), model.unmapped_rows.as_ref(), writer);
                 parts::write_neighbors(neighbors, writer);
                 StoredPredictor::Neighbors(neighbors.params.clone())
             }
@@ -77,9 +79,12 @@ impl Description {
     pub fn into_model(self, reader: &Reader) -> Result<Model> {
         let Self { classes, features, training_rows, report, metadata, .. } = self;
         let (count, mut weights) = (classes.as_ref().map(Classes::count), None);
+        let preparation = self.preparation.map(|own| preparation::read(own, reader, features));
+        let preparation = preparation.transpose()?;
+        let (rows, unmapped_rows) = rows::read(reader, features, preparation.as_ref())?;
         let (predictor, classes_agree) = match self.predictor {
             StoredPredictor::Expansion { method, kernel, float32_suffices } => {
-                let expansion = parts::read_expansion(kernel, float32_suffices, reader, features)?;
+                let expansion = parts::read_expansion(kernel, float32_suffices, reader, rows)?;
                 if reader.has("weights") {
                     let weights = weights.insert(reader.vector("weights")?);
                     let rows = expansion.support().len();
@@ -92,23 +97,23 @@ impl Description {
                 (Predictor::Expansion(method, expansion), agree)
             }
             StoredPredictor::Neighbors(params) => {
-                let neighbors = parts::read_neighbors(params, reader, features)?;
+                let neighbors = parts::read_neighbors(params, reader, rows)?;
                 let agree = neighbors.targets.suits(count);
                 (Predictor::Neighbors(neighbors), agree)
             }
         };
         ensure!(classes_agree, "its classes do not match its outputs");
-        let preparation = self.preparation.map(|own| preparation::read(own, reader, features));
         let model = Model {
             predictor,
             classes,
             features,
             training_rows,
-            preparation: preparation.transpose()?,
+            preparation,
             report,
             metadata,
             tuning: None,
             weights,
+            unmapped_rows,
         };
         match self.tuning {
             Some(tuning) => model.with_tuning(parts::read_tuning(tuning, reader)?),

@@ -78,7 +78,7 @@ impl Model {
         // JSON writes infinity as null, and a file that cannot be read must not replace one that can.
         serde_json::from_str::<Description>(model.get()).map_err(unwritable)?;
         let envelope = Envelope {
-            version: description.version(),
+            version: description.version().max(if writer.has_codes() { 2 } else { 1 }),
             checksum: writer.checksum(model.get()),
             model,
         };

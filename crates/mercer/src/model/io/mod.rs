@@ -12,5 +12,6 @@ mod file;
 mod libsvm;
 mod parts;
 mod preparation;
+mod rows;
 
 pub use draft::Draft;

@@ -1,5 +1,6 @@
 //! The tensors of each part of a model.
 
+use crate::data::Matrix;
 use crate::error::Result;
 use crate::kernel::Kernel;
 use crate::model::fitted::{Expansion, FittedNeighbors, Residuals, StoredTargets, Terms, Tuning};
@@ -8,7 +9,6 @@ use crate::tensors::{Reader, Writer};
 
 pub fn write_expansion<'a>(expansion: &'a Expansion, writer: &mut Writer<'a>) {
     let Terms { support, coefficients, intercepts, primal, class_sizes } = &expansion.terms;
-    writer.matrix("rows", expansion.rows());
     writer.numbers("support", support);
     writer.array("coefficients", coefficients);
     writer.vector("intercepts", intercepts);
@@ -23,7 +23,7 @@ pub fn read_expansion(
     kernel: Kernel,
     float32_suffices: bool,
     reader: &Reader,
-    features: usize,
+    rows: Matrix<'static>,
 ) -> Result<Expansion> {
     let terms = Terms {
         support: reader.numbers("support")?,
@@ -32,14 +32,12 @@ pub fn read_expansion(
         primal: optional(reader, "primal", Reader::array)?,
         class_sizes: optional(reader, "class_sizes", Reader::numbers)?.unwrap_or_default(),
     };
-    let rows = reader.matrix("rows", features)?;
     let mut expansion = Expansion::new(kernel, float32_suffices, rows, terms)?;
     expansion.targets = read_targets(reader)?;
     Ok(expansion)
 }
 
 pub fn write_neighbors<'a>(neighbors: &'a FittedNeighbors, writer: &mut Writer<'a>) {
-    writer.matrix("rows", neighbors.rows());
     writer.numbers("support", &neighbors.numbers);
     write_targets(&neighbors.targets, writer);
     neighbors.weights.iter().for_each(|weights| writer.vector("weights", weights));
@@ -48,11 +46,11 @@ pub fn write_neighbors<'a>(neighbors: &'a FittedNeighbors, writer: &mut Writer<'
 pub fn read_neighbors(
     params: Neighbors,
     reader: &Reader,
-    features: usize,
+    rows: Matrix<'static>,
 ) -> Result<FittedNeighbors> {
     FittedNeighbors::new(
         params,
-        reader.matrix("rows", features)?,
+        rows,
         reader.numbers("support")?,
         read_targets(reader)?,
         optional(reader, "weights", Reader::vector)?,

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use super::{AutoFit, size};
-use crate::data::{Array, Dataset, LinearMap, Scale, Scaling};
+use crate::data::{Array, Dataset, LinearMap, Scale, Scaling, TimeOrder};
 use crate::engine::{Backend, Budget, Engine};
 use crate::error::{Error, Result};
 use crate::kernel::Smoothness;
@@ -16,18 +16,23 @@ use crate::select::Score;
 use crate::select::folds::{Folds, Split, classes_of};
 use crate::select::labeled::LabeledRows;
 use crate::select::paths::Validation;
-use crate::select::score::Weights;
+use crate::select::score::{Weights, mean};
 use crate::select::scorer::{CvScore, CvScorer};
 use crate::solver::learning::{Setting, TrainingRows};
 use crate::solver::link::Link;
 
-/// The most features that get a length scale each, and the most that get a full metric.
+/// The most features that get a length scale each.
 const MAX_SCALED_FEATURES: usize = 4096;
-const MAX_METRIC_FEATURES: usize = 128;
 /// The fewest rows that length scales are learned from, and that each feature of a metric needs.
 const MIN_ROWS: usize = 12;
 /// The least and the most rows in a batch. A step costs about their cube.
 const BATCH: (usize, usize) = (192, 384);
+
+/// The factors by which α may be lowered for the sake of repeated rows, and the largest rise in the
+/// squared error on new rows that this may cost.
+const LOWER_ALPHA: ([f64; 2], f64) = ([0.25, 0.0625], 1.05);
+/// About the most training rows on which a candidate's error is measured.
+const MAX_TRAINING_QUERIES: usize = 500;
 
 /// A scaling and a learned kernel, with their cross-validated score.
 #[derive(Clone)]
@@ -37,9 +42,15 @@ pub struct Candidate {
     settings: Vec<Setting>,
     /// Whether they were learned from batches of neighboring rows instead of random batches.
     local: bool,
+    /// Whether they were learned by predicting later rows from earlier ones, not by leave-one-out.
+    forward: bool,
     pub cv_score: CvScore,
     /// Its scores for the held-out rows of each split in turn.
     pub scores: Array,
+    /// What its learned α was multiplied by. See [`CandidateSearch::allow_for_repeats`].
+    alpha_factor: f64,
+    /// Its squared error on some of its own training rows, if new rows may repeat those.
+    training_error: f64,
 }
 
 pub struct CandidateSearch<'a> {
@@ -59,7 +70,8 @@ impl<'a> CandidateSearch<'a> {
         splits: &'a [Split],
     ) -> Result<Self> {
         let (context, rows) = (auto_fit.context, &labeled.data.rows);
-        let budget = Budget::new(context).hold((size::COPIES * rows.bytes()) as f64);
+        let budget = Budget::new(context)
+            .hold((auto_fit.held + size::COPIES * size::prepared_bytes(rows)) as f64);
         let features =
             if rows.is_sparse() && auto_fit.spans.is_empty() { 0 } else { rows.columns() };
         let bytes =
@@ -70,7 +82,7 @@ impl<'a> CandidateSearch<'a> {
         }
         budget.spend(bytes(batch), "learning a kernel")?;
         let validation = Validation { labeled, splits, score: auto_fit.score, context, budget };
-        let custom = auto_fit.auto.scorer.as_ref().map(|scorer| (scorer, &labeled.input_rows[..]));
+        let custom = auto_fit.scorer.as_ref().map(|scorer| (scorer, &labeled.input_rows[..]));
         Ok(Self {
             auto_fit,
             engine: Backend::new(context),
@@ -93,8 +105,11 @@ impl<'a> CandidateSearch<'a> {
                 scaling,
                 settings: vec![Setting::default(); splits.len()],
                 local: false,
+                forward: false,
                 cv_score: CvScore::FAILED,
                 scores: Array::zeros(0, 0),
+                alpha_factor: 1.0,
+                training_error: 0.0,
             };
             self.add(blank, true, 15, |_| {})?;
         }
@@ -109,11 +124,15 @@ impl<'a> CandidateSearch<'a> {
                 self.add(plain, false, 50, |setting| setting.linear_map = Some(ones.clone()))?;
             }
         }
+        if labeled.data.times.is_some() && rows >= MIN_ROWS {
+            // Leave-one-out rewards following each period closely, which may not help to forecast.
+            self.add(Candidate { forward: true, ..self.base().clone() }, false, 50, |_| {})?;
+        }
         if rows >= 2 * self.batch {
             self.add(Candidate { local: true, ..self.base().clone() }, false, 30, |_| {})?;
         }
-        if !labeled.data.rows.is_sparse()
-            && (2..=MAX_METRIC_FEATURES.min(rows / MIN_ROWS)).contains(&features)
+        if !self.auto_fit.is_sparse
+            && (2..=size::MAX_METRIC_FEATURES.min(rows / MIN_ROWS)).contains(&features)
         {
             let ones = LinearMap::Diagonal(vec![1.0; features]);
             self.add(self.base().clone(), false, 50, |setting| {
@@ -132,6 +151,50 @@ impl<'a> CandidateSearch<'a> {
     /// The position of the candidate with the best score, which is the first among equals.
     pub fn best_index(&self) -> usize {
         self.first_best(|cv_score| cv_score.rank)
+    }
+
+    /// The position of the candidate to use instead of `best`, given that some rows have copies.
+    ///
+    /// Validation scores only rows unlike those of training. But the source that repeated some
+    /// rows may go on doing so, and a model with a smaller α predicts such rows better. With Matérn
+    /// ½ that often costs almost nothing on the other rows. So smaller values of α are tried, and
+    /// the expected error on both kinds of rows decides among those that cost little.
+    pub fn allow_for_repeats(&mut self, best: usize) -> Result<usize> {
+        let share = self.auto_fit.repeated_share;
+        if share == 0.0 || self.candidates[best].cv_score.score.is_none() {
+            return Ok(best);
+        }
+        let validated = self.cv_scorer.validation.labeled.select(&self.cv_scorer.rows)?;
+        let new_error = |candidate: &Candidate| match candidate.cv_score.score {
+            Some(_) => squared_error(&validated, &candidate.scores),
+            None => f64::INFINITY,
+        };
+        let expected_error = |candidate: &Candidate| {
+            (1.0 - share) * new_error(candidate) + share * candidate.training_error
+        };
+        let is_rough =
+            |at: &usize| self.candidates[*at].settings[0].smoothness == Some(Smoothness::Half);
+        let error_at = |at: &usize| new_error(&self.candidates[*at]);
+        let rough = (0..self.candidates.len())
+            .filter(is_rough)
+            .min_by(|a, b| error_at(a).total_cmp(&error_at(b)));
+        let (allowed, mut chosen) = (LOWER_ALPHA.1 * error_at(&best), best);
+        let Some(rough) = rough.filter(|at| error_at(at) <= allowed) else { return Ok(best) };
+        let least_alpha = self.auto_fit.least_alpha;
+        for alpha_factor in LOWER_ALPHA.0 {
+            let candidate = Candidate { alpha_factor, ..self.candidates[rough].clone() };
+            self.add(candidate, false, 0, |own| {
+                own.alpha = (alpha_factor * own.alpha).max(least_alpha)
+            })?;
+            let added = self.candidates.len() - 1;
+            if new_error(&self.candidates[added]) > allowed {
+                break;
+            }
+            if expected_error(&self.candidates[added]) < expected_error(&self.candidates[chosen]) {
+                chosen = added;
+            }
+        }
+        Ok(chosen)
     }
 
     /// The candidate that the next one starts from. Accuracy changes in steps that are too coarse
@@ -156,13 +219,17 @@ impl<'a> CandidateSearch<'a> {
         if splits.len() == 1 {
             return Ok(first.clone());
         }
-        let training_rows = self.training_rows(labeled, &candidate.scaling)?;
-        training_rows.descend(&self.engine, first.clone(), candidate.local, 20)
+        let training_rows = self.training_rows(labeled, &candidate.scaling, candidate.forward)?;
+        let learned = Setting { alpha: first.alpha / candidate.alpha_factor, ..first.clone() };
+        let refined = training_rows.descend(&self.engine, learned, candidate.local, 20)?;
+        let alpha = (refined.alpha * candidate.alpha_factor).max(self.auto_fit.least_alpha);
+        Ok(Setting { alpha, ..refined })
     }
 
     /// The parameters for a sample that is too small to split.
     pub fn without_validation(&self, scaling: &Scaling) -> Result<Setting> {
-        let training_rows = self.training_rows(self.cv_scorer.validation.labeled, scaling)?;
+        let training_rows =
+            self.training_rows(self.cv_scorer.validation.labeled, scaling, false)?;
         training_rows.scan(&self.engine, Setting::default(), false)
     }
 
@@ -178,12 +245,17 @@ impl<'a> CandidateSearch<'a> {
         const TYPICAL_CANDIDATES: f64 = 9.0;
         let (Validation { labeled, splits, .. }, engine) =
             (self.cv_scorer.validation, &self.engine);
-        engine.report("learning the kernel", self.candidates.len() as f64 / TYPICAL_CANDIDATES)?;
+        engine.report(
+            "learning the kernel",
+            (self.candidates.len() as f64 / TYPICAL_CANDIDATES).min(1.0),
+        )?;
         let cost = (splits.len() * steps) as f64 * (self.batch as f64).powi(3);
         let learned = engine.map_parallel(splits.len(), self.concurrency, cost, |at| {
             let train = labeled.select(&splits[at].train(labeled.len()))?;
-            let (training_rows, mut setting) =
-                (self.training_rows(&train, &candidate.scaling)?, candidate.settings[at].clone());
+            let (training_rows, mut setting) = (
+                self.training_rows(&train, &candidate.scaling, candidate.forward)?,
+                candidate.settings[at].clone(),
+            );
             change(&mut setting);
             if is_new_shape {
                 setting = training_rows.scan(engine, setting, candidate.local)?;
@@ -201,7 +273,7 @@ impl<'a> CandidateSearch<'a> {
 
     fn validate(&self, candidate: &mut Candidate, settings: Vec<Setting>) -> Result<()> {
         let Validation { labeled, splits, score, context, .. } = self.cv_scorer.validation;
-        let held = (size::COPIES - 2) * labeled.data.rows.bytes();
+        let held = (size::COPIES - 2) * size::prepared_bytes(&labeled.data.rows);
         let quiet = super::quiet(context);
         let predict = |(split, setting): (&Split, &Setting)| {
             let (train, queries) = labeled.split(split)?;
@@ -211,9 +283,17 @@ impl<'a> CandidateSearch<'a> {
                 (&train, held),
                 &quiet,
             )?;
-            model.scores(&queries, &quiet)
+            let mut training_error = 0.0;
+            if self.auto_fit.repeated_share > 0.0 {
+                let some = (0..train.len()).step_by(train.len().div_ceil(MAX_TRAINING_QUERIES));
+                let some = train.select(&Vec::from_iter(some))?;
+                training_error = squared_error(&some, &model.scores(&some.data.rows, &quiet)?);
+            }
+            Ok((model.scores(&queries, &quiet)?, training_error))
         };
         let parts = splits.iter().zip(&settings).map(predict).collect::<Result<Vec<_>>>()?;
+        let (parts, training_errors): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+        candidate.training_error = mean(training_errors.into_iter());
         (candidate.scores, candidate.settings) = (Array::stacked(&parts)?, settings);
         let mut outputs = candidate.scores.clone();
         if score == Score::LogLoss
@@ -225,8 +305,14 @@ impl<'a> CandidateSearch<'a> {
         Ok(())
     }
 
-    fn training_rows(&self, labeled: &LabeledRows, scaling: &Scaling) -> Result<TrainingRows<'a>> {
-        let Dataset { rows, weights, groups, .. } = &labeled.data;
+    fn training_rows(
+        &self,
+        labeled: &LabeledRows,
+        scaling: &Scaling,
+        forward: bool,
+    ) -> Result<TrainingRows<'a>> {
+        let Dataset { rows, weights, groups, times, .. } = &labeled.data;
+        let scaling = self.auto_fit.scaling_for(scaling, labeled);
         let (n, mut targets) = (labeled.len(), labeled.ridge_targets());
         let shares = Weights { each: weights.as_deref(), rows: n };
         // Every target counts alike, whatever its units.
@@ -245,6 +331,7 @@ impl<'a> CandidateSearch<'a> {
             targets,
             weights: (0..n).map(|row| shares.at(row) / mean_weight).collect(),
             groups: groups.clone(),
+            time_order: times.as_deref().filter(|_| forward).map(TimeOrder::new),
             spans: &self.auto_fit.spans,
             batch: self.batch,
             least_alpha: self.auto_fit.least_alpha,
@@ -262,6 +349,13 @@ impl<'a> CandidateSearch<'a> {
         };
         self.candidates.iter().map(trial).collect()
     }
+}
+
+/// The mean squared error of ridge's scores for these rows.
+fn squared_error(labeled: &LabeledRows, scores: &Array) -> f64 {
+    let weights = Weights { each: labeled.data.weights.as_deref(), rows: labeled.len() };
+    let targets = labeled.ridge_targets();
+    weights.mean(|row| targets[row].iter().zip(&scores[row]).map(|(y, f)| (y - f).powi(2)).sum())
 }
 
 /// Whether the number of features allows a length scale to be learned for each.

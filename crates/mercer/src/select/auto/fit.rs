@@ -1,18 +1,21 @@
 //! One automatic fit: choose a kernel, score that choice on held-out rows, and fit it to all rows.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::candidates::{CandidateSearch, describe, has_scales, link, name};
+use super::prepared::Prepared;
 use super::{Auto, importance, size};
 use crate::context::{Context, Observer};
 use crate::data::{Array, Dataset, LinearMap, Preparation, Scale, Scaling};
 use crate::error::{Result, ensure};
 use crate::model::{Estimator, Model, Residuals, Ridge, Tuning};
-use crate::select::Score;
+use crate::select::copies::Copies;
 use crate::select::folds::{self, Folds, Split};
 use crate::select::held_out::{Evaluated, evaluate};
 use crate::select::labeled::LabeledRows;
+use crate::select::{Score, Scorer, time_order};
 use crate::solver::learning::Setting;
 
 /// The default number of folds, and the number of held-out rows that is enough to compare
@@ -24,6 +27,9 @@ const MIN_ROWS: usize = 8;
 const SMALL: usize = 2048;
 /// Beyond this many rows per center, more rows barely lower the error.
 const ROWS_PER_CENTER: usize = 40;
+/// If more of the rows than this are copies or have one, they were resampled, which new rows will
+/// not be.
+const MAX_REPEATED_SHARE: f64 = 0.45;
 
 pub struct AutoFit<'a> {
     pub auto: &'a Auto,
@@ -34,6 +40,13 @@ pub struct AutoFit<'a> {
     /// The features that each column of the input became, unless they get no importances.
     pub column_spans: Vec<Range<usize>>,
     pub least_alpha: f64,
+    pub scorer: Option<Scorer>,
+    /// The share of new rows that may repeat a training row.
+    pub repeated_share: f64,
+    /// The memory that tuning's copies of the rows take.
+    pub held: usize,
+    /// Whether the rows are sparse by nature. A table's are sparse only to save memory.
+    pub is_sparse: bool,
     preparation: Option<&'a Preparation>,
     centers: Option<usize>,
 }
@@ -48,8 +61,19 @@ struct Choice {
 
 impl<'a> AutoFit<'a> {
     pub fn run(auto: &'a Auto, data: &'a Dataset, context: &'a Context) -> Result<Model> {
-        let labeled = LabeledRows::new(data, false)?;
-        let auto_fit = Self::new(auto, data, &labeled, context)?;
+        let (n, copies) = (data.present().len(), Copies::find(data));
+        auto.folds.among(&[], data.rows.rows())?;
+        time_order::check(data, &auto.folds)?;
+        let is_explicit = matches!(auto.folds, Folds::Given(_));
+        let data = &if is_explicit { copies.grouped(data) } else { copies.merged(data) };
+        let size = size::tuning_rows(&data.rows, context);
+        let labeled = LabeledRows::listed(data, false, &folds::sample_of(data, size, auto.seed))?;
+        let mut auto_fit = AutoFit::new(auto, data, &labeled, context)?;
+        if !is_explicit {
+            auto_fit.scorer = auto.scorer.as_ref().map(|scorer| copies.expanding(scorer));
+            let share = copies.rows_involved() as f64 / n as f64;
+            auto_fit.repeated_share = if share < MAX_REPEATED_SHARE { share } else { 0.0 };
+        }
         let Evaluated { choice, held_out, residuals, unseen } = match auto.folds {
             Folds::Given(_) => Evaluated::without_score(auto_fit.choose(&labeled)?),
             Folds::Auto | Folds::Count(_) | Folds::LeaveOneOut => evaluate(
@@ -61,7 +85,7 @@ impl<'a> AutoFit<'a> {
                     let model = auto_fit.fit_for_validation(
                         &choice.scaling,
                         &choice.setting,
-                        (train, data.rows.bytes()),
+                        (train, 0),
                         context,
                     )?;
                     match auto_fit.score {
@@ -71,7 +95,12 @@ impl<'a> AutoFit<'a> {
                 },
             )?,
         };
-        let model = auto_fit.fit(&choice.scaling, &choice.setting, (data, 0), None, context)?;
+        // The held-out score's training rows are gone by now.
+        let held = auto_fit.held - labeled.data.rows.bytes();
+        let scaling = auto_fit.scaling_for(&choice.scaling, &labeled);
+        let model = auto_fit.fit(&scaling, &choice.setting, (data, held), None, context)?;
+        let map = choice.setting.linear_map.as_ref();
+        let model = Prepared { data, scaling: &scaling, map }.with_unmapped_rows(model)?;
         // The held-out rows are the better calibration data: their model is closer to the final
         // one, and they had no part in the choice.
         let mut evidence =
@@ -81,10 +110,10 @@ impl<'a> AutoFit<'a> {
         }
         let model = calibrated(model, &labeled, &evidence)?;
 
-        let (mut tuning, n) = (choice.tuning, labeled.len());
+        let mut tuning = choice.tuning;
+        tuning.reasons.extend(copies.reason().filter(|_| !is_explicit));
         (tuning.held_out, tuning.residuals) = (held_out, residuals.or(tuning.residuals));
-        tuning.importances =
-            importance::shares(&auto_fit, &labeled, &choice.scaling, &choice.setting)?;
+        tuning.importances = importance::shares(&auto_fit, &labeled, &scaling, &choice.setting)?;
         let scale = model.preparation().map_or(Scale::None, Preparation::scale_method);
         tuning.choices.insert("scale".into(), name(scale));
         let centers = model.expansion().map_or(n, |expansion| expansion.support().len());
@@ -110,10 +139,14 @@ impl<'a> AutoFit<'a> {
         let score = auto.score.unwrap_or(Score::default_for(labeled.target()));
         Estimator::from(Ridge::new(Setting::default().kernel())).check_target(labeled.target())?;
         score.check(labeled.target())?;
-        auto.folds.among(&labeled.input_rows, data.rows.rows())?;
         ensure!(auto.centers != Some(0), "there must be at least one center");
         folds::check_groups(labeled)?;
-        let affordable = size::centers(&labeled.data.rows, labeled.outputs(), context)?;
+        let present = data.present();
+        let affordable = size::centers(&data.rows, &present, labeled.outputs(), context)?;
+        // The training rows of the held-out score are a copy, and `labeled` may be another.
+        let copies = 1 + usize::from(labeled.len() < data.rows.rows());
+        // Input is outside the limit, but a table's sparse rows were made in order to fit within it.
+        let encoded = if data.is_table() && data.rows.is_sparse() { data.rows.bytes() } else { 0 };
         Ok(Self {
             auto,
             context,
@@ -121,18 +154,22 @@ impl<'a> AutoFit<'a> {
             spans: if has_scales(data) { data.spans() } else { Vec::new() },
             column_spans: if has_scales(data) { data.column_spans() } else { Vec::new() },
             // A larger system needs its α to stand above the rounding of float32 tiles.
-            least_alpha: if labeled.len() > SMALL {
-                2e-6 * (labeled.len() as f64).sqrt()
+            least_alpha: if present.len() > SMALL {
+                2e-6 * (present.len() as f64).sqrt()
             } else {
                 1e-7
             },
+            scorer: auto.scorer.clone(),
+            repeated_share: 0.0,
+            held: encoded + copies * labeled.data.rows.bytes(),
+            is_sparse: data.rows.is_sparse() && !data.is_table(),
             preparation: data.preparation.as_ref(),
             centers: auto.centers.or(affordable),
         })
     }
 
     fn choose(&self, labeled: &LabeledRows) -> Result<Choice> {
-        let size = size::sample(&labeled.data.rows, labeled.outputs(), self.context)?;
+        let size = size::sample(&labeled.data.rows, labeled.outputs(), self.held, self.context)?;
         let sample = match labeled.len() <= size + size / 8 {
             true => labeled.clone(),
             false => labeled.select(&folds::sample(labeled, size, self.auto.seed))?,
@@ -148,12 +185,14 @@ impl<'a> AutoFit<'a> {
             (scaling, setting)
         } else {
             search.run(scalings)?;
-            let best = &search.candidates[search.best_index()];
+            let best = search.allow_for_repeats(search.best_index())?;
+            let best = &search.candidates[best];
             let setting = search.refine(best)?;
             (tuning.best_score, tuning.trials) = (best.cv_score.score, search.trials());
             tuning.reasons.push(format!(
-                "the best of {} candidates, validated on {} of {} rows, has {}",
+                "the best of {} candidates, validated on {}{} of {} rows, has {}",
                 tuning.trials.len(),
+                if sample.data.times.is_some() { "the latest " } else { "" },
                 search.cv_scorer.rows.len(),
                 sample.len(),
                 match setting.linear_map {
@@ -192,11 +231,24 @@ impl<'a> AutoFit<'a> {
             _ if is_scaled => vec![Scale::None],
             Some(scale) => vec![scale],
             // Counts of words and the like seldom gain from ranks, and have very many columns to rank.
-            None if data.rows.is_sparse() => vec![Scale::None, Scale::Standard],
+            None if self.is_sparse => vec![Scale::None, Scale::Standard],
+            // Sparse tiles do not center the rows, so a column such as a year would be very slow.
+            None if data.rows.is_sparse() => vec![Scale::Standard, Scale::Quantile],
             None if are_alike(&data.variances()) => vec![Scale::Standard, Scale::Quantile],
             None => vec![Scale::Standard, Scale::Quantile, Scale::None],
         };
         methods.into_iter().map(|method| data.scaling(method)).collect()
+    }
+
+    /// The scaling for a model of these rows. With times it is fitted to them anew, because
+    /// quantile scaling is flat beyond the rows that it has seen: the final model must tell the
+    /// latest rows apart, and a validation model must meet later rows as the final one will.
+    pub fn scaling_for<'s>(&self, scaling: &'s Scaling, labeled: &LabeledRows) -> Cow<'s, Scaling> {
+        if labeled.data.times.is_none() || scaling.method != Scale::Quantile {
+            return Cow::Borrowed(scaling);
+        }
+        let data = Dataset { preparation: self.preparation.cloned(), ..labeled.data.clone() };
+        Cow::Owned(data.scaling(scaling.method))
     }
 
     /// A model for validation, with a looser tolerance and perhaps fewer rows. It scores like the
@@ -213,7 +265,8 @@ impl<'a> AutoFit<'a> {
             true => labeled.select(&folds::sample(labeled, enough, self.auto.seed))?,
             false => labeled.clone(),
         };
-        self.fit(scaling, setting, (&labeled.data, held), Some(10.0), context)
+        let scaling = self.scaling_for(scaling, &labeled);
+        self.fit(&scaling, setting, (&labeled.data, self.held + held), Some(10.0), context)
     }
 
     /// Fits ridge to the scaled and mapped rows. `held` bytes of the memory limit are already in
@@ -226,10 +279,7 @@ impl<'a> AutoFit<'a> {
         ease: Option<f64>,
         context: &Context,
     ) -> Result<Model> {
-        let mut data = data.clone().scaled_by(scaling)?;
-        if let Some(linear_map) = &setting.linear_map {
-            data = data.mapped_by(linear_map)?;
-        }
+        let prepared = Prepared { data, scaling, map: setting.linear_map.as_ref() };
         let present = data.present();
         let weight =
             present.iter().map(|&row| data.weight(row)).sum::<f64>() / present.len() as f64;
@@ -241,8 +291,13 @@ impl<'a> AutoFit<'a> {
         }
         // On a sample, centers that are a large share of the rows cost more than they save.
         let is_asked = self.auto.centers.is_some();
-        let pays = |count: &usize| is_asked || ease.is_none() || 3 * count < present.len();
-        size::fit(&ridge, (&data, held), (self.centers.filter(pays), !is_asked), context)
+        let pays = |count: &usize| {
+            is_asked
+                || ease.is_none()
+                || 3 * count < present.len()
+                || size::must_stream(prepared.bytes(), context)
+        };
+        size::fit(&ridge, (prepared, held), (self.centers.filter(pays), !is_asked), context)
     }
 }
 

@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use super::fit::{AutoFit, quiet};
+use super::size;
 use crate::data::{Moments, Scaling, Target};
 use crate::error::Result;
 use crate::select::folds::{self, Folds};
@@ -35,12 +36,16 @@ pub fn shares(
     }
     let (rows, seed, context) = (&labeled.data.rows, auto_fit.auto.seed, quiet(auto_fit.context));
     let size = (WORK / (auto_fit.column_spans.len() * rows.columns())).clamp(ROWS.0, ROWS.1);
-    let sample = standardized(labeled.select(&folds::sample(labeled, size, seed))?);
+    let size = size.min(size::sample(rows, labeled.outputs(), auto_fit.held, &context)?);
+    let mut sample = standardized(labeled.select(&folds::sample(labeled, size, seed))?);
+    // Shuffling within the latest period alone would hide what the dates contribute.
+    sample.data.times = None;
     let Some(split) = Folds::Count(4).splits(&sample, false, seed).into_iter().next() else {
         return Ok(Vec::new());
     };
+    let held = (size::COPIES - 2) * size::prepared_bytes(&sample.data.rows);
     let (train, unseen) = sample.split(&split)?;
-    let model = auto_fit.fit_for_validation(scaling, setting, (&train, rows.bytes()), &context)?;
+    let model = auto_fit.fit_for_validation(scaling, setting, (&train, held), &context)?;
 
     let repeats = (0..unseen.rows()).cycle().take(QUERIES.min(sample.len() * 4).max(unseen.rows()));
     let queries = unseen.select(&Vec::from_iter(repeats));

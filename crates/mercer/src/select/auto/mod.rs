@@ -1,11 +1,13 @@
 //! The automatic model: ridge whose scaling, kernel, metric and size all follow from the data.
 //!
-//! `candidates` compares kernels on a sample, `size` decides how much work is affordable, `fit`
-//! runs the whole procedure, and `importance` measures the columns' importances afterward.
+//! `candidates` compares kernels on a sample, `size` decides how much work is affordable,
+//! `prepared` scales and maps the rows, `fit` runs the whole procedure, and `importance` measures
+//! the columns' importances afterward.
 
 mod candidates;
 mod fit;
 mod importance;
+mod prepared;
 mod size;
 
 use std::fmt;
@@ -25,6 +27,9 @@ use crate::model::Model;
 /// its [probabilities](Model::probabilities) and a regression its [intervals](Model::interval_radii).
 /// Then it fits all the rows: exactly where that is affordable, and otherwise with centers. The
 /// model's [`Tuning`](crate::Tuning) says what was chosen.
+///
+/// Copies of a row are never split between training and validation. If the rows have
+/// [times](Dataset::timed), every validation row is later than the rows that predict it.
 ///
 /// ```
 /// use mercer::{Auto, Context, Dataset, Matrix};

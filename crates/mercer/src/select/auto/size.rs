@@ -1,7 +1,8 @@
 //! How much work the automatic model takes on: its sample, its batches, and its centers.
 
+use super::prepared::Prepared;
 use crate::context::Context;
-use crate::data::{Dataset, Matrix};
+use crate::data::Matrix;
 use crate::engine::{Backend, Budget, Cost, Engine, Rows};
 use crate::error::{Error, Result};
 use crate::kernel::Kernel;
@@ -18,53 +19,102 @@ const MIN_CENTERS: usize = 16;
 const SAMPLE: (f64, f64) = (12_000.0, 2e11);
 /// The copies of the sample that are held at once, in one stage of preparation or another.
 pub const COPIES: usize = 6;
+/// The fewest rows that tuning works on, whatever the memory limit.
+const MIN_TUNING_ROWS: usize = 200;
+/// The most features that get a full metric.
+pub const MAX_METRIC_FEATURES: usize = 128;
 
-fn cost(rows: &Matrix, context: &Context) -> Result<Cost> {
-    let formula = Kernel::rbf(1.0).formula(rows.columns())?;
-    Ok(Backend::new(context).cost::<f32>(&formula, &Rows::all(rows)))
+fn cost(rows: &Rows, context: &Context) -> Result<Cost> {
+    let formula = Kernel::rbf(1.0).formula(rows.features())?;
+    Ok(Backend::new(context).cost::<f32>(&formula, rows))
 }
 
-/// The number of centers to use, or `None` if an exact fit is affordable.
-pub fn centers(rows: &Matrix, outputs: usize, context: &Context) -> Result<Option<usize>> {
-    let (n, cost) = (rows.rows() as f64, cost(rows, context)?);
-    let room = Budget::new(context).hold(2.0 * rows.bytes() as f64).left();
+/// The most memory that the rows take once they are scaled and mapped. A full metric makes sparse
+/// rows dense.
+pub fn prepared_bytes(rows: &Matrix) -> usize {
+    match rows.columns() {
+        columns @ ..=MAX_METRIC_FEATURES => {
+            rows.float_bytes().max(rows.rows() * columns * rows.precision().bytes())
+        }
+        _ => rows.float_bytes(),
+    }
+}
+
+/// The number of rows that may be copied for tuning and for the held-out score.
+pub fn tuning_rows(rows: &Matrix, context: &Context) -> usize {
+    let each = rows.bytes().div_ceil(rows.rows());
+    ((context.memory_bytes() / 8) as usize / each).max(MIN_TUNING_ROWS)
+}
+
+/// The number of centers for the `present` rows, or `None` if an exact fit is affordable.
+pub fn centers(
+    rows: &Matrix,
+    present: &[usize],
+    outputs: usize,
+    context: &Context,
+) -> Result<Option<usize>> {
+    let cost = cost(&Rows::all(rows).select(present.iter().copied()), context)?;
+    let (n, budget) = (present.len() as f64, Budget::new(context));
+    let copies = 2.0 * prepared_bytes(rows) as f64;
+    let room = budget.hold(copies).left();
     // Conjugate gradients need their vectors, and crawl without a preconditioner of some rank.
     let spare = room - n * (176.0 * (outputs + 1) as f64 + 4.0 * (n / 40.0).min(500.0));
     let kept = (spare / (cost.cacheable_bytes + 1) as f64).clamp(0.0, 1.0);
     let kept = if cost.cacheable_bytes > 0 { kept } else { 0.0 };
     let entry = kept * cost.cached_entry + (1.0 - kept) * cost.entry;
     let work = n * n * (cost.entry / 2.0 + PASSES * (entry / 2.0 + outputs as f64));
-    let count = (((room / 48.0).sqrt()) as usize).clamp(MIN_CENTERS, CENTERS);
-    let affordable = rows.rows() <= EXACT.0 && work <= EXACT.1 && spare > 0.0;
-    Ok((!affordable && count < rows.rows()).then_some(count))
+    let affordable = present.len() <= EXACT.0 && work <= EXACT.1 && spare > 0.0;
+    // Rows that would take more than half of the memory are streamed instead.
+    let count = (room.max(budget.left() / 2.0) / 48.0).sqrt() as usize;
+    let count = count.clamp(MIN_CENTERS, CENTERS);
+    Ok((!affordable && count < present.len()).then_some(count))
 }
 
-/// The number of rows to compare kernels on.
-pub fn sample(rows: &Matrix, outputs: usize, context: &Context) -> Result<usize> {
-    let each = COPIES * rows.bytes() / rows.rows() + 200 * outputs + 1000;
-    let by_memory = Budget::new(context).left() / 2.0 / each as f64;
-    let by_time = (SAMPLE.1 / (cost(rows, context)?.entry + PASSES * outputs as f64)).sqrt();
+/// The number of rows to compare kernels on, when `held` bytes of the limit are already in use.
+pub fn sample(rows: &Matrix, outputs: usize, held: usize, context: &Context) -> Result<usize> {
+    let each = COPIES * prepared_bytes(rows) / rows.rows() + 200 * outputs + 1000;
+    let by_memory = Budget::new(context).hold(held as f64).left() / 2.0 / each as f64;
+    let entry = cost(&Rows::all(rows), context)?.entry;
+    let by_time = (SAMPLE.1 / (entry + PASSES * outputs as f64)).sqrt();
     Ok(SAMPLE.0.min(by_time).min(by_memory).max(100.0) as usize)
+}
+
+/// Whether a prepared copy of this size leaves too little of the limit for a fit with centers.
+pub fn must_stream(bytes: usize, context: &Context) -> bool {
+    bytes as u64 > context.memory_bytes() / 4
 }
 
 /// Fits with this many centers, or with fewer if `may_shrink` and the memory limit demands it.
 /// `held` bytes of the limit are already in use.
 pub fn fit(
     ridge: &Ridge,
-    (data, held): (&Dataset, usize),
+    (prepared, held): (Prepared, usize),
     (mut centers, may_shrink): (Option<usize>, bool),
     context: &Context,
 ) -> Result<Model> {
     let limit = context.memory_bytes();
-    let inner = context.clone().memory_limit(limit.saturating_sub(held as u64));
+    let is_large = must_stream(prepared.bytes(), context);
+    let drops_rows = prepared.data.present().len() < prepared.data.rows.rows();
     loop {
-        let fewer = centers.unwrap_or(CENTERS).min(data.rows.rows()) * 3 / 4;
-        match centers.into_iter().fold(ridge.clone(), Ridge::centers).fit(data, &inner) {
+        // An exact fit counts one copy of the rows, and makes another only to drop those of weight 0.
+        let is_uncounted = if centers.is_some() { !is_large } else { drops_rows };
+        let copy = if is_uncounted { prepared.bytes() } else { 0 };
+        let held = (held + copy) as u64;
+        let inner = context.clone().memory_limit(limit.saturating_sub(held));
+        let outcome = match centers {
+            None => ridge.fit(&prepared.whole()?, &inner),
+            Some(count) if is_large => {
+                ridge.clone().centers(count).fit_stream(&prepared.stream()?, &inner)
+            }
+            Some(count) => ridge.clone().centers(count).fit(&prepared.whole()?, &inner),
+        };
+        let fewer = centers.unwrap_or(CENTERS).min(prepared.data.rows.rows()) * 3 / 4;
+        match outcome {
             Err(Error::Memory { .. }) if may_shrink && fewer >= MIN_CENTERS => {
                 centers = Some(fewer)
             }
             Err(Error::Memory { task, needed, .. }) => {
-                return Err(Error::Memory { task, needed: needed + held as u64, limit });
+                return Err(Error::Memory { task, needed: needed + held, limit });
             }
             outcome => return outcome,
         }

@@ -17,6 +17,8 @@ pub struct Batch {
     targets: Array,
     weights: Vec<f64>,
     groups: Option<Vec<usize>>,
+    /// The rows before this one help to predict, but their own errors do not count.
+    first_scored: usize,
 }
 
 /// The derivatives of ln L.
@@ -74,7 +76,13 @@ impl Batch {
         let distances = squared_distances(engine, &Rows::all(&rows), &Rows::all(&rows))?;
         // Leaving out the only group would leave nothing.
         let groups = groups.filter(|groups| groups.iter().any(|&group| group != groups[0]));
-        Ok(Self { rows, distances, targets, weights, groups })
+        Ok(Self { rows, distances, targets, weights, groups, first_scored: 0 })
+    }
+
+    /// Scores only the rows from `first` on, which are left out together.
+    pub fn scored_from(self, first: usize) -> Self {
+        let groups = Some((0..self.weights.len()).map(|row| row.min(first)).collect());
+        Self { groups, first_scored: first, ..self }
     }
 
     /// The median of some of the squared distances that are not 0.
@@ -196,7 +204,8 @@ impl Batch {
     }
 
     fn weighted(&self, values: &Array) -> Array {
-        Array::from_fn(values.rows(), values.columns(), |i, j| self.weights[i] * values[i][j])
+        let weight = |row: usize| if row < self.first_scored { 0.0 } else { self.weights[row] };
+        Array::from_fn(values.rows(), values.columns(), |i, j| weight(i) * values[i][j])
     }
 
     /// The matrix with 0 wherever its row and column lie in different groups.

@@ -4,6 +4,7 @@
 //! A random batch is much sparser than the data, and so favors a kernel that is too smooth. A batch
 //! made of a few whole neighborhoods is as dense as the data, and corrects that.
 
+mod forward;
 mod loss;
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,7 @@ use rand::seq::index::sample;
 
 use self::loss::{Batch, squared_distances};
 use super::adam::Adam;
-use crate::data::{Array, LinearMap, Matrix};
+use crate::data::{Array, LinearMap, Matrix, TimeOrder};
 use crate::engine::{Engine, Rows};
 use crate::error::Result;
 use crate::kernel::{Kernel, Profile, Smoothness};
@@ -80,12 +81,27 @@ pub struct TrainingRows<'a> {
     pub weights: Vec<f64>,
     /// Rows of one group are left out together.
     pub groups: Option<Vec<usize>>,
+    /// With an order in time, later rows are predicted from earlier ones instead.
+    pub time_order: Option<TimeOrder>,
     /// The runs of features that share a length scale.
     pub spans: &'a [Range<usize>],
     /// The rows in a batch.
     pub batch: usize,
     pub least_alpha: f64,
     pub seed: u64,
+}
+
+/// The rows of one batch.
+struct BatchRows {
+    rows: Vec<usize>,
+    /// If this is set, the rows from this position on are predicted from those before it.
+    first_scored: Option<usize>,
+}
+
+impl From<Vec<usize>> for BatchRows {
+    fn from(rows: Vec<usize>) -> Self {
+        Self { rows, first_scored: None }
+    }
 }
 
 impl TrainingRows<'_> {
@@ -198,11 +214,17 @@ impl TrainingRows<'_> {
         local: bool,
         count: usize,
         random: &mut Xoshiro256PlusPlus,
-    ) -> Result<Vec<Vec<usize>>> {
+    ) -> Result<Vec<BatchRows>> {
+        if let Some(order) = &self.time_order
+            && let Some(batches) =
+                self.draw_forward(engine, (setting, order), local, count, random)?
+        {
+            return Ok(batches);
+        }
         let n = self.rows.rows();
         if !local || n <= self.batch {
             return Ok((0..count)
-                .map(|_| sample(random, n, self.batch.min(n)).into_vec())
+                .map(|_| sample(random, n, self.batch.min(n)).into_vec().into())
                 .collect());
         }
         let rows = Rows::all(&setting.map(self.rows.clone())?);
@@ -221,19 +243,21 @@ impl TrainingRows<'_> {
                 taken.extend(left.drain(..size));
             }
             taken.sort_unstable();
-            taken
+            taken.into()
         };
         Ok((0..count).map(gather).collect())
     }
 
-    fn batch<E: Engine>(&self, engine: &E, setting: &Setting, rows: &[usize]) -> Result<Batch> {
-        Batch::new(
+    fn batch<E: Engine>(&self, engine: &E, setting: &Setting, drawn: &BatchRows) -> Result<Batch> {
+        let rows = &drawn.rows;
+        let batch = Batch::new(
             engine,
             setting.map(self.rows.select(rows))?,
             self.targets.select(rows),
             rows.iter().map(|&row| self.weights[row].max(1e-12)).collect(),
             self.groups.as_ref().map(|groups| rows.iter().map(|&row| groups[row]).collect()),
-        )
+        )?;
+        Ok(drawn.first_scored.into_iter().fold(batch, Batch::scored_from))
     }
 }
 

@@ -5,6 +5,8 @@ use crate::engine::Cpu;
 use crate::{Context, Dataset, Ridge};
 
 const ROWS: usize = 23;
+/// In time order, the number of rows that predict the rest.
+const EARLIER: usize = 15;
 const FEATURES: usize = 3;
 const SHAPES: [Option<Smoothness>; 4] =
     [Some(Smoothness::Half), Some(Smoothness::ThreeHalves), Some(Smoothness::FiveHalves), None];
@@ -19,6 +21,7 @@ fn training(groups: Option<Vec<usize>>) -> TrainingRows<'static> {
         weights: (0..ROWS).map(|_| random.random_range(0.2..1.8)).collect(),
         rows: Matrix::dense(x, ROWS, FEATURES).unwrap(),
         groups,
+        time_order: None,
         spans: &[],
         batch: ROWS,
         least_alpha: 1e-7,
@@ -29,15 +32,19 @@ fn training(groups: Option<Vec<usize>>) -> TrainingRows<'static> {
 fn cases() -> impl Iterator<Item = (TrainingRows<'static>, Setting)> {
     let both = |smoothness| {
         let setting = Setting { smoothness, gamma: 0.4, alpha: 0.05, linear_map: None };
-        [None, Some((0..ROWS).map(|row| row * row % 7).collect())]
-            .map(|groups| (training(groups), setting.clone()))
+        let times = Vec::from_iter((0..ROWS).map(|row| row as f64));
+        let forward = TrainingRows { time_order: Some(TimeOrder::new(&times)), ..training(None) };
+        [training(None), training(Some((0..ROWS).map(|row| row * row % 7).collect())), forward]
+            .map(|training| (training, setting.clone()))
     };
     SHAPES.into_iter().flat_map(both)
 }
 
 fn fitted(training: &TrainingRows, setting: &Setting) -> (Cpu, Batch, loss::Fit<Cpu>) {
     let engine = Cpu::new(&Context::new());
-    let batch = training.batch(&engine, setting, &Vec::from_iter(0..ROWS)).unwrap();
+    let first_scored = training.time_order.as_ref().map(|_| EARLIER);
+    let rows = BatchRows { rows: (0..ROWS).collect(), first_scored };
+    let batch = training.batch(&engine, setting, &rows).unwrap();
     let fit = batch.fit(&engine, setting.profile().unwrap(), setting.alpha).unwrap().unwrap();
     (engine, batch, fit)
 }
@@ -45,7 +52,12 @@ fn fitted(training: &TrainingRows, setting: &Setting) -> (Cpu, Batch, loss::Fit<
 #[test]
 fn the_closed_form_equals_refitting() {
     for (training, setting) in cases() {
-        let group = |row: usize| training.groups.as_ref().map_or(row, |groups| groups[row]);
+        let first_scored = if training.time_order.is_some() { EARLIER } else { 0 };
+        let group = |row: usize| match &training.groups {
+            Some(groups) => groups[row],
+            None if first_scored > 0 => usize::from(row >= first_scored),
+            None => row,
+        };
         let error = |row: usize| {
             let others = (0..ROWS).map(|other| f64::from(group(other) != group(row)));
             let data = Dataset::new(training.rows.clone(), training.targets.clone()).unwrap();
@@ -58,7 +70,7 @@ fn the_closed_form_equals_refitting() {
             training.weights[row] * squares.sum::<f64>()
         };
         let (refitted, closed) =
-            ((0..ROWS).map(error).sum::<f64>(), fitted(&training, &setting).2.error);
+            ((first_scored..ROWS).map(error).sum::<f64>(), fitted(&training, &setting).2.error);
         assert!((closed / refitted - 1.0).abs() < 1e-9, "{setting:?}: {closed} and {refitted}");
     }
 }
@@ -96,6 +108,21 @@ fn gradients_equal_finite_differences() {
             if i == j {
                 check("length scale", diagonal[i][0], &moved);
             }
+        }
+    }
+}
+
+#[test]
+fn in_time_order_every_scored_row_is_later_than_the_rows_that_predict_it() {
+    let times = Vec::from_iter((0..ROWS).map(|row| (row * row % 11) as f64));
+    let time_order = Some(TimeOrder::new(&times));
+    let training = TrainingRows { time_order, batch: 12, ..training(None) };
+    let (engine, mut random) = (Cpu::new(&Context::new()), Xoshiro256PlusPlus::seed_from_u64(2));
+    for local in [false, true] {
+        for batch in training.draw(&engine, &Setting::default(), local, 20, &mut random).unwrap() {
+            let (earlier, later) = batch.rows.split_at(batch.first_scored.unwrap());
+            assert!(!earlier.is_empty() && !later.is_empty() && batch.rows.len() <= 12);
+            assert!(earlier.iter().all(|&a| later.iter().all(|&b| times[a] < times[b])));
         }
     }
 }

@@ -25,7 +25,7 @@ pub struct Stored {
 
 impl Stored {
     fn dense(device: &'static CudaDevice, values: Slice, features: usize) -> Result<Self> {
-        let wide = matches!(values, Slice::F64(_));
+        let wide = !matches!(values, Slice::F32(_));
         let values =
             with_slice!(values, |values| Buffer::of(device, bytemuck::cast_slice(values)))?;
         Ok(Self { values, wide, features, pattern: None })
