@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import assert_all_finite, check_array
 
 from .._feature_maps import PolynomialFeatureMap
-from .._input import as_rows
+from .._input import as_float_rows
 from .._kernel_argument import KernelLike
 from .._pairwise import pairwise_kernels
 from .._svc import SVC
@@ -143,7 +143,7 @@ def _evenly_spaced(count: int) -> Indices:
 
 
 def _matrix(X: MatrixLike, rows: Indices, kernel: KernelLike, **parameters: Any) -> Floats:
-    X = as_rows(X)
+    X = as_float_rows(X)
     assert_all_finite(X, input_name="X")
     if kernel == "precomputed":
         if X.shape[0] != X.shape[1]:
