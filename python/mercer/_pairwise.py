@@ -8,6 +8,7 @@ from . import _native
 from ._callables import PairFunction
 from ._input import as_columns, as_rows
 from ._kernel_argument import KernelChoice, KernelLike, parameters_of
+from ._parameters import unbounded
 from ._resources import Resources
 from ._types import Floats, MatrixLike
 
@@ -61,23 +62,30 @@ def kernel_matmul(
     n_jobs: int | None = None,
     memory_limit: int | str | None = None,
     verbose: int = False,
+    rtol: float | None = None,
 ) -> Floats:
     """K(X, Z) · V, without ever holding the kernel matrix.
 
     X is (n, d), Z is (m, d), and V is (m,) or (m, t). The result is (n,) or (n, t), and float32 if
     all three are. A rule for γ is applied to Z. A callable kernel takes two matrices.
 
+    With `rtol`, the error's norm is at most `rtol` times the norm of |K|·|V|, and the fastest
+    method that meets that is used. For a stationary kernel on up to three features, the time is
+    then about linear in the rows. An `rtol` below 1e-6 always gives a float64 result.
+
     >>> kernel_matmul([[0], [1]], [[0], [1]], [1, 1], kernel="rbf", gamma=1).round(3)
     array([1.368, 1.368])
     """
     resources = Resources.of(device, n_jobs, memory_limit, verbose)
+    rtol = None if rtol is None else unbounded("rtol", rtol)
     chosen = KernelChoice.of(kernel, gamma=gamma, degree=degree, coef0=coef0)
     X, Z, columns = as_rows(X), as_rows(Z, "Z"), as_columns(V, "V")
     if chosen.function:
         blocks = chosen.function.batches(X, Z, resources)
         product = np.concatenate([block @ columns for block, _ in blocks])
     else:
-        product = _native.kernel_product(chosen.tree, X, Z, columns, resources)
-    if X.dtype == Z.dtype == getattr(V, "dtype", None) == np.float32:
+        product = _native.kernel_product(chosen.tree, X, Z, columns, rtol, resources)
+    is_float32 = X.dtype == Z.dtype == getattr(V, "dtype", None) == np.float32
+    if is_float32 and (rtol is None or rtol >= 1e-6):
         product = product.astype(np.float32)
     return product[:, 0] if np.ndim(V) == 1 else product

@@ -27,10 +27,15 @@ pub fn kernel_product<'py>(
     x: Rows,
     z: Rows,
     v: Packed<f64, Ix2>,
+    rtol: Option<f64>,
     resources: Resources,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
     let (x, z, v) = (x.matrix()?, z.matrix()?, v.to_array()?);
-    from_array(py, resources.run(py, |context| kernel.0.apply(&x, &z, &v, context))?)
+    let product = resources.run(py, |context| match rtol {
+        Some(rtol) => kernel.0.apply_within(&x, &z, &v, rtol, context),
+        None => kernel.0.apply(&x, &z, &v, context),
+    });
+    from_array(py, product?)
 }
 
 #[pyfunction]

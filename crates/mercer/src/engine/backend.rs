@@ -9,8 +9,8 @@ use std::sync::OnceLock;
 use super::cpu::Cpu;
 use super::cuda::Cuda;
 use super::{
-    Algebra, Budget, Cost, Distance, Engine, NeighborLimit, Neighborhoods, Normal, Op, Real,
-    RowLoss, Rows, Search, Shaped, Smo, Summands, Sums, WorkingSet,
+    Algebra, Budget, Cost, Distance, Engine, FastSum, NeighborLimit, Neighborhoods, Normal, Op,
+    Real, RowLoss, Rows, Search, Shaped, Smo, Summands, Sums, Tolerance, VecchiaFactor, WorkingSet,
 };
 use crate::context::Context;
 use crate::data::{Array, Matrix};
@@ -256,6 +256,36 @@ impl Engine for Backend {
 
     fn apply_symmetric<T: Real>(&self, k: &Operator<T>, v: &Mat<f64>) -> Result<Mat<f64>> {
         either!(self, e => e.apply_symmetric(unwrap_ref(k), unwrap_ref(v)).map(wrap))
+    }
+
+    fn apply_fast<T: Real>(
+        &self,
+        formula: &Formula,
+        rows: (&Rows, &Rows),
+        v: &Mat<f64>,
+        tolerance: Tolerance,
+        bytes: f64,
+    ) -> Result<Option<Mat<f64>>> {
+        either!(self, e => Ok(e.apply_fast::<T>(formula, rows, unwrap_ref(v), tolerance, bytes)?.map(wrap)))
+    }
+
+    fn accelerate<T: Real>(
+        &self,
+        k: &mut Operator<T>,
+        formula: &Formula,
+        columns: usize,
+        rtol: f64,
+        bytes: f64,
+    ) -> Result<Option<FastSum>> {
+        either!(self, e => e.accelerate(unwrap_mut(k), formula, columns, rtol, bytes))
+    }
+
+    fn has_vecchia(&self, formula: &Formula, z: &Rows) -> bool {
+        either!(self, e => e.has_vecchia(formula, z))
+    }
+
+    fn vecchia(&self, formula: &Formula, z: &Rows, noise: &[f64]) -> Result<VecchiaFactor> {
+        either!(self, e => e.vecchia(formula, z, noise))
     }
 
     fn project(&self, x: &Rows, w: &Mat<f64>) -> Result<Mat<f64>> {

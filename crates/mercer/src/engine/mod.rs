@@ -24,6 +24,7 @@ mod search;
 mod smo;
 #[cfg(test)]
 mod tests;
+mod vecchia;
 
 pub use search::Neighborhoods;
 
@@ -38,6 +39,7 @@ pub(crate) use real::Real;
 pub(crate) use rows::Rows;
 pub(crate) use search::{Distance, NeighborLimit, Search};
 pub(crate) use smo::{MAX_WORKING_SET, Smo, Variable, WorkingSet};
+pub(crate) use vecchia::VecchiaFactor;
 
 use crate::error::Result;
 use crate::kernel::Formula;
@@ -54,6 +56,35 @@ pub struct Cost {
     pub bytes: usize,
     /// The memory that [`Engine::cache_tiles`] could use. It is 0 if caching tiles would not save time.
     pub cacheable_bytes: usize,
+}
+
+/// Below this tolerance, the rounding of the fast multipole method rules it out.
+pub const MIN_FAST_RTOL: f64 = 1e-13;
+
+/// How close a fast product must be to K·V, relative to |K|·|V|.
+#[derive(Clone, Copy, Debug)]
+pub struct Tolerance {
+    pub rtol: f64,
+    /// Whether it holds for every entry, however small. Otherwise it holds for each column's norm,
+    /// and no entry's error is above `rtol` times its column's greatest entry.
+    pub is_entrywise: bool,
+}
+
+impl Tolerance {
+    pub fn in_norm(rtol: f64) -> Self {
+        Self { rtol, is_entrywise: false }
+    }
+}
+
+/// A method that multiplies by K(Z, Z) in less than n² time.
+#[derive(Clone, Copy, Debug)]
+pub struct FastSum {
+    /// What a fit report calls it.
+    pub name: &'static str,
+    /// The time of one product, in float32 multiply-adds.
+    pub cost: f64,
+    /// The memory that its plan holds, and that a product needs.
+    pub bytes: f64,
 }
 
 pub trait Engine: Algebra {
@@ -95,6 +126,45 @@ pub trait Engine: Algebra {
         k: &Self::Operator<'_, T>,
         v: &Self::Mat<f64>,
     ) -> Result<Self::Mat<f64>>;
+
+    /// K(X, Z)·V in less than n² time.
+    ///
+    /// It gives `None` if [`apply`](Self::apply) in `T` is faster, or if no such method
+    /// suits the kernel or fits in `bytes`.
+    fn apply_fast<T: Real>(
+        &self,
+        _formula: &Formula,
+        _rows: (&Rows, &Rows),
+        _v: &Self::Mat<f64>,
+        _tolerance: Tolerance,
+        _bytes: f64,
+    ) -> Result<Option<Self::Mat<f64>>> {
+        Ok(None)
+    }
+
+    /// Makes [`apply_symmetric`](Self::apply_symmetric) take less than n² time, if that is faster for
+    /// so many columns and fits in `bytes`. It then multiplies by a symmetric matrix whose distance
+    /// from K, in the spectral norm, is within `rtol` times K's greatest row sum.
+    fn accelerate<T: Real>(
+        &self,
+        _k: &mut Self::Operator<'_, T>,
+        _formula: &Formula,
+        _columns: usize,
+        _rtol: f64,
+        _bytes: f64,
+    ) -> Result<Option<FastSum>> {
+        Ok(None)
+    }
+
+    /// Whether the engine has [`vecchia`](Self::vecchia) for this kernel and these rows.
+    fn has_vecchia(&self, _formula: &Formula, _z: &Rows) -> bool {
+        false
+    }
+
+    /// The sparse factor of the inverse of K(Z, Z) + diag(`noise`).
+    fn vecchia(&self, _formula: &Formula, _z: &Rows, _noise: &[f64]) -> Result<VecchiaFactor> {
+        unreachable!("the caller has asked `has_vecchia`")
+    }
 
     /// X·W, with no kernel. Columns of a sparse X beyond W's rows are ignored.
     fn project(&self, x: &Rows, w: &Self::Mat<f64>) -> Result<Self::Mat<f64>>;

@@ -66,6 +66,10 @@ impl Formula {
         }
     }
 
+    pub fn is_stationary(&self) -> bool {
+        matches!(self, Self::Computed(tree) if tree.is_stationary())
+    }
+
     pub fn is_precomputed(&self) -> bool {
         matches!(self, Self::Precomputed)
     }
@@ -231,6 +235,12 @@ impl Tree<Atom> {
                 (self.value(x, x) + self.value(z, z) - 2.0 * self.value(x, z)).max(0.0)
             }
         }
+    }
+
+    /// Whether the kernel depends only on x − z, and does not rise as any |xⱼ − zⱼ| grows.
+    pub fn is_stationary(&self) -> bool {
+        self.is_radial()
+            && self.leaves().iter().all(|atom| atom.statistic.is_translation_invariant())
     }
 
     /// Whether every leaf is radial, so that k(x, x) is the same for all x.

@@ -8,6 +8,7 @@ mod block_cg;
 pub mod calibration;
 mod cg;
 mod direct;
+mod fast_sums;
 pub mod learning;
 pub mod leave_out;
 pub mod link;

@@ -4,6 +4,7 @@
 //! pass over the kernel, and one pivoted Cholesky factor F preconditions them all, through the
 //! Woodbury identity with the fold's own FᵀSF. A system leaves the passes once it has converged.
 
+use super::fast_sums;
 use super::leave_out::Problem;
 use super::pivoted_cholesky::{PROPOSALS, PivotedCholesky};
 use crate::data::Array;
@@ -40,7 +41,8 @@ pub fn predict<E: Engine>(
     let mut k = engine.operator::<f64>(problem.formula, problem.rows.clone())?;
     let preconditioner =
         Preconditioner::new(engine, problem, &folds, &k, (alphas, tolerance), available)?;
-    engine.cache_tiles(&mut k, (available / 2.0) as usize)?;
+    let columns = alphas.len() * folds.len() * targets;
+    let is_fast = fast_sums::prepare(engine, &mut k, problem.formula, columns, available / 2.0)?;
 
     let mut systems = Vec::new();
     for (at, (index, fold)) in
@@ -89,7 +91,16 @@ pub fn predict<E: Engine>(
 
     let coefficients =
         weighted_columns(engine, systems.iter().map(|one| (one.fold, &one.solution[..])))?;
-    let fitted = engine.download(&engine.apply_symmetric(&k, &coefficients)?)?;
+    let fitted = engine.download(&match is_fast {
+        true => fast_sums::checked_product(
+            engine,
+            problem.formula,
+            &problem.rows,
+            &coefficients,
+            available / 4.0,
+        )?,
+        false => engine.apply_symmetric(&k, &coefficients)?,
+    })?;
     let predictions = |(at, alpha): (usize, &f64)| {
         let mut values = Vec::new();
         for (index, (fold, test)) in folds.iter().zip(problem.tests).enumerate() {

@@ -3,10 +3,10 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::FitReport;
 use super::cg::Map;
 use super::row_weights::RowWeights;
 use super::whitening::whiten;
+use super::{FitReport, fast_sums};
 use crate::data::{Array, Precision};
 use crate::engine::{Budget, Engine, Op, Real, Rows, Shaped};
 use crate::error::Result;
@@ -102,6 +102,7 @@ fn solve_in<E: Engine, T: Real>(
     let tolerance =
         problem.tolerance.unwrap_or(if T::PRECISION == Precision::Single { 1e-4 } else { 1e-8 });
 
+    let mut is_fast = false;
     let (pairs, report) = if let Some(map) = map {
         let reason = format!("the kernel has only {} explicit features", map.size());
         (
@@ -117,9 +118,8 @@ fn solve_in<E: Engine, T: Real>(
         );
         (leading(engine, matrix, count)?, FitReport::exact("eigen", reason))
     } else {
-        engine.stage("computing the kernel matrix", || {
-            engine.cache_tiles(&mut k, budget.left() as usize)
-        })?;
+        is_fast =
+            fast_sums::prepare(engine, &mut k, problem.formula, count + SPARE, budget.left())?;
         let target_residual =
             problem.tolerance.unwrap_or(match (T::PRECISION, problem.rows.matrix.precision()) {
                 (Precision::Single, _) => 1e-5,
@@ -158,8 +158,16 @@ fn solve_in<E: Engine, T: Real>(
         f64::from(i == j * stride)
     });
     let checked = engine.product(Op::Plain(&vectors), Op::Plain(&engine.upload(&picks)?))?;
-    let mut residual =
-        row_weights.transformed_product(&checked, |a| engine.apply_symmetric(&k, a))?;
+    let mut residual = row_weights.transformed_product(&checked, |a| match is_fast {
+        true => fast_sums::checked_product(
+            engine,
+            problem.formula,
+            &problem.rows,
+            a,
+            budget.left() / 2.0,
+        ),
+        false => engine.apply_symmetric(&k, a),
+    })?;
     engine.combine(&mut residual, &checked, |j| (1.0, -values[j * stride]))?;
     let worst = engine.column_norms(&residual)?.into_iter().fold(0.0, f64::max);
     let largest = values.iter().fold(0.0, |top: f64, value| top.max(value.abs()));

@@ -30,12 +30,7 @@ impl<T: Real> Operand<T> {
         let mut values = Buffer::zeroed(v.rows().next_multiple_of(TILE) * v.columns())?;
         let mut scales = Vec::with_capacity(v.columns());
         for j in 0..v.columns() {
-            let largest = v
-                .column(j)
-                .iter()
-                .fold(0.0, |top, value| if value.abs() > top { value.abs() } else { top });
-            let scale =
-                if largest.is_normal() { largest.log2().floor().min(1022.0).exp2() } else { 1.0 };
+            let scale = column_scale(v.column(j));
             for (tile, run) in v.column(j).chunks(TILE).enumerate() {
                 let slots = &mut values[(tile * v.columns() + j) * TILE..];
                 slots
@@ -64,6 +59,13 @@ impl<T: Real> Operand<T> {
     fn finish(&self, sums: &[f64], rows: usize) -> Result<Dense<f64>> {
         Dense::from_fn(rows, self.columns(), |i, j| sums[i * self.columns() + j] * self.scales[j])
     }
+}
+
+/// The power of two that is nearest below the largest magnitude, or 1 if that is 0.
+pub fn column_scale(column: &[f64]) -> f64 {
+    let largest =
+        column.iter().fold(0.0, |top, value| if value.abs() > top { value.abs() } else { top });
+    if largest.is_normal() { largest.log2().floor().min(1022.0).exp2() } else { 1.0 }
 }
 
 /// K(X, Z)·V. Each band of X meets the tiles in order, so a row's sums do not depend on its batch.

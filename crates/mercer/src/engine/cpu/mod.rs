@@ -10,6 +10,7 @@ mod cosines;
 mod dense;
 mod eigen;
 mod factor;
+mod fast;
 mod linear;
 mod nearest;
 mod normal;
@@ -27,9 +28,10 @@ pub use self::nearest::{ExactDistance, NeighborHeap, NeighborLists};
 pub use self::tile::CANCELLATION_LIMIT;
 pub use self::workers::lock;
 
+use self::fast::SymmetricPlan;
 use self::operator::Operator;
 use self::workers::Workers;
-use super::{Cost, Engine, Real, Rows};
+use super::{Cost, Engine, FastSum, Real, Rows, Tolerance, VecchiaFactor};
 use crate::context::Context;
 use crate::error::Result;
 use crate::kernel::Formula;
@@ -102,7 +104,42 @@ impl Engine for Cpu {
         k: &Operator<T>,
         v: &Self::Mat<f64>,
     ) -> Result<Self::Mat<f64>> {
-        apply::symmetric(self, k, v)
+        match &k.plan {
+            Some(plan) => plan.apply::<T>(self, k.source.rows(), v),
+            None => apply::symmetric(self, k, v),
+        }
+    }
+
+    fn apply_fast<T: Real>(
+        &self,
+        formula: &Formula,
+        rows: (&Rows, &Rows),
+        v: &Self::Mat<f64>,
+        tolerance: Tolerance,
+        bytes: f64,
+    ) -> Result<Option<Self::Mat<f64>>> {
+        fast::product::<T>(self, formula, rows, v, tolerance, bytes)
+    }
+
+    fn accelerate<T: Real>(
+        &self,
+        k: &mut Operator<T>,
+        formula: &Formula,
+        columns: usize,
+        rtol: f64,
+        bytes: f64,
+    ) -> Result<Option<FastSum>> {
+        k.plan = None;
+        k.plan = SymmetricPlan::new::<T>(self, formula, k.source.rows(), columns, rtol, bytes)?;
+        Ok(k.plan.as_ref().map(SymmetricPlan::summary))
+    }
+
+    fn has_vecchia(&self, formula: &Formula, z: &Rows) -> bool {
+        fast::vecchia::supports(formula, z)
+    }
+
+    fn vecchia(&self, formula: &Formula, z: &Rows, noise: &[f64]) -> Result<VecchiaFactor> {
+        fast::vecchia::factorize(self, formula, z, noise)
     }
 
     fn project(&self, x: &Rows, w: &Self::Mat<f64>) -> Result<Self::Mat<f64>> {

@@ -4,6 +4,7 @@ use super::Cpu;
 use super::algebra::{MEMORY_COST, precision_cost};
 use super::buffer::Buffer;
 use super::dense::Dense;
+use super::fast::SymmetricPlan;
 use super::tile::{TILE, TileSource};
 use crate::engine::{Cost, Real, Rows};
 use crate::error::Result;
@@ -21,6 +22,8 @@ pub struct Operator<'a, T> {
     pub cost: Cost,
     /// The first tiles of the lower triangle of K(Z, Z), row after row.
     cached: Buffer<T>,
+    /// What multiplies by K(Z, Z) in place of the tiles, if anything.
+    pub plan: Option<SymmetricPlan>,
 }
 
 impl<'a, T: Real> Operator<'a, T> {
@@ -40,7 +43,12 @@ impl<'a, T: Real> Operator<'a, T> {
 
     pub fn new(cpu: &Cpu, formula: &Formula, z: Rows<'a>) -> Result<Self> {
         let cost = Self::cost(formula, &z);
-        Ok(Self { source: TileSource::new(cpu, formula, z)?, cost, cached: Buffer::scratch(0) })
+        Ok(Self {
+            source: TileSource::new(cpu, formula, z)?,
+            cost,
+            cached: Buffer::scratch(0),
+            plan: None,
+        })
     }
 
     pub fn cache_tiles(&mut self, cpu: &Cpu, bytes: usize) -> Result<()> {

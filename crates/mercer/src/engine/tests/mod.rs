@@ -9,7 +9,7 @@ mod smo;
 #[allow(dead_code, reason = "the integration tests use the rest")]
 #[allow(clippy::wildcard_enum_match_arm, reason = "they see the public enums as non-exhaustive")]
 #[path = "../../../tests/core/support/mod.rs"]
-mod support;
+pub(super) mod support;
 mod tiles;
 
 use self::support::data::{Grid, array, of_array};

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::fast_sums::{self, Run};
 use super::pairs::{pair_column, pairs};
 use super::stored_targets::StoredTargets;
 use crate::context::Context;
@@ -322,8 +323,17 @@ impl Expansion {
                 slot.get_or_init(|| operators)
             }
         };
-        self.by_runs(x.rows(), |run, _| {
-            product(engine, &operators[run].0, &Rows::all(x), &operators[run].1)
+        let (formula, x) = (&self.formula, Rows::all(x));
+        self.by_runs(x.len(), |run, positions| {
+            let (k, coefficients) = &operators[run];
+            if fast_sums::may_pay(formula, x.len()) {
+                let run = Run { formula, rows: self.operand()?.select(positions), k, coefficients };
+                let allowed = fast_sums::allowed_error(&self.targets, T::PRECISION);
+                if let Some(sums) = run.fast_sums(engine, &x, allowed, budget)? {
+                    return Ok(sums);
+                }
+            }
+            product(engine, k, &x, coefficients)
         })
     }
 }

@@ -5,6 +5,7 @@
 
 mod deviation;
 mod expansion;
+mod fast_sums;
 mod fourier;
 mod intervals;
 mod kind;

@@ -8,4 +8,4 @@ mod pairwise;
 pub use check::MercerCheck;
 pub use explicit::ExplicitMap;
 
-pub(super) use pairwise::product;
+pub(super) use pairwise::{fast_product, product};

@@ -2,7 +2,7 @@
 
 use crate::context::Context;
 use crate::data::{Array, Matrix, Precision};
-use crate::engine::{Algebra, Backend, Budget, Engine, Real, Rows};
+use crate::engine::{Algebra, Backend, Budget, Engine, Real, Rows, Tolerance};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::{Formula, Kernel};
 
@@ -33,13 +33,45 @@ impl Kernel {
     /// # Ok::<(), mercer::Error>(())
     /// ```
     pub fn apply(&self, x: &Matrix, z: &Matrix, v: &Array, context: &Context) -> Result<Array> {
-        ensure!(v.rows() == z.rows(), "Z has {} rows but V has {}", z.rows(), v.rows());
-        ensure!(v.is_finite(), "V contains NaN or infinity");
-        let pair = Pair::new(self, x, z, context)?;
-        match pair.precision {
-            Precision::Single => pair.apply::<f32>(v, Budget::new(context)),
-            Precision::Double => pair.apply::<f64>(v, Budget::new(context)),
+        Pair::for_product(self, x, z, v, context)?.product(
+            v,
+            Tolerance { rtol: 0.0, is_entrywise: true },
+            context,
+        )
+    }
+
+    /// The product K(X, Z)·V by the fastest method whose error has a norm of at most `rtol` times
+    /// that of |K|·|V|.
+    ///
+    /// For a stationary kernel on up to three features, the time is then about linear in the rows.
+    /// A tolerance that no faster method can meet gives direct sums in float64.
+    ///
+    /// ```
+    /// use mercer::{Context, Kernel, Matrix};
+    ///
+    /// // The sum over a fine grid is close to the Gaussian integral.
+    /// let x = Matrix::dense((0..100_000).map(|i| f64::from(i) / 1e3).collect::<Vec<_>>(), 100_000, 1)?;
+    /// let v = vec![1e-3; 100_000].into();
+    /// let sums = Kernel::rbf(1.0).apply_within(&x, &x, &v, 1e-6, &Context::new())?;
+    /// assert!((sums[50_000][0] / std::f64::consts::PI.sqrt() - 1.0).abs() < 1e-6);
+    /// # Ok::<(), mercer::Error>(())
+    /// ```
+    pub fn apply_within(
+        &self,
+        x: &Matrix,
+        z: &Matrix,
+        v: &Array,
+        rtol: f64,
+        context: &Context,
+    ) -> Result<Array> {
+        /// Float32 tiles are sure to meet this tolerance.
+        const FLOAT32_RTOL: f64 = 1e-4;
+        ensure!(rtol >= 0.0, "rtol must be 0 or above, not {rtol}");
+        let mut pair = Pair::for_product(self, x, z, v, context)?;
+        if rtol < FLOAT32_RTOL {
+            pair.precision = Precision::Double;
         }
+        pair.product(v, Tolerance::in_norm(rtol.min(1.0)), context)
     }
 }
 
@@ -94,13 +126,60 @@ impl<'a> Pair<'a> {
         Matrix::dense(values, rows, columns).map_err(|_| Error::overflow())
     }
 
-    fn apply<T: Real>(&self, v: &Array, budget: Budget) -> Result<Array> {
-        let bytes = self.engine.cost::<T>(&self.formula, &self.z).bytes as f64;
-        let operands = 16.0 * (self.x.len() + v.rows()) as f64 * v.columns() as f64;
-        budget.spend(bytes + operands, "the kernel product")?;
-        let k = self.engine.operator::<T>(&self.formula, self.z.clone())?;
-        product(&self.engine, &k, &self.x, &self.engine.upload(v)?)
+    fn for_product(
+        kernel: &Kernel,
+        x: &Matrix<'a>,
+        z: &Matrix<'a>,
+        v: &Array,
+        context: &Context,
+    ) -> Result<Self> {
+        ensure!(v.rows() == z.rows(), "Z has {} rows but V has {}", z.rows(), v.rows());
+        ensure!(v.is_finite(), "V contains NaN or infinity");
+        Self::new(kernel, x, z, context)
     }
+
+    /// K·V within the tolerance, or within the precision's rounding if that is greater.
+    fn product(&self, v: &Array, mut tolerance: Tolerance, context: &Context) -> Result<Array> {
+        tolerance.rtol = tolerance.rtol.max(self.precision.roundoff());
+        let budget = Budget::new(context);
+        match self.precision {
+            Precision::Single => self.product_in::<f32>(v, tolerance, budget),
+            Precision::Double => self.product_in::<f64>(v, tolerance, budget),
+        }
+    }
+
+    fn product_in<T: Real>(
+        &self,
+        v: &Array,
+        tolerance: Tolerance,
+        budget: Budget,
+    ) -> Result<Array> {
+        let Self { engine, formula, x, z, .. } = self;
+        let budget = budget.hold(16.0 * (x.len() + v.rows()) as f64 * v.columns() as f64);
+        budget.spend(engine.cost::<T>(formula, z).bytes as f64, "the kernel product")?;
+        let v = engine.upload(v)?;
+        match fast_product::<_, T>(engine, formula, (x, z), &v, tolerance, budget)? {
+            Some(sums) => Ok(sums),
+            None => product(engine, &engine.operator::<T>(formula, z.clone())?, x, &v),
+        }
+    }
+}
+
+/// K(X, Z)·V within the tolerance, if a method that takes less than n² time pays and fits the budget.
+pub fn fast_product<E: Engine, T: Real>(
+    engine: &E,
+    formula: &Formula,
+    rows: (&Rows, &Rows),
+    v: &E::Mat<f64>,
+    tolerance: Tolerance,
+    budget: Budget,
+) -> Result<Option<Array>> {
+    let sums = engine.apply_fast::<T>(formula, rows, v, tolerance, budget.left())?;
+    sums.map(|sums| finite(engine.download(&sums)?)).transpose()
+}
+
+fn finite(product: Array) -> Result<Array> {
+    if product.is_finite() { Ok(product) } else { Err(Error::overflow()) }
 }
 
 pub fn product<E: Engine, T: Real>(
@@ -109,7 +188,5 @@ pub fn product<E: Engine, T: Real>(
     x: &Rows,
     v: &E::Mat<f64>,
 ) -> Result<Array> {
-    let product =
-        engine.download(&engine.stage("evaluating the kernel", || engine.apply(k, x, v))?)?;
-    if product.is_finite() { Ok(product) } else { Err(Error::overflow()) }
+    finite(engine.download(&engine.stage("evaluating the kernel", || engine.apply(k, x, v))?)?)
 }

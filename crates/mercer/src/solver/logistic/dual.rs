@@ -13,6 +13,7 @@ use crate::data::{Array, Precision};
 use crate::engine::{Budget, Engine, Op, Real, Shaped};
 use crate::error::{Error, Result};
 use crate::solver::cg::solve_coupled;
+use crate::solver::fast_sums;
 use crate::solver::pivoted_cholesky::{PROPOSALS, PivotedCholesky};
 
 /// The multiply-adds that one step's preconditioner may always cost: a few milliseconds.
@@ -31,6 +32,8 @@ pub struct DualSpace<'a, E: Engine, T: Real> {
     factor: E::Mat<f64>,
     /// The mean of K's diagonal.
     mean_diagonal: f64,
+    /// The memory that a fast product in float64 may take.
+    spare: f64,
 }
 
 /// The memory of the operators, and of a preconditioner for the intercepts alone.
@@ -91,14 +94,14 @@ impl<'a, E: Engine, T: Real> DualSpace<'a, E, T> {
         drop((pivoted, exact));
 
         let mut k = engine.operator::<T>(formula, rows.clone())?;
-        engine.stage("computing the kernel matrix", || {
-            engine.cache_tiles(&mut k, (budget.left() - bytes(rank)) as usize)
-        })?;
+        let spare = budget.left() - bytes(rank);
+        let is_fast = fast_sums::prepare(engine, &mut k, formula, q, spare)?;
         Ok(Self {
             engine,
             problem,
             k,
             factor,
+            spare: if is_fast { spare / 2.0 } else { 0.0 },
             mean_diagonal: trace / problem.weights.iter().sum::<f64>(),
         })
     }
@@ -263,9 +266,15 @@ impl<E: Engine, T: Real> Space for DualSpace<'_, E, T> {
     fn correct(&mut self, f: &mut Function) -> Result<bool> {
         let (engine, problem) = (self.engine, self.problem);
         if f.coefficients.dot(&f.coefficients) > 0.0 {
-            let exact = engine.operator::<f64>(problem.formula, problem.rows.clone())?;
             let values = engine.stage("checking in float64", || {
-                engine.apply_symmetric(&exact, &engine.upload(&f.coefficients)?)
+                let coefficients = engine.upload(&f.coefficients)?;
+                fast_sums::checked_product(
+                    engine,
+                    problem.formula,
+                    &problem.rows,
+                    &coefficients,
+                    self.spare,
+                )
             })?;
             f.values = engine.download(&values)?;
         }

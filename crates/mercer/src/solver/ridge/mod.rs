@@ -3,11 +3,13 @@
 //! The minimum solves (K + αS⁻¹)a + b·1 = y with 1ᵀa = 0, or without b, (K + αS⁻¹)a = y. Three
 //! methods find it exactly, and [`solve`] picks the cheapest that fits in memory.
 
+mod accelerated;
 mod cholesky;
 mod iterative;
-
+mod preconditioning;
 mod primal;
 mod problem;
+mod refinement;
 mod system;
 
 use serde::{Deserialize, Serialize};

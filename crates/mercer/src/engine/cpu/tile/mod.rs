@@ -19,6 +19,7 @@ use fearless_simd::Level;
 pub use self::expand::CANCELLATION_LIMIT;
 pub use self::packed::squared_norm;
 pub use self::panels::RowTransform;
+pub use self::profile::apply as apply_profile;
 
 use self::packed::{PackedBand, PackedLeaf};
 use super::Cpu;
