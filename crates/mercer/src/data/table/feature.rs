@@ -49,7 +49,7 @@ pub enum ColumnKind {
     Unused,
 }
 
-/// Adjacent features that encode one aspect of a column, and share a length scale.
+/// Adjacent features that encode one aspect of a column.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Block {
     /// The column's position in the training table.

@@ -149,10 +149,32 @@ impl Dataset<'_> {
 
     /// The runs of features that share a length scale.
     pub(crate) fn spans(&self) -> Vec<Range<usize>> {
-        match self.preparation.as_ref().filter(|own| !own.features.is_empty()) {
-            Some(own) => own.blocks().into_iter().map(|block| block.features).collect(),
-            None => self.column_spans(),
+        let Some(preparation) = self.preparation.as_ref().filter(|own| !own.features.is_empty())
+        else {
+            return self.column_spans();
+        };
+        let mut spans: Vec<Range<usize>> = Vec::new();
+        for Block { features, kind, .. } in preparation.blocks() {
+            match spans.last_mut() {
+                // An indicator that is too rare to learn a scale from would keep its starting scale
+                // while the others change, and so make outliers of its rows.
+                Some(last) if kind == BlockKind::Indicator && self.is_rare(features.start) => {
+                    last.end = features.end
+                }
+                _ => spans.push(features),
+            }
         }
+        spans
+    }
+
+    /// Whether a small sample of the rows may show only one of an indicator's two values.
+    fn is_rare(&self, indicator: usize) -> bool {
+        const MIN_ROWS: usize = 20;
+        const MIN_SHARE: f64 = 0.05;
+        let present = self.present();
+        let ones = present.iter().filter(|&&row| self.rows.row(row).at(indicator) != 0.0).count();
+        let fewer = ones.min(present.len() - ones);
+        fewer < MIN_ROWS || (fewer as f64) < MIN_SHARE * present.len() as f64
     }
 
     /// The features that each column of the input became.

@@ -197,7 +197,7 @@ fn a_datetime_has_the_cycles_that_its_column_spans() {
     let rows = Vec::from_iter(data.rows.to_vec::<f64>().iter().map(|x| (x * 1e6).round() / 1e6));
     assert_eq!(rows[..11], [18_690.25, 1., 0., 0., 0., 0., 1., 0., 0., 0., 0.]);
     assert_eq!(rows[11..22], [18_690.25, 0., 0., 0., 0., 0., 0., 0., 0., 0., 1.]);
-    assert_eq!((data.spans(), data.column_spans().len()), (vec![0..1, 1..3, 3..10, 10..11], 1));
+    assert_eq!((data.spans(), data.column_spans().len()), (vec![0..1, 1..3, 3..11], 1));
     assert_eq!(data.scaling(Scale::Quantile).maps.len(), 1);
 }
 
@@ -276,4 +276,17 @@ fn batches_of_text_give_the_preparation_of_the_whole_table() {
     assert_eq!((preparation.clone(), rows, warnings.join("\n")), fit(&part(0..60)));
     use ColumnKind::{Amounts, Datetimes, Texts, Unused};
     assert_eq!(preparation.kinds(), [Datetimes, Amounts, Texts, Texts, Unused]);
+}
+
+#[test]
+fn only_a_common_indicator_gets_a_length_scale_of_its_own() {
+    let spans = |missing: usize| {
+        let values = (0..1000).map(|row| if row < missing { f64::NAN } else { (row % 7) as f64 });
+        Dataset::from_table(&table(Column::numbers(values.collect())), None, None)
+            .unwrap()
+            .0
+            .spans()
+            .len()
+    };
+    assert_eq!([1, 30, 100, 990].map(spans), [1, 1, 2, 1]);
 }
