@@ -72,7 +72,14 @@ class Frame(NamedTuple):
         is_pandas = is_pandas_dataframe(X)
         if not (is_pandas or is_polars_dataframe(X)) or not 0 < len(X) <= _FEW_ROWS:
             return cls.of(X, date_order)
-        cells = X.to_numpy(object).T.tolist() if is_pandas else zip(*X.rows(), strict=True)
+        if not is_pandas:
+            rows = X.rows()
+        elif len(X) == 1:
+            # For a single row, this is several times quicker than `to_numpy`.
+            rows = [X.iloc[0].tolist()]
+        else:
+            rows = X.to_numpy(object).tolist()
+        cells = zip(*rows, strict=True)
         columns: list[Column] = [("objects", _plain_cells(column)) for column in cells]
         names = _names(X.columns.tolist() if is_pandas else X.columns)
         return cls(names, columns, X.shape, _checked_order(date_order))
