@@ -14,7 +14,9 @@ FOLDER = Path(__file__).parents[2] / "crates/mercer/tests/models/v1"
 
 
 @pytest.mark.filterwarnings("ignore:column ")
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.mercer")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(FOLDER.parent.glob("v*/*.mercer")), ids=lambda path: path.stem
+)
 def test_each_gives_the_answers_that_it_gave_when_it_was_saved(path):
     model = mercer.load(path)
     saved = json.loads(path.with_suffix(".json").read_text())
@@ -51,3 +53,12 @@ def test_the_command_finds_a_frame_s_columns_by_name(run):
         printed = run(f"predict m {name}")[0].split()[1:]
         assert_allclose(np.array(printed, float), saved["python"]["predict"])
     assert 'no column "b"' in run("predict m lacking.csv", 1)[1]
+
+
+@pytest.mark.filterwarnings("ignore:column ")
+def test_a_model_in_format_1_still_takes_dates_and_booleans_as_their_text():
+    saved = json.loads((FOLDER / "table-verbatim.json").read_text())
+    frame = pd.DataFrame(saved["queries"])
+    frame = frame.assign(day=pd.to_datetime(frame.day), gift=frame.gift == "True")
+    predicted = mercer.load(FOLDER / "table-verbatim.mercer").predict(frame)
+    assert_allclose(predicted, saved["python"]["predict"], rtol=0, atol=1e-9)

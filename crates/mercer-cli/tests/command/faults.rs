@@ -108,7 +108,7 @@ fn every_command_names_a_model_that_it_cannot_open() {
         (Vec::new(), "the model is truncated or damaged: it has only 0 bytes"),
         (sound[..last].to_vec(), "the model is truncated or damaged"),
         (with(last, !sound[last]), "the model is truncated or damaged: its checksum"),
-        (with(version, b'2'), "the model has format version 2"),
+        (with(version, b'9'), "the model has format version 9"),
         (folder.read("text"), "this is not a Mercer model"),
     ] {
         folder.write("m", bytes);

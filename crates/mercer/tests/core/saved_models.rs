@@ -16,7 +16,8 @@ pub fn path(name: &str) -> PathBuf {
 }
 
 fn all() -> Vec<PathBuf> {
-    let files = fs::read_dir(path("")).unwrap().map(|entry| entry.unwrap().path());
+    let folders = [path(""), path("../v2")].map(|folder| fs::read_dir(folder).unwrap());
+    let files = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
     files.filter(|path| path.extension().is_some_and(|ending| ending == "mercer")).collect()
 }
 
@@ -88,5 +89,16 @@ fn each_is_saved_again_with_the_same_names_and_values() {
     for path in all() {
         let again = Model::load(&path).unwrap().to_bytes().unwrap();
         assert_eq!(unseal(&again).unwrap(), unseal(&fs::read(&path).unwrap()).unwrap(), "{path:?}");
+    }
+}
+
+/// So an earlier release opens every model that it can, and asks for an upgrade for the others.
+#[test]
+fn each_is_saved_again_in_the_version_of_its_folder() {
+    for path in all() {
+        let folder = path.parent().unwrap().file_name().unwrap().to_str().unwrap();
+        let again = Model::load(&path).unwrap().to_bytes().unwrap();
+        let stated = format!(r#"{{\"version\":{},"#, &folder[1..]);
+        assert!(String::from_utf8_lossy(&again).contains(&stated), "{path:?}");
     }
 }

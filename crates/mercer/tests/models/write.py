@@ -2,7 +2,7 @@
 
 A model that is already there is left alone, since it stands for the files that users have.
 
-    python crates/mercer/tests/models/write.py crates/mercer/tests/models/v1
+    python crates/mercer/tests/models/write.py crates/mercer/tests/models/v2
 """
 
 import json
@@ -130,6 +130,31 @@ def commands(scratch):
     ]
 
 
+def typed_tables():
+    """For version 2: each name, with an estimator fitted to a table of every type, and queries."""
+    random = np.random.default_rng(2)
+    hours = pd.to_timedelta(random.integers(0, 24 * 800, 40), "h")
+    table = pd.DataFrame(
+        {
+            "sold": (pd.Timestamp("2020-01-01") + hours).strftime("%d/%m/%Y %H:%M"),
+            "wait": pd.to_timedelta(random.integers(1, 300, 40), "min"),
+            "mass": [f"{mass:.1f} kg".replace(".", ",") for mass in random.uniform(1, 9, 40)],
+            "shop": pd.Categorical(random.integers(1, 4, 40)),
+            "gift": random.random(40) < 0.5,
+        }
+    )
+    price = hours.days / 400 + table.wait.dt.seconds / 9000 + table.shop.astype(int) + table.gift
+    table.loc[1, "sold"] = table.loc[2, "wait"] = table.loc[3, "shop"] = None
+    queries = {
+        "sold": ["03/04/2021 06:30", "2021-12-25T10:00+01:00", None],
+        "wait": ["1h 30m", None, "0:05:00"],
+        "mass": ["2,5 kg", "4", None],
+        "shop": [3.0, None, 7.0],
+        "gift": ["True", "0", None],
+    }
+    yield "auto-typed", mercer.AutoKernelRegressor().fit(table, price), queries
+
+
 def answers(path, queries):
     """What the core gives, under the names of its Rust methods, and what the estimator gives."""
     estimator, model, resources = mercer.load(path), Model.load(path), Resources.of()
@@ -169,6 +194,10 @@ def main(folder, scratch):
             text = json.dumps(answers(path, queries), default=np.ndarray.tolist, allow_nan=False)
             path.with_suffix(".json").write_text(text + "\n")
 
+    if folder.name == "v2":
+        for name, estimator, queries in [*typed_tables(), *coded_rows()]:
+            add(name, estimator.save, queries)
+        return
     for name, estimator, queries in estimators():
         add(name, estimator.save, queries)
         if name in ("ridge-every-kernel", "pca", "nystroem", "fourier", "knn-search"):

@@ -29,6 +29,7 @@ pub enum TableError {
     Other(#[from] Error),
 }
 
+#[doc(hidden)]
 impl From<TableError> for Error {
     fn from(error: TableError) -> Self {
         match error {
