@@ -109,3 +109,14 @@ def test_repeats_in_a_few_categories_are_separate_observations(rng):
     model = AutoKernelRegressor().fit(frame, rng.normal(size=(6, 6))[tuple(codes)])
     assert model.held_out_["rows"] == 120
     assert model.held_out_["score"] > 0.99
+
+
+def test_rows_that_may_come_again_are_fitted_more_closely():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(500, 12))
+    y = np.abs(X).sum(axis=1) / 2 + rng.normal(size=500)
+    counts = 1 + (np.arange(500) % 5 == 0)
+    repeated = AutoKernelRegressor().fit(X.repeat(counts, axis=0), y.repeat(counts))
+    weighted = AutoKernelRegressor().fit(X, y, counts)
+    assert 1 - repeated.score(X, y) < (1 - weighted.score(X, y)) / 2
+    assert repeated.held_out_["score"] > weighted.held_out_["score"] - 0.03

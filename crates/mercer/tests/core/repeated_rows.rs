@@ -184,25 +184,6 @@ fn explicit_splits_and_custom_scorers_see_every_row() {
 }
 
 #[test]
-fn rows_that_may_come_again_are_fitted_more_closely() {
-    // In many dimensions, following the noise costs little away from the training rows.
-    let mut random = Random(9);
-    let x = random.normals(500, 20);
-    let y = grid(500, 1, |i, _| x[i].iter().sum::<f64>() / 4.0 + random.normal());
-    let weights = Vec::from_iter((0..500).map(|row| if row % 5 == 0 { 2.0 } else { 1.0 }));
-    let repeated = Form::Dense64.dataset(&repeat(&x, &weights), &repeat(&y, &weights));
-    let weighted = Form::Dense64.dataset(&x, &y).weighted(&weights).unwrap();
-    let [repeated, weighted] = [repeated, weighted].map(|data| {
-        let model = Auto::new().scale(Scale::None).fit(&data, &context()).unwrap();
-        let predicted = scores(&model, &Form::Dense64.matrix(&x));
-        let squares = predicted.iter().zip(&y).map(|(p, y)| (p[0] - y[0]).powi(2));
-        (squares.sum::<f64>() / 500.0, held_out(&model))
-    });
-    assert!(repeated.0 < 0.5 * weighted.0, "{repeated:?} and {weighted:?}");
-    assert!(repeated.1 > weighted.1 - 0.05, "{repeated:?} and {weighted:?}");
-}
-
-#[test]
 fn a_few_copies_matter_only_if_they_are_many_for_their_class() {
     let weights = Vec::from_iter((0..1000).map(|row| if row < 5 { 3.0 } else { 1.0 }));
     let x = repeat(&Random(10).normals(1000, 2), &weights);

@@ -4,6 +4,8 @@
 //! each column, learns from neighborhoods instead of random batches, learns a full metric, or uses
 //! a smoother kernel.
 
+mod repeats;
+
 use std::collections::BTreeMap;
 
 use super::{AutoFit, size};
@@ -28,9 +30,6 @@ const MIN_ROWS: usize = 12;
 /// The least and the most rows in a batch. A step costs about their cube.
 const BATCH: (usize, usize) = (192, 384);
 
-/// The factors by which α may be lowered for the sake of repeated rows, and the largest rise in the
-/// squared error on new rows that this may cost.
-const LOWER_ALPHA: ([f64; 2], f64) = ([0.25, 0.0625], 1.05);
 /// About the most training rows on which a candidate's error is measured.
 const MAX_TRAINING_QUERIES: usize = 500;
 
@@ -151,50 +150,6 @@ impl<'a> CandidateSearch<'a> {
     /// The position of the candidate with the best score, which is the first among equals.
     pub fn best_index(&self) -> usize {
         self.first_best(|cv_score| cv_score.rank)
-    }
-
-    /// The position of the candidate to use instead of `best`, given that some rows have copies.
-    ///
-    /// Validation scores only rows unlike those of training. But the source that repeated some
-    /// rows may go on doing so, and a model with a smaller α predicts such rows better. With Matérn
-    /// ½ that often costs almost nothing on the other rows. So smaller values of α are tried, and
-    /// the expected error on both kinds of rows decides among those that cost little.
-    pub fn allow_for_repeats(&mut self, best: usize) -> Result<usize> {
-        let share = self.auto_fit.repeated_share;
-        if share == 0.0 || self.candidates[best].cv_score.score.is_none() {
-            return Ok(best);
-        }
-        let validated = self.cv_scorer.validation.labeled.select(&self.cv_scorer.rows)?;
-        let new_error = |candidate: &Candidate| match candidate.cv_score.score {
-            Some(_) => squared_error(&validated, &candidate.scores),
-            None => f64::INFINITY,
-        };
-        let expected_error = |candidate: &Candidate| {
-            (1.0 - share) * new_error(candidate) + share * candidate.training_error
-        };
-        let is_rough =
-            |at: &usize| self.candidates[*at].settings[0].smoothness == Some(Smoothness::Half);
-        let error_at = |at: &usize| new_error(&self.candidates[*at]);
-        let rough = (0..self.candidates.len())
-            .filter(is_rough)
-            .min_by(|a, b| error_at(a).total_cmp(&error_at(b)));
-        let (allowed, mut chosen) = (LOWER_ALPHA.1 * error_at(&best), best);
-        let Some(rough) = rough.filter(|at| error_at(at) <= allowed) else { return Ok(best) };
-        let least_alpha = self.auto_fit.least_alpha;
-        for alpha_factor in LOWER_ALPHA.0 {
-            let candidate = Candidate { alpha_factor, ..self.candidates[rough].clone() };
-            self.add(candidate, false, 0, |own| {
-                own.alpha = (alpha_factor * own.alpha).max(least_alpha)
-            })?;
-            let added = self.candidates.len() - 1;
-            if new_error(&self.candidates[added]) > allowed {
-                break;
-            }
-            if expected_error(&self.candidates[added]) < expected_error(&self.candidates[chosen]) {
-                chosen = added;
-            }
-        }
-        Ok(chosen)
     }
 
     /// The candidate that the next one starts from. Accuracy changes in steps that are too coarse
