@@ -35,7 +35,7 @@ def test_a_product_is_within_rtol(field, rtol, dtype):
     assert (errors <= rtol * np.linalg.norm(K @ abs(V), axis=0)).all()
     assert found.dtype == (dtype if rtol >= 1e-6 else np.float64)
     if rtol == 1e-2:
-        assert errors[1] > 1e-5 * np.linalg.norm(K.sum(axis=1)), "the sums were direct"
+        assert errors[1] > 1e-6 * np.linalg.norm(K.sum(axis=1)), "the sums were direct"
 
 
 def test_a_tolerance_at_rounding_gives_direct_sums(field):

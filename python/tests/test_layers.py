@@ -23,7 +23,7 @@ LAYERS = {
         "internal",
     ],
     ("mercer", "engine"): [
-        "budget loss real rows",
+        "budget loss real rows vecchia",
         "algebra normal search smo",
         "cpu",
         "cuda",

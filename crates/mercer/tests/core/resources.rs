@@ -78,8 +78,8 @@ fn the_size_in_a_refusal_is_the_least_limit_that_works() {
 
 #[test]
 fn prediction_needs_no_matrix_of_queries_by_rows() {
-    // That matrix would take 48 MB.
-    let (data, queries) = (dataset(300, 2), Form::Dense64.matrix(&Random(4).normals(20_000, 2)));
+    // That matrix would take 48 MB. With four features, no fast sum depends on the limit.
+    let (data, queries) = (dataset(300, 4), Form::Dense64.matrix(&Random(4).normals(20_000, 4)));
     for model in [
         Ridge::new(Kernel::rbf(1.0)).fit(&data, &context()),
         Neighbors::new(5).fit(&data, &context()),

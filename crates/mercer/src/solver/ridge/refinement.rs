@@ -186,8 +186,12 @@ impl<E: Engine> Solver<'_, E> {
             Products::Approximate(exact) => {
                 let coefficients = self.row_weights.weighted(&u)?;
                 let fitted = engine.apply_symmetric(k, &coefficients)?;
-                let error = self.rounding(exact, &coefficients, &fitted)?;
-                return system.estimate(u, fitted, error);
+                let errors = self.rounding(exact, &coefficients, &fitted)?;
+                // Unlike rounding, the error of a fast sum is smooth and can align with the residual.
+                let mut estimate = system.estimate(u, fitted, vec![0.0; errors.len()])?;
+                let relative = errors.iter().zip(&system.norms).map(|(error, whole)| error / whole);
+                estimate.error += relative.fold(0.0, f64::max);
+                return Ok(estimate);
             }
         };
         if self.problem.len() > 8 * CHECKED_ROWS {
