@@ -10,6 +10,7 @@ from measure import Measurement, measure
 from processes import in_new_process
 from rows import ROWS
 from slowdown import PairedTimes, alternate
+from work import is_in_mercer
 
 TIME_COLUMNS = ("Current", "Baseline", "Speedup", "Range", "Rounds")
 
@@ -17,7 +18,7 @@ TIME_COLUMNS = ("Current", "Baseline", "Speedup", "Range", "Rounds")
 def run(names: list[str], folder: Path, current: Path | None, baseline: Path, rounds: int) -> bool:
     """Prints the tables, and returns whether every benchmark passed."""
     builds, passed = {"current": current, "baseline": baseline}, []
-    if large := [name for name in names if name in ROWS]:
+    if large := [name for name in names if name in ROWS and _can_run(name, baseline)]:
         print_header("Benchmark", "Result", *TIME_COLUMNS, "Peak memory", "Check")
         passed += [_compare(name, folder, builds, rounds) for name in large]
         print()
@@ -30,6 +31,11 @@ def run(names: list[str], folder: Path, current: Path | None, baseline: Path, ro
             passed.append(not paired.is_slower())
         print()
     return all(passed)
+
+
+def _can_run(name: str, baseline: Path) -> bool:
+    needs = ROWS[name].needs
+    return needs is None or in_new_process(is_in_mercer, needs, build=baseline)
 
 
 def _compare(name: str, folder: Path, builds: dict[str, Path | None], rounds: int) -> bool:

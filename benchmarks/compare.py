@@ -60,7 +60,7 @@ def main() -> int:
             print(f"The baseline is {Path(arguments.against).name}.\n")
             passed &= against_baseline.run(names, data, current, baseline, arguments.rounds)
         if not arguments.no_peers:
-            passed &= against_peers.run(names, data, current, arguments.all_peers)
+            passed &= against_peers.run(names, data, current, baseline, arguments.all_peers)
     return 0 if passed else 1
 
 

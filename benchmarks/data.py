@@ -1,4 +1,4 @@
-"""The benchmark data sets, split and scaled. Features are float32."""
+"""The benchmark data sets, split and scaled. Features are float32, unless stated otherwise."""
 
 import gzip
 from pathlib import Path
@@ -51,6 +51,35 @@ def flights(folder: Path) -> Split:
     table = pd.read_csv(folder / "flights.csv.gz")
     late = (table.pop("arrival_delay").to_numpy() > 0).astype(int)
     return _standardize(table, late, 300_000)
+
+
+def satellite(folder: Path) -> Split:
+    """Places in degrees, unscaled and in float64. The test rows lie under the clouds."""
+    table = pd.read_csv(folder / "satellite.csv.gz")
+    X, y = np.ascontiguousarray(table.iloc[:, :2]), table.temperature.to_numpy()
+    cloud = table.cloud.to_numpy() == 1
+    return Split(X[~cloud], y[~cloud], X[cloud], y[cloud])
+
+
+def points(rows: int, features: int) -> Split:
+    """Normal rows with a normal vector, in float64."""
+    random = np.random.default_rng(0)
+    return Split(random.normal(size=(rows, features)), random.normal(size=rows), None, None)
+
+
+def separated(_: Path) -> Split:
+    """200,000 rows of 8 features in 50 distant clusters, with a normal vector, in float64."""
+    random, split = np.random.default_rng(1), points(200_000, 8)
+    centers = 10 * random.normal(size=(50, 8))
+    return split._replace(X=split.X + centers[random.integers(50, size=len(split.X))])
+
+
+def square(rows: int) -> Split:
+    """A noisy field on the unit square, in float64. The 1,000 test targets have no noise."""
+    random = np.random.default_rng(0)
+    X = random.uniform(size=(rows + 1000, 2))
+    truth = np.sin(6 * X[:, 0]) * np.cos(4 * X[:, 1])
+    return Split(X[:rows], truth[:rows] + 0.3 * random.normal(size=rows), X[rows:], truth[rows:])
 
 
 def normal(_: Path) -> Split:

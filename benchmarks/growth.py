@@ -1,8 +1,9 @@
 """Measures how time and memory grow with the size of generated data, and prints Markdown tables.
 
 "tenfold" fits each kind of model to ten times the rows, features and outputs within a memory limit.
-"long" fits with centers to millions of rows, and streams a file that exceeds the limit. Each fit
-runs in a new process, so that its peak memory is its own. The exit status is 1 if a check fails.
+"long" fits with centers to millions of rows, and streams a file that exceeds the limit. "linear"
+gives ten times the rows to the methods that take about linear time. Each fit runs in a new process,
+so that its peak memory is its own. The exit status is 1 if a check fails.
 """
 
 import argparse
@@ -13,9 +14,10 @@ from typing import Any, NamedTuple
 
 import data
 import numpy as np
+import sums
 from markdown_table import check_cell, print_header, print_row
 from processes import in_new_process, peak_bytes
-from rows import estimator, timed
+from work import estimator, timed
 
 LIMIT = 200e6
 # Time may grow this much faster than the operation count, as iterations and cache misses grow too.
@@ -47,6 +49,16 @@ MODELS = {
     "Neighbors": Model("KNeighborsClassifier", {}, LINEAR),
     "PCA": Model("KernelPCA", {"kernel": "rbf"}, EXACT),
 }
+
+
+#: Each benchmark's data for a number of rows, its work, and the numbers of rows.
+NEAR_LINEAR = {
+    "sum-2d": (lambda rows: data.points(rows, 2), sums.matern_sum, (10**5, 10**6, 10**7)),
+    "sum-3d": (lambda rows: data.points(rows, 3), sums.matern_sum, (10**5, 10**6)),
+    "million-ridge": (data.square, sums.square_ridge, (10**5, 10**6)),
+}
+#: How many times the time and the memory those may take for ten times the rows.
+MAX_GROWTH = 15
 
 
 def fit_and_predict(model: Model, shape: Shape) -> tuple[float, int, bool]:
@@ -132,15 +144,42 @@ def long(centers: int) -> None:
         print_row("A 4 GB file", *in_new_process(from_disk, Path(folder)))
 
 
+def near_linear(name: str, rows: int) -> tuple[float, int]:
+    """The seconds, and the memory that the work added to the process's peak."""
+    import mercer.kernels  # noqa: F401
+
+    load, work, _ = NEAR_LINEAR[name]
+    split = load(rows)
+    before = peak_bytes()
+    return work("mercer", split).seconds, peak_bytes() - before
+
+
+def linear() -> bool:
+    """Prints the table, and returns whether every row passed."""
+    print_header("Benchmark", "Rows", "Time", "Memory", "Growth in time", "In memory", "Check")
+    passed = True
+    for name, (_, _, sizes) in NEAR_LINEAR.items():
+        last = None
+        for rows in sizes:
+            run = np.array(in_new_process(near_linear, name, rows))
+            growths = [] if last is None else run / last
+            failures = ["grows too fast"] * any(each > MAX_GROWTH for each in growths)
+            cells = [f"{each:.1f}×" for each in growths] or ["", ""]
+            sizes = f"{run[0]:.3g} s", f"{run[1] / 1e6:,.0f} MB"
+            print_row(name, f"{rows:,}", *sizes, *cells, check_cell(failures))
+            last, passed = run, passed and not failures
+    return passed
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("tenfold", "long"))
+    parser.add_argument("part", choices=("tenfold", "long", "linear"))
     parser.add_argument(
         "--centers", type=int, default=1000, help="the centers for the in-memory fits of 'long'"
     )
     arguments = parser.parse_args()
-    if arguments.part == "tenfold":
-        return 0 if tenfold() else 1
+    if arguments.part != "long":
+        return 0 if {"tenfold": tenfold, "linear": linear}[arguments.part]() else 1
     long(arguments.centers)
     return 0
 

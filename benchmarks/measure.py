@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from processes import peak_bytes
-from rows import ROWS, Row, timed
+from rows import ROWS
+from work import Row, timed
 
 # The work is repeated, up to five times, until it has taken this many seconds in total.
 TIME_BUDGET = 6.0

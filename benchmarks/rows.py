@@ -1,68 +1,18 @@
 """The large benchmarks: their data, their work, the other libraries to time, and their checks."""
 
-import importlib
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import data
 import numpy as np
 import operations
+import sums
 from data import Split
+from work import Row, Run, Work, estimator, near, score, timed
 
-
-class Run(NamedTuple):
-    seconds: float
-    answer: float | None
-    # The multiply-adds that Mercer's method needs.
-    operations: float = 0.0
-
-
-# Does the work, given a library's name and the data.
-Work = Callable[[str, Split], Run]
 # The multiply-adds behind one of Mercer's fitted models.
 Count = Callable[[Any, Split], float]
-
-
-@dataclass(frozen=True)
-class Row:
-    load: Callable[[Path], Split]
-    work: Work
-    # The other libraries. The first is the fastest, and the only one that runs by default.
-    peers: tuple[str, ...]
-    # The interval that Mercer's answer must lie in.
-    answer: tuple[float, float]
-    # The benchmark fails if Mercer is less than this many times as fast as the peer.
-    min_speedup: float
-    # The limit on Mercer's peak memory.
-    max_bytes: float | None = None
-
-
-def timed(action: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = action()
-    return time.perf_counter() - start, result
-
-
-def estimator(library: str, name: str, **parameters: Any) -> Any:
-    module, _, name = name.rpartition(".")
-    package = {"sklearn": "sklearn", "intelex": "sklearnex"}.get(library)
-    kind = getattr(importlib.import_module(f"{package}.{module}" if package else "mercer"), name)
-    if package and module == "svm":
-        parameters["cache_size"] = 4000
-    if package and module == "neighbors":
-        parameters["n_jobs"] = -1
-    return kind(**parameters)
-
-
-def score(predicted: Any, truth: Any) -> float:
-    """Accuracy, or R² if the targets are not integers."""
-    if truth.dtype.kind == "i":
-        return float(np.mean(predicted == truth))
-    return float(1 - np.mean((predicted - truth) ** 2) / np.var(truth))
 
 
 def model(name: str, clock: str, count: Count, **parameters: Any) -> Work:
@@ -145,10 +95,6 @@ def housing_tune(library: str, split: Split) -> Run:
     return Run(seconds, best["alpha"] if best["gamma"] == 0.15 else 0.0, needed)
 
 
-def near(value: float, within: float = 0.0005) -> tuple[float, float]:
-    return value - within, value + within
-
-
 KNN, RIDGE, SVC = "neighbors.KNeighborsClassifier", "kernel_ridge.KernelRidge", "svm.SVC"
 BOTH, SKLEARN = ("intelex", "sklearn"), ("sklearn",)
 housing_ridge = model(RIDGE, "both", operations.ridge, kernel="rbf", gamma=0.25, alpha=0.1)
@@ -206,4 +152,5 @@ ROWS = {
         lambda folder: data.housing(folder).head(4000), housing_tune, SKLEARN, near(0.0215), 6
     ),
     "flights-nystroem": Row(data.flights, flights_nystroem, SKLEARN, (0.753, 1), 8, 1e9),
+    **sums.ROWS,
 }

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import data
 import numpy as np
 from markdown_table import print_header, print_row
-from rows import RIDGE, SVC, estimator, timed
+from rows import RIDGE, SVC
+from work import estimator, timed
 
 SIZES = (100, 1000)
 MIN_ONE_ROW_SPEEDUP = 4

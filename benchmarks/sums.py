@@ -1,108 +1,104 @@
-"""Times the sums that take less than n² time: python benchmarks/sums.py DATA [ROW...]
+"""The benchmarks of the methods that take less than n² time.
 
-Direct sums of these sizes would take up to hours, so they are timed on 1,000 of the queries and
-scaled up. For a fit, the direct time is that of one such product for each of the fit's iterations.
+The peer "direct" is Mercer's own direct summation, from the baseline build if there is one. It
+would take up to hours, so it is timed on a share of the queries and scaled up.
 """
 
-import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import data
 import numpy as np
-import pandas as pd
-from rows import timed
-
-import mercer
-from mercer.kernels import RBF, Kernel, Matern
+from data import Split
+from work import Row, Run, estimator, near, rmse, timed
 
 SAMPLE = 1000
 
 
-class Result(NamedTuple):
-    seconds: float
-    direct_seconds: float
-    answer: str
-    is_right: bool
+def matern(nu: float, length_scale: float) -> Any:
+    import mercer
+
+    return mercer.kernels.Matern(nu, length_scale=length_scale)
 
 
-def direct(X: Any, Z: Any, V: Any, kernel: Kernel) -> Any:
-    """So few queries at a time are always summed directly."""
-    return np.concatenate([mercer.kernel_matmul(part, Z, V, kernel) for part in np.split(X, 2)])
+def direct(X: Any, Z: Any, V: Any, kernel: Any) -> Any:
+    """K·V for the first queries. So few are always summed directly."""
+    import mercer
+
+    parts = np.split(X[:SAMPLE], 2)
+    return np.concatenate([mercer.kernel_matmul(part, Z, V, kernel) for part in parts])
 
 
-def direct_seconds(X: Any, kernel: Kernel) -> float:
-    return timed(lambda: direct(X[:SAMPLE], X, np.ones(len(X)), kernel))[0] * len(X) / SAMPLE
+def direct_seconds(X: Any, kernel: Any) -> float:
+    return timed(lambda: direct(X, X, np.ones(len(X), X.dtype), kernel))[0] * len(X) / SAMPLE
 
 
-def product(X: Any, kernel: Kernel, rtol: float | None) -> Result:
-    v = np.random.default_rng(1).normal(size=len(X))
+def product(kernel: Any, rtol: float | None, library: str, split: Split) -> Run:
+    """K·v, whose answer is its error on the first queries, relative to |K|·|v|."""
+    import mercer
+
+    X, v, _, _ = split
+    if library == "direct":
+        return Run(direct_seconds(X, kernel), None)
     seconds, found = timed(lambda: mercer.kernel_matmul(X, X, v, kernel, rtol=rtol))
-    exact, sizes = direct(X[:SAMPLE], X, np.c_[v, abs(v)], kernel).T
-    error = np.linalg.norm(found[:SAMPLE] - exact) / np.linalg.norm(sizes)
-    is_right = bool(error <= (rtol or 1e-14))
-    return Result(seconds, direct_seconds(X, kernel), f"error {error:.0e}", is_right)
+    exact, sizes = (direct(X, X, column, kernel) for column in (v, abs(v)))
+    return Run(seconds, float(np.linalg.norm(found[:SAMPLE] - exact) / np.linalg.norm(sizes)))
 
 
-def normal(rows: int, features: int, _: Path) -> Result:
-    X = np.random.default_rng(0).normal(size=(rows, features))
-    return product(X, Matern(1.5, gamma=2), 1e-6)
+def matern_sum(library: str, split: Split) -> Run:
+    return product(matern(1.5, 0.5), 1e-6, library, split)
 
 
-def clusters(_: Path) -> Result:
-    random = np.random.default_rng(0)
-    X = 10 * random.normal(size=(50, 8))[random.integers(50, size=200_000)]
-    return product(X + random.normal(size=X.shape), RBF(0.5), None)
+def cluster_sum(library: str, split: Split) -> Run:
+    import mercer
+
+    return product(mercer.kernels.RBF(0.5), None, library, split)
 
 
-def ridge(model: Any, X: Any, y: Any, X_test: Any, y_test: Any, max_rmse: float) -> Result:
-    seconds, predicted = timed(lambda: model.fit(X, y).predict(X_test))
-    rmse, report = np.sqrt(np.mean((predicted - y_test) ** 2)), model.fit_report_
-    # A symmetric product evaluates only half of the matrix.
-    slow = report.iterations * direct_seconds(X, model.kernel) / 2
-    answer = f"RMSE {rmse:.4g}, {report.iterations} iterations"
-    return Result(seconds, slow, answer, report.converged and rmse <= max_rmse)
+def ridge(split: Split, **parameters: Any) -> Run:
+    """The answer is the RMSE, or infinity if the fit did not converge."""
+    model = estimator("mercer", "KernelRidge", **parameters)
+    seconds, predicted = timed(lambda: model.fit(split.X, split.y).predict(split.X_test))
+    return Run(seconds, rmse(predicted, split.y_test) if model.fit_report_.converged else np.inf)
 
 
-def satellite(folder: Path) -> Result:
-    table = pd.read_csv(folder / "satellite.csv.gz")
-    X, y, cloud = table.iloc[:, :2].to_numpy(), table.temperature.to_numpy(), table.cloud == 1
-    model = mercer.KernelRidge(0.003, kernel=Matern(0.5, length_scale=1.3), fit_intercept=True)
-    return ridge(model, X[~cloud], y[~cloud], X[cloud], y[cloud], 1.515)
+def satellite_ridge(library: str, split: Split) -> Run:
+    """With direct sums, the fit takes 136 iterations, each over half of K in float32."""
+    kernel = matern(0.5, 1.3)
+    if library == "direct":
+        return Run(136 / 2 * direct_seconds(split.X.astype(np.float32), kernel), None)
+    return ridge(split, alpha=0.003, kernel=kernel, fit_intercept=True)
 
 
-def square(rows: int, _: Path) -> Result:
-    random = np.random.default_rng(0)
-    X = random.uniform(size=(rows + SAMPLE, 2))
-    truth = np.sin(6 * X[:, 0]) * np.cos(4 * X[:, 1])
-    y = truth[:rows] + 0.3 * random.normal(size=rows)
-    model = mercer.KernelRidge(0.1, kernel=Matern(1.5, length_scale=0.05), tol=1e-6)
-    return ridge(model, X[:rows], y, X[rows:], truth[rows:], 0.1)
+def square_ridge(library: str, split: Split) -> Run:
+    """With direct sums, the fit is estimated at 40 products."""
+    kernel = matern(1.5, 0.05)
+    if library == "direct":
+        return Run(40 * direct_seconds(split.X, kernel), None)
+    return ridge(split, alpha=0.1, kernel=kernel, tol=1e-6)
 
 
-ROWS: dict[str, Callable[[Path], Result]] = {
-    "sum-2d": partial(normal, 10**6, 2),
-    "sum-3d": partial(normal, 10**6, 3),
-    "sum-clusters": clusters,
-    "satellite-ridge": satellite,
-    "million-ridge": partial(square, 10**6),
+def density(library: str, split: Split) -> Run:
+    """The answer is the greatest relative error of a density, on every 200th query."""
+    fresh = estimator(library, "neighbors.KernelDensity", bandwidth=0.1, rtol=1e-6)
+    seconds, logs = timed(lambda: fresh.fit(split.X).score_samples(split.X_test))
+    sums = [np.exp(-50 * ((split.X - x) ** 2).sum(axis=1)).mean() for x in split.X_test[::200]]
+    return Run(seconds, float(abs(np.exp(logs[::200]) * 0.02 * np.pi / sums - 1).max()))
+
+
+def generated(load: Callable[..., Split], *arguments: int) -> Callable[[Any], Split]:
+    return lambda _: load(*arguments)
+
+
+# Builds from before the fast sums have no `KernelDensity` either.
+row = partial(Row, needs="KernelDensity")
+DIRECT = ("direct",)
+ROWS = {
+    "sum-2d": row(generated(data.points, 10**6, 2), matern_sum, DIRECT, (0, 1e-6), 300),
+    "sum-3d": row(generated(data.points, 10**6, 3), matern_sum, DIRECT, (0, 1e-6), 60),
+    "sum-clusters": row(data.separated, cluster_sum, DIRECT, (0, 1e-14), 10),
+    "satellite-ridge": row(data.satellite, satellite_ridge, DIRECT, near(1.514, 0.001), 40),
+    "million-ridge": row(generated(data.square, 10**6), square_ridge, DIRECT, (0, 0.1), 200),
+    "density": row(data.satellite, density, ("sklearn",), (0, 1e-6), 20),
 }
-
-
-def main(folder: str, *names: str) -> int:
-    print("| Benchmark | Result | Time | With direct sums | Speedup | Check |")
-    print("| --- " * 6 + "|")
-    passed = True
-    for name in names or ROWS:
-        seconds, slow, answer, is_right = ROWS[name](Path(folder))
-        cells = f"{name} | {answer} | {seconds:.3g} s | {slow:,.0f} s | {slow / seconds:,.0f}×"
-        print(f"| {cells} | {'ok' if is_right else 'wrong'} |", flush=True)
-        passed &= is_right
-    return 0 if passed else 1
-
-
-if __name__ == "__main__":
-    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= ROWS.keys():
-        sys.exit(f"{__doc__}\nThe rows are {', '.join(ROWS)}.")
-    sys.exit(main(*sys.argv[1:]))

@@ -7,6 +7,7 @@ from . import _note
 from ._approximation import Nystroem, RBFSampler
 from ._auto import AutoKernelClassifier, AutoKernelRegressor
 from ._base import Estimator
+from ._density import KernelDensity
 from ._logistic import KernelLogisticRegression
 from ._native import Model, ModelKind
 from ._neighbors import NearestNeighbors
@@ -33,6 +34,7 @@ _ESTIMATORS: dict[ModelKind, list[type[Estimator]]] = {
     ModelKind.PCA: [KernelPCA],
     ModelKind.NYSTROEM: [Nystroem],
     ModelKind.FOURIER: [RBFSampler],
+    ModelKind.DENSITY: [KernelDensity],
 }
 
 

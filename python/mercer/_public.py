@@ -5,6 +5,7 @@ from ._approximation import Nystroem, RBFSampler
 from ._auto import AutoKernelClassifier, AutoKernelRegressor
 from ._base import FitReport
 from ._check import MercerCheck, check_mercer
+from ._density import KernelDensity
 from ._explain import Explanation
 from ._feature_maps import GaussianFeatureMap, PolynomialFeatureMap
 from ._load import load
@@ -28,6 +29,7 @@ __all__ = [
     "GaussianFeatureMap",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
+    "KernelDensity",
     "KernelLogisticRegression",
     "KernelPCA",
     "KernelRidge",

@@ -14,6 +14,7 @@ pub enum ModelKind {
     Pca,
     Nystroem,
     Fourier,
+    Density,
 }
 
 impl From<internal::ModelKind> for ModelKind {
@@ -27,6 +28,7 @@ impl From<internal::ModelKind> for ModelKind {
             internal::ModelKind::Pca => Self::Pca,
             internal::ModelKind::Nystroem => Self::Nystroem,
             internal::ModelKind::Fourier => Self::Fourier,
+            internal::ModelKind::Density => Self::Density,
         }
     }
 }

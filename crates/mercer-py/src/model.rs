@@ -112,6 +112,16 @@ impl Model {
         self.evaluate(py, mercer::Model::deviations, &rows, resources)
     }
 
+    fn sample<'py>(
+        &self,
+        py: Python<'py>,
+        count: usize,
+        seed: u64,
+        resources: Resources,
+    ) -> PyResult<Outputs<'py>> {
+        from_array(py, resources.run(py, |context| self.0.sample(count, seed, context))?)
+    }
+
     fn interval_radii(&self, level: f64) -> PyResult<Vec<f64>> {
         self.0.interval_radii(level).map_err(exception)
     }
@@ -278,6 +288,11 @@ impl Model {
     #[getter]
     fn rows<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         from_matrix(py, self.kept_rows()?.clone())
+    }
+
+    #[getter]
+    fn weights<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray1<f64>>> {
+        self.0.stored_weights().map(|weights| weights.to_pyarray(py))
     }
 
     #[getter]

@@ -108,6 +108,7 @@ expose!(ModelExt for Model {
     fn steps(self: &Self) -> Option<&[usize]>;
     fn stored_rows(self: &Self) -> Option<&Matrix<'static>>;
     fn stored_targets(self: &Self) -> Option<Target>;
+    fn stored_weights(self: &Self) -> Option<&[f64]>;
     fn with_tuning(self: Self, tuning: Tuning) -> Result<Self>;
 });
 

@@ -48,6 +48,10 @@ impl Evaluate {
             );
             return Err(Failure::about(&self.model, cause));
         }
+        if model.model_kind() == ModelKind::Density {
+            let cause = "a density has no right answers to score it against; use predict to write its logarithm";
+            return Err(Failure::about(&self.model, cause));
+        }
         print(&self.evaluate(&model, self.open(&model)?, &mut warn)?.scores, self.json)
     }
 

@@ -120,7 +120,8 @@ impl Explain {
             | ModelKind::Logistic
             | ModelKind::Pca
             | ModelKind::Nystroem
-            | ModelKind::Fourier => false,
+            | ModelKind::Fourier
+            | ModelKind::Density => false,
         };
         match (&asked[..], has_pairs) {
             (&[i, j], true) if i != j => Ok(Some(names.pair_index(i, j))),

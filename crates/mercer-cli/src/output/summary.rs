@@ -49,6 +49,7 @@ impl<'a> Summary<'a> {
             model: model.kind(),
             task: match model.model_kind() {
                 ModelKind::OneClass => "find outliers",
+                ModelKind::Density => "estimate a density",
                 ModelKind::Pca | ModelKind::Nystroem | ModelKind::Fourier => "transform",
                 ModelKind::Ridge | ModelKind::Logistic | ModelKind::Svm | ModelKind::Neighbors => {
                     if model.classes().is_some() {

@@ -33,6 +33,7 @@ pub(crate) use backend::{Backend, PerDevice};
 pub(crate) use budget::Budget;
 #[cfg(test)]
 pub(crate) use cpu::Cpu;
+pub(crate) use cpu::{DensitySum, DensityTree};
 pub(crate) use loss::{RowLoss, logistic_slopes, softmax};
 pub(crate) use normal::{Normal, SKETCH_RUN, Summands, Sums};
 pub(crate) use real::Real;

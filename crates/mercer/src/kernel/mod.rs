@@ -10,17 +10,21 @@
 mod definition;
 mod features;
 mod formula;
+mod metric;
 mod monomials;
 mod profile;
 mod resolve;
 mod simd;
 mod statistic;
 mod tree;
+mod window;
 
 pub use definition::{Gamma, Kernel, Smoothness};
+pub use window::DensityKernel;
 
 pub(crate) use features::FeatureMap;
 pub(crate) use formula::{Atom, Formula};
+pub(crate) use metric::PointMetric;
 pub(crate) use monomials::Monomials;
 pub(crate) use profile::Profile;
 pub(crate) use simd::dispatch;

@@ -24,8 +24,8 @@ pub use fitted::{Expansion, FittedParams, HeldOut, Model, ModelKind, Trial, Tuni
 pub use io::Draft;
 pub use kernels::{ExplicitMap, MercerCheck};
 pub use params::{
-    Estimator, FourierFeatures, InvalidParameter, Logistic, LogisticSolver, Metric, Neighbors,
-    Nystroem, Parameter, Params, Pca, Ridge, Svm, Weighting,
+    Bandwidth, Density, Estimator, FourierFeatures, InvalidParameter, Logistic, LogisticSolver,
+    Metric, Neighbors, Nystroem, Parameter, Params, Pca, Ridge, Svm, Weighting,
 };
 
 pub(crate) use fitted::Residuals;

@@ -8,6 +8,7 @@ mod buffer;
 mod contract;
 mod cosines;
 mod dense;
+mod density;
 mod eigen;
 mod factor;
 mod fast;
@@ -24,6 +25,7 @@ mod workers;
 
 use fearless_simd::Level;
 
+pub use self::density::{DensitySum, DensityTree};
 pub use self::nearest::{ExactDistance, NeighborHeap, NeighborLists};
 pub use self::tile::CANCELLATION_LIMIT;
 pub use self::workers::lock;

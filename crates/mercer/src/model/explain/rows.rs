@@ -105,6 +105,7 @@ impl Model {
     ) -> Result<Vec<Explanation>> {
         let mut explanations = match &self.predictor {
             Predictor::Neighbors(neighbors) => self.explain_neighbors(neighbors, rows, options, context),
+            Predictor::Density(_) => Err(Error::Invalid("a density predicts no target, so there is nothing to explain".into())),
             Predictor::Expansion(Method::Fourier { .. }, _) => {
                 Err(Error::Invalid("random features do not depend on the training rows, so there is nothing to explain".into()))
             }
@@ -124,6 +125,7 @@ impl Model {
         let (kept, rows) = match &self.predictor {
             Predictor::Expansion(_, expansion) => (expansion.support(), expansion.rows()),
             Predictor::Neighbors(neighbors) => (&neighbors.numbers[..], neighbors.rows()),
+            Predictor::Density(density) => (&[][..], &density.rows),
         };
         let positions: rustc_hash::FxHashMap<_, _> = kept.iter().zip(0..rows.rows()).collect();
         let position = |number| {

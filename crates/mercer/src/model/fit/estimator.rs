@@ -20,6 +20,7 @@ impl Params {
             Self::Neighbors(neighbors) => neighbors.fit(data, context),
             Self::Pca(pca) => pca.fit(data, context),
             Self::Nystroem(nystroem) => nystroem.fit(data, context),
+            Self::Density(density) => density.fit(data, context),
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod approximation;
 mod classes;
+mod density;
 mod estimator;
 mod logistic;
 mod neighbors;

@@ -13,6 +13,7 @@ pub enum ModelKind {
     Pca,
     Nystroem,
     Fourier,
+    Density,
 }
 
 impl ModelKind {
@@ -27,6 +28,7 @@ impl ModelKind {
             Self::Pca => "pca",
             Self::Nystroem => "nystroem",
             Self::Fourier => "fourier",
+            Self::Density => "density",
         }
     }
 
@@ -34,7 +36,12 @@ impl ModelKind {
     pub fn is_transformer(self) -> bool {
         match self {
             Self::Pca | Self::Nystroem | Self::Fourier => true,
-            Self::Ridge | Self::Logistic | Self::Svm | Self::OneClass | Self::Neighbors => false,
+            Self::Ridge
+            | Self::Logistic
+            | Self::Svm
+            | Self::OneClass
+            | Self::Neighbors
+            | Self::Density => false,
         }
     }
 }

@@ -1,8 +1,10 @@
 //! The fitted [`Model`] and its predictions. Imports `params` and `kernels`.
 //!
 //! A kernel model keeps an `expansion`, which gives its scores, and the `method` that says what
-//! those scores mean. A neighbor model keeps its rows in an index.
+//! those scores mean. A neighbor model keeps its rows in an index, and a density keeps its rows
+//! with their weights.
 
+mod density;
 mod deviation;
 mod expansion;
 mod fast_sums;
@@ -10,6 +12,7 @@ mod fourier;
 mod intervals;
 mod kind;
 mod method;
+mod metric_space;
 mod model;
 mod neighbors;
 mod pairs;
@@ -21,9 +24,11 @@ mod tables;
 mod transform;
 mod tuning;
 
+pub use density::{FittedDensity, WeightedPoints, density_engine};
 pub use expansion::{Expansion, Terms};
 pub use kind::ModelKind;
 pub use method::{INFINITE_C, Machines, Method, one_class_labels};
+pub use metric_space::MetricSpace;
 pub use model::{Model, Predictor};
 pub use neighbors::FittedNeighbors;
 pub use pairs::{PairwiseScores, pair_column, pairs};

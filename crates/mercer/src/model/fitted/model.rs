@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::density::FittedDensity;
 use super::expansion::Expansion;
 use super::kind::ModelKind;
 use super::method::Method;
@@ -9,7 +10,7 @@ use super::neighbors::FittedNeighbors;
 use super::stored_targets::StoredTargets;
 use super::tuning::Tuning;
 use crate::context::Context;
-use crate::data::{Classes, CodedMatrix, Dataset, Matrix, Preparation, Target};
+use crate::data::{Array, Classes, CodedMatrix, Dataset, Matrix, Preparation, Target};
 use crate::engine::Neighborhoods;
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
@@ -42,6 +43,7 @@ pub struct Model {
 pub enum Predictor {
     Expansion(Method, Expansion),
     Neighbors(FittedNeighbors),
+    Density(FittedDensity),
 }
 
 impl Model {
@@ -117,9 +119,41 @@ impl Model {
         self.neighbors()?.search(&self.prepare(rows)?, None, Some(radius), context)
     }
 
-    /// For a neighbor model, the rows that it stores, after any scaling.
+    /// For a density, `count` random rows drawn from it. It must use the Euclidean metric, and have
+    /// been fitted to rows that were neither encoded nor scaled.
+    pub fn sample(&self, count: usize, seed: u64, context: &Context) -> Result<Array> {
+        let Predictor::Density(density) = &self.predictor else {
+            return Err(Error::Invalid(format!(
+                "a {} model has no density to sample",
+                self.kind()
+            )));
+        };
+        ensure!(
+            self.preparation.is_none(),
+            "a density of encoded or scaled rows cannot be sampled"
+        );
+        density.sample(count, seed, context)
+    }
+
+    /// For a density, its bandwidth.
+    pub fn bandwidth(&self) -> Option<f64> {
+        let Predictor::Density(density) = &self.predictor else { return None };
+        density.params.width()
+    }
+
+    /// For a neighbor model or a density, the rows that it stores, after any scaling.
     pub(crate) fn stored_rows(&self) -> Option<&Matrix<'static>> {
-        self.neighbors().ok().map(FittedNeighbors::rows)
+        match &self.predictor {
+            Predictor::Expansion(..) => None,
+            Predictor::Neighbors(neighbors) => Some(neighbors.rows()),
+            Predictor::Density(density) => Some(&density.rows),
+        }
+    }
+
+    /// For a density, the weights of its [`stored_rows`](Self::stored_rows), if it was given any.
+    pub(crate) fn stored_weights(&self) -> Option<&[f64]> {
+        let Predictor::Density(density) = &self.predictor else { return None };
+        density.weights.as_deref()
     }
 
     /// For a neighbor model, what its [`stored_rows`](Self::stored_rows) are labeled with, if anything.
@@ -131,7 +165,7 @@ impl Model {
     pub fn expansion(&self) -> Option<&Expansion> {
         match &self.predictor {
             Predictor::Expansion(_, expansion) => Some(expansion),
-            Predictor::Neighbors(_) => None,
+            Predictor::Neighbors(_) | Predictor::Density(_) => None,
         }
     }
 
@@ -140,6 +174,7 @@ impl Model {
         match &self.predictor {
             Predictor::Expansion(_, expansion) => Some(expansion.kernel()),
             Predictor::Neighbors(neighbors) => neighbors.kernel(),
+            Predictor::Density(_) => None,
         }
     }
 
@@ -157,8 +192,8 @@ impl Model {
         Some(&machines.steps)
     }
 
-    /// The kind of model, which is `"ridge"`, `"logistic"`, `"svm"`, `"one-class"`, `"knn"`, or for a
-    /// transformer `"pca"`, `"nystroem"` or `"fourier"`.
+    /// The kind of model, which is `"ridge"`, `"logistic"`, `"svm"`, `"one-class"`, `"knn"`,
+    /// `"density"`, or for a transformer `"pca"`, `"nystroem"` or `"fourier"`.
     pub fn kind(&self) -> &'static str {
         self.model_kind().name()
     }
@@ -168,6 +203,7 @@ impl Model {
         match &self.predictor {
             Predictor::Expansion(method, _) => method.kind(),
             Predictor::Neighbors(_) => ModelKind::Neighbors,
+            Predictor::Density(_) => ModelKind::Density,
         }
     }
 
@@ -231,13 +267,14 @@ impl Model {
         match &self.predictor {
             Predictor::Expansion(_, expansion) => Some(expansion.intercepts().len()),
             Predictor::Neighbors(neighbors) => Some(neighbors.target(None)?.values()?.columns()),
+            Predictor::Density(_) => None,
         }
     }
 
     fn neighbors(&self) -> Result<&FittedNeighbors> {
         match &self.predictor {
             Predictor::Neighbors(neighbors) => Ok(neighbors),
-            Predictor::Expansion(..) => Err(Error::Invalid(format!(
+            Predictor::Expansion(..) | Predictor::Density(_) => Err(Error::Invalid(format!(
                 "a {} model does not search for neighbors",
                 self.kind()
             ))),
@@ -249,6 +286,7 @@ impl Model {
         let any_width = match &self.predictor {
             Predictor::Expansion(_, expansion) => expansion.takes_any_width(),
             Predictor::Neighbors(neighbors) => neighbors.takes_any_width(),
+            Predictor::Density(_) => false,
         };
         ensure!(
             rows.columns() == self.features || (any_width && rows.is_sparse()),

@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use super::method::{INFINITE_C, Method};
 use super::model::{Model, Predictor};
-use crate::model::params::{Listing, LogisticObjective, Neighbors, RidgeObjective, SvmObjective};
+use crate::model::params::{
+    Density, Listing, LogisticObjective, Neighbors, RidgeObjective, SvmObjective,
+};
 
 /// The parameters that define a fitted model, apart from its [kernel](Model::kernel). They
 /// serialize under the names that [`Params`](crate::internal::Params) are deserialized from.
@@ -19,6 +21,7 @@ pub enum FittedParams {
     Logistic(LogisticObjective),
     Svm(SvmObjective),
     Neighbors(Neighbors),
+    Density(Density),
     Pca { components: usize },
     Nystroem { components: usize },
     Fourier { gamma: f64, components: usize },
@@ -32,6 +35,7 @@ impl Model {
             Predictor::Neighbors(neighbors) => {
                 return FittedParams::Neighbors(neighbors.params.clone());
             }
+            Predictor::Density(density) => return FittedParams::Density(density.params.clone()),
         };
         let given = |c: f64| if c == INFINITE_C { f64::INFINITY } else { c };
         match method {
@@ -59,6 +63,7 @@ impl Model {
             FittedParams::Pca { components } => vec![("components", components.into())],
             FittedParams::Nystroem { .. } => Vec::new(),
             FittedParams::Neighbors(neighbors) => return neighbors.listing(),
+            FittedParams::Density(density) => return density.listing(),
             // The expansion's kernel is only the linear part of the features.
             FittedParams::Fourier { gamma, .. } => return vec![("gamma", gamma.into())],
         };

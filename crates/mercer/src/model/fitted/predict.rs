@@ -17,6 +17,7 @@ impl Model {
             return self.scores(rows, context).map(Target::Values);
         };
         let indices = match &self.predictor {
+            Predictor::Density(_) => unreachable!("a density has no classes"),
             Predictor::Neighbors(neighbors) => {
                 let mut winners = Vec::new();
                 self.for_each_prepared(rows, context, |_, batch| {
@@ -40,7 +41,8 @@ impl Model {
     }
 
     /// The numbers behind each prediction. In regression they are the prediction; a classifier
-    /// gives its decision values, and neighbors give their shares of the vote.
+    /// gives its decision values, and neighbors give their shares of the vote. A density gives its
+    /// logarithm.
     pub fn scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
         let mut parts = Vec::new();
         self.for_each_prepared(rows, context, |_, batch| {
@@ -60,6 +62,7 @@ impl Model {
                 angles.evaluate(rows, context).map(cosines)
             }
             Predictor::Expansion(_, expansion) => expansion.evaluate(rows, context),
+            Predictor::Density(density) => density.log_densities(rows, context),
             Predictor::Neighbors(neighbors) => {
                 neighbors.average(rows, self.classes.as_ref().map_or(0, Classes::count), context)
             }
@@ -77,7 +80,9 @@ impl Model {
                 })
             }
             (Predictor::Neighbors(_), Some(_)) => self.scores(rows, context),
-            (_, None) => Err(Error::Invalid("this model is not a classifier".into())),
+            (Predictor::Density(_), _) | (_, None) => {
+                Err(Error::Invalid("this model is not a classifier".into()))
+            }
         }
     }
 
@@ -86,6 +91,7 @@ impl Model {
         match &self.predictor {
             Predictor::Expansion(method, _) => method.has_probabilities(),
             Predictor::Neighbors(_) => self.classes.is_some(),
+            Predictor::Density(_) => false,
         }
     }
 
@@ -99,6 +105,7 @@ impl Model {
                 })
             }
             Predictor::Neighbors(_) => self.scores(rows, context),
+            Predictor::Density(_) => unreachable!("a density has no classes"),
         }
     }
 
@@ -122,6 +129,7 @@ impl Model {
                 winners.extend(shares.values().chunks(classes).map(argmax));
                 shares
             }
+            Predictor::Density(_) => unreachable!("a density has no classes"),
         };
         let classes = self.classes.clone().expect("only a classifier has probabilities");
         Ok((Labels::new(classes, winners)?.into(), probabilities))

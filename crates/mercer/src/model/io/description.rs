@@ -9,7 +9,7 @@ use crate::data::Classes;
 use crate::error::{Result, ensure};
 use crate::kernel::Kernel;
 use crate::model::fitted::{Method, Model, Predictor, Tuning};
-use crate::model::params::Neighbors;
+use crate::model::params::{Density, Neighbors};
 use crate::solver::FitReport;
 use crate::tensors::{Reader, Writer};
 
@@ -30,6 +30,7 @@ pub struct Description {
 enum StoredPredictor {
     Expansion { method: Method, kernel: Kernel, float32_suffices: bool },
     Neighbors(Neighbors),
+    Density(Density),
 }
 
 impl Description {
@@ -55,6 +56,11 @@ impl Description {
                 parts::write_neighbors(neighbors, writer);
                 StoredPredictor::Neighbors(neighbors.params.clone())
             }
+            Predictor::Density(density) => {
+                rows::write(&density.rows, None, writer);
+                density.weights.iter().for_each(|weights| writer.vector("weights", weights));
+                StoredPredictor::Density(density.params.clone())
+            }
         };
         let preparation = model.preparation.as_ref().map(|own| preparation::write(own, writer));
         model.tuning.iter().for_each(|tuning| parts::write_tuning(tuning, writer));
@@ -72,7 +78,11 @@ impl Description {
 
     /// The first format version that can hold the model, which is the one that its file states.
     pub fn version(&self) -> u64 {
-        self.preparation.as_ref().map_or(1, preparation::Description::version)
+        let predictor = match &self.predictor {
+            StoredPredictor::Expansion { .. } | StoredPredictor::Neighbors(_) => 1,
+            StoredPredictor::Density(_) => 2,
+        };
+        self.preparation.as_ref().map_or(1, preparation::Description::version).max(predictor)
     }
 
     /// Checks whatever prediction relies on, since a checksum only proves that nothing changed.
@@ -100,6 +110,9 @@ impl Description {
                 let neighbors = parts::read_neighbors(params, reader, rows)?;
                 let agree = neighbors.targets.suits(count);
                 (Predictor::Neighbors(neighbors), agree)
+            }
+            StoredPredictor::Density(params) => {
+                (Predictor::Density(parts::read_density(params, reader, rows)?), count.is_none())
             }
         };
         ensure!(classes_agree, "its classes do not match its outputs");

@@ -1,10 +1,14 @@
 //! The tensors of each part of a model.
 
+use crate::context::Context;
 use crate::data::Matrix;
+use crate::engine::Budget;
 use crate::error::Result;
 use crate::kernel::Kernel;
-use crate::model::fitted::{Expansion, FittedNeighbors, Residuals, StoredTargets, Terms, Tuning};
-use crate::model::params::Neighbors;
+use crate::model::fitted::{
+    Expansion, FittedDensity, FittedNeighbors, Residuals, StoredTargets, Terms, Tuning,
+};
+use crate::model::params::{Density, Neighbors};
 use crate::tensors::{Reader, Writer};
 
 pub fn write_expansion<'a>(expansion: &'a Expansion, writer: &mut Writer<'a>) {
@@ -55,6 +59,15 @@ pub fn read_neighbors(
         read_targets(reader)?,
         optional(reader, "weights", Reader::vector)?,
     )
+}
+
+pub fn read_density(
+    params: Density,
+    reader: &Reader,
+    rows: Matrix<'static>,
+) -> Result<FittedDensity> {
+    let weights = optional(reader, "weights", Reader::vector)?;
+    FittedDensity::new(params, rows, weights, Budget::new(&Context::new()))
 }
 
 pub fn write_tuning<'a>(tuning: &'a Tuning, writer: &mut Writer<'a>) {

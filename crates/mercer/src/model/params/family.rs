@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::approximation::Nystroem;
+use super::density::Density;
 use super::estimator::Estimator;
 use super::invalid::Validation;
 use super::logistic::Logistic;
@@ -22,6 +23,7 @@ pub enum Params {
     Neighbors(Neighbors),
     Pca(Pca),
     Nystroem(Nystroem),
+    Density(Density),
 }
 
 impl Params {
@@ -34,6 +36,7 @@ impl Params {
             Self::Neighbors(neighbors) => neighbors.validate(),
             Self::Pca(pca) => pca.validate(),
             Self::Nystroem(_) => Ok(()),
+            Self::Density(density) => density.validate(),
         }
     }
 
@@ -44,7 +47,7 @@ impl Params {
             Self::Logistic(logistic) => Some(logistic.into()),
             Self::Svm(svm) => Some(svm.into()),
             Self::Neighbors(neighbors) => Some(neighbors.into()),
-            Self::Pca(_) | Self::Nystroem(_) => None,
+            Self::Pca(_) | Self::Nystroem(_) | Self::Density(_) => None,
         }
     }
 }

@@ -6,11 +6,13 @@
 //! say only how the optimum is found, and are not stored.
 
 mod approximation;
+mod density;
 mod estimator;
 mod family;
 mod invalid;
 mod listing;
 mod logistic;
+mod metric;
 mod neighbors;
 mod options;
 mod pca;
@@ -18,12 +20,14 @@ mod ridge;
 mod svm;
 
 pub use approximation::{FourierFeatures, Nystroem};
+pub use density::{Bandwidth, Density};
 pub use estimator::{Estimator, Parameter};
 pub use family::Params;
 pub use invalid::InvalidParameter;
 pub use listing::Listing;
 pub use logistic::{Logistic, LogisticObjective, LogisticSolver};
-pub use neighbors::{Metric, Neighbors, Weighting};
+pub use metric::Metric;
+pub use neighbors::{Neighbors, Weighting};
 pub use options::SolverOptions;
 pub use pca::Pca;
 pub use ridge::{Ridge, RidgeObjective};

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::invalid::{Validation, require};
 use super::listing::Listing;
+use super::metric::Metric;
 use crate::kernel::Kernel;
 
 /// Exact k-nearest neighbors. Given labels they vote, with ties going to the lowest class; given
@@ -32,24 +33,6 @@ pub struct Neighbors {
     pub(crate) count: usize,
     pub(crate) metric: Metric,
     pub(crate) weighting: Weighting,
-}
-
-/// The distance between two rows.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Metric {
-    /// ‖x − z‖.
-    #[default]
-    Euclidean,
-    /// ‖x − z‖₁.
-    Manhattan,
-    /// 1 − cos(x, z), and 1 for a zero row.
-    Cosine,
-    /// ‖φ(x) − φ(z)‖, the square root of k(x, x) − 2k(x, z) + k(z, z).
-    Kernel(Kernel),
-    /// The rows are distances already: column j holds the distance to training row j.
-    Precomputed,
 }
 
 /// How much each of the k neighbors counts.
@@ -92,16 +75,7 @@ impl Neighbors {
 
     pub(in crate::model) fn validate(&self) -> Validation {
         require!(self.count > 0, count as "the number of neighbors", "must be at least 1");
-        Ok(())
-    }
-}
-
-impl Metric {
-    pub(crate) fn kernel(&self) -> Option<&Kernel> {
-        match self {
-            Self::Kernel(kernel) => Some(kernel),
-            Self::Euclidean | Self::Manhattan | Self::Cosine | Self::Precomputed => None,
-        }
+        self.metric.validate()
     }
 }
 
@@ -111,18 +85,6 @@ impl Weighting {
             Self::Kernel(kernel) => Some(kernel),
             Self::Uniform | Self::Distance => None,
         }
-    }
-}
-
-impl fmt::Display for Metric {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Euclidean => "euclidean",
-            Self::Manhattan => "manhattan",
-            Self::Cosine => "cosine",
-            Self::Kernel(_) => "kernel",
-            Self::Precomputed => "precomputed",
-        })
     }
 }
 

@@ -297,7 +297,14 @@ impl<'a> AutoFit<'a> {
                 || 3 * count < present.len()
                 || size::must_stream(prepared.bytes(), context)
         };
-        size::fit(&ridge, (prepared, held), (self.centers.filter(pays), !is_asked), context)
+        let mut centers = self.centers.filter(pays);
+        if centers.is_some()
+            && !is_asked
+            && size::has_cheap_sums(&setting.kernel(), (prepared, held), context)?
+        {
+            centers = None;
+        }
+        size::fit(&ridge, (prepared, held), (centers, !is_asked), context)
     }
 }
 

@@ -2,18 +2,22 @@
 
 use super::prepared::Prepared;
 use crate::context::Context;
-use crate::data::Matrix;
-use crate::engine::{Backend, Budget, Cost, Engine, Rows};
+use crate::data::{Matrix, Target};
+use crate::engine::{Backend, Budget, Cost, Engine, Rows, VecchiaFactor};
 use crate::error::{Error, Result};
 use crate::kernel::Kernel;
 use crate::model::{Model, Ridge};
 
-/// The most rows that are fitted exactly, and the most multiply-adds that may take.
+/// The most rows that are fitted exactly by direct sums, and the most multiply-adds that may take.
 const EXACT: (usize, f64) = (1 << 16, 1e13);
 /// The passes over its matrix that an exact fit typically takes.
 const PASSES: f64 = 60.0;
 /// The number of centers for data with many rows. They take under a gigabyte.
 const CENTERS: usize = 5000;
+/// The multiply-adds that a fit with those centers takes for each row.
+const CENTERS_COST: f64 = 30.0 * 20.0 * CENTERS as f64;
+/// The tolerance that an exact fit typically needs of fast sums.
+const FAST_RTOL: f64 = 1e-9;
 const MIN_CENTERS: usize = 16;
 /// The most rows that kernels are compared on, and the most multiply-adds in their matrix.
 const SAMPLE: (f64, f64) = (12_000.0, 2e11);
@@ -68,6 +72,30 @@ pub fn centers(
     let count = (room.max(budget.left() / 2.0) / 48.0).sqrt() as usize;
     let count = count.clamp(MIN_CENTERS, CENTERS);
     Ok((!affordable && count < present.len()).then_some(count))
+}
+
+/// Whether fast sums make an exact fit with this kernel affordable, however many rows there are.
+pub fn has_cheap_sums(
+    kernel: &Kernel,
+    (prepared, held): (Prepared, usize),
+    context: &Context,
+) -> Result<bool> {
+    let (engine, given) = (Backend::new(context), &prepared.data.rows);
+    let (n, formula) = (given.rows(), kernel.formula(given.columns())?);
+    let outputs = match &prepared.data.target {
+        Some(Target::Values(values)) => values.columns(),
+        Some(Target::Labels(labels)) => labels.classes().count(),
+        None => 1,
+    };
+    let vectors = 176.0 * n as f64 * (outputs + 1) as f64;
+    let held = (held + 2 * prepared.bytes()) as f64 + vectors + VecchiaFactor::bytes(n);
+    let room = Budget::new(context).hold(held).left();
+    if room == 0.0 || !engine.has_vecchia(&formula, &Rows::all(given)) {
+        return Ok(false);
+    }
+    let mut k = engine.operator::<f64>(&formula, Rows::all(&prepared.whole()?.rows))?;
+    let plan = engine.accelerate(&mut k, &formula, outputs, FAST_RTOL, room / 2.0)?;
+    Ok(plan.is_some_and(|plan| PASSES * plan.cost <= EXACT.1.max(CENTERS_COST * n as f64)))
 }
 
 /// The number of rows to compare kernels on, when `held` bytes of the limit are already in use.

@@ -79,6 +79,22 @@ impl NeighborIndex {
             Metric::Euclidean => (by(Statistic::SquaredDistance, None), Conversion::Root(1.0)),
             Metric::Manhattan => (by(Statistic::Manhattan, None), Conversion::Same),
             Metric::Cosine => (Distance::Cosine, Conversion::Same),
+            Metric::Chebyshev
+            | Metric::Minkowski(_)
+            | Metric::Mahalanobis(_)
+            | Metric::Haversine
+            | Metric::Hamming
+            | Metric::Canberra
+            | Metric::BrayCurtis
+            | Metric::Jaccard
+            | Metric::Dice
+            | Metric::RogersTanimoto
+            | Metric::RussellRao
+            | Metric::SokalSneath => {
+                return Err(Error::Invalid(format!(
+                    "neighbor models cannot use the {metric} metric"
+                )));
+            }
             Metric::Precomputed => {
                 let known = numbers.iter().all(|&number| number < rows.columns());
                 ensure!(known, "a neighbor has no column among the precomputed distances");
