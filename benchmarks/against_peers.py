@@ -32,13 +32,17 @@ def run(
     return all(passed)
 
 
-def _compare(name: str, folder: Path, builds: dict[str, Path | None], all_peers: bool, rate: float) -> bool:
+def _compare(
+    name: str, folder: Path, builds: dict[str, Path | None], all_peers: bool, rate: float
+) -> bool:
     row = ROWS[name]
     peers = [p for p in row.peers if p != "intelex" or importlib.util.find_spec("sklearnex")]
     results = {}
     for library in ["mercer", *(peers if all_peers else peers[:1])]:
         try:
-            results[library] = in_new_process(measure, name, library, folder, build=builds.get(library))
+            results[library] = in_new_process(
+                measure, name, library, folder, build=builds.get(library)
+            )
         except Exception as error:
             print_row(name, *[""] * 6, error_cell(library, error))
             return False

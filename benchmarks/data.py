@@ -82,6 +82,29 @@ def square(rows: int) -> Split:
     return Split(X[:rows], truth[:rows] + 0.3 * random.normal(size=rows), X[rows:], truth[rows:])
 
 
+def field(rows: int, seed: int = 0, tests: int = 20_000) -> Split:
+    """A draw from a Gaussian process on the unit square, with noise of deviation 0.1.
+
+    The kernel is Matérn 3/2 with a length scale of 0.02. The field is drawn on a periodic grid from
+    its spectrum, and the rows are distinct nodes. No training row lies in one of 100 holes, which
+    cover a fifth of the square. The test rows lie everywhere.
+    """
+    random, side = np.random.default_rng(seed), 2048
+    frequencies = (2 * np.pi * np.fft.fftfreq(side, 1 / side)) ** 2
+    spectrum = (3 / 0.02**2 + frequencies[:, None] + frequencies) ** -2.5
+    noise = np.fft.fft2(random.normal(size=(side, side)))
+    values = np.fft.ifft2(noise * np.sqrt(spectrum / spectrum.mean())).real.ravel()
+    nodes = random.permutation(side**2)
+    X = np.column_stack(np.divmod(nodes, side)) / side
+    y = values[nodes] + 0.1 * random.normal(size=len(nodes))
+    kept = tests + np.flatnonzero(~in_holes(X[tests:]))[:rows]
+    return Split(X[kept], y[kept], X[:tests], y[:tests])
+
+
+def in_holes(X: Any) -> Any:
+    return np.linalg.norm(X % 0.1 - 0.05, axis=1) < 0.025
+
+
 def normal(_: Path) -> Split:
     """20,000 normal rows with a normal vector, and 100,000 more rows, in 8 dimensions."""
     random = np.random.default_rng(0)

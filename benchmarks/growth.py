@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import data
+import gp
 import numpy as np
 import sums
 from markdown_table import check_cell, print_header, print_row
@@ -56,6 +57,7 @@ NEAR_LINEAR = {
     "sum-2d": (lambda rows: data.points(rows, 2), sums.matern_sum, (10**5, 10**6, 10**7)),
     "sum-3d": (lambda rows: data.points(rows, 3), sums.matern_sum, (10**5, 10**6)),
     "million-ridge": (data.square, sums.square_ridge, (10**5, 10**6)),
+    "gp-field": (data.field, gp.fill_field, (10**4, 10**5, 10**6)),
 }
 #: How many times the time and the memory those may take for ten times the rows.
 MAX_GROWTH = 15

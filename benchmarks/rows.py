@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import data
+import gp
 import numpy as np
 import operations
 import sums
@@ -153,4 +154,5 @@ ROWS = {
     ),
     "flights-nystroem": Row(data.flights, flights_nystroem, SKLEARN, (0.753, 1), 8, 1e9),
     **sums.ROWS,
+    **gp.ROWS,
 }

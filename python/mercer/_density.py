@@ -95,7 +95,9 @@ class KernelDensity(Estimator):
         choice("algorithm", self.algorithm, ("auto", "kd_tree", "ball_tree"))
         flag("breadth_first", self.breadth_first)
         integer("leaf_size", self.leaf_size, 1)
-        params = self._family.params(self, **MetricChoice.of(self.metric, self.metric_params)._asdict())
+        params = self._family.params(
+            self, **MetricChoice.of(self.metric, self.metric_params)._asdict()
+        )
         return self._adopt(_native.fit(data, self._resources(), params))
 
     def score_samples(self, X: MatrixLike) -> Floats:
@@ -118,7 +120,7 @@ class KernelDensity(Estimator):
 
     @property
     def tree_(self) -> BallTree | KDTree:
-        """scikit-learn's tree of the rows, which is built on each access. Mercer does not use it."""
+        """scikit-learn's tree of the rows, built on each access. Mercer does not use it."""
         is_kd = self.algorithm != "ball_tree" and self.metric in KDTree.valid_metrics
         return (KDTree if is_kd else BallTree)(
             self._model.rows,

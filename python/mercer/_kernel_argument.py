@@ -1,4 +1,7 @@
-"""What `kernel=` takes: a name, `"precomputed"`, a kernel object or a callable."""
+"""What `kernel=` takes: a name, `"precomputed"`, a kernel object or a callable.
+
+A kernel object is Mercer's or scikit-learn's. One that the engine lacks runs as a callable.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -6,12 +9,18 @@ from typing import Any, NamedTuple, TypeAlias
 from . import kernels
 from ._callables import PairFunction, RowFunction
 from ._parameters import choice
+from ._sklearn_kernels import translate
 from ._types import KernelTree
 
 KernelLike: TypeAlias = str | kernels.Kernel | Callable[..., Any]
 
-_PRECOMPUTED = {"leaf": {"name": "precomputed"}}
-_NAMED: dict[str, type[kernels.Kernel]] = {**kernels._BY_NAME, "poly": kernels.Polynomial}
+PRECOMPUTED = {"leaf": {"name": "precomputed"}}
+_NAMED: dict[str, type[kernels.Kernel]] = {
+    # The others have parameters that no estimator takes, or are of use only within a sum.
+    name: kind
+    for name, kind in {**kernels._BY_NAME, "poly": kernels.Polynomial}.items()
+    if name not in ("rational_quadratic", "periodic", "constant", "white")
+}
 
 
 class KernelChoice(NamedTuple):
@@ -32,11 +41,13 @@ class KernelChoice(NamedTuple):
         """A callable gets the `keywords`, and a name those of the `parameters` that it has."""
         if isinstance(kernel, kernels.Kernel):
             return cls(kernel._tree())
+        if not keywords and (tree := translate(kernel)):
+            return cls(tree)
         if callable(kernel):
             kind = RowFunction if two_rows else PairFunction
-            return cls(_PRECOMPUTED, kind(kernel, keywords or {}))
+            return cls(PRECOMPUTED, kind(kernel, keywords or {}))
         if choice("kernel", kernel, [*_NAMED, "precomputed"]) == "precomputed":
-            return cls(_PRECOMPUTED)
+            return cls(PRECOMPUTED)
         if parameters.get("gamma") is None:
             # scikit-learn's defaults.
             parameters["gamma"] = 1.0 if kernel == "chi2" else "auto"
@@ -52,4 +63,4 @@ def parameters_of(kernel: KernelLike) -> set[str]:
 
 def argument_for(tree: KernelTree) -> KernelLike:
     """The `kernel=` that stands for a fitted model's kernel."""
-    return "precomputed" if tree == _PRECOMPUTED else kernels._from_tree(tree)
+    return "precomputed" if tree == PRECOMPUTED else kernels._from_tree(tree)

@@ -12,6 +12,7 @@ from ._logistic import KernelLogisticRegression
 from ._native import Model, ModelKind
 from ._neighbors import NearestNeighbors
 from ._pca import KernelPCA
+from ._process import GaussianProcessRegressor
 from ._ridge import KernelRidge, KernelRidgeClassifier
 from ._ridge_cv import KernelRidgeCV
 from ._svc import SVC, NuSVC
@@ -35,6 +36,7 @@ _ESTIMATORS: dict[ModelKind, list[type[Estimator]]] = {
     ModelKind.NYSTROEM: [Nystroem],
     ModelKind.FOURIER: [RBFSampler],
     ModelKind.DENSITY: [KernelDensity],
+    ModelKind.PROCESS: [GaussianProcessRegressor],
 }
 
 

@@ -54,7 +54,9 @@ class MetricChoice(NamedTuple):
         if "p" in known:
             return cls._minkowski(real("p", given.get("p", 2)), given.get("w"))
         if len(given) != 1:
-            raise ValueError(f"the {name} metric needs {' or '.join(sorted(known))} in metric_params")
+            raise ValueError(
+                f"the {name} metric needs {' or '.join(sorted(known))} in metric_params"
+            )
         if name == "seuclidean":
             if min(variances := reals("V", given["V"]), default=0) <= 0:
                 raise ValueError("the variances V of the seuclidean metric must be positive")

@@ -11,6 +11,7 @@ from ._types import Floats, Found, Indices, KernelTree, Rows
 __all__ = [
     "VERSION",
     "ExplicitMap",
+    "Likelihood",
     "Model",
     "ModelKind",
     "Params",
@@ -27,6 +28,12 @@ __all__ = [
     "kernel_product",
     "merge",
     "parse_size",
+    "process_cholesky",
+    "process_covariances",
+    "process_gradients",
+    "process_spreads",
+    "process_targets",
+    "process_with_rows",
     "reply",
     "tune_ridge",
 ]
@@ -82,6 +89,7 @@ class ModelKind:
     NYSTROEM: ClassVar[ModelKind]
     FOURIER: ClassVar[ModelKind]
     DENSITY: ClassVar[ModelKind]
+    PROCESS: ClassVar[ModelKind]
     def __eq__(self, value: object, /) -> bool: ...
     def __hash__(self) -> int: ...
     def __int__(self) -> int: ...
@@ -168,6 +176,34 @@ class Model:
     @property
     def linear_weights(self) -> Floats: ...
 
+@final
+class Likelihood:
+    def __new__(cls, data: Data, resources: Resources, params: Params) -> Likelihood: ...
+    @staticmethod
+    def of_model(
+        model: Model, resources: Resources, kernel: KernelTree, matrix: Rows | None
+    ) -> Likelihood: ...
+    @staticmethod
+    def coordinates(kernel: KernelTree) -> list[float]: ...
+    def at(
+        self, coordinates: list[float], has_gradient: bool, resources: Resources
+    ) -> tuple[float, list[float]] | None: ...
+    def adjoint(self, resources: Resources) -> tuple[float, Floats] | None: ...
+
+def process_spreads(
+    model: Model, rows: Rows, resources: Resources, prior: Floats | None, level: float | None
+) -> tuple[Floats, Floats]: ...
+def process_covariances(
+    model: Model, rows: Rows, resources: Resources, prior: Floats | None
+) -> list[Floats]: ...
+def process_gradients(
+    model: Model, rows: Rows, resources: Resources, of_deviations: bool
+) -> list[Floats]: ...
+def process_with_rows(
+    model: Model, data: Data, resources: Resources, noise: list[float]
+) -> Model: ...
+def process_targets(model: Model) -> tuple[Floats, Floats, Floats]: ...
+def process_cholesky(model: Model, resources: Resources) -> Floats | None: ...
 def fit(rows: Data | Parts, resources: Resources, params: Params) -> Model: ...
 def tune_ridge(data: Data, resources: Resources, params: Params, grid: GridSettings) -> Model: ...
 def fit_auto(

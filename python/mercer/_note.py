@@ -1,7 +1,7 @@
 """An estimator's class, parameters and attributes, as the note that `save` leaves in a model file.
 
 The note is part of the format, which docs/model-file.md specifies. Reading one builds only plain
-values, arrays and Mercer's own kernels, so it runs no code.
+values, arrays and known classes of kernels, so it runs no code.
 """
 
 import json
@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from . import kernels
+from . import _sklearn_kernels, kernels
 
 _KERNELS = {name: getattr(kernels, name) for name in kernels.__all__}
+_SKLEARN_KERNELS = {kind.__name__: kind for kind in _sklearn_kernels.CLASSES}
 
 #: What the format calls each attribute, so that private names may change.
 _STORED_NAMES = {
@@ -22,6 +23,7 @@ _STORED_NAMES = {
     "component_indices_": "component_indices",
     "effective_metric_": "effective_metric",
     "feature_names_in_": "feature_names",
+    "kernel_": "kernel",
     "n_features_in_": "features",
     "_any_width": "any_width",
     "_flat": "flat_target",
@@ -71,6 +73,9 @@ def _encode(value: Any) -> Any:
     if type(value) in _KERNELS.values():
         parameters = {name: _encode(v) for name, v in value.get_params(deep=False).items()}
         return {"kernel": [type(value).__name__, parameters]}
+    if type(value) in _SKLEARN_KERNELS.values():
+        parameters = {name: _encode(v) for name, v in value.get_params(deep=False).items()}
+        return {"sklearn_kernel": [type(value).__name__, parameters]}
     if isinstance(value, np.random.RandomState):
         # The fit has drawn its seed, and a prediction needs none.
         return None
@@ -90,6 +95,14 @@ def _decode(value: Any) -> Any:
             return dict(_decode(items))
         case {"kernel": [name, parameters]}:
             return _KERNELS[name](**_decode_each(parameters))
+        case {"sklearn_kernel": [name, parameters]}:
+            own = _decode_each(parameters)
+            bounds = {
+                key: tuple(v)
+                for key, v in own.items()
+                if key.endswith("_bounds") and type(v) is list
+            }
+            return _SKLEARN_KERNELS[name](**own | bounds)
         case list():
             return [_decode(item) for item in value]
     return value

@@ -13,6 +13,7 @@ from ._logistic import KernelLogisticRegression
 from ._neighbors import NearestNeighbors
 from ._pairwise import kernel_matmul, pairwise_kernels
 from ._pca import KernelPCA
+from ._process import GaussianProcessRegressor
 from ._ridge import KernelRidge, KernelRidgeClassifier
 from ._ridge_cv import KernelRidgeCV
 from ._svc import SVC, NuSVC
@@ -27,6 +28,7 @@ __all__ = [
     "Explanation",
     "FitReport",
     "GaussianFeatureMap",
+    "GaussianProcessRegressor",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
     "KernelDensity",

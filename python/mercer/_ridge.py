@@ -42,8 +42,8 @@ class RidgeRegressor(MultiOutputMixin, RegressorMixin, Intervals, _Ridge):
         """f at each row of X, of shape (n,) or (n, targets) as y was.
 
         With `return_std`, also its standard deviation under the Gaussian process with this kernel
-        and noise of variance α. Each call solves the model's system again, so pass many rows
-        at once.
+        and noise of variance α. It is in the kernel's units: for error bars in the target's, use
+        `GaussianProcessRegressor`. The model keeps the factorization, if memory allows.
         """
         predicted = self._shaped(self._evaluate(Model.scores, X))
         if not return_std:
@@ -70,7 +70,8 @@ class KernelRidge(RidgeRegressor):
     alpha : float, or one for each target
         The strength of the penalty.
     kernel : str, kernel object or callable
-        A name, "precomputed", an object from `mercer.kernels`, or a function of two rows.
+        A name, "precomputed", an object from `mercer.kernels` or from scikit-learn's Gaussian
+        processes, or a function of two rows.
     gamma, degree, coef0
         The parameters of a named kernel. `gamma` may be "scale", or "auto" or None for 1/d.
     kernel_params : dict

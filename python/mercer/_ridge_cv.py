@@ -13,6 +13,7 @@ from . import _native
 from ._kernel_argument import KernelLike
 from ._parameters import choice, flag, integer, numbers, seed
 from ._ridge import RidgeRegressor
+from ._sklearn_kernels import is_sklearn
 from ._tuned import Tuned, group_codes
 from ._types import Floats, MatrixLike, Seed
 
@@ -108,7 +109,10 @@ class KernelRidgeCV(RidgeRegressor, Tuned):
         grid: _native.GridSettings = {
             "alphas": _listed("alphas", self.alphas, ["search"]),
             "gammas": _listed("gammas", gammas, ["scale", "auto", "search"]),
-            "search_gamma": isinstance(gammas, str) and gammas == "search",
+            # scikit-learn's kernels have length scales of their own, and no γ.
+            "search_gamma": isinstance(gammas, str)
+            and gammas == "search"
+            and not is_sklearn(self.kernel),
             "per_target": flag("alpha_per_target", self.alpha_per_target),
             "splits": splits,
             "leave_one_out": is_loo,

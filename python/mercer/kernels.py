@@ -4,7 +4,8 @@ Pass one as any estimator's `kernel`, where it overrides `gamma`, `degree` and `
 reaches its parameters as `kernel__gamma`, or within a sum as `kernel__k1__gamma`.
 
 `gamma` is a number, `"auto"` for 1/d, or `"scale"` for 1/(d · the variance of the training rows).
-`length_scale` is one number or one for each feature, and divides the features.
+`length_scale` is one number or one for each feature, and divides the features. It is keyword-only:
+unlike in scikit-learn, the first argument of `RBF` is γ, and that of `Matern` is ν.
 
 >>> kernel = 2 * RBF(length_scale=[1, 5]) + Linear()
 >>> kernel
@@ -16,6 +17,7 @@ array([[ 2.   ,  0.736],
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import reduce
@@ -34,17 +36,21 @@ from ._types import Floats, KernelTree, MatrixLike
 __all__ = [
     "RBF",
     "Chi2",
+    "Constant",
     "Cosine",
     "Kernel",
     "Laplacian",
     "Linear",
     "Matern",
+    "Periodic",
     "Polynomial",
     "Product",
+    "RationalQuadratic",
     "Scaled",
     "Sigmoid",
     "Sum",
     "Tanimoto",
+    "White",
 ]
 
 _SMOOTHNESS = {0.5: "half", 1.5: "three_halves", 2.5: "five_halves"}
@@ -90,10 +96,13 @@ class _Named(Kernel):
     def _tree(self) -> KernelTree:
         name = next(name for name, kind in _BY_NAME.items() if isinstance(self, kind))
         leaf: dict[str, Any] = {"name": name}
-        if hasattr(self, "gamma"):
+        if isinstance(self, Periodic):
+            leaf["gamma"] = _parameters.number("gamma", self.gamma, 0)
+        elif hasattr(self, "gamma"):
             leaf["gamma"] = _parameters.gamma(self.gamma)
-        if hasattr(self, "coef0"):
-            leaf["coef0"] = _parameters.number("coef0", self.coef0)
+        for own in ("coef0", "alpha", "period"):
+            if hasattr(self, own):
+                leaf[own] = _parameters.number(own, getattr(self, own))
         if hasattr(self, "degree"):
             leaf["degree"] = _parameters.integer("degree", self.degree, 0)
         if hasattr(self, "nu"):
@@ -175,6 +184,30 @@ class Tanimoto(_Named):
 
 
 @dataclass(eq=False, repr=False)
+class RationalQuadratic(_Named):
+    """(1 + γ‖x − z‖²/α)^−α, a mixture of Gaussian kernels that approaches `RBF` as α grows."""
+
+    gamma: float | str = 0.5
+    alpha: float = 1.0
+
+
+@dataclass(eq=False, repr=False)
+class Periodic(_Named):
+    """exp(−γ sin²(π‖x − z‖/period)). It is sure to be a Mercer kernel only on one feature."""
+
+    period: float = 1.0
+    gamma: float = 2.0
+
+
+class Constant(_Named):
+    """1."""
+
+
+class White(_Named):
+    """Noise of variance 1 on each observation of a Gaussian process. Elsewhere it is 0."""
+
+
+@dataclass(eq=False, repr=False)
 class Sum(Kernel):
     """k₁(x, z) + k₂(x, z), written `k1 + k2`."""
 
@@ -220,7 +253,8 @@ class Scaled(Kernel):
 
 
 _BY_NAME: dict[str, type[_Named]] = {
-    kind.__name__.lower(): kind for kind in _Named.__subclasses__()
+    re.sub("(?<=[a-z])(?=[A-Z])", "_", kind.__name__).lower(): kind
+    for kind in _Named.__subclasses__()
 }
 
 

@@ -30,6 +30,7 @@ VARIANTS = [
     mercer.SVR(kernel="linear"),
     mercer.Nystroem("precomputed", n_components=5),
     mercer.KernelLogisticRegression(kernel="linear"),
+    mercer.GaussianProcessRegressor(kernel="auto"),
 ]
 
 
@@ -53,6 +54,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:n_components > n_samples")
 
 # Some checks fit random labels, which leave NuSVC no margin.
 @pytest.mark.filterwarnings("ignore:some classes overlap")
+# A Gaussian process takes random targets for noise, at the bound of its length scale.
+@pytest.mark.filterwarnings("ignore:The optimal value found")
 # One subtracts a constant from a precomputed kernel.
 @pytest.mark.filterwarnings("ignore:the kernel is indefinite")
 @estimator_checks.parametrize_with_checks(
@@ -78,7 +81,8 @@ def test_a_search_in_worker_processes_equals_one_in_this_process(estimator, prob
     X, y, _ = problem
     last = [Ridge()] if hasattr(estimator, "transform") else []
     pipeline = make_pipeline(StandardScaler(), clone(estimator), *last)
-    name = next(name for name in ("n_neighbors", "gammas", "gamma") if hasattr(estimator, name))
+    names = ("n_neighbors", "gammas", "gamma", "bandwidth")
+    name = next(name for name in names if hasattr(estimator, name))
     grid = {f"{pipeline.steps[1][0]}__{name}": [1, 2]}
     scoring = None if is_classifier(pipeline) or is_regressor(pipeline) else closeness
     here, there = (

@@ -52,7 +52,10 @@ def clusters(random, rows, features):
 def test_the_log_density_is_the_direct_sums(kernel, features):
     random = np.random.default_rng(features)
     X, Q = np.split(clusters(random, 800, features), [701])
-    Q, weights = Q * np.geomspace(1, 1e3, 99)[:, None] ** (random.random((99, 1)) < 0.3), random.random(701)
+    Q, weights = (
+        Q * np.geomspace(1, 1e3, 99)[:, None] ** (random.random((99, 1)) < 0.3),
+        random.random(701),
+    )
     for bandwidth in [0.01, 0.6, 50]:
         model = KernelDensity(kernel=kernel, bandwidth=bandwidth).fit(X, sample_weight=weights)
         wanted = log_density(kernel, cdist(Q, X), bandwidth, features, weights)
@@ -83,7 +86,11 @@ def test_atol_bounds_the_density():
 @pytest.mark.parametrize(
     ("metric", "parameters"),
     [
-        *[(name, {}) for name in neighbors.BallTree.valid_metrics if name not in ("pyfunc", "seuclidean", "mahalanobis")],
+        *[
+            (name, {})
+            for name in neighbors.BallTree.valid_metrics
+            if name not in ("pyfunc", "seuclidean", "mahalanobis")
+        ],
         ("minkowski", {"p": 3.5}),
         ("minkowski", {"p": np.inf}),
         ("minkowski", {"p": 1.5, "w": np.array([2, 0, 0.3, 1, 1.0])}),
@@ -161,7 +168,9 @@ def test_loo_on_many_rows_reaches_an_outlier_that_a_sample_would_miss():
     X = np.random.default_rng(4).normal(size=(2500, 2))
     X[7] = 300
     chosen = KernelDensity(bandwidth="loo").fit(X).bandwidth_
-    below, at, above = (leave_one_out("gaussian", X, np.ones(2500), f * chosen) for f in (0.99, 1, 1.01))
+    below, at, above = (
+        leave_one_out("gaussian", X, np.ones(2500), f * chosen) for f in (0.99, 1, 1.01)
+    )
     assert at > max(below, above)
 
 

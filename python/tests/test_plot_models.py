@@ -152,3 +152,16 @@ def test_bad_input_is_named(problem, labels, ax):
         plot.regression_curve(model, X, y, feature=0, ax=ax)
     with pytest.raises(ValueError, match="only one output"):
         plot.regression_curve(mercer.KernelRidge().fit(X, X), X, y, feature=0, ax=ax)
+
+
+def test_a_posterior_shows_its_band_along_one_feature_and_across_two(problem, ax):
+    X, y, _ = problem
+    model = mercer.GaussianProcessRegressor("auto").fit(X, y)
+    line = mercer.plot.posterior(model, X, y, features=[0], level=0.8, resolution=20)
+    assert "80 % interval" in [text.get_text() for text in line.get_legend().get_texts()]
+    mercer.plot.posterior(model, X, y, features=[0, 1], resolution=20, ax=ax)
+    (contours,) = (each for each in ax.collections if each.get_gid() == "half-width")
+    lower, upper = model.predict_interval(X)
+    assert contours.levels.max() > np.min(upper - lower) / 2
+    with pytest.raises(TypeError, match="no prediction intervals"):
+        mercer.plot.posterior(mercer.KernelPCA().fit(X), X, y, features=[0])

@@ -38,7 +38,7 @@ def test_each_gives_the_answers_that_it_gave_when_it_was_saved(path):
 
 
 def test_every_estimator_that_can_be_saved_has_one():
-    saved = {json.loads(path.read_text())["class"] for path in FOLDER.glob("*.json")}
+    saved = {json.loads(path.read_text())["class"] for path in FOLDER.parent.glob("v*/*.json")}
     assert saved == {name for name in mercer.__all__ if hasattr(getattr(mercer, name), "save")}
 
 

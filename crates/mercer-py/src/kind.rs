@@ -15,6 +15,7 @@ pub enum ModelKind {
     Nystroem,
     Fourier,
     Density,
+    Process,
 }
 
 impl From<internal::ModelKind> for ModelKind {
@@ -29,6 +30,7 @@ impl From<internal::ModelKind> for ModelKind {
             internal::ModelKind::Nystroem => Self::Nystroem,
             internal::ModelKind::Fourier => Self::Fourier,
             internal::ModelKind::Density => Self::Density,
+            internal::ModelKind::Process => Self::Process,
         }
     }
 }

@@ -16,6 +16,7 @@ mod model;
 mod params;
 mod parts;
 mod plain;
+mod process;
 mod resources;
 mod table;
 mod tuning;
@@ -38,6 +39,10 @@ mod _native {
         model::Model,
         params::Params,
         parts::{merge, reply},
+        process::{
+            Likelihood, process_cholesky, process_covariances, process_gradients, process_spreads,
+            process_targets, process_with_rows,
+        },
         resources::{default_memory_limit, parse_size},
         table::{column_numbers, column_ordering, ends_in_totals},
         tuning::{fit_auto, tune_ridge},

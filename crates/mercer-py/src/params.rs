@@ -27,6 +27,8 @@ impl Params {
 
 impl Params {
     pub fn estimator(&self) -> PyResult<Estimator> {
-        self.0.estimator().ok_or_else(|| PyTypeError::new_err("this model predicts no target"))
+        self.0
+            .estimator()
+            .ok_or_else(|| PyTypeError::new_err("this model cannot be tuned or fitted in parts"))
     }
 }

@@ -19,7 +19,8 @@ pub use crate::data::{
     match_labels, stray_labels,
 };
 pub use crate::model::{
-    Draft, FittedParams, FourierFeatures, InvalidParameter, ModelKind, Params, cluster,
+    Draft, FittedParams, FittedProcess, FourierFeatures, InvalidParameter, MarginalLikelihood,
+    ModelKind, Params, cluster,
 };
 pub use crate::select::Scorer;
 use crate::{
@@ -89,6 +90,12 @@ expose!(MatrixExt for Matrix<'_> {
 });
 
 expose!(ModelExt for Model {
+    fn covariances_given(
+        self: &Self, rows: &Matrix, prior: Option<&Array>, context: &Context
+    ) -> Result<Vec<Array>>;
+    fn deviations_given(
+        self: &Self, rows: &Matrix, prior: Option<&[f64]>, extra: f64, context: &Context
+    ) -> Result<Array>;
     fn encode_table(
         self: &Self, table: &Table, memory_limit: u64
     ) -> Result<(Matrix<'static>, Vec<String>)>;
@@ -101,6 +108,10 @@ expose!(ModelExt for Model {
     fn predict_with_probabilities(
         self: &Self, rows: &Matrix, context: &Context
     ) -> Result<(Target, Array)>;
+    fn process(self: &Self) -> Result<&FittedProcess>;
+    fn radii_given(
+        self: &Self, rows: &Matrix, prior: Option<&[f64]>, level: f64, context: &Context
+    ) -> Result<Array>;
     fn recall(self: &Self, numbers: &[usize]) -> Result<Matrix<'static>>;
     fn save_with(
         self: &Self, path: impl AsRef<Path>, metadata: &BTreeMap<String, String>

@@ -2,9 +2,9 @@
 //! regression and support vector machines on one fused, threaded and vectorized engine.
 //!
 //! Put rows in a [`Matrix`], and with their targets in a [`Dataset`]. Fit [`Ridge`], [`Logistic`],
-//! [`Svm`], [`Neighbors`], [`Pca`] or [`Density`] to that within a [`Context`], which gives the threads
-//! and the memory limit. The result is a [`Model`], which predicts, says how it was fitted, and can be
-//! saved.
+//! [`Svm`], [`Neighbors`], [`GaussianProcess`], [`Pca`] or [`Density`] to that within a [`Context`],
+//! which gives the threads and the memory limit. The result is a [`Model`], which predicts, says how
+//! it was fitted, and can be saved.
 //!
 //! ```
 //! use mercer::{Context, Dataset, Gamma, Kernel, Labels, Matrix, Ridge};
@@ -54,10 +54,11 @@ pub use engine::Neighborhoods;
 pub use error::{Error, Result};
 pub use kernel::{DensityKernel, Gamma, Kernel, Smoothness};
 pub use model::{
-    Bandwidth, Density, Estimator, Expansion, ExplainOptions, Explanation, ExplicitMap, HeldOut,
-    Logistic, LogisticSolver, MercerCheck, Metric, Model, Neighbors, Nystroem, Parameter, Pca,
-    Ridge, Stream, Svm, Trial, Tuning, Weighting,
+    Bandwidth, Density, Estimator, Expansion, ExplainOptions, Explanation, ExplicitMap,
+    GaussianProcess, HeldOut, Logistic, LogisticSolver, MercerCheck, Metric, Model, Neighbors,
+    Nystroem, Parameter, Pca, Ridge, Stream, Svm, Trial, Tuning, Weighting,
 };
 pub use select::{Auto, Folds, Score, Tuner};
 pub use solver::FitReport;
+pub use solver::gp::Trend;
 pub use solver::ridge::RidgeSolver;

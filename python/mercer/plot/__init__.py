@@ -19,7 +19,7 @@ except ModuleNotFoundError as error:
 
 from ._images import gallery, weights
 from ._kernels import kernel_matrix, lift, spectrum
-from ._predictions import decision_regions, regression_curve
+from ._predictions import decision_regions, posterior, regression_curve
 from ._tuning import learning_curve, length_scales, tuning_surface
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "learning_curve",
     "length_scales",
     "lift",
+    "posterior",
     "regression_curve",
     "spectrum",
     "tuning_surface",

@@ -95,7 +95,7 @@ def regression_curve(
     """Draw a regressor's prediction along one feature, over the rows of X and their targets y.
 
     Support vectors among those rows are circled, and `SVR` shows its ε-tube. A `level` such as 0.9
-    adds a tuned model's `predict_interval`. If X has several columns, `feature` gives the name or
+    adds the model's `predict_interval`. If X has several columns, `feature` gives the name or
     position of the one to draw. The others are held at their median or most common value.
     """
     inner, columns = Unwrapped(model), Columns(X, None if feature is None else [feature], 1)
@@ -130,6 +130,53 @@ def regression_curve(
     _style.legend(ax, entries, is_full=True)
     title = f"Predictions of {inner.name}{columns.caveat}"
     return _style.describe(ax, title, columns.names[0], name_of(y, "target"))
+
+
+def posterior(
+    model: Any,
+    X: MatrixLike,
+    y: ArrayLike,
+    *,
+    features: Sequence[Feature] | None = None,
+    level: float = 0.9,
+    resolution: int = 200,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a regressor's mean and its `predict_interval`, over the rows of X and their targets y.
+
+    Along one feature, the interval is a band around the curve. Across two, the mean is in color and
+    contours give the interval's half-width. If X has more columns, `features` gives the names or
+    positions of the one or two to draw. The others are held at their median or most common value.
+    """
+    inner = Unwrapped(model)
+    if not hasattr(inner.estimator, "predict_interval"):
+        raise TypeError(f"{inner.name} has no prediction intervals; try regression_curve")
+    if (np.shape(X)[-1] if features is None else len(features)) == 1:
+        feature = None if features is None else features[0]
+        return regression_curve(
+            model, X, y, feature=feature, level=level, resolution=resolution, ax=ax
+        )
+    columns = Columns(X, features, 2)
+    truth, grid = (
+        targets(y, len(columns.values)),
+        _Grid(columns, integer("resolution", resolution, 2)),
+    )
+    ends = grid.evaluate(
+        lambda rows: np.stack(
+            inner.estimator.predict_interval(inner.transform(rows), level), axis=1
+        )
+    )
+    lower, upper = (_one_output(ends[:, :, end], 2) for end in (0, 1))
+    ax = _style.axes(ax, 7, 5)
+    _surface(ax, grid, (lower + upper) / 2, truth, name_of(y, "mean"))
+    radii = (upper - lower) / 2
+    if np.ptp(radii) > 1e-9 * radii.max():
+        contours = ax.contour(grid.xs, grid.ys, radii, 4, colors="white", linewidths=0.9, zorder=3)
+        contours.set_gid("half-width")
+        ax.clabel(contours, fmt=lambda radius: f"±{radius:.3g}", fontsize="small")
+    ax.set(xlim=grid.xs[[0, -1]], ylim=grid.ys[[0, -1]])
+    title = f"Mean and {100 * level:g} % interval of {inner.name}{columns.caveat}"
+    return _style.describe(ax, title, *columns.names)
 
 
 class _Grid:

@@ -1,8 +1,8 @@
 """Pickles an estimator of every class, with its answers. Run it with a release's own package.
 
-A pickle that is already there is left alone, since it stands for the files that users have.
+A pickle that any folder already has is left alone, since it stands for the files that users have.
 
-    python python/tests/pickles/write.py python/tests/pickles/COMMIT
+    python python/tests/pickles/write.py python/tests/pickles/RELEASE
 """
 
 import pickle
@@ -27,6 +27,7 @@ METHODS = (
     "decision_function",
     "transform",
     "kneighbors",
+    "score_samples",
 )
 
 
@@ -43,6 +44,7 @@ def estimators():
     saved = runpy.run_path(str(Path(__file__).parents[3] / "crates/mercer/tests/models/write.py"))
     X, Y, Q, labels = (saved[name] for name in ("X", "Y", "Q", "WORDS"))
     yield from saved["estimators"]()
+    yield from saved["processes_and_densities"]()
     search = mercer.NearestNeighbors
     others = {
         "callable-rows": mercer.KernelRidge(kernel=np.dot).fit(X, Y),
@@ -64,16 +66,18 @@ def record(estimator, queries):
         except (AttributeError, ValueError):
             continue
     names = [name for name in dir(estimator) if name.endswith("_") and name[0] != "_"]
+    # scikit-learn's tree is its own object, which has no equality and may not outlive its version.
+    names = [name for name in names if name != "tree_"]
     attributes = {name: getattr(estimator, name) for name in names if hasattr(estimator, name)}
     return {"estimator": estimator, "queries": queries, "answers": answers, "fitted": attributes}
 
 
 def main(folder):
     for name, estimator, queries in estimators():
-        if not (path := folder / f"{name}.pickle").exists():
-            path.write_bytes(pickle.dumps(record(estimator, queries)))
-        if name == "svc" and not (path := folder / f"{name}.joblib").exists():
-            joblib.dump(record(estimator, queries), path, compress=3)
+        if not any(folder.parent.glob(f"*/{name}.pickle")):
+            (folder / f"{name}.pickle").write_bytes(pickle.dumps(record(estimator, queries)))
+        if name == "svc" and not any(folder.parent.glob("*/svc.joblib")):
+            joblib.dump(record(estimator, queries), folder / "svc.joblib", compress=3)
 
 
 if __name__ == "__main__":

@@ -121,7 +121,8 @@ impl Explain {
             | ModelKind::Pca
             | ModelKind::Nystroem
             | ModelKind::Fourier
-            | ModelKind::Density => false,
+            | ModelKind::Density
+            | ModelKind::Process => false,
         };
         match (&asked[..], has_pairs) {
             (&[i, j], true) if i != j => Ok(Some(names.pair_index(i, j))),

@@ -60,17 +60,15 @@ impl Predict {
         if model.classes().is_some() {
             refuse(&[("--interval", self.interval.is_some())], "a classifier")?;
         }
-        self.half_widths(&model)?;
+        if let Some(level) = self.interval.filter(|_| model.process().is_err()) {
+            // A model that has no such intervals is refused before any data is read.
+            model.interval_radii(level).about(&self.model)?;
+        }
         write_to(self.output.as_deref(), |out| {
             let mut writer = PredictionsWriter::new(out, self.json);
             self.stream(&model, &mut writer).map_err(io::Error::other)?;
             writer.finish()
         })
-    }
-
-    /// Half the width of each target's prediction interval. It is empty without --interval.
-    fn half_widths(&self, model: &Model) -> Result<Vec<f64>> {
-        self.interval.map_or(Ok(Vec::new()), |level| model.interval_radii(level)).about(&self.model)
     }
 
     fn stream(&self, model: &Model, writer: &mut PredictionsWriter) -> Result<()> {
@@ -112,13 +110,15 @@ impl Predict {
         }
         .about(&self.data)?;
 
+        let radii = self.interval.map(|level| model.radii_given(rows, None, level, context));
+        let radii = radii.transpose().about(&self.data)?;
         let mut table = Predictions::new(&predicted);
         if let (Some(probabilities), Some(classes)) = (&probabilities, model.classes()) {
             let names = classes.names().into_iter().map(|class| format!("probability_{class}"));
             table.add_numbers(names, probabilities);
         }
-        if let Some(values) = predicted.values() {
-            table.add_intervals(values, &self.half_widths(model)?);
+        if let Some((values, radii)) = predicted.values().zip(radii.as_ref()) {
+            table.add_intervals(values, radii);
         }
         for (name, cells) in kept {
             table.add(name, move |row| cells[row].as_str().into());

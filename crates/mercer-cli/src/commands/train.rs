@@ -39,7 +39,7 @@ pub struct Train {
 impl Train {
     pub fn run(self) -> Result<()> {
         // Check the flags first, since reading the data may take a long time.
-        self.model.estimator()?;
+        self.model.params()?;
         let inputs = [Some(self.data.as_path()), self.columns.labels.as_deref()];
         check_writable(&self.output, inputs.into_iter().flatten())?;
 
@@ -68,7 +68,7 @@ impl Train {
         summary.seconds = Some(seconds);
         model.report().warnings.iter().cloned().for_each(warn);
         if self.columns.time.is_none()
-            && goal != Goal::Describe
+            && !matches!(goal, Goal::Describe | Goal::Regress)
             && let Some(column) = model.preparation().and_then(PreparationExt::date_column)
         {
             warn(format!(

@@ -126,7 +126,9 @@ impl Streamed {
         };
         match plan {
             Plan::Fixed(estimator) => fit(estimator),
-            Plan::Automatic(_) => Err(Error::Invalid("to stream rows, give --model".into())),
+            Plan::Automatic(_) | Plan::Learned(_) => {
+                Err(Error::Invalid("to stream rows, give --model ridge or logistic".into()))
+            }
             Plan::Tuned(tuner) => {
                 let (estimator, tuning) = tuner.choose(&self.sample(seed, context)?, context)?;
                 fit(&estimator)?.with_tuning(tuning)

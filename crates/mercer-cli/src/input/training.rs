@@ -126,8 +126,9 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn scale(&self, data: &Data) -> Scale {
-        // The automatic model compares scalings for itself.
-        let is_raw = self.kernel.needs_raw_values() || self.goal == Goal::Choose;
+        // The automatic model compares scalings for itself, and a Gaussian process learns its own.
+        let is_raw =
+            self.kernel.needs_raw_values() || matches!(self.goal, Goal::Choose | Goal::Regress);
         match (self.flags.scale, data) {
             (ScaleName::Auto, Data::Sheet(_)) if !is_raw => Scale::Standard,
             (ScaleName::Auto, Data::Dense { pixels: true, .. }) => Scale::Bytes,
@@ -141,7 +142,8 @@ impl<'a> Request<'a> {
     pub(super) fn task(&self, roles: Option<&ColumnRoles>) -> Option<Task> {
         let classify =
             self.goal == Goal::Classify || roles.is_some_and(ColumnRoles::has_categorical_target);
-        self.flags.task.or(classify.then_some(Task::Classify))
+        let regress = (self.goal == Goal::Regress).then_some(Task::Regress);
+        self.flags.task.or(regress).or(classify.then_some(Task::Classify))
     }
 
     /// Refuses flags that need a table, and rows that need labels and have none.

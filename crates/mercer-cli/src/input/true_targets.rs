@@ -43,7 +43,8 @@ impl<'a> TrueTargets<'a> {
             | ModelKind::Logistic
             | ModelKind::Svm
             | ModelKind::OneClass
-            | ModelKind::Neighbors => Requirement::Always,
+            | ModelKind::Neighbors
+            | ModelKind::Process => Requirement::Always,
         };
         let (parts, unlabeled, numbering) = Default::default();
         Ok(Self { model, file, names, requirement, parts, unlabeled, numbering, rows: 0 })

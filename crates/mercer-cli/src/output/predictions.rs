@@ -43,12 +43,14 @@ impl<'a> Predictions<'a> {
         }
     }
 
-    /// Adds `lower` and `upper` for each target, given the half-width of its prediction interval.
-    pub fn add_intervals(&mut self, values: &'a Array, half_widths: &[f64]) {
-        for (target, &half_width) in half_widths.iter().enumerate() {
+    /// Adds `lower` and `upper` for each target, given the half-widths of its prediction intervals.
+    pub fn add_intervals(&mut self, values: &'a Array, radii: &'a Array) {
+        for target in 0..radii.columns() {
             let suffix = if target == 0 { String::new() } else { format!("_{}", target + 1) };
-            for (name, step) in [("lower", -half_width), ("upper", half_width)] {
-                self.add(format!("{name}{suffix}"), move |row| (values[row][target] + step).into());
+            for (name, sign) in [("lower", -1.0), ("upper", 1.0)] {
+                self.add(format!("{name}{suffix}"), move |row| {
+                    (values[row][target] + sign * radii[row][target]).into()
+                });
             }
         }
     }

@@ -33,6 +33,9 @@ pub struct Summary<'a> {
     support_vectors_by_class: &'a [usize],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     eigenvalues: &'a [f64],
+    /// For each part of a Gaussian process's kernel, each feature's length scale.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    length_scales: Vec<Object<String, f64>>,
     fit: &'a FitReport,
     #[serde(skip_serializing_if = "Option::is_none")]
     tuning: Option<&'a Tuning>,
@@ -50,6 +53,7 @@ impl<'a> Summary<'a> {
             task: match model.model_kind() {
                 ModelKind::OneClass => "find outliers",
                 ModelKind::Density => "estimate a density",
+                ModelKind::Process => "regress",
                 ModelKind::Pca | ModelKind::Nystroem | ModelKind::Fourier => "transform",
                 ModelKind::Ridge | ModelKind::Logistic | ModelKind::Svm | ModelKind::Neighbors => {
                     if model.classes().is_some() {
@@ -70,6 +74,7 @@ impl<'a> Summary<'a> {
             support_vectors: machine.map(|machine| machine.support().len()),
             support_vectors_by_class: machine.map_or(&[], |machine| machine.class_sizes()),
             eigenvalues: model.eigenvalues().unwrap_or_default(),
+            length_scales: length_scales(model),
             fit: model.report(),
             tuning: model.tuning(),
             importances: model.feature_importances().map(Object),
@@ -98,6 +103,12 @@ impl Display for Summary<'_> {
                 rounded(&value.as_str().map_or_else(|| value.to_string(), String::from)),
             )?;
         }
+        for Object(scales) in &self.length_scales {
+            let scales = scales
+                .iter()
+                .map(|(name, scale)| format!("{name} {}", significant(*scale, DIGITS)));
+            list(f, "length scales", &Vec::from_iter(scales))?;
+        }
         if let Some(count) = self.support_vectors {
             field(f, "support vectors", count)?;
         }
@@ -125,6 +136,19 @@ impl Display for Summary<'_> {
         list(f, "importance", &Vec::from_iter(shares))?;
         self.seconds.map_or(Ok(()), |seconds| field(f, "fit time", format_args!("{seconds:.2} s")))
     }
+}
+
+fn length_scales(model: &Model) -> Vec<Object<String, f64>> {
+    let Ok(process) = model.process() else { return Vec::new() };
+    let names = match model.preparation().filter(|own| !own.kinds().is_empty()) {
+        None => Vec::from_iter((1..=model.features()).map(|number| number.to_string())),
+        Some(table) => Vec::from_iter((0..table.kinds().len()).flat_map(|column| {
+            let name = table.names().map_or((column + 1).to_string(), |all| all[column].clone());
+            table.feature_labels(column).into_iter().map(move |label| format!("{name}{label}"))
+        })),
+    };
+    let named = |scales: Vec<f64>| Object(names.iter().cloned().zip(scales).collect());
+    process.length_scales().into_iter().map(named).collect()
 }
 
 /// The text, with each of its long fractions rounded.

@@ -71,7 +71,7 @@ impl Page {
                 classification::add(&mut page, evaluation, predicted, truth, context)?
             }
             (Target::Values(predicted), Some(Target::Values(truth))) => {
-                regression::add(&mut page, evaluation, predicted, truth)
+                regression::add(&mut page, evaluation, predicted, truth, context)?
             }
             (Target::Values(components), _) => {
                 page.sections.push(("Components".into(), component_charts(model, components)));
@@ -93,7 +93,10 @@ impl Page {
             }
         }
         let ranking = page.importance.as_ref().map_or(&[][..], |found| &found.ranking);
-        page.examples = Some(Examples::new(evaluation, candidates, image, ranking, context)?);
+        // A process that predicts from each query's neighbors has no coefficients to show.
+        if model.process().is_err() || model.expansion().is_some() {
+            page.examples = Some(Examples::new(evaluation, candidates, image, ranking, context)?);
+        }
         Ok(page)
     }
 }

@@ -1,13 +1,25 @@
 //! A regressor's residuals, calibration and largest errors.
 
-use mercer::Array;
+use mercer::internal::ModelExt;
+use mercer::{Array, Context};
 
 use super::chart::{Axis, Chart, extent};
 use super::examples::Candidate;
 use super::{Evaluation, Page, decile_means};
+use crate::failure::Result;
 
 /// Only this many targets get charts.
 const MAX_TARGETS: usize = 4;
+/// Some levels of a normal interval, each with its half-width in standard deviations.
+const LEVELS: [(f64, f64); 7] = [
+    (0.2, 0.2533),
+    (0.4, 0.5244),
+    (0.6, 0.8416),
+    (0.8, 1.2816),
+    (0.9, 1.6449),
+    (0.95, 1.96),
+    (0.99, 2.5758),
+];
 
 /// Adds the charts to the page, and returns each row with its error.
 pub fn add(
@@ -15,7 +27,14 @@ pub fn add(
     evaluation: &Evaluation,
     predicted: &Array,
     truth: &Array,
-) -> Vec<Candidate> {
+    context: &Context,
+) -> Result<Vec<Candidate>> {
+    let Evaluation { model, rows, .. } = evaluation;
+    let radii = model
+        .process()
+        .is_ok()
+        .then(|| model.radii_given(rows, None, LEVELS[5].0, context))
+        .transpose()?;
     let (rows, targets) = (truth.rows(), truth.columns());
     let mut candidates =
         Vec::from_iter((0..rows).map(|row| Candidate { row, severity: 0.0, score: None }));
@@ -35,11 +54,38 @@ pub fn add(
                 1 => "Residuals and calibration".into(),
                 _ => format!("Residuals and calibration: {name} ({} of {targets})", target + 1),
             };
-            page.sections.push((heading, charts(&name, points)));
+            let coverage = radii.as_ref().map(|radii| {
+                let error = |(i, (prediction, actual)): (usize, &(f64, f64))| {
+                    (actual - prediction).abs() * LEVELS[5].1 / radii[i][target]
+                };
+                coverage(&Vec::from_iter(points.iter().enumerate().map(error)))
+            });
+            page.sections
+                .push((heading, charts(&name, points).into_iter().chain(coverage).collect()));
         }
     }
     candidates.retain(|candidate| candidate.score.is_some());
-    candidates
+    Ok(candidates)
+}
+
+/// How often a Gaussian process's intervals hold the truth, from its errors in standard deviations.
+fn coverage(errors: &[f64]) -> Chart {
+    let held = |radius: f64| {
+        errors.iter().filter(|&&error| error <= radius).count() as f64 / errors.len() as f64
+    };
+    let caption = format!(
+        "The 95 % intervals hold {:.1} % of the true values. Below the dashed line, intervals are too narrow.",
+        100.0 * held(LEVELS[5].1)
+    );
+    let axis = |label: &str| Axis::new(label, [0.0, 1.0]);
+    Chart::new(
+        "Coverage of the intervals",
+        caption,
+        axis("Level"),
+        axis("Share of the true values held"),
+    )
+    .markers(LEVELS.map(|(level, radius)| ((level, held(radius)), 0.0)))
+    .reference_line((0.0, 0.0), (1.0, 1.0))
 }
 
 /// The charts of one target's predicted and true values.

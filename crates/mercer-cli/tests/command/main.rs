@@ -9,6 +9,7 @@ mod formats;
 mod libsvm;
 mod machines;
 mod models;
+mod process;
 mod report;
 mod tables;
 mod time_order;

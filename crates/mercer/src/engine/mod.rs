@@ -31,9 +31,9 @@ pub use search::Neighborhoods;
 pub(crate) use algebra::{Algebra, Op, Shaped};
 pub(crate) use backend::{Backend, PerDevice};
 pub(crate) use budget::Budget;
-#[cfg(test)]
-pub(crate) use cpu::Cpu;
-pub(crate) use cpu::{DensitySum, DensityTree};
+pub(crate) use cpu::{
+    Conditioning, Cpu, Dense, DensitySum, DensityTree, Derivatives, LocalSystems, NO_ROW,
+};
 pub(crate) use loss::{RowLoss, logistic_slopes, softmax};
 pub(crate) use normal::{Normal, SKETCH_RUN, Summands, Sums};
 pub(crate) use real::Real;

@@ -85,6 +85,10 @@ pub(super) enum Base {
     Chi2 { gamma: Gamma },
     Tanimoto,
     Precomputed,
+    RationalQuadratic { gamma: Gamma, alpha: f64 },
+    Periodic { gamma: f64, period: f64 },
+    Constant,
+    White,
 }
 
 /// A kernel by LIBSVM's name for it, with the parameters that it has.
@@ -142,6 +146,28 @@ impl Kernel {
         Self::of(Base::Tanimoto)
     }
 
+    /// (1 + γ‖x − z‖²/α)^−α: a mixture of Gaussian kernels of many widths, which approaches
+    /// [`rbf`](Self::rbf) as α grows.
+    pub fn rational_quadratic(gamma: impl Into<Gamma>, alpha: f64) -> Self {
+        Self::of(Base::RationalQuadratic { gamma: gamma.into(), alpha })
+    }
+
+    /// exp(−γ sin²(π‖x − z‖/period)). It is sure to be positive semi-definite only on one feature.
+    pub fn periodic(gamma: f64, period: f64) -> Self {
+        Self::of(Base::Periodic { gamma, period })
+    }
+
+    /// 1.
+    pub fn constant() -> Self {
+        Self::of(Base::Constant)
+    }
+
+    /// Independent noise of variance 1 on each observation of a
+    /// [Gaussian process](crate::GaussianProcess). In any other model it is 0.
+    pub fn white() -> Self {
+        Self::of(Base::White)
+    }
+
     /// The rows are kernel values already: column j holds k(x, training row j).
     pub fn precomputed() -> Self {
         Self::of(Base::Precomputed)
@@ -175,9 +201,34 @@ impl Kernel {
             | Base::Matern { .. }
             | Base::Cosine
             | Base::Chi2 { .. }
-            | Base::Tanimoto => return None,
+            | Base::Tanimoto
+            | Base::RationalQuadratic { .. }
+            | Base::Periodic { .. }
+            | Base::Constant
+            | Base::White => return None,
         };
         length_scales.is_empty().then_some(LibsvmKernel { name, gamma, coef0, degree })
+    }
+
+    /// The first version of the model file that can hold the kernel.
+    pub(crate) fn format_version(&self) -> u64 {
+        let version = |leaf: &Leaf| match leaf.base {
+            Base::Linear
+            | Base::Polynomial { .. }
+            | Base::Rbf { .. }
+            | Base::Laplacian { .. }
+            | Base::Matern { .. }
+            | Base::Cosine
+            | Base::Sigmoid { .. }
+            | Base::Chi2 { .. }
+            | Base::Tanimoto
+            | Base::Precomputed => 1,
+            Base::RationalQuadratic { .. }
+            | Base::Periodic { .. }
+            | Base::Constant
+            | Base::White => 2,
+        };
+        self.0.leaves().into_iter().map(version).max().unwrap_or(1)
     }
 
     fn of(base: Base) -> Self {
@@ -266,6 +317,14 @@ fn describe_leaf(leaf: &Leaf) -> String {
         Base::Chi2 { gamma } => ("chi2", Some(format!("gamma={gamma}"))),
         Base::Tanimoto => ("tanimoto", None),
         Base::Precomputed => ("precomputed", None),
+        Base::RationalQuadratic { gamma, alpha } => {
+            ("rational_quadratic", Some(format!("gamma={gamma}, alpha={alpha:?}")))
+        }
+        Base::Periodic { gamma, period } => {
+            ("periodic", Some(format!("gamma={gamma:?}, period={period:?}")))
+        }
+        Base::Constant => ("constant", None),
+        Base::White => ("white", None),
     };
     let scales = leaf.length_scales.iter().map(|scales| format!("length_scales={scales:?}"));
     let arguments: Vec<String> = own.into_iter().chain(scales).collect();

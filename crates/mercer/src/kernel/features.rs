@@ -35,7 +35,9 @@ impl FeatureMap {
                 Profile::Identity
                 | Profile::Tanh { .. }
                 | Profile::Decay { .. }
-                | Profile::Matern { .. } => None,
+                | Profile::Matern { .. }
+                | Profile::RationalQuadratic { .. }
+                | Profile::Periodic { .. } => None,
             };
             Ok(Part { atom: atom.clone(), monomials })
         })?;
@@ -114,6 +116,8 @@ fn atom_length(atom: &Atom, features: usize) -> f64 {
         Profile::Power { .. }
         | Profile::Tanh { .. }
         | Profile::Decay { .. }
-        | Profile::Matern { .. } => f64::INFINITY,
+        | Profile::Matern { .. }
+        | Profile::RationalQuadratic { .. }
+        | Profile::Periodic { .. } => f64::INFINITY,
     }
 }

@@ -31,6 +31,12 @@ impl Atom {
         self.statistic.of(x, z, self.factors.as_deref())
     }
 
+    /// What a feature is multiplied by.
+    #[inline(always)]
+    pub fn factor(&self, feature: usize) -> f64 {
+        self.factors.as_ref().and_then(|factors| factors.get(feature).copied()).unwrap_or(1.0)
+    }
+
     pub fn is_linear(&self) -> bool {
         (self.statistic, self.profile) == (Statistic::Dot, Profile::Identity)
     }
@@ -79,7 +85,11 @@ impl Formula {
         self.atoms().iter().any(|atom| match atom.profile {
             Profile::Tanh { .. } => true,
             Profile::Power { coef0, degree, .. } => coef0 < 0.0 && degree > 0,
-            Profile::Identity | Profile::Decay { .. } | Profile::Matern { .. } => false,
+            Profile::Identity
+            | Profile::Decay { .. }
+            | Profile::Matern { .. }
+            | Profile::RationalQuadratic { .. }
+            | Profile::Periodic { .. } => false,
         })
     }
 
@@ -109,7 +119,10 @@ impl Formula {
             return Err(Error::overflow());
         }
         let narrow = |&magnitude: &f64| magnitude == 0.0 || (1e-18..1e24).contains(&magnitude);
-        Ok(if magnitudes.iter().all(narrow) { Precision::Single } else { Precision::Double })
+        // A periodic kernel does not fade with distance, so the rounding of a long distance matters.
+        let is_periodic = |atom: &&Atom| matches!(atom.profile, Profile::Periodic { .. });
+        let is_narrow = magnitudes.iter().all(narrow) && !self.atoms().iter().any(is_periodic);
+        Ok(if is_narrow { Precision::Single } else { Precision::Double })
     }
 
     /// The factor and the atom, if the kernel is a multiple of the linear one.
@@ -136,7 +149,9 @@ impl Formula {
     pub fn roundings(&self, rows: &Matrix, precision: Precision) -> f64 {
         let of = |atom: &&Atom| match atom.profile {
             Profile::Power { degree, .. } => 4.0 * f64::from(degree),
-            Profile::Decay { .. } | Profile::Matern { .. } if rows.precision() > precision => {
+            Profile::Decay { .. } | Profile::Matern { .. } | Profile::RationalQuadratic { .. }
+                if rows.precision() > precision =>
+            {
                 let scaled = atom.profile.gain() * atom.bounds(rows).0;
                 // The largest distance between rows, in length scales.
                 let distance = match atom.statistic {
@@ -152,7 +167,9 @@ impl Formula {
             Profile::Identity
             | Profile::Tanh { .. }
             | Profile::Decay { .. }
-            | Profile::Matern { .. } => 4.0,
+            | Profile::Matern { .. }
+            | Profile::RationalQuadratic { .. }
+            | Profile::Periodic { .. } => 4.0,
         };
         2.0 + self.atoms().iter().map(of).sum::<f64>()
     }

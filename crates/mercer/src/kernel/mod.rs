@@ -8,8 +8,10 @@
 #![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
 mod definition;
+mod elementary;
 mod features;
 mod formula;
+mod hyperparameters;
 mod metric;
 mod monomials;
 mod profile;
@@ -22,8 +24,10 @@ mod window;
 pub use definition::{Gamma, Kernel, Smoothness};
 pub use window::DensityKernel;
 
+pub(crate) use elementary::{ln_1p, sine, squared_sine_pi};
 pub(crate) use features::FeatureMap;
 pub(crate) use formula::{Atom, Formula};
+pub(crate) use hyperparameters::{LearnableAtom, Role};
 pub(crate) use metric::PointMetric;
 pub(crate) use monomials::Monomials;
 pub(crate) use profile::Profile;

@@ -1,6 +1,8 @@
 //! The scalar function that turns a pair statistic into a kernel value.
 
-use super::Smoothness;
+use std::f64::consts::PI;
+
+use super::{Smoothness, squared_sine_pi};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Profile {
@@ -14,10 +16,15 @@ pub enum Profile {
     Decay { gamma: f64 },
     /// p(r)·exp(−r), where r = rate·√s
     Matern { rate: f64, smoothness: Smoothness },
+    /// (1 + γs/α)^−α
+    RationalQuadratic { gamma: f64, alpha: f64 },
+    /// exp(−γ sin²(π√s/period))
+    Periodic { gamma: f64, period: f64 },
 }
 
 impl Smoothness {
     /// The a and b in p(r) = 1 + ar + br².
+    #[inline(always)]
     pub(crate) fn polynomial(self) -> (f64, f64) {
         match self {
             Self::Half => (0.0, 0.0),
@@ -33,7 +40,10 @@ impl Profile {
             Self::Identity => statistic,
             Self::Power { gamma, coef0, degree } => (gamma * statistic + coef0).powf(degree.into()),
             Self::Tanh { gamma, coef0 } => (gamma * statistic + coef0).tanh(),
-            Self::Decay { .. } | Self::Matern { .. } => self.log_value(statistic).exp(),
+            Self::Decay { .. }
+            | Self::Matern { .. }
+            | Self::RationalQuadratic { .. }
+            | Self::Periodic { .. } => self.log_value(statistic).exp(),
         }
     }
 
@@ -42,6 +52,10 @@ impl Profile {
     pub fn log_value(self, statistic: f64) -> f64 {
         match self {
             Self::Decay { gamma } => -gamma * statistic,
+            Self::RationalQuadratic { gamma, alpha } => {
+                -alpha * (gamma * statistic / alpha).ln_1p()
+            }
+            Self::Periodic { gamma, period } => -gamma * squared_sine_pi(statistic.sqrt() / period),
             Self::Matern { rate, smoothness } => {
                 let (r, (a, b)) = (rate * statistic.sqrt(), smoothness.polynomial());
                 (r * (a + b * r)).ln_1p() - r
@@ -52,13 +66,52 @@ impl Profile {
         }
     }
 
-    /// The derivative of a radial profile's logarithm. At the cusp of Matérn ½ it is taken as 0.
+    /// The derivative with respect to the statistic, given the value there.
+    #[inline(always)]
+    pub fn slope(self, statistic: f64, value: f64) -> f64 {
+        match self {
+            Self::Identity => 1.0,
+            Self::Power { degree: 0, .. } => 0.0,
+            Self::Power { gamma, coef0, degree } => {
+                gamma * f64::from(degree) * (gamma * statistic + coef0).powi(degree as i32 - 1)
+            }
+            Self::Tanh { gamma, .. } => gamma * (1.0 - value * value),
+            Self::Decay { .. }
+            | Self::Matern { .. }
+            | Self::RationalQuadratic { .. }
+            | Self::Periodic { .. } => value * self.log_slope(statistic),
+        }
+    }
+
+    /// coef0/γ, which turns the slope into the derivative with respect to log coef0.
+    pub fn relative_offset(self) -> f64 {
+        match self {
+            Self::Power { gamma, coef0, .. } | Self::Tanh { gamma, coef0 } if gamma > 0.0 => {
+                coef0 / gamma
+            }
+            Self::Identity
+            | Self::Power { .. }
+            | Self::Tanh { .. }
+            | Self::Decay { .. }
+            | Self::Matern { .. }
+            | Self::RationalQuadratic { .. }
+            | Self::Periodic { .. } => 0.0,
+        }
+    }
+
+    /// The derivative of a positive profile's logarithm. At the cusp of Matérn ½ it is taken as 0.
+    #[inline(always)]
     pub fn log_slope(self, statistic: f64) -> f64 {
         match self {
             Self::Identity | Self::Power { .. } | Self::Tanh { .. } => {
-                unreachable!("only radial kernels are learned by gradient descent")
+                unreachable!("these profiles can be negative")
             }
             Self::Decay { gamma } => -gamma,
+            Self::RationalQuadratic { gamma, alpha } => -gamma / (1.0 + gamma * statistic / alpha),
+            Self::Periodic { gamma, period } => {
+                let angle = 2.0 * PI * statistic.sqrt() / period;
+                -gamma * (PI / period).powi(2) * if angle > 0.0 { angle.sin() / angle } else { 1.0 }
+            }
             Self::Matern { rate, smoothness } => {
                 let (r, (a, b)) = (rate * statistic.sqrt(), smoothness.polynomial());
                 let fall = (1.0 - a + r * (a - 2.0 * b + b * r)) / (1.0 + r * (a + b * r));
@@ -70,8 +123,10 @@ impl Profile {
     /// Whether the statistic is a distance, and the value falls from 1 as it grows.
     pub fn is_radial(self) -> bool {
         match self {
-            Self::Decay { .. } | Self::Matern { .. } => true,
-            Self::Identity | Self::Power { .. } | Self::Tanh { .. } => false,
+            Self::Decay { .. } | Self::Matern { .. } | Self::RationalQuadratic { .. } => true,
+            Self::Identity | Self::Power { .. } | Self::Tanh { .. } | Self::Periodic { .. } => {
+                false
+            }
         }
     }
 
@@ -81,6 +136,8 @@ impl Profile {
             Self::Identity => 1.0,
             Self::Power { gamma, .. } | Self::Tanh { gamma, .. } | Self::Decay { gamma } => gamma,
             Self::Matern { rate, .. } => rate * rate,
+            Self::RationalQuadratic { gamma, .. } => gamma,
+            Self::Periodic { period, .. } => period.powi(-2),
         }
     }
 
@@ -92,7 +149,10 @@ impl Profile {
                 Self::Power { gamma, coef0: coef0.abs(), degree }.value(statistic)
             }
             Self::Tanh { gamma, coef0 } => (gamma * statistic + coef0.abs()).tanh(),
-            Self::Decay { .. } | Self::Matern { .. } => 1.0,
+            Self::Decay { .. }
+            | Self::Matern { .. }
+            | Self::RationalQuadratic { .. }
+            | Self::Periodic { .. } => 1.0,
         }
     }
 }

@@ -91,7 +91,25 @@ impl Kernel {
         if *self == Self::precomputed() {
             return Ok(Formula::Precomputed);
         }
-        self.0.try_map(&mut |leaf| leaf.atom(features)).map(Formula::Computed)
+        let signal = without_noise(self.0.try_map(&mut |leaf| leaf.atom(features))?);
+        let profile = Profile::Power { gamma: 0.0, coef0: 0.0, degree: 1 };
+        let zero = Tree::Leaf(Atom { statistic: Statistic::Dot, profile, factors: None });
+        Ok(Formula::Computed(signal.unwrap_or(zero)))
+    }
+}
+
+/// The tree without the leaves that are 0 between distinct observations, unless nothing is left.
+fn without_noise(tree: Tree<Option<Atom>>) -> Option<Tree<Atom>> {
+    match tree {
+        Tree::Leaf(atom) => atom.map(Tree::Leaf),
+        Tree::Scaled(scale, tree) => Some(Tree::Scaled(scale, Box::new(without_noise(*tree)?))),
+        Tree::Product(factors) => {
+            factors.into_iter().map(without_noise).collect::<Option<_>>().map(Tree::Product)
+        }
+        Tree::Sum(terms) => {
+            let mut terms = Vec::from_iter(terms.into_iter().filter_map(without_noise));
+            if terms.len() > 1 { Some(Tree::Sum(terms)) } else { terms.pop() }
+        }
     }
 }
 
@@ -131,14 +149,23 @@ impl Base {
             | Self::Laplacian { gamma }
             | Self::Matern { gamma, .. }
             | Self::Sigmoid { gamma, .. }
-            | Self::Chi2 { gamma } => Some(gamma),
-            Self::Linear | Self::Cosine | Self::Tanimoto | Self::Precomputed => None,
+            | Self::Chi2 { gamma }
+            | Self::RationalQuadratic { gamma, .. } => Some(gamma),
+            // The periodic kernel's γ has no units, so no rule or search over distances applies to it.
+            Self::Periodic { .. } => None,
+            Self::Linear
+            | Self::Cosine
+            | Self::Tanimoto
+            | Self::Precomputed
+            | Self::Constant
+            | Self::White => None,
         }
     }
 }
 
 impl Leaf {
-    fn atom(&self, features: usize) -> Result<Atom> {
+    /// White noise has no atom.
+    pub(super) fn atom(&self, features: usize) -> Result<Option<Atom>> {
         let number = |gamma| match gamma {
             Gamma::Value(value) if value.is_finite() && value >= 0.0 => Ok(value),
             Gamma::Value(_) | Gamma::Scale | Gamma::Auto => Err(Error::Invalid(format!(
@@ -148,6 +175,13 @@ impl Leaf {
         let check_coef0 = |coef0: f64| -> Result<()> {
             ensure!(coef0.is_finite(), "coef0 must be finite, not {coef0}");
             Ok(())
+        };
+        let positive = |name: &str, value: f64| -> Result<f64> {
+            ensure!(
+                value.is_normal() && value > 0.0,
+                "{name} must be finite and positive, not {value}"
+            );
+            Ok(value)
         };
         let decay = |gamma| number(gamma).map(|gamma| Profile::Decay { gamma });
         let (statistic, profile) = match self.base {
@@ -170,6 +204,16 @@ impl Leaf {
             }
             Base::Chi2 { gamma } => (Statistic::Chi2, decay(gamma)?),
             Base::Tanimoto => (Statistic::Tanimoto, Profile::Identity),
+            Base::RationalQuadratic { gamma, alpha } => {
+                let (gamma, alpha) = (number(gamma)?, positive("alpha", alpha)?);
+                (Statistic::SquaredDistance, Profile::RationalQuadratic { gamma, alpha })
+            }
+            Base::Periodic { gamma, period } => {
+                let (gamma, period) = (number(gamma.into())?, positive("the period", period)?);
+                (Statistic::SquaredDistance, Profile::Periodic { gamma, period })
+            }
+            Base::Constant => (Statistic::SquaredDistance, Profile::Decay { gamma: 0.0 }),
+            Base::White => return Ok(None),
             Base::Precomputed => {
                 return Err(Error::Invalid(
                     "a precomputed kernel cannot be combined with others or given length scales"
@@ -177,7 +221,7 @@ impl Leaf {
                 ));
             }
         };
-        Ok(Atom { statistic, profile, factors: self.factors(features)? })
+        Ok(Some(Atom { statistic, profile, factors: self.factors(features)? }))
     }
 
     fn moments(&self, rows: &Matrix, weights: Option<&[f64]>) -> Result<(f64, f64)> {

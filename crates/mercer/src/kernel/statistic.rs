@@ -27,7 +27,7 @@ impl Statistic {
     /// factors, which only a wide sparse row has, are left as they are.
     pub fn of(self, x: Row, z: Row, factors: Option<&[f64]>) -> f64 {
         match self {
-            Self::Dot => sum(x, z, factors, |x, z, w| (w * x) * (w * z)),
+            Self::Dot => sum(x, z, factors, |x, z, w| Self::Dot.term(x, z, w)),
             Self::Cosine => {
                 let (a, b) = (inverse_norm(x, factors), inverse_norm(z, factors));
                 sum(x, z, factors, |x, z, w| (w * x * a) * (w * z * b))
@@ -37,11 +37,31 @@ impl Statistic {
                 let union = Self::SquaredDistance.of(x, z, factors) + dot;
                 if union > 0.0 { dot / union } else { 0.0 }
             }
-            Self::SquaredDistance => sum(x, z, factors, |x, z, w| (w * (x - z)).powi(2)),
-            Self::Manhattan => sum(x, z, factors, |x, z, w| w * (x - z).abs()),
-            Self::Chi2 => sum(x, z, factors, |x, z, w| {
-                w * (x - z) * ((x - z) / (x + z).max(f64::MIN_POSITIVE))
-            }),
+            Self::SquaredDistance => {
+                sum(x, z, factors, |x, z, w| Self::SquaredDistance.term(x, z, w))
+            }
+            Self::Manhattan => sum(x, z, factors, |x, z, w| Self::Manhattan.term(x, z, w)),
+            Self::Chi2 => sum(x, z, factors, |x, z, w| Self::Chi2.term(x, z, w)),
+        }
+    }
+
+    /// One feature's term in the sum behind the statistic.
+    #[inline(always)]
+    pub fn term(self, x: f64, z: f64, factor: f64) -> f64 {
+        match self {
+            Self::Dot | Self::Cosine | Self::Tanimoto => (factor * x) * (factor * z),
+            Self::SquaredDistance => (factor * (x - z)).powi(2),
+            Self::Manhattan => factor * (x - z).abs(),
+            Self::Chi2 => factor * (x - z) * ((x - z) / (x + z).max(f64::MIN_POSITIVE)),
+        }
+    }
+
+    /// Multiplying both rows by c multiplies the statistic by this power of c.
+    pub fn degree(self) -> f64 {
+        match self {
+            Self::Cosine | Self::Tanimoto => 0.0,
+            Self::Manhattan | Self::Chi2 => 1.0,
+            Self::Dot | Self::SquaredDistance => 2.0,
         }
     }
 

@@ -19,13 +19,15 @@ mod kernels;
 mod params;
 
 pub use explain::{ExplainOptions, Explanation};
-pub use fit::{Stream, cluster};
-pub use fitted::{Expansion, FittedParams, HeldOut, Model, ModelKind, Trial, Tuning};
+pub use fit::{MarginalLikelihood, Stream, cluster};
+pub use fitted::{
+    Expansion, FittedParams, FittedProcess, HeldOut, Model, ModelKind, Trial, Tuning,
+};
 pub use io::Draft;
 pub use kernels::{ExplicitMap, MercerCheck};
 pub use params::{
-    Bandwidth, Density, Estimator, FourierFeatures, InvalidParameter, Logistic, LogisticSolver,
-    Metric, Neighbors, Nystroem, Parameter, Params, Pca, Ridge, Svm, Weighting,
+    Bandwidth, Density, Estimator, FourierFeatures, GaussianProcess, InvalidParameter, Logistic,
+    LogisticSolver, Metric, Neighbors, Nystroem, Parameter, Params, Pca, Ridge, Svm, Weighting,
 };
 
 pub(crate) use fitted::Residuals;

@@ -5,20 +5,22 @@
 
 mod adam;
 mod block_cg;
+mod bounded_lbfgs;
 pub mod calibration;
 mod cg;
 mod direct;
 mod fast_sums;
+pub mod gp;
 pub mod learning;
 pub mod leave_out;
 mod line_maximum;
 pub mod link;
 pub mod logistic;
 mod minres;
+mod normal_distribution;
 pub mod nystroem;
 mod pivoted_cholesky;
 mod preconditioner;
-mod random;
 pub mod refits;
 mod report;
 pub mod ridge;
@@ -28,5 +30,5 @@ pub mod svm;
 mod whitening;
 
 pub use line_maximum::line_maximum;
-pub use random::standard_normal;
+pub use normal_distribution::{normal_radius, standard_normal};
 pub use report::FitReport;

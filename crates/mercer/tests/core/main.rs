@@ -18,6 +18,7 @@ mod neighbors_hard;
 mod nystroem;
 #[cfg(target_os = "linux")]
 mod peak_memory;
+mod process;
 mod repeated_rows;
 mod resources;
 mod ridge;

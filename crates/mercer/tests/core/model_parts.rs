@@ -92,6 +92,8 @@ pub fn exercise(model: &Model) {
         let _ = model.predict_with_probabilities(rows, context);
         let _ = model.transform(rows, context);
         let _ = model.deviations(rows, context);
+        let _ = (model.intervals(rows, 0.5, context), model.covariances(rows, context));
+        let _ = (model.gradients(rows, context), model.deviation_gradients(rows, context));
         let _ = model.nearest(rows, 1, context);
         let options = ExplainOptions::top(2).nearest(rows.pattern().is_some());
         for why in model.explain(rows, options, context).iter().flatten() {

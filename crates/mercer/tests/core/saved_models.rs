@@ -79,7 +79,18 @@ fn each_gives_the_answers_that_it_gave_when_it_was_saved() {
         exercise(&model);
         kinds.insert(model.kind());
     }
-    let every = ["fourier", "knn", "logistic", "nystroem", "one-class", "pca", "ridge", "svm"];
+    let every = [
+        "density",
+        "fourier",
+        "gp",
+        "knn",
+        "logistic",
+        "nystroem",
+        "one-class",
+        "pca",
+        "ridge",
+        "svm",
+    ];
     assert_eq!(kinds, every.into());
 }
 

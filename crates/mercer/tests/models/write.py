@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 
 import mercer
 from mercer import kernels as k
@@ -109,6 +110,23 @@ def coded_rows():
     yield "auto-unmapped", auto, counts[:3]
 
 
+def processes_and_densities():
+    """For version 2: each name, with an estimator of a later family or kernel, and queries."""
+    process, targets = mercer.GaussianProcessRegressor, np.c_[Y, X[:, 0]]
+    kernel = 2.0 * Matern([1, 2, 3]) + WhiteKernel(0.1)
+    later = k.RationalQuadratic(alpha=2) + 0.1 * k.Periodic(9) + k.Constant() + k.White()
+    fixed = {"optimizer": None, "normalize_y": True}
+    fitted = {
+        "gp": process(kernel, alpha=WEIGHTS / 10, trend="linear", **fixed).fit(X, targets),
+        "gp-automatic": process("auto").fit(X, Y),
+        "gp-neighbors": process(kernel, n_neighbors=3, random_state=1, **fixed).fit(X, Y),
+        "gp-centers": process(kernel, n_centers=5, trend="constant", **fixed).fit(X, Y),
+        "ridge-later-kernels": mercer.KernelRidge(kernel=later).fit(X, Y),
+        "density": mercer.KernelDensity(bandwidth="scott").fit(X, sample_weight=WEIGHTS),
+    }
+    yield from ((name, estimator, Q) for name, estimator in fitted.items())
+
+
 def commands(scratch):
     """Each name, with the command that writes it and its queries."""
     TABLE.head(30).to_csv(scratch / "flats.csv", index=False)
@@ -172,6 +190,7 @@ def answers(path, queries):
         "feature_importances": lambda: model.feature_importances,
     }
     methods = ("predict", "predict_proba", "decision_function", "transform", "kneighbors")
+    methods += ("score_samples",) * (model.kind == "density")
     python = {name: lambda name=name: getattr(estimator, name)(frame) for name in methods}
     found = {"queries": queries, "kind": model.kind, "class": type(estimator).__name__}
     return found | {"core": those_given(core), "python": those_given(python)}
@@ -195,7 +214,11 @@ def main(folder, scratch):
             path.with_suffix(".json").write_text(text + "\n")
 
     if folder.name == "v2":
-        for name, estimator, queries in [*typed_tables(), *coded_rows()]:
+        for name, estimator, queries in [
+            *typed_tables(),
+            *coded_rows(),
+            *processes_and_densities(),
+        ]:
             add(name, estimator.save, queries)
         return
     for name, estimator, queries in estimators():

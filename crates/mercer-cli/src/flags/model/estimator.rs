@@ -1,12 +1,13 @@
-//! The estimator that the flags describe.
+//! The model that the flags describe.
 
 use clap::Args;
+use mercer::Score;
 use mercer::internal::{InvalidParameter, Params};
-use mercer::{Estimator, Score};
 
 use super::logistic::logistic;
 use super::name::{FlagUse, ModelName};
 use super::neighbors::NeighborFlags;
+use super::process::process;
 use super::ridge::RidgeFlags;
 use super::shared::SharedFlags;
 use super::svm::SvmFlags;
@@ -40,8 +41,8 @@ pub struct ModelFlags {
 }
 
 impl ModelFlags {
-    /// The estimator, after checking that each flag applies to it and has a valid value.
-    pub fn estimator(&self) -> Result<Estimator> {
+    /// The model's parameters, after checking that each flag applies to it and has a valid value.
+    pub fn params(&self) -> Result<Params> {
         let (name, shared, seed) = (self.name(), &self.shared, self.seed);
         let with_probabilities: &[_] = match self.svm.probabilities {
             true => &[ModelName::Svm],
@@ -54,16 +55,20 @@ impl ModelFlags {
         refuse(&Vec::from_iter(foreign), self.subject())?;
 
         let kernel = || self.kernel.kernel();
-        let estimator: Estimator = match name {
-            ModelName::Ridge => self.ridge.ridge(kernel()?, shared)?.seed(seed).into(),
-            ModelName::Logistic => logistic(kernel()?, shared)?.seed(seed).into(),
+        let params = match name {
+            ModelName::Ridge => Params::Ridge(self.ridge.ridge(kernel()?, shared)?.seed(seed)),
+            ModelName::Logistic => Params::Logistic(logistic(kernel()?, shared)?.seed(seed)),
             ModelName::Svm | ModelName::OneClass => {
-                self.svm.svm(kernel()?, shared)?.seed(seed).into()
+                Params::Svm(self.svm.svm(kernel()?, shared)?.seed(seed))
             }
-            ModelName::Knn => self.knn.neighbors(&self.kernel)?.into(),
+            ModelName::Knn => Params::Neighbors(self.knn.neighbors(&self.kernel)?),
+            ModelName::Gp => {
+                refuse(&self.kernel.given(), "--model gp, which learns its own kernel")?;
+                Params::Process(process(&self.knn, shared).seed(seed))
+            }
         };
-        Params::from(estimator.clone()).validate().map_err(wrong_usage)?;
-        Ok(estimator)
+        params.validate().map_err(wrong_usage)?;
+        Ok(params)
     }
 
     fn uses(&self) -> Vec<FlagUse> {

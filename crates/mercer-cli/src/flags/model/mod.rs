@@ -6,6 +6,7 @@ mod logistic;
 mod name;
 mod neighbors;
 mod plan;
+mod process;
 mod ridge;
 mod shared;
 mod svm;

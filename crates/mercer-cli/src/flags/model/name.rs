@@ -12,6 +12,8 @@ pub enum ModelName {
     Svm,
     /// Exact k-nearest neighbors
     Knn,
+    /// A Gaussian process, which learns its own kernel and gives each prediction its own interval
+    Gp,
     /// A one-class support vector machine, which finds outliers and needs no target
     OneClass,
 }

@@ -11,7 +11,8 @@ use crate::flags::KernelFlags;
 
 #[derive(Debug, Args)]
 pub struct NeighborFlags {
-    /// k-NN: the number of neighbors that vote [default: tuned]
+    /// k-NN: the number of neighbors that vote [default: tuned]. GP: approximate the model with K
+    /// neighbors of each row
     #[arg(long, value_name = "K")]
     pub neighbors: Option<NonZero<usize>>,
 
@@ -42,7 +43,7 @@ enum WeightingName {
 impl NeighborFlags {
     pub fn uses(&self) -> Vec<FlagUse> {
         vec![
-            ("--neighbors", self.neighbors.is_some(), &[ModelName::Knn]),
+            ("--neighbors", self.neighbors.is_some(), &[ModelName::Knn, ModelName::Gp]),
             ("--metric", self.metric.is_some(), &[ModelName::Knn]),
             ("--weighting", self.weighting.is_some(), &[ModelName::Knn]),
         ]

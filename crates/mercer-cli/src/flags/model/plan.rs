@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 
+use mercer::internal::Params;
 use mercer::{Auto, Context, Dataset, Estimator, Folds, Model, Parameter, Scale, Tuner};
 
 use super::estimator::ModelFlags;
@@ -16,6 +17,8 @@ pub enum Goal {
     Predict,
     /// The target, as classes.
     Classify,
+    /// The target, as numbers, by a model that needs no scaling.
+    Regress,
     /// The rows alone.
     Describe,
     /// As `Predict`, by a model that chooses its own scaling.
@@ -25,6 +28,8 @@ pub enum Goal {
 /// How the parameters of the model are chosen.
 pub enum Plan {
     Fixed(Estimator),
+    /// A model that learns its own parameters.
+    Learned(Params),
     Tuned(Box<Tuner>),
     Automatic(Auto),
 }
@@ -33,6 +38,7 @@ impl Plan {
     pub fn fit(&self, dataset: &Dataset<'_>, context: &Context) -> mercer::Result<Model> {
         match self {
             Self::Fixed(estimator) => estimator.fit(dataset, context),
+            Self::Learned(params) => params.fit(dataset, context),
             Self::Tuned(tuner) => tuner.fit(dataset, context),
             Self::Automatic(auto) => auto.fit(dataset, context),
         }
@@ -51,7 +57,8 @@ impl ModelFlags {
             auto = self.shared.centers.map(NonZero::get).into_iter().fold(auto, Auto::centers);
             return Ok(Plan::Automatic(self.tuning.score().into_iter().fold(auto, Auto::score)));
         }
-        let (estimator, is) = (self.estimator()?, |model| self.name() == model);
+        let (params, is) = (self.params()?, |model| self.name() == model);
+        let Some(estimator) = params.estimator() else { return Ok(Plan::Learned(params)) };
         let has_c = is(ModelName::Logistic)
             || is(ModelName::Svm) && (self.svm.nu.is_none() || task == Some(Task::Regress));
         let has_kernel = !is(ModelName::Knn) || self.knn.has_kernel_weights();
@@ -76,9 +83,9 @@ impl ModelFlags {
         Ok(Plan::Tuned(Box::new(free.into_iter().fold(tuner, Tuner::search))))
     }
 
-    /// Whether the fit could stream its rows, which the automatic model's cannot.
+    /// Whether the fit could stream its rows, which the automatic model and a Gaussian process cannot.
     pub fn has_centers(&self) -> bool {
-        self.shared.centers.is_some() && !self.is_automatic()
+        self.shared.centers.is_some() && !self.is_automatic() && self.name() != ModelName::Gp
     }
 
     pub fn goal(&self, columns: &ColumnFlags) -> Result<Goal> {
@@ -95,6 +102,17 @@ impl ModelFlags {
                 &[
                     ("--task", columns.task.is_some()),
                     ("--labels", columns.labels.is_some()),
+                    ("--class-weight", columns.class_weight.is_some()),
+                    ("--group", columns.group.is_some()),
+                    ("--time", columns.time.is_some()),
+                    self.tuning.given()[0],
+                    self.tuning.given()[1],
+                ],
+            ),
+            ModelName::Gp => (
+                Goal::Regress,
+                &[
+                    ("--task classify", columns.task == Some(Task::Classify)),
                     ("--class-weight", columns.class_weight.is_some()),
                     ("--group", columns.group.is_some()),
                     ("--time", columns.time.is_some()),

@@ -5,7 +5,7 @@ use std::num::NonZero;
 use clap::{Args, ValueEnum};
 
 use super::name::FlagUse;
-use super::name::ModelName::{self, Logistic, OneClass, Ridge, Svm};
+use super::name::ModelName::{self, Gp, Logistic, OneClass, Ridge, Svm};
 use crate::failure::Failure;
 use crate::flags::spelling;
 
@@ -15,8 +15,8 @@ pub struct SharedFlags {
     #[arg(short = 'C')]
     pub c: Option<f64>,
 
-    /// Ridge, logistic: approximate the model with at most M of the rows as centers, so that time
-    /// grows linearly with the number of rows
+    /// Ridge, logistic, GP: approximate the model with at most M of the rows as centers, so that
+    /// time grows linearly with the number of rows
     #[arg(long, value_name = "M")]
     pub centers: Option<NonZero<usize>>,
 
@@ -49,7 +49,7 @@ pub enum SolverName {
 impl SharedFlags {
     pub fn uses(&self) -> Vec<FlagUse> {
         vec![
-            ("--centers", self.centers.is_some(), &[Ridge, Logistic]),
+            ("--centers", self.centers.is_some(), &[Ridge, Logistic, Gp]),
             ("-C", self.c.is_some(), &[Logistic, Svm]),
             ("--no-intercept", self.no_intercept, &[Ridge, Logistic]),
             ("--solver", self.solver.is_some(), &[Ridge, Logistic]),

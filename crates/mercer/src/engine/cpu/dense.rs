@@ -74,6 +74,39 @@ impl<T: Real> Dense<T> {
     }
 }
 
+/// What Gaussian processes need of square matrices.
+impl Dense<f64> {
+    /// A multiple of the identity.
+    pub fn from_diagonal(size: usize, value: f64) -> Result<Self> {
+        let mut matrix = Self::zeros(size, size)?;
+        matrix.add_diagonal(&vec![value; size]);
+        Ok(matrix)
+    }
+
+    pub fn add_diagonal(&mut self, diagonal: &[f64]) {
+        self.columns_mut()
+            .zip(diagonal)
+            .enumerate()
+            .for_each(|(j, (column, own))| column[j] += own);
+    }
+
+    /// log det LLᵀ, for a Cholesky factor L.
+    pub fn log_determinant(&self) -> f64 {
+        (0..self.columns).map(|j| 2.0 * self.column(j)[j].ln()).sum()
+    }
+
+    /// Copies the lower triangle to the upper one.
+    pub fn mirror_lower(&mut self) {
+        const BAND: usize = 32;
+        let (size, values) = (self.rows, self.values_mut());
+        for top in (0..size).step_by(BAND) {
+            for j in top..size {
+                (top..j.min(top + BAND)).for_each(|i| values[j * size + i] = values[i * size + j]);
+            }
+        }
+    }
+}
+
 impl<'a, T: Real> Op<'a, Dense<T>> {
     pub(super) fn view(&self) -> MatRef<'a, T> {
         match self {

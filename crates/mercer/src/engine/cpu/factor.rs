@@ -1,4 +1,4 @@
-//! Cholesky factorization and triangular solves.
+//! Cholesky factorization, triangular solves and the inverse.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
@@ -9,11 +9,13 @@ use faer::linalg::triangular_solve::{
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Par};
 
+use super::Cpu;
 use super::algebra::MEMORY_COST;
 use super::dense::{Dense, grid};
 use super::workers::Workers;
 use crate::engine::{Op, Real, Shaped};
 use crate::error::Result;
+use crate::kernel::dispatch;
 
 /// The columns that one step of Cholesky eliminates.
 const PANEL: usize = 192;
@@ -68,6 +70,81 @@ pub fn cholesky(workers: &Workers, matrix: &mut Dense<f64>) -> Result<bool> {
         rest = trailing;
     }
     Ok(true)
+}
+
+impl Cpu {
+    /// The lower triangle of `scale`·(LLᵀ)⁻¹.
+    pub fn invert_cholesky(&self, lower: &Dense<f64>, scale: f64) -> Result<Dense<f64>> {
+        let mut inverse = Dense::from_diagonal(lower.rows(), scale)?;
+        solve_lower_part(&self.workers, lower, &mut inverse)?;
+        Ok(inverse)
+    }
+
+    /// The same in float32, which takes half the time. It suits only a well-conditioned L.
+    pub fn invert_cholesky_roughly(&self, lower: Dense<f64>, scale: f64) -> Result<Dense<f64>> {
+        // Nothing is left far smaller than this, since subnormal numbers are very slow.
+        const TINY: f32 = 1e-14;
+        let size = lower.rows();
+        let unit = (0..size).map(|j| lower.column(j)[j]).fold(0.0, f64::max);
+        let (mut narrow, mut inverse) =
+            (Dense::<f32>::zeros(size, size)?, Dense::<f32>::zeros(size, size)?);
+        let cost = MEMORY_COST * (size * size) as f64;
+        self.workers.for_each(
+            cost,
+            narrow.columns_mut().zip(inverse.columns_mut()).enumerate(),
+            |(j, (to, side))| {
+                for (to, from) in to[j..].iter_mut().zip(&lower.column(j)[j..]) {
+                    let entry = (from * unit.recip()) as f32;
+                    *to = if entry.abs() < TINY { 0.0 } else { entry };
+                }
+                side[j..].fill(TINY);
+                side[j] = 1.0;
+            },
+        )?;
+        solve_lower_part(&self.workers, &narrow, &mut inverse)?;
+        let (mut wide, factor) = (lower, scale / (unit * unit));
+        self.workers.for_each(cost, wide.columns_mut().enumerate(), |(j, to)| {
+            to[j..]
+                .iter_mut()
+                .zip(&inverse.column(j)[j..])
+                .for_each(|(to, from)| *to = factor * from.wide());
+        })?;
+        Ok(wide)
+    }
+
+    /// Overwrites one column b with L⁻¹b. For a small L, faer's recursion takes longer than the sums.
+    pub fn solve_small(&self, lower: &Dense<f64>, b: &mut [f64]) {
+        const GROUP: usize = 4;
+        dispatch!(self.level, _ => for first in (0..b.len()).step_by(GROUP) {
+            let end = b.len().min(first + GROUP);
+            for j in first..end {
+                b[j] /= lower.column(j)[j];
+                (j + 1..end).for_each(|i| b[i] -= lower.column(j)[i] * b[j]);
+            }
+            let (known, rest) = b.split_at_mut(end);
+            if let &[w, x, y, z] = &known[first..] {
+                let [p, q, r, s] = [0, 1, 2, 3].map(|at| &lower.column(first + at)[end..][..rest.len()]);
+                for i in 0..rest.len() {
+                    rest[i] -= (p[i] * w + q[i] * x) + (r[i] * y + s[i] * z);
+                }
+            }
+        });
+    }
+}
+
+/// Overwrites the lower triangle of a diagonal B with that of (LLᵀ)⁻¹B.
+///
+/// From any row and column on, the inverse depends only on L from there on. So each strip of columns
+/// is two solves with a corner of L, and all of them take 2n³/3 operations.
+fn solve_lower_part<T: Real>(workers: &Workers, lower: &Dense<T>, b: &mut Dense<T>) -> Result<()> {
+    let (size, triangle) = (lower.rows(), lower.view());
+    let strips = grid(b.view_mut(), size.max(1), (size / 20).clamp(24, PANEL).next_multiple_of(24));
+    workers.for_each((size as f64).powi(3), strips.into_iter(), |(_, left, strip)| {
+        let corner = triangle.submatrix(left, left, size - left, size - left);
+        let mut strip = strip.subrows_mut(left, size - left);
+        solve_lower_triangular_in_place(corner, strip.rb_mut(), Par::Seq);
+        solve_upper_triangular_in_place(corner.transpose(), strip, Par::Seq);
+    })
 }
 
 pub fn solve_triangular<T: Real>(

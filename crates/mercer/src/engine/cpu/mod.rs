@@ -9,9 +9,11 @@ mod contract;
 mod cosines;
 mod dense;
 mod density;
+mod derivatives;
 mod eigen;
 mod factor;
 mod fast;
+mod lanes;
 mod linear;
 mod nearest;
 mod normal;
@@ -25,7 +27,9 @@ mod workers;
 
 use fearless_simd::Level;
 
+pub use self::dense::Dense;
 pub use self::density::{DensitySum, DensityTree};
+pub use self::derivatives::{Conditioning, Derivatives, LocalSystems, NO_ROW};
 pub use self::nearest::{ExactDistance, NeighborHeap, NeighborLists};
 pub use self::tile::CANCELLATION_LIMIT;
 pub use self::workers::lock;

@@ -50,6 +50,7 @@ impl Model {
             }
             Predictor::Neighbors(neighbors) => (neighbors.rows(), 0),
             Predictor::Density(density) => (&density.rows, 0),
+            Predictor::Process(process) => (&process.data.rows, 0),
         };
         let each = (kept.stored().len() + 20 * kept.rows() + terms) as f64 * groups.len() as f64;
         let count = ((WORK / each) as usize).clamp(50, 1000).min(rows.rows());

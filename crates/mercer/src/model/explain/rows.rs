@@ -8,8 +8,8 @@ use crate::engine::{Algebra, Backend, Budget, Engine, Rows};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Formula;
 use crate::model::fitted::{
-    Expansion, FittedNeighbors, Method, Model, PairwiseScores, Predictor, StoredTargets, argmax,
-    pair_column, pairs,
+    Expansion, FittedNeighbors, FittedProcess, Method, Model, PairwiseScores, Predictor,
+    StoredTargets, argmax, pair_column, pairs,
 };
 
 /// The most memory for one batch of queries' scores and kernel values.
@@ -110,8 +110,9 @@ impl Model {
                 Err(Error::Invalid("random features do not depend on the training rows, so there is nothing to explain".into()))
             }
             Predictor::Expansion(method, expansion) => {
-                self.explain_expansion(method, expansion, &self.prepare(rows)?, options, context)
+                self.explain_expansion(Some(method), expansion, &self.prepare(rows)?, options, context)
             }
+            Predictor::Process(process) => self.explain_process(process, &self.prepare(rows)?, options, context),
         }?;
         for why in &mut explanations {
             why.remainder = why.value - why.intercept - why.contributions.iter().sum::<f64>();
@@ -126,6 +127,7 @@ impl Model {
             Predictor::Expansion(_, expansion) => (expansion.support(), expansion.rows()),
             Predictor::Neighbors(neighbors) => (&neighbors.numbers[..], neighbors.rows()),
             Predictor::Density(density) => (&[][..], &density.rows),
+            Predictor::Process(process) => (&process.data.numbers[..], &process.data.rows),
         };
         let positions: rustc_hash::FxHashMap<_, _> = kept.iter().zip(0..rows.rows()).collect();
         let position = |number| {
@@ -171,9 +173,30 @@ impl Model {
         Ok(all)
     }
 
+    /// The intercept is the trend at the query.
+    fn explain_process(
+        &self,
+        process: &FittedProcess,
+        rows: &Matrix,
+        options: ExplainOptions,
+        context: &Context,
+    ) -> Result<Vec<Explanation>> {
+        ensure!(
+            !process.is_local(),
+            "this Gaussian process predicts from each query's neighbors, and has no coefficients to explain"
+        );
+        let mut all = self.explain_expansion(None, &process.expansion, rows, options, context)?;
+        for (i, why) in all.iter_mut().enumerate() {
+            let drift = process.drift(rows.row(i), why.score);
+            (why.value, why.intercept) = (why.value + drift, why.intercept + drift);
+        }
+        Ok(all)
+    }
+
+    /// Only a classifier needs its `method`.
     fn explain_expansion(
         &self,
-        method: &Method,
+        method: Option<&Method>,
         expansion: &Expansion,
         rows: &Matrix,
         options: ExplainOptions,
@@ -213,13 +236,13 @@ impl Model {
     /// An empty explanation of the score that was asked for, or else of the one that decides the class.
     fn empty_explanation(
         &self,
-        method: &Method,
+        method: Option<&Method>,
         expansion: &Expansion,
         scores: &[f64],
         asked: Option<usize>,
     ) -> Explanation {
         let classes = self.classes.as_ref().map_or(0, |classes| classes.count());
-        let predicted = (classes > 0).then(|| method.winner(scores, classes));
+        let predicted = method.filter(|_| classes > 0).map(|method| method.winner(scores, classes));
         let (score, positive, negative) = match predicted {
             None => (asked.unwrap_or(0), None, None),
             Some(_) if classes == 2 => (0, Some(1), Some(0)),

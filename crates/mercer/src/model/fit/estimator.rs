@@ -21,6 +21,7 @@ impl Params {
             Self::Pca(pca) => pca.fit(data, context),
             Self::Nystroem(nystroem) => nystroem.fit(data, context),
             Self::Density(density) => density.fit(data, context),
+            Self::Process(process) => process.fit(data, context),
         }
     }
 }

@@ -10,9 +10,11 @@ mod estimator;
 mod logistic;
 mod neighbors;
 mod pca;
+mod process;
 mod ridge;
 mod sharded;
 mod svm;
 mod training;
 
+pub use process::MarginalLikelihood;
 pub use sharded::{Stream, cluster};

@@ -14,6 +14,7 @@ pub enum ModelKind {
     Nystroem,
     Fourier,
     Density,
+    Process,
 }
 
 impl ModelKind {
@@ -29,6 +30,7 @@ impl ModelKind {
             Self::Nystroem => "nystroem",
             Self::Fourier => "fourier",
             Self::Density => "density",
+            Self::Process => "gp",
         }
     }
 
@@ -41,7 +43,8 @@ impl ModelKind {
             | Self::Svm
             | Self::OneClass
             | Self::Neighbors
-            | Self::Density => false,
+            | Self::Density
+            | Self::Process => false,
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A kernel model keeps an `expansion`, which gives its scores, and the `method` that says what
 //! those scores mean. A neighbor model keeps its rows in an index, and a density keeps its rows
-//! with their weights.
+//! with their weights. A Gaussian process keeps all of its data beside an expansion.
 
 mod density;
 mod deviation;
@@ -17,7 +17,9 @@ mod model;
 mod neighbors;
 mod pairs;
 mod parameters;
+mod posterior;
 mod predict;
+mod process;
 mod scores;
 mod stored_targets;
 mod tables;
@@ -33,6 +35,9 @@ pub use model::{Model, Predictor};
 pub use neighbors::FittedNeighbors;
 pub use pairs::{PairwiseScores, pair_column, pairs};
 pub use parameters::FittedParams;
+pub use process::{
+    FittedProcess, ProcessData, ProcessMean, ProcessSummary, observe, process_engine,
+};
 pub use scores::{argmax, outputs_for};
 pub use stored_targets::StoredTargets;
 pub use tuning::{HeldOut, Residuals, Trial, Tuning};

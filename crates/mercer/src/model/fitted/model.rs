@@ -1,12 +1,14 @@
 //! A fitted model of any kind.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use super::density::FittedDensity;
 use super::expansion::Expansion;
 use super::kind::ModelKind;
 use super::method::Method;
 use super::neighbors::FittedNeighbors;
+use super::process::FittedProcess;
 use super::stored_targets::StoredTargets;
 use super::tuning::Tuning;
 use crate::context::Context;
@@ -15,6 +17,7 @@ use crate::engine::Neighborhoods;
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::solver::FitReport;
+use crate::solver::gp::{Basis, Factored};
 use crate::solver::link::Link;
 
 /// A fitted model. It owns all that it needs, can be shared among threads, and can be saved.
@@ -33,6 +36,8 @@ pub struct Model {
     pub(in crate::model) tuning: Option<Tuning>,
     /// For ridge, the weights of its stored rows, which its deviations depend on.
     pub(in crate::model) weights: Option<Vec<f64>>,
+    /// For ridge, what the first call for deviations leaves for later ones.
+    pub(in crate::model) factors: OnceLock<Vec<(Factored, Basis)>>,
     /// The stored rows before a full metric mixed their columns, if that form is much smaller. The
     /// model file holds them instead of the mapped rows.
     pub(in crate::model) unmapped_rows: Option<CodedMatrix>,
@@ -44,6 +49,7 @@ pub enum Predictor {
     Expansion(Method, Expansion),
     Neighbors(FittedNeighbors),
     Density(FittedDensity),
+    Process(FittedProcess),
 }
 
 impl Model {
@@ -60,6 +66,7 @@ impl Model {
             metadata: BTreeMap::new(),
             tuning: None,
             weights: None,
+            factors: OnceLock::new(),
             unmapped_rows: None,
         }
     }
@@ -141,12 +148,13 @@ impl Model {
         density.params.width()
     }
 
-    /// For a neighbor model or a density, the rows that it stores, after any scaling.
+    /// For a neighbor model, a density or a Gaussian process, the rows that it stores, after any scaling.
     pub(crate) fn stored_rows(&self) -> Option<&Matrix<'static>> {
         match &self.predictor {
             Predictor::Expansion(..) => None,
             Predictor::Neighbors(neighbors) => Some(neighbors.rows()),
             Predictor::Density(density) => Some(&density.rows),
+            Predictor::Process(process) => Some(&process.data.rows),
         }
     }
 
@@ -161,10 +169,12 @@ impl Model {
         self.neighbors().ok()?.target(self.classes.as_ref())
     }
 
-    /// For a kernel model, the functions that it sums.
+    /// For a kernel model, the functions that it sums. A Gaussian process's leave out the slopes of
+    /// a linear trend, and it has none if its mean comes from each query's neighbors.
     pub fn expansion(&self) -> Option<&Expansion> {
         match &self.predictor {
             Predictor::Expansion(_, expansion) => Some(expansion),
+            Predictor::Process(process) => (!process.is_local()).then_some(&process.expansion),
             Predictor::Neighbors(_) | Predictor::Density(_) => None,
         }
     }
@@ -174,6 +184,7 @@ impl Model {
         match &self.predictor {
             Predictor::Expansion(_, expansion) => Some(expansion.kernel()),
             Predictor::Neighbors(neighbors) => neighbors.kernel(),
+            Predictor::Process(process) => Some(process.expansion.kernel()),
             Predictor::Density(_) => None,
         }
     }
@@ -193,7 +204,7 @@ impl Model {
     }
 
     /// The kind of model, which is `"ridge"`, `"logistic"`, `"svm"`, `"one-class"`, `"knn"`,
-    /// `"density"`, or for a transformer `"pca"`, `"nystroem"` or `"fourier"`.
+    /// `"gp"`, `"density"`, or for a transformer `"pca"`, `"nystroem"` or `"fourier"`.
     pub fn kind(&self) -> &'static str {
         self.model_kind().name()
     }
@@ -204,6 +215,7 @@ impl Model {
             Predictor::Expansion(method, _) => method.kind(),
             Predictor::Neighbors(_) => ModelKind::Neighbors,
             Predictor::Density(_) => ModelKind::Density,
+            Predictor::Process(_) => ModelKind::Process,
         }
     }
 
@@ -268,16 +280,16 @@ impl Model {
             Predictor::Expansion(_, expansion) => Some(expansion.intercepts().len()),
             Predictor::Neighbors(neighbors) => Some(neighbors.target(None)?.values()?.columns()),
             Predictor::Density(_) => None,
+            Predictor::Process(process) => Some(process.data.scales.len()),
         }
     }
 
     fn neighbors(&self) -> Result<&FittedNeighbors> {
         match &self.predictor {
             Predictor::Neighbors(neighbors) => Ok(neighbors),
-            Predictor::Expansion(..) | Predictor::Density(_) => Err(Error::Invalid(format!(
-                "a {} model does not search for neighbors",
-                self.kind()
-            ))),
+            Predictor::Expansion(..) | Predictor::Density(_) | Predictor::Process(_) => Err(
+                Error::Invalid(format!("a {} model does not search for neighbors", self.kind())),
+            ),
         }
     }
 
@@ -286,7 +298,7 @@ impl Model {
         let any_width = match &self.predictor {
             Predictor::Expansion(_, expansion) => expansion.takes_any_width(),
             Predictor::Neighbors(neighbors) => neighbors.takes_any_width(),
-            Predictor::Density(_) => false,
+            Predictor::Density(_) | Predictor::Process(_) => false,
         };
         ensure!(
             rows.columns() == self.features || (any_width && rows.is_sparse()),

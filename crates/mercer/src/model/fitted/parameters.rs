@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::method::{INFINITE_C, Method};
 use super::model::{Model, Predictor};
+use super::process::ProcessSummary;
 use crate::model::params::{
     Density, Listing, LogisticObjective, Neighbors, RidgeObjective, SvmObjective,
 };
@@ -22,6 +23,7 @@ pub enum FittedParams {
     Svm(SvmObjective),
     Neighbors(Neighbors),
     Density(Density),
+    Process(ProcessSummary),
     Pca { components: usize },
     Nystroem { components: usize },
     Fourier { gamma: f64, components: usize },
@@ -36,6 +38,7 @@ impl Model {
                 return FittedParams::Neighbors(neighbors.params.clone());
             }
             Predictor::Density(density) => return FittedParams::Density(density.params.clone()),
+            Predictor::Process(process) => return FittedParams::Process(process.summary.clone()),
         };
         let given = |c: f64| if c == INFINITE_C { f64::INFINITY } else { c };
         match method {
@@ -62,6 +65,9 @@ impl Model {
             FittedParams::Svm(objective) => objective.listing(),
             FittedParams::Pca { components } => vec![("components", components.into())],
             FittedParams::Nystroem { .. } => Vec::new(),
+            FittedParams::Process(_) => {
+                self.process().map_or(Vec::new(), |process| process.listing())
+            }
             FittedParams::Neighbors(neighbors) => return neighbors.listing(),
             FittedParams::Density(density) => return density.listing(),
             // The expansion's kernel is only the linear part of the features.

@@ -17,7 +17,7 @@ impl Model {
             return self.scores(rows, context).map(Target::Values);
         };
         let indices = match &self.predictor {
-            Predictor::Density(_) => unreachable!("a density has no classes"),
+            Predictor::Density(_) | Predictor::Process(_) => unreachable!("these have no classes"),
             Predictor::Neighbors(neighbors) => {
                 let mut winners = Vec::new();
                 self.for_each_prepared(rows, context, |_, batch| {
@@ -63,6 +63,7 @@ impl Model {
             }
             Predictor::Expansion(_, expansion) => expansion.evaluate(rows, context),
             Predictor::Density(density) => density.log_densities(rows, context),
+            Predictor::Process(process) => process.means(rows, context),
             Predictor::Neighbors(neighbors) => {
                 neighbors.average(rows, self.classes.as_ref().map_or(0, Classes::count), context)
             }
@@ -80,7 +81,7 @@ impl Model {
                 })
             }
             (Predictor::Neighbors(_), Some(_)) => self.scores(rows, context),
-            (Predictor::Density(_), _) | (_, None) => {
+            (Predictor::Density(_) | Predictor::Process(_), _) | (_, None) => {
                 Err(Error::Invalid("this model is not a classifier".into()))
             }
         }
@@ -91,7 +92,7 @@ impl Model {
         match &self.predictor {
             Predictor::Expansion(method, _) => method.has_probabilities(),
             Predictor::Neighbors(_) => self.classes.is_some(),
-            Predictor::Density(_) => false,
+            Predictor::Density(_) | Predictor::Process(_) => false,
         }
     }
 
@@ -105,7 +106,7 @@ impl Model {
                 })
             }
             Predictor::Neighbors(_) => self.scores(rows, context),
-            Predictor::Density(_) => unreachable!("a density has no classes"),
+            Predictor::Density(_) | Predictor::Process(_) => unreachable!("these have no classes"),
         }
     }
 
@@ -129,7 +130,7 @@ impl Model {
                 winners.extend(shares.values().chunks(classes).map(argmax));
                 shares
             }
-            Predictor::Density(_) => unreachable!("a density has no classes"),
+            Predictor::Density(_) | Predictor::Process(_) => unreachable!("these have no classes"),
         };
         let classes = self.classes.clone().expect("only a classifier has probabilities");
         Ok((Labels::new(classes, winners)?.into(), probabilities))

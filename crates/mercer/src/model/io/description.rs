@@ -1,6 +1,7 @@
 //! A model as JSON beside its tensors, and the checks that a model read from them must pass.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +9,7 @@ use super::{parts, preparation, rows};
 use crate::data::Classes;
 use crate::error::{Result, ensure};
 use crate::kernel::Kernel;
-use crate::model::fitted::{Method, Model, Predictor, Tuning};
+use crate::model::fitted::{Method, Model, Predictor, ProcessSummary, Tuning};
 use crate::model::params::{Density, Neighbors};
 use crate::solver::FitReport;
 use crate::tensors::{Reader, Writer};
@@ -28,9 +29,18 @@ pub struct Description {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum StoredPredictor {
-    Expansion { method: Method, kernel: Kernel, float32_suffices: bool },
+    Expansion {
+        method: Method,
+        kernel: Kernel,
+        float32_suffices: bool,
+    },
     Neighbors(Neighbors),
     Density(Density),
+    Process {
+        kernel: Kernel,
+        #[serde(flatten)]
+        summary: ProcessSummary,
+    },
 }
 
 impl Description {
@@ -61,6 +71,14 @@ impl Description {
                 density.weights.iter().for_each(|weights| writer.vector("weights", weights));
                 StoredPredictor::Density(density.params.clone())
             }
+            Predictor::Process(process) => {
+                rows::write(&process.data.rows, None, writer);
+                parts::write_process(process, writer);
+                StoredPredictor::Process {
+                    kernel: process.expansion.kernel().clone(),
+                    summary: process.summary.clone(),
+                }
+            }
         };
         let preparation = model.preparation.as_ref().map(|own| preparation::write(own, writer));
         model.tuning.iter().for_each(|tuning| parts::write_tuning(tuning, writer));
@@ -79,8 +97,11 @@ impl Description {
     /// The first format version that can hold the model, which is the one that its file states.
     pub fn version(&self) -> u64 {
         let predictor = match &self.predictor {
-            StoredPredictor::Expansion { .. } | StoredPredictor::Neighbors(_) => 1,
-            StoredPredictor::Density(_) => 2,
+            StoredPredictor::Expansion { kernel, .. } => kernel.format_version(),
+            StoredPredictor::Neighbors(neighbors) => {
+                neighbors.kernels().map(Kernel::format_version).max().unwrap_or(1)
+            }
+            StoredPredictor::Density(_) | StoredPredictor::Process { .. } => 2,
         };
         self.preparation.as_ref().map_or(1, preparation::Description::version).max(predictor)
     }
@@ -114,6 +135,10 @@ impl Description {
             StoredPredictor::Density(params) => {
                 (Predictor::Density(parts::read_density(params, reader, rows)?), count.is_none())
             }
+            StoredPredictor::Process { kernel, summary } => (
+                Predictor::Process(parts::read_process((kernel, summary), reader, rows)?),
+                count.is_none(),
+            ),
         };
         ensure!(classes_agree, "its classes do not match its outputs");
         let model = Model {
@@ -126,6 +151,7 @@ impl Description {
             metadata,
             tuning: None,
             weights,
+            factors: OnceLock::new(),
             unmapped_rows,
         };
         match self.tuning {

@@ -6,7 +6,8 @@ use crate::engine::Budget;
 use crate::error::Result;
 use crate::kernel::Kernel;
 use crate::model::fitted::{
-    Expansion, FittedDensity, FittedNeighbors, Residuals, StoredTargets, Terms, Tuning,
+    Expansion, FittedDensity, FittedNeighbors, FittedProcess, ProcessData, ProcessMean,
+    ProcessSummary, Residuals, StoredTargets, Terms, Tuning,
 };
 use crate::model::params::{Density, Neighbors};
 use crate::tensors::{Reader, Writer};
@@ -68,6 +69,41 @@ pub fn read_density(
 ) -> Result<FittedDensity> {
     let weights = optional(reader, "weights", Reader::vector)?;
     FittedDensity::new(params, rows, weights, Budget::new(&Context::new()))
+}
+
+pub fn write_process<'a>(process: &'a FittedProcess, writer: &mut Writer<'a>) {
+    let ProcessData { rows: _, numbers, targets, weights, noise, offsets, scales } = &process.data;
+    writer.numbers("numbers", numbers);
+    writer.array("targets", targets);
+    for (name, values) in [
+        ("weights", weights),
+        ("noise", noise),
+        ("target_offsets", offsets),
+        ("target_scales", scales),
+    ] {
+        writer.vector(name, values);
+    }
+    writer.numbers("support", &process.mean.support);
+    writer.array("coefficients", process.expansion.coefficients());
+    writer.array("trend", &process.mean.trend);
+}
+
+pub fn read_process(
+    described: (Kernel, ProcessSummary),
+    reader: &Reader,
+    rows: Matrix<'static>,
+) -> Result<FittedProcess> {
+    let data = ProcessData {
+        rows,
+        numbers: reader.numbers("numbers")?,
+        targets: reader.array("targets")?,
+        weights: reader.vector("weights")?,
+        noise: reader.vector("noise")?,
+        offsets: reader.vector("target_offsets")?,
+        scales: reader.vector("target_scales")?,
+    };
+    let mean = ProcessMean { support: reader.numbers("support")?, trend: reader.array("trend")? };
+    FittedProcess::new(described, data, (mean, reader.array("coefficients")?), None)
 }
 
 pub fn write_tuning<'a>(tuning: &'a Tuning, writer: &mut Writer<'a>) {

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::logistic::Logistic;
-use super::neighbors::{Metric, Neighbors, Weighting};
+use super::metric::Metric;
+use super::neighbors::{Neighbors, Weighting};
 use super::ridge::Ridge;
 use super::svm::Svm;
 use crate::data::{Dataset, Target};

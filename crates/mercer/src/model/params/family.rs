@@ -9,6 +9,7 @@ use super::invalid::Validation;
 use super::logistic::Logistic;
 use super::neighbors::Neighbors;
 use super::pca::Pca;
+use super::process::GaussianProcess;
 use super::ridge::Ridge;
 use super::svm::Svm;
 
@@ -24,6 +25,7 @@ pub enum Params {
     Pca(Pca),
     Nystroem(Nystroem),
     Density(Density),
+    Process(GaussianProcess),
 }
 
 impl Params {
@@ -37,17 +39,18 @@ impl Params {
             Self::Pca(pca) => pca.validate(),
             Self::Nystroem(_) => Ok(()),
             Self::Density(density) => density.validate(),
+            Self::Process(process) => process.validate(),
         }
     }
 
-    /// The estimator, if the family predicts a target.
+    /// The estimator, if the family is one that a tuner can take.
     pub fn estimator(&self) -> Option<Estimator> {
         match self.clone() {
             Self::Ridge(ridge) => Some(ridge.into()),
             Self::Logistic(logistic) => Some(logistic.into()),
             Self::Svm(svm) => Some(svm.into()),
             Self::Neighbors(neighbors) => Some(neighbors.into()),
-            Self::Pca(_) | Self::Nystroem(_) | Self::Density(_) => None,
+            Self::Pca(_) | Self::Nystroem(_) | Self::Density(_) | Self::Process(_) => None,
         }
     }
 }

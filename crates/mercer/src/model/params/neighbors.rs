@@ -50,6 +50,12 @@ pub enum Weighting {
 }
 
 impl Neighbors {
+    /// The kernels of the metric and of the weighting, where those have one.
+    pub(in crate::model) fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+        let of_metric = if let Metric::Kernel(kernel) = &self.metric { Some(kernel) } else { None };
+        of_metric.into_iter().chain(self.weighting.kernel())
+    }
+
     /// The `count` nearest rows by Euclidean distance, with uniform weights.
     pub fn new(count: usize) -> Self {
         Self { count, metric: Metric::default(), weighting: Weighting::default() }

@@ -17,6 +17,8 @@ pub enum Spec {
     Sigmoid(f64, f64),
     Chi2(f64),
     Tanimoto,
+    /// γ and α.
+    RationalQuadratic(f64, f64),
     Sum(Box<Spec>, Box<Spec>),
     Product(Box<Spec>, Box<Spec>),
     Multiple(f64, Box<Spec>),
@@ -39,6 +41,7 @@ impl Spec {
             Self::Sigmoid(gamma, -0.5),
             Self::Chi2(gamma),
             Self::Tanimoto,
+            Self::RationalQuadratic(gamma, 1.7),
         ]
     }
 
@@ -88,6 +91,7 @@ impl Spec {
             &Self::Sigmoid(gamma, coef0) => Kernel::sigmoid(gamma, coef0),
             &Self::Chi2(gamma) => Kernel::chi2(gamma),
             Self::Tanimoto => Kernel::tanimoto(),
+            &Self::RationalQuadratic(gamma, alpha) => Kernel::rational_quadratic(gamma, alpha),
             Self::Sum(a, b) => a.kernel() + b.kernel(),
             Self::Product(a, b) => a.kernel() * b.kernel(),
             Self::Multiple(factor, inner) => *factor * inner.kernel(),
@@ -122,6 +126,9 @@ impl Spec {
             Self::Tanimoto => {
                 let union = dot(x, x) + dot(z, z) - dot(x, z);
                 if union == 0.0 { 0.0 } else { dot(x, z) / union }
+            }
+            Self::RationalQuadratic(gamma, alpha) => {
+                (1.0 + gamma * squared_distance(x, z) / alpha).powf(-alpha)
             }
             Self::Sum(a, b) => a.value(x, z) + b.value(x, z),
             Self::Product(a, b) => a.value(x, z) * b.value(x, z),

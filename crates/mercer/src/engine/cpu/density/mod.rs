@@ -15,6 +15,7 @@ pub use self::tree::DensityTree;
 use self::tree::{LEAF_SIZE, RUN};
 use self::window::Window;
 use super::Cpu;
+use super::lanes::{LANES, lane_sum};
 use super::tile::{TILE, apply_profile};
 use crate::engine::Rows;
 use crate::error::Result;
@@ -183,11 +184,9 @@ impl Walk<'_> {
             apply_profile(*level, Profile::Decay { gamma: 1.0 }, values, width);
         }
         let (row, weights) = (&values[0][..width], &tree.weights[points.start..][..width]);
-        query.sum += dispatch!(*level, _ => dot(row, weights));
+        query.sum += dispatch!(*level, _ => lane_sum(width, |at| row[at] * weights[at]));
     }
 }
-
-const LANES: usize = 8;
 
 #[inline(always)]
 fn least_of(values: &[f64]) -> f64 {
@@ -198,15 +197,4 @@ fn least_of(values: &[f64]) -> f64 {
         }
     }
     least.into_iter().fold(f64::INFINITY, f64::min)
-}
-
-#[inline(always)]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let mut sums = [0.0; LANES];
-    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
-        for at in 0..LANES {
-            sums[at] += a[at] * b[at];
-        }
-    }
-    sums.into_iter().sum()
 }

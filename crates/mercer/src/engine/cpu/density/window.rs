@@ -2,7 +2,7 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use crate::kernel::DensityKernel;
+use crate::kernel::{DensityKernel, sine};
 
 /// Squared distances are measured in a unit near the bandwidth, so they neither overflow nor
 /// underflow where they matter.
@@ -58,14 +58,4 @@ impl Window {
 #[inline(always)]
 fn linear(parabola: f64) -> f64 {
     parabola / (1.0 + (1.0 - parabola).abs().sqrt())
-}
-
-/// The sine on [0, π/2], by a series that the compiler can vectorize.
-#[inline(always)]
-fn sine(angle: f64) -> f64 {
-    let mut series = 1.0;
-    for k in (1..=10).rev() {
-        series = 1.0 - series * (angle * angle) * (1.0 / f64::from(2 * k * (2 * k + 1)));
-    }
-    angle * series
 }

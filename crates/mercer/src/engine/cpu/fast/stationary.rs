@@ -47,7 +47,7 @@ impl Stationary {
     pub fn length_scales(&self) -> Position {
         let atoms = self.tree.leaves();
         std::array::from_fn(|j| {
-            let logs = atoms.iter().map(|atom| factor(atom, j).log2());
+            let logs = atoms.iter().map(|atom| atom.factor(j).log2());
             (-logs.sum::<f64>() / atoms.len() as f64).clamp(-200.0, 200.0).exp2()
         })
     }
@@ -116,7 +116,7 @@ impl Stationary {
         width: usize,
         out: &mut [[f64; TILE]],
     ) {
-        let factors = std::array::from_fn(|j| factor(atom, j));
+        let factors = std::array::from_fn(|j| atom.factor(j));
         match atom.statistic {
             Statistic::SquaredDistance => {
                 dispatch!(self.level, _ => sum_terms(targets, block, factors, width, out, |d| d * d));
@@ -129,10 +129,6 @@ impl Stationary {
             }
         }
     }
-}
-
-fn factor(atom: &Atom, feature: usize) -> f64 {
-    atom.factors.as_ref().and_then(|factors| factors.get(feature).copied()).unwrap_or(1.0)
 }
 
 #[inline(always)]

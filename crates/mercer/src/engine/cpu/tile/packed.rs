@@ -69,6 +69,7 @@ pub fn entry_cost(atom: &Atom, z: &Rows) -> f64 {
         | Profile::Tanh { .. }
         | Profile::Decay { .. }
         | Profile::Matern { .. } => 12.0,
+        Profile::RationalQuadratic { .. } | Profile::Periodic { .. } => 48.0,
     };
     statistic + profile
 }

@@ -6,7 +6,7 @@ use fearless_simd::{Level, prelude::*};
 
 use super::{TILE, vectors};
 use crate::engine::Real;
-use crate::kernel::{Profile, dispatch};
+use crate::kernel::{Profile, dispatch, ln_1p, squared_sine_pi};
 
 /// The number of vectors that go through each step together. A single vector would form a chain of
 /// dependent operations too long for the CPU to overlap.
@@ -62,7 +62,25 @@ fn apply_with<S: Simd, T: Real>(simd: S, profile: Profile, band: &mut [[T; TILE]
     let number = T::nearest;
     match profile {
         Profile::Identity => {}
-        Profile::Decay { gamma } => {
+        Profile::Decay { gamma }
+        | Profile::Periodic { gamma, .. }
+        | Profile::RationalQuadratic { alpha: gamma, .. } => {
+            // The last two are the decay of a function of the statistic.
+            macro_rules! replace {
+                (|$statistic:ident| $value:expr) => {
+                    for row in &mut *band {
+                        for slot in &mut row[..width] {
+                            let $statistic = slot.wide();
+                            *slot = number($value);
+                        }
+                    }
+                };
+            }
+            if let Profile::Periodic { period, .. } = profile {
+                replace!(|s| squared_sine_pi(s.sqrt() / period));
+            } else if let Profile::RationalQuadratic { gamma, alpha } = profile {
+                replace!(|s| ln_1p(gamma / alpha * s));
+            }
             let rate = number(-gamma * LOG2_E);
             map!(|s| exp2::<S, T>(simd, each!(|w| s[w] * rate)));
         }

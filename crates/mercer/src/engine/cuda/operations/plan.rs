@@ -1,6 +1,6 @@
 //! How a kernel is computed on the GPU: a method and a row transform for each leaf.
 
-use std::f64::consts::LOG2_E;
+use std::f64::consts::{LOG2_E, PI};
 
 use super::Cuda;
 use super::shared::{PROFILE_CONSTANTS, ProfileCode, SPLIT_NORM, StatisticCode};
@@ -196,6 +196,10 @@ pub fn profile(atom: &Atom) -> (ProfileCode, [f64; PROFILE_CONSTANTS]) {
         }
         Profile::Tanh { gamma, coef0 } => (ProfileCode::Tanh, [gamma, coef0, 0.0]),
         Profile::Decay { gamma } => (ProfileCode::Decay, [-gamma * LOG2_E, 0.0, 0.0]),
+        Profile::RationalQuadratic { gamma, alpha } => {
+            (ProfileCode::RationalQuadratic, [gamma / alpha, -alpha, 0.0])
+        }
+        Profile::Periodic { gamma, period } => (ProfileCode::Periodic, [PI / period, -gamma, 0.0]),
         Profile::Matern { rate, smoothness } => {
             let (a, b) = smoothness.polynomial();
             (ProfileCode::Matern, [rate, a, b])

@@ -45,7 +45,7 @@ shared_enum! {
 
 shared_enum! {
     /// The kind of a `Profile`. Each needs a case in `profile`, in `formulas.cu`.
-    ProfileCode { Identity, Power, Tanh, Decay, Matern }
+    ProfileCode { Identity, Power, Tanh, Decay, Matern, RationalQuadratic, Periodic }
 }
 
 shared_enum! {

@@ -49,6 +49,7 @@ fn the_fused_kernel_compiles_with_every_leaf_and_at_its_largest() {
         + Kernel::laplacian(1.0) * 2.0
         + Kernel::matern(1.0, Smoothness::FiveHalves) * Kernel::chi2(1.0)
         + Kernel::sigmoid(1.0, 0.0)
+        + Kernel::rational_quadratic(1.0, 2.0) * Kernel::periodic(1.0, 2.0)
         + Kernel::linear();
     for (kernel, features, columns) in
         [(every_leaf, 3, 3), (Kernel::rbf(1.0), 1, 1), (Kernel::rbf(1.0), 32, 16)]

@@ -110,6 +110,7 @@ impl Model {
             report,
             tuning: None,
             weights: None,
+            factors: Default::default(),
             unmapped_rows: None,
             metadata: BTreeMap::from([(ZERO_BASED.into(), zero_based.to_string())]),
         })

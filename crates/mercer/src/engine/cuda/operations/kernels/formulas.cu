@@ -36,6 +36,11 @@ __device__ __forceinline__ T profile(ProfileCode kind, T statistic, T gain, T a,
             T r = gain * sqrt(statistic);
             return (1 + r * (a + b * r)) * exp(-r);
         }
+        case ProfileCode::RationalQuadratic: return exp(a * log1p(gain * statistic));
+        case ProfileCode::Periodic: {
+            T sine = sin(gain * sqrt(statistic));
+            return exp(a * sine * sine);
+        }
         case ProfileCode::Identity: break;
     }
     return statistic;
