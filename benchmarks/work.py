@@ -50,7 +50,7 @@ def estimator(library: str, name: str, **parameters: Any) -> Any:
     kind = getattr(importlib.import_module(f"{package}.{module}" if package else "mercer"), name)
     if package and module == "svm":
         parameters["cache_size"] = 4000
-    if package and module == "neighbors":
+    if package and name.startswith("KNeighbors"):
         parameters["n_jobs"] = -1
     return kind(**parameters)
 

@@ -61,6 +61,8 @@ pub struct Cost {
 
 /// Below this tolerance, the rounding of the fast multipole method rules it out.
 pub const MIN_FAST_RTOL: f64 = 1e-13;
+/// It may still aim at this one, for a caller that checks the result by direct sums.
+pub const MIN_CHECKED_RTOL: f64 = 1e-14;
 
 /// How close a fast product must be to K·V, relative to |K|·|V|.
 #[derive(Clone, Copy, Debug)]
@@ -69,11 +71,13 @@ pub struct Tolerance {
     /// Whether it holds for every entry, however small. Otherwise it holds for each column's norm,
     /// and no entry's error is above `rtol` times its column's greatest entry.
     pub is_entrywise: bool,
+    /// Whether the caller checks the result.
+    pub is_checked: bool,
 }
 
 impl Tolerance {
     pub fn in_norm(rtol: f64) -> Self {
-        Self { rtol, is_entrywise: false }
+        Self { rtol, is_entrywise: false, is_checked: false }
     }
 }
 

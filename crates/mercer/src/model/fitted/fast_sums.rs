@@ -2,7 +2,7 @@
 
 use super::stored_targets::StoredTargets;
 use crate::data::{Array, Moments, Precision};
-use crate::engine::{Algebra, Backend, Budget, Engine, MIN_FAST_RTOL, Real, Rows, Tolerance};
+use crate::engine::{Algebra, Backend, Budget, Engine, MIN_CHECKED_RTOL, MIN_FAST_RTOL, Real, Rows, Tolerance};
 use crate::error::Result;
 use crate::kernel::Formula;
 use crate::model::kernels::{fast_product, product};
@@ -53,24 +53,21 @@ impl<T: Real> Run<'_, T> {
         let peak = engine.diagonal(self.formula, &x.select([0]))[0];
         let largest_sum = peak * sizes.column_sums().into_iter().fold(0.0, f64::max);
         let needed = allowed.map_or(MIN_FAST_RTOL, |allowed| (allowed / largest_sum).min(1e-6));
-        let (rows, rtol) = ((x, &self.rows), needed.max(MIN_FAST_RTOL));
-        let found = fast_product::<_, T>(
-            engine,
-            self.formula,
-            rows,
-            self.coefficients,
-            Tolerance::in_norm(rtol),
-            budget,
-        )?;
-        let (Some(sums), Some(allowed)) = (&found, allowed.filter(|_| needed < rtol)) else {
-            return Ok(found);
+        let sums_within = |tolerance| fast_product::<_, T>(engine, self.formula, (x, &self.rows), self.coefficients, tolerance, budget);
+        let Some(allowed) = allowed.filter(|_| needed < MIN_FAST_RTOL) else {
+            return sums_within(Tolerance::in_norm(needed.max(MIN_FAST_RTOL)));
         };
         // The coefficients cancel too much for the bound to promise enough. The actual error is
         // usually far below it, and a sample shows whether it is.
         let sample = Vec::from_iter(x.evenly_spaced_positions(CHECKED_ROWS));
-        let mut errors =
-            product(engine, self.k, &x.select(sample.iter().copied()), self.coefficients)?;
-        errors.add_scaled(-1.0, &sums.select(&sample));
-        Ok(found.filter(|_| errors.values().iter().all(|error| error.abs() <= 0.2 * allowed)))
+        for rtol in [MIN_FAST_RTOL, MIN_CHECKED_RTOL] {
+            let Some(sums) = sums_within(Tolerance { is_checked: true, ..Tolerance::in_norm(rtol) })? else { break };
+            let mut errors = product(engine, self.k, &x.select(sample.iter().copied()), self.coefficients)?;
+            errors.add_scaled(-1.0, &sums.select(&sample));
+            if errors.values().iter().all(|error| error.abs() <= 0.2 * allowed) {
+                return Ok(Some(sums));
+            }
+        }
+        Ok(None)
     }
 }

@@ -35,7 +35,7 @@ impl Kernel {
     pub fn apply(&self, x: &Matrix, z: &Matrix, v: &Array, context: &Context) -> Result<Array> {
         Pair::for_product(self, x, z, v, context)?.product(
             v,
-            Tolerance { rtol: 0.0, is_entrywise: true },
+            Tolerance { is_entrywise: true, ..Tolerance::in_norm(0.0) },
             context,
         )
     }

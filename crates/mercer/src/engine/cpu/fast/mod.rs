@@ -24,7 +24,7 @@ use super::algebra::precision_cost;
 use super::apply::column_scale;
 use super::dense::Dense;
 use super::tile::TileSource;
-use crate::engine::{FastSum, MIN_FAST_RTOL, Real, Rows, Shaped, Tolerance};
+use crate::engine::{FastSum, MIN_CHECKED_RTOL, MIN_FAST_RTOL, Real, Rows, Shaped, Tolerance};
 use crate::error::Result;
 use crate::kernel::Formula;
 
@@ -52,7 +52,7 @@ pub fn product<T: Real>(
     formula: &Formula,
     (x, z): (&Rows, &Rows),
     v: &Dense<f64>,
-    Tolerance { rtol, is_entrywise }: Tolerance,
+    Tolerance { rtol, is_entrywise, is_checked }: Tolerance,
     bytes: f64,
 ) -> Result<Option<Dense<f64>>> {
     let Some(problem) = problem::<T>(formula, (x, z), v.columns(), rtol, bytes) else {
@@ -60,7 +60,8 @@ pub fn product<T: Real>(
     };
     let (v, scales) = normalized(v)?;
     let bytes = bytes - size_of_val(v.values()) as f64;
-    let method = plan::<T>(cpu, &Problem { v: Some(&v), is_entrywise, bytes, ..problem })?;
+    let floor = if is_checked { MIN_CHECKED_RTOL } else { MIN_FAST_RTOL };
+    let method = plan::<T>(cpu, &Problem { v: Some(&v), is_entrywise, bytes, ..problem }, floor)?;
     method.map(|method| method.apply::<T>(cpu, formula, (x, z), &v, &scales)).transpose()
 }
 
@@ -79,7 +80,7 @@ impl SymmetricPlan {
         };
         // Direct sums evaluate only one triangle of a symmetric matrix.
         let (time, bytes) = (problem.time / 2.0, bytes - (8 * z.len() * columns) as f64);
-        let method = plan::<T>(cpu, &Problem { uses: SOLVER_USES, time, bytes, ..problem })?;
+        let method = plan::<T>(cpu, &Problem { uses: SOLVER_USES, time, bytes, ..problem }, MIN_FAST_RTOL)?;
         Ok(method.map(|method| Self { formula: formula.clone(), method }))
     }
 
@@ -156,8 +157,9 @@ fn problem<'a, T: Real>(
     })
 }
 
-fn plan<T: Real>(cpu: &Cpu, problem: &Problem) -> Result<Option<Method>> {
-    if problem.z.features() <= MAX_FEATURES && problem.rtol >= MIN_FAST_RTOL {
+/// The multipole method is not tried for a tolerance below `floor`.
+fn plan<T: Real>(cpu: &Cpu, problem: &Problem, floor: f64) -> Result<Option<Method>> {
+    if problem.z.features() <= MAX_FEATURES && problem.rtol >= floor {
         return Ok(multipole::build(cpu, problem)?.map(|plan| Method::Multipole(plan.into())));
     }
     if problem.z.matrix.is_sparse() || problem.x.matrix.is_sparse() {

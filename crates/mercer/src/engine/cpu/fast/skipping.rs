@@ -131,12 +131,14 @@ fn needed_tiles(problem: &Problem, ball: &Ball, sources: &[Ball], masses: &[Vec<
     }
     bounds.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut needed = Vec::new();
-    for (greatest, at) in bounds {
-        if allowances.iter().zip(&masses[at]).all(|(left, mass)| greatest * mass <= *left) {
-            allowances
-                .iter_mut()
-                .zip(&masses[at])
-                .for_each(|(left, mass)| *left -= greatest * mass);
+    for (mut greatest, at) in bounds {
+        let is_allowed = |value: f64| allowances.iter().zip(&masses[at]).all(|(left, mass)| value * mass <= *left);
+        let other = &sources[at];
+        if !is_allowed(greatest) && is_allowed(problem.tree.value(Row::dense(&ball.center), Row::dense(&other.center))) {
+            greatest = greatest.min(ball.bound_by_gap(other, problem));
+        }
+        if is_allowed(greatest) {
+            allowances.iter_mut().zip(&masses[at]).for_each(|(left, mass)| *left -= greatest * mass);
         } else {
             needed.push(at as u32);
         }
@@ -210,6 +212,28 @@ impl Ball {
             })
         };
         (bound(1.0), bound(-1.0))
+    }
+
+    /// The greatest that the kernel can be between these targets and those sources, from the gap
+    /// between them along the line through the centers. With many features, rows lie much nearer to
+    /// their center along any one line than their ball's radius.
+    fn bound_by_gap(&self, sources: &Self, problem: &Problem) -> f64 {
+        problem.tree.evaluate(&|atom| {
+            let steps = self.center.iter().zip(&sources.center).enumerate();
+            let steps = Vec::from_iter(steps.map(|(j, (from, to))| atom.factor(j) * (to - from)));
+            let length = steps.iter().map(|step| step * step).sum::<f64>().sqrt();
+            let reach = |ball: &Self, rows: &Rows, sign: f64| {
+                let along = |&row: &usize| {
+                    let mut sum = 0.0;
+                    rows.row(row).for_each(|j, value| sum += atom.factor(j) * (value - ball.center[j]) * steps[j]);
+                    sign * sum / length
+                };
+                ball.rows.iter().map(along).fold(0.0, f64::max)
+            };
+            // No L1 distance is below the Euclidean one.
+            let gap = ((1.0 - 1e-9) * length - reach(self, problem.x, 1.0) - reach(sources, problem.z, -1.0)).max(0.0);
+            atom.profile.value(if is_squared(atom) { gap * gap } else { gap })
+        })
     }
 }
 

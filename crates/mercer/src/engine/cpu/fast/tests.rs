@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::engine::tests::support::data::{Form, Grid, Random, array, grid, map, of_array};
 use crate::engine::tests::support::kernels::Spec;
 use crate::engine::tests::support::oracle::{dot, product, solve};
-use crate::engine::{Algebra, Cpu, Engine, Rows, Tolerance};
+use crate::engine::{Algebra, Cpu, Engine, MIN_FAST_RTOL, Rows, Tolerance};
 use crate::kernel::{Formula, Smoothness};
 
 const SHAPES: usize = 9;
@@ -62,7 +62,7 @@ fn method(
     let (v, uses, time, bytes) = (v.as_ref(), 1.0, 1e15, 1e9);
     let problem =
         Problem { formula, tree, x, z, v, columns, rtol, is_entrywise: false, uses, time, bytes };
-    plan::<f64>(cpu, &problem).unwrap().expect("time and memory are ample")
+    plan::<f64>(cpu, &problem, MIN_FAST_RTOL).unwrap().expect("time and memory are ample")
 }
 
 fn apply(cpu: &Cpu, method: &Method, formula: &Formula, rows: (&Rows, &Rows), v: &Grid) -> Grid {
