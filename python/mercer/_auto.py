@@ -20,7 +20,7 @@ from ._explain import Explains
 from ._input import ClassWeight, Data
 from ._intervals import Intervals
 from ._native import Model
-from ._parameters import choice, flag, integer, limit, seed
+from ._parameters import choice, flag, integer, limit, real, seed
 from ._table import (
     Frame,
     encode_table,
@@ -48,6 +48,7 @@ class _Auto(Tuned, Explains):
     date_order: str | None
     as_is: Sequence[str | int] | None
     totals: bool | None
+    time_limit: float | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -56,7 +57,10 @@ class _Auto(Tuned, Explains):
 
     @property
     def best_params_(self) -> dict[str, Any]:
-        """The scale, kernel, nu, metric, gamma, alpha and n_centers that were chosen."""
+        """The scale, kernel, nu, metric, gamma, alpha and n_centers of the first model.
+
+        `warped_share` is the second model's share of the weight, which is 0 if there is none.
+        """
         tuning = self._tuning()
         centers = tuning["chosen"].pop("centers", None)
         return _params(tuning["choices"], tuning["chosen"]) | {
@@ -143,6 +147,7 @@ class _Auto(Tuned, Explains):
             "splits": None if is_usual or is_count else self._splits(cv, X, data, groups),
             "groups": group_codes(groups, data),
             "times": times,
+            "time_limit": _seconds(self.time_limit),
             "score": score,
             "scorer": scorer,
             "seed": seed(self.random_state),
@@ -168,18 +173,25 @@ class _Auto(Tuned, Explains):
         return {}
 
 
+def _seconds(time_limit: Any) -> float | None:
+    if time_limit is not None and not real("time_limit", time_limit) > 0:
+        raise ValueError(f"time_limit must be a number of seconds above 0, not {time_limit!r}")
+    return None if time_limit is None else float(time_limit)
+
+
 def _has_nan(rows: Rows) -> bool:
     return not sparse.issparse(rows) and bool(np.isnan(rows.min()))
 
 
 def _params(choices: dict[str, str], numbers: dict[str, float]) -> dict[str, Any]:
-    return {**choices, "nu": None, **numbers}
+    return {**choices, "nu": None, "warped_share": 0.0, **numbers}
 
 
 class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
-    """Kernel ridge that chooses its scaling, kernel, length scales or metric, and α.
+    """A kernel model that chooses its scaling, kernels, length scales or metric, and α.
 
-    It compares candidates on a sample, scores the winner on rows that it set aside, and fits it to
+    It compares ridge candidates on a sample, and adds a second model on learned warps of the
+    columns if that helps. It scores the result on rows that it set aside, and fits it to
     all rows: exactly where that is affordable, and otherwise with centers. X may be an array, a
     sparse matrix, a list of rows, or a pandas or polars frame, with text, dates, durations and
     missing values. The columns of later frames are matched by name.
@@ -208,6 +220,9 @@ class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
     totals : bool
         Whether the last training row holds totals, and must be skipped. With None this is detected
         in a table, unless `cv` is a splitter or a list of splits.
+    time_limit : float
+        Ends the search early enough to finish in about this many seconds, with the best model so
+        far. The final fit is never cut short. Results may then differ between runs.
 
     Examples
     --------
@@ -231,6 +246,7 @@ class AutoKernelRegressor(MultiOutputMixin, RegressorMixin, _Auto, Intervals):
         date_order: str | None = None,
         as_is: Sequence[str | int] | None = None,
         totals: bool | None = None,
+        time_limit: float | None = None,
     ) -> None:
         self._store(locals())
 
@@ -290,6 +306,7 @@ class AutoKernelClassifier(Classifier, _Auto):
         date_order: str | None = None,
         as_is: Sequence[str | int] | None = None,
         totals: bool | None = None,
+        time_limit: float | None = None,
     ) -> None:
         self._store(locals())
 
@@ -310,7 +327,7 @@ class AutoKernelClassifier(Classifier, _Auto):
         return self._fit(X, data.weighted(sample_weight), groups, time)
 
     def decision_function(self, X: MatrixLike) -> Floats:
-        """Ridge's scores, of shape (n, classes), or for two classes (n,)."""
+        """The scores, of shape (n, classes) or for two classes (n,). The greatest is predicted."""
         return self._shaped(self._evaluate(Model.scores, X))
 
     def predict_proba(self, X: MatrixLike) -> Floats:

@@ -1,6 +1,6 @@
 """Prediction intervals, for a regressor whose model was tuned."""
 
-import numpy as np
+from functools import partial
 
 from ._base import Estimator
 from ._native import Model
@@ -13,9 +13,9 @@ class Intervals(Estimator):
         """The lower and upper ends of a prediction interval for each row of X.
 
         The intervals hold the true value for a fraction `level` of new rows. Each end has the shape
-        of a prediction, and lies one conformal quantile of the held-out errors away from it. So the
-        model must come from a tuner or from `mercer train`.
+        of a prediction. The intervals come from the held-out errors, so the model must come from a
+        tuner, an automatic estimator or `mercer train`. An automatic model's differ by row.
         """
-        radii = np.array(self._model.interval_radii(number("level", level)))
+        radii = self._evaluate(partial(Model.radii, level=number("level", level)), X)
         predicted = self._evaluate(Model.scores, X)
         return self._shaped(predicted - radii), self._shaped(predicted + radii)

@@ -122,6 +122,21 @@ impl Model {
         from_array(py, resources.run(py, |context| self.0.sample(count, seed, context))?)
     }
 
+    /// The half-width of each row's interval.
+    fn radii<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        resources: Resources,
+        level: f64,
+    ) -> PyResult<Outputs<'py>> {
+        let rows = rows.matrix()?;
+        from_array(
+            py,
+            resources.run(py, |context| self.0.radii_given(&rows, None, level, context))?,
+        )
+    }
+
     fn interval_radii(&self, level: f64) -> PyResult<Vec<f64>> {
         self.0.interval_radii(level).map_err(exception)
     }

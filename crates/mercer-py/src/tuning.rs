@@ -1,6 +1,7 @@
 //! Cross-validation, as the Python package asks for it.
 
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use mercer::internal::{AutoExt, Scorer, TunerExt};
 use mercer::{Array, Auto, Dataset, Error, Folds, Parameter, Score, Tuner};
@@ -41,6 +42,8 @@ pub struct AutoSettings<'py> {
     splits: Option<Splits<'py>>,
     groups: Option<Packed<'py, usize>>,
     times: Option<Packed<'py, f64>>,
+    /// In seconds.
+    time_limit: Option<f64>,
     score: Serde<Score>,
     scorer: Option<Py<PyAny>>,
     seed: u64,
@@ -91,6 +94,10 @@ pub fn fit_auto(
     let folds = given_or(settings.splits, settings.folds.map_or(Folds::Auto, Folds::Count))?;
     let raised = Raised::default();
     let mut auto = Auto::new().folds(folds).score(settings.score.0).seed(settings.seed);
+    let limit = settings
+        .time_limit
+        .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+    auto = limit.into_iter().fold(auto, Auto::time_limit);
     auto = settings.centers.into_iter().fold(auto, Auto::centers);
     auto =
         settings.scorer.map(|scorer| raised.watch(scorer)).into_iter().fold(auto, AutoExt::scorer);

@@ -157,5 +157,8 @@ expose!(TunerExt for Tuner {
 });
 
 expose!(AutoExt for Auto {
+    fn fit_stream(
+        self: &Self, sample: &Dataset, rows: &dyn Stream, context: &Context
+    ) -> Result<Model>;
     fn scorer(self: Self, scorer: Scorer) -> Self;
 });

@@ -83,6 +83,13 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    pub fn bytes(&mut self, name: &str, bytes: Vec<u8>) {
+        self.0.insert(
+            name.into(),
+            Tensor { dtype: Dtype::U8, shape: vec![bytes.len()], bytes: bytes.into() },
+        );
+    }
+
     pub fn numbers(&mut self, name: &str, numbers: &[usize]) {
         let bytes = numbers.iter().flat_map(|&number| (number as u64).to_le_bytes()).collect();
         self.0.insert(name.into(), Tensor { dtype: Dtype::U64, shape: vec![numbers.len()], bytes });
@@ -188,6 +195,10 @@ impl<'a> Reader<'a> {
             "its tensor {name:?} has {columns} columns"
         );
         Array::new(values, rows, columns)
+    }
+
+    pub fn bytes(&self, name: &str) -> Result<Vec<u8>> {
+        Ok(self.get::<u8, 1>(name, Dtype::U8)?.0)
     }
 
     pub fn numbers(&self, name: &str) -> Result<Vec<usize>> {

@@ -1,10 +1,12 @@
 //! How the parameters that were left out are chosen.
 
+use std::time::Duration;
+
 use clap::{Args, ValueEnum};
 use mercer::internal::ScoreExt;
 use mercer::{Folds, Score};
 
-use super::{Task, spelling};
+use super::{Task, positive, spelling};
 use crate::failure::{Result, refuse};
 
 #[derive(Debug, Args)]
@@ -17,6 +19,10 @@ pub struct TuningFlags {
     /// The score that tuning optimizes [default: r2 or accuracy; log-loss for logistic regression]
     #[arg(long)]
     score: Option<ScoreName>,
+
+    /// The automatic model: end the search early enough to finish in about this many seconds
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub time_limit: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -66,6 +72,11 @@ impl TuningFlags {
         let is_mismatched = score.is_for_classes() != (task == Task::Classify);
         refuse(&[(&format!("--score {}", spelling(&name)), is_mismatched)], subject)
     }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = positive(text).or(Err("it must be a number of seconds above 0"))?;
+    Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }
 
 fn folds(text: &str) -> Result<Folds, &'static str> {

@@ -6,7 +6,8 @@ use std::thread;
 
 use bytesize::ByteSize;
 use mercer::internal::{
-    ContextExt, DatasetExt, Encoder, ModelExt, PreparationExt, TableExt, TableStats, TunerExt,
+    AutoExt, ContextExt, DatasetExt, Encoder, ModelExt, PreparationExt, TableExt, TableStats,
+    TunerExt,
 };
 use mercer::{Context, Dataset, Error, Estimator, Model};
 use mercer::{Preparation, Scale, Stream};
@@ -126,9 +127,11 @@ impl Streamed {
         };
         match plan {
             Plan::Fixed(estimator) => fit(estimator),
-            Plan::Automatic(_) | Plan::Learned(_) => {
-                Err(Error::Invalid("to stream rows, give --model ridge or logistic".into()))
+            Plan::Automatic(auto) => {
+                let sample = self.sample(seed, context)?;
+                self.pass_to(context, |rows, left| auto.fit_stream(&sample, rows, left))
             }
+            Plan::Learned(_) => Err(Error::Invalid("this model cannot stream its rows".into())),
             Plan::Tuned(tuner) => {
                 let (estimator, tuning) = tuner.choose(&self.sample(seed, context)?, context)?;
                 fit(&estimator)?.with_tuning(tuning)

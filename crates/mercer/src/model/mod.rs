@@ -30,4 +30,4 @@ pub use params::{
     LogisticSolver, Metric, Neighbors, Nystroem, Parameter, Params, Pca, Ridge, Svm, Weighting,
 };
 
-pub(crate) use fitted::Residuals;
+pub(crate) use fitted::{Mixing, Residuals};

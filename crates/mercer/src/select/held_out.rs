@@ -6,7 +6,7 @@ use super::labeled::LabeledRows;
 use super::score::{Weights, mean};
 use super::{Score, time_order};
 use crate::context::Context;
-use crate::data::{Array, Target, TimeOrder};
+use crate::data::{Array, Matrix, Target, TimeOrder};
 use crate::error::Result;
 use crate::model::{HeldOut, Model, Residuals};
 
@@ -39,20 +39,22 @@ impl<C> Evaluated<C> {
 /// Sets a fifth of the rows aside, has `choose` work on the rest and `fit` its choice to them, and
 /// scores that model on the fifth. Small data does so for each fifth, and then chooses on all rows.
 ///
+/// `fit` is also shown the rows that will be scored, and must not learn from them.
+///
 /// With times, the fifth is the latest, and small data holds out each of the latest five tenths.
 pub(super) fn evaluate<C>(
     labeled: &LabeledRows,
     (score, seed): (Score, u64),
     context: &Context,
     choose: impl Fn(&LabeledRows) -> Result<C>,
-    fit: impl Fn(&C, &LabeledRows) -> Result<Model>,
+    fit: impl Fn(&C, &LabeledRows, &Matrix) -> Result<Model>,
 ) -> Result<Evaluated<C>> {
     let nested = labeled.len() <= MAX_NESTED;
     let splits = splits(labeled, nested, seed).into_iter().filter(|split| labeled.admits(split));
     let (mut rows, mut outputs, mut constants, mut last) = (vec![], vec![], vec![], None);
     for split in splits.take(if nested { DEFAULT_FOLDS } else { 1 }) {
         let (train, queries) = labeled.split(&split)?;
-        let model = fit(last.insert(choose(&train)?), &train)?;
+        let model = fit(last.insert(choose(&train)?), &train, &queries)?;
         outputs.push(score.outputs(&model, &queries, context)?);
         let constant = constant(&train, score);
         constants.push(Array::from_fn(split.test.len(), constant.len(), |_, j| constant[j]));

@@ -169,7 +169,7 @@ impl Tuner {
             (score, self.seed),
             context,
             |labeled| run.choose(labeled),
-            |(estimator, _), labeled| estimator.fit(&labeled.data, context),
+            |(estimator, _), labeled, _| estimator.fit(&labeled.data, context),
         )?;
         tuning.reasons.extend(copies.reason());
         Ok((estimator, Tuning { held_out, residuals, ..tuning }))

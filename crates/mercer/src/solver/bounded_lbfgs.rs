@@ -71,7 +71,7 @@ pub fn maximize(objective: Objective, start: Vec<f64>, limits: &Limits) -> Resul
                 break;
             }
             // This is the maximum of the parabola through what is known.
-            length *= (0.5 * promised / (promised - gained)).max(0.1).min(0.5);
+            length *= (0.5 * promised / (promised - gained)).clamp(0.1, 0.5);
         }
         let Some((next, (next_value, next_gradient))) = accepted else {
             if history.is_empty() || stalls > 0 {

@@ -83,7 +83,8 @@ impl Link {
         logs
     }
 
-    fn transform(&self, score: f64) -> f64 {
+    /// g of one score.
+    pub fn transform(&self, score: f64) -> f64 {
         self.slopes.iter().zip(pieces(score)).map(|(slope, run)| slope * run).sum()
     }
 }

@@ -17,6 +17,7 @@ mod line_maximum;
 pub mod link;
 pub mod logistic;
 mod minres;
+mod neighborhoods;
 mod normal_distribution;
 pub mod nystroem;
 mod pivoted_cholesky;
@@ -26,6 +27,7 @@ mod report;
 pub mod ridge;
 mod row_weights;
 pub mod spectrum;
+pub mod stacking;
 pub mod svm;
 mod whitening;
 

@@ -54,6 +54,10 @@ impl ModelFlags {
         let foreign = uses.map(|(flag, given, models)| (flag, given && !models.contains(&name)));
         refuse(&Vec::from_iter(foreign), self.subject())?;
 
+        refuse(
+            &[("--time-limit", self.tuning.time_limit.is_some() && !self.is_automatic())],
+            self.subject(),
+        )?;
         let kernel = || self.kernel.kernel();
         let params = match name {
             ModelName::Ridge => Params::Ridge(self.ridge.ridge(kernel()?, shared)?.seed(seed)),

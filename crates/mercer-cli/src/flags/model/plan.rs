@@ -54,6 +54,7 @@ impl ModelFlags {
             if matches!(columns.scale, ScaleName::None) {
                 auto = auto.scale(Scale::None);
             }
+            auto = self.tuning.time_limit.into_iter().fold(auto, Auto::time_limit);
             auto = self.shared.centers.map(NonZero::get).into_iter().fold(auto, Auto::centers);
             return Ok(Plan::Automatic(self.tuning.score().into_iter().fold(auto, Auto::score)));
         }
@@ -83,9 +84,9 @@ impl ModelFlags {
         Ok(Plan::Tuned(Box::new(free.into_iter().fold(tuner, Tuner::search))))
     }
 
-    /// Whether the fit could stream its rows, which the automatic model and a Gaussian process cannot.
+    /// Whether the fit could stream its rows, as the automatic model's always can.
     pub fn has_centers(&self) -> bool {
-        self.shared.centers.is_some() && !self.is_automatic() && self.name() != ModelName::Gp
+        self.is_automatic() || self.shared.centers.is_some() && self.name() != ModelName::Gp
     }
 
     pub fn goal(&self, columns: &ColumnFlags) -> Result<Goal> {

@@ -176,7 +176,7 @@ impl Map {
     }
 
     /// The same map, shifted so that 0 stays 0.
-    fn uncentered(self) -> Self {
+    pub fn uncentered(self) -> Self {
         let offset = self.apply(0.0);
         match self {
             Self::Affine { deviation, .. } => Self::Affine { center: 0.0, deviation },

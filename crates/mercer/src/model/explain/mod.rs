@@ -1,5 +1,6 @@
 //! What a prediction depends on: which training rows, and which features. Imports `fitted`.
 
+mod blend;
 mod permutation;
 mod rows;
 

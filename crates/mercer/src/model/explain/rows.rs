@@ -19,9 +19,9 @@ const BATCH_BYTES: f64 = 64e6;
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct ExplainOptions {
-    top: usize,
-    score: Option<usize>,
-    nearest: bool,
+    pub(super) top: usize,
+    pub(super) score: Option<usize>,
+    pub(super) nearest: bool,
 }
 
 impl ExplainOptions {
@@ -103,7 +103,24 @@ impl Model {
         options: ExplainOptions,
         context: &Context,
     ) -> Result<Vec<Explanation>> {
-        let mut explanations = match &self.predictor {
+        let mut explanations = match &self.blend {
+            Some(blend) => self.explain_blend(blend, rows, options, context),
+            None => self.explain_own(rows, options, context),
+        }?;
+        for why in &mut explanations {
+            why.remainder = why.value - why.intercept - why.contributions.iter().sum::<f64>();
+        }
+        Ok(explanations)
+    }
+
+    /// The explanations without any second model's part, and without their remainders.
+    pub(super) fn explain_own(
+        &self,
+        rows: &Matrix,
+        options: ExplainOptions,
+        context: &Context,
+    ) -> Result<Vec<Explanation>> {
+        match &self.predictor {
             Predictor::Neighbors(neighbors) => self.explain_neighbors(neighbors, rows, options, context),
             Predictor::Density(_) => Err(Error::Invalid("a density predicts no target, so there is nothing to explain".into())),
             Predictor::Expansion(Method::Fourier { .. }, _) => {
@@ -113,11 +130,7 @@ impl Model {
                 self.explain_expansion(Some(method), expansion, &self.prepare(rows)?, options, context)
             }
             Predictor::Process(process) => self.explain_process(process, &self.prepare(rows)?, options, context),
-        }?;
-        for why in &mut explanations {
-            why.remainder = why.value - why.intercept - why.contributions.iter().sum::<f64>();
         }
-        Ok(explanations)
     }
 
     /// The training rows with these numbers, with any scaling undone. A model has only those that
@@ -130,6 +143,17 @@ impl Model {
             Predictor::Process(process) => (&process.data.numbers[..], &process.data.rows),
         };
         let positions: rustc_hash::FxHashMap<_, _> = kept.iter().zip(0..rows.rows()).collect();
+        // Two models with centers each keep their own.
+        if let Some(blend) = self
+            .blend
+            .as_ref()
+            .filter(|_| !numbers.iter().all(|number| positions.contains_key(number)))
+        {
+            let one = |&number: &usize| {
+                if positions.contains_key(&number) { self } else { &blend.second }.recall(&[number])
+            };
+            return Matrix::stack(&numbers.iter().map(one).collect::<Result<Vec<_>>>()?);
+        }
         let position = |number| {
             let missing =
                 || Error::Invalid(format!("the model does not keep training row {number}"));
@@ -273,7 +297,12 @@ impl ExplainOptions {
     }
 
     /// The memory that is left beside the results.
-    fn reserve(&self, queries: &Matrix, sources: usize, context: &Context) -> Result<Budget> {
+    pub(super) fn reserve(
+        &self,
+        queries: &Matrix,
+        sources: usize,
+        context: &Context,
+    ) -> Result<Budget> {
         let each = size_of::<Explanation>() as f64 + 40.0 * self.top.min(sources) as f64;
         Budget::new(context).spend(queries.rows() as f64 * each, "explaining")
     }
@@ -340,7 +369,7 @@ impl Explanation {
 }
 
 /// The `count` positions of least rank, in order, with ties going to the lower position.
-fn least(ranked: impl Iterator<Item = (usize, f64)>, count: usize) -> Vec<usize> {
+pub(super) fn least(ranked: impl Iterator<Item = (usize, f64)>, count: usize) -> Vec<usize> {
     let order = |a: &(usize, f64), b: &(usize, f64)| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0));
     let mut ranked: Vec<_> = ranked.collect();
     if count < ranked.len() {

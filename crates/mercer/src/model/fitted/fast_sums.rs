@@ -2,7 +2,9 @@
 
 use super::stored_targets::StoredTargets;
 use crate::data::{Array, Moments, Precision};
-use crate::engine::{Algebra, Backend, Budget, Engine, MIN_CHECKED_RTOL, MIN_FAST_RTOL, Real, Rows, Tolerance};
+use crate::engine::{
+    Algebra, Backend, Budget, Engine, MIN_CHECKED_RTOL, MIN_FAST_RTOL, Real, Rows, Tolerance,
+};
 use crate::error::Result;
 use crate::kernel::Formula;
 use crate::model::kernels::{fast_product, product};
@@ -53,7 +55,16 @@ impl<T: Real> Run<'_, T> {
         let peak = engine.diagonal(self.formula, &x.select([0]))[0];
         let largest_sum = peak * sizes.column_sums().into_iter().fold(0.0, f64::max);
         let needed = allowed.map_or(MIN_FAST_RTOL, |allowed| (allowed / largest_sum).min(1e-6));
-        let sums_within = |tolerance| fast_product::<_, T>(engine, self.formula, (x, &self.rows), self.coefficients, tolerance, budget);
+        let sums_within = |tolerance| {
+            fast_product::<_, T>(
+                engine,
+                self.formula,
+                (x, &self.rows),
+                self.coefficients,
+                tolerance,
+                budget,
+            )
+        };
         let Some(allowed) = allowed.filter(|_| needed < MIN_FAST_RTOL) else {
             return sums_within(Tolerance::in_norm(needed.max(MIN_FAST_RTOL)));
         };
@@ -61,8 +72,13 @@ impl<T: Real> Run<'_, T> {
         // usually far below it, and a sample shows whether it is.
         let sample = Vec::from_iter(x.evenly_spaced_positions(CHECKED_ROWS));
         for rtol in [MIN_FAST_RTOL, MIN_CHECKED_RTOL] {
-            let Some(sums) = sums_within(Tolerance { is_checked: true, ..Tolerance::in_norm(rtol) })? else { break };
-            let mut errors = product(engine, self.k, &x.select(sample.iter().copied()), self.coefficients)?;
+            let Some(sums) =
+                sums_within(Tolerance { is_checked: true, ..Tolerance::in_norm(rtol) })?
+            else {
+                break;
+            };
+            let mut errors =
+                product(engine, self.k, &x.select(sample.iter().copied()), self.coefficients)?;
             errors.add_scaled(-1.0, &sums.select(&sample));
             if errors.values().iter().all(|error| error.abs() <= 0.2 * allowed) {
                 return Ok(Some(sums));

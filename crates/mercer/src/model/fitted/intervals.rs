@@ -11,8 +11,10 @@ impl Model {
     /// The lower and upper ends of an interval for each target at each row, which holds a new
     /// observation there with probability `level`.
     ///
-    /// A Gaussian process's are wider where it knows less, and count its noise once. A tuned
-    /// regression's have the [`interval_radii`](Self::interval_radii).
+    /// A Gaussian process's are wider where it knows less, and count its noise once. An
+    /// [automatic model](crate::Auto)'s are wider where its errors were larger or few rows lie, and
+    /// hold on average over rows like the held-out ones. Any other tuned regression's have the
+    /// [`interval_radii`](Self::interval_radii).
     pub fn intervals(
         &self,
         rows: &Matrix,
@@ -35,6 +37,14 @@ impl Model {
         level: f64,
         context: &Context,
     ) -> Result<Array> {
+        if let Some(spread) = &self.spread {
+            let quantiles = quantiles(&spread.residuals, level)?;
+            let spreads =
+                self.spreads(&spread.model, rows, &self.scores(rows, context)?, context)?;
+            return Ok(Array::from_fn(rows.rows(), quantiles.len(), |i, j| {
+                quantiles[j] * spreads[i][j]
+            }));
+        }
         let Ok(process) = self.process() else {
             let radii = self.interval_radii(level)?;
             return Ok(Array::from_fn(rows.rows(), radii.len(), |_, j| radii[j]));
@@ -57,21 +67,27 @@ impl Model {
         check_level(level)?;
         ensure!(self.process().is_err(), "a Gaussian process's intervals differ from row to row");
         ensure!(self.classes.is_none(), "a classifier has no intervals");
-        let Residuals(sizes) = (self.tuning.as_ref().and_then(|tuning| tuning.residuals.as_ref()))
+        let residuals = (self.tuning.as_ref().and_then(|tuning| tuning.residuals.as_ref()))
             .ok_or_else(|| {
                 let cause =
                     "intervals come from the held-out rows of tuning, and this model had none";
                 Error::Invalid(cause.into())
             })?;
-        let count = sizes.rows();
-        let rank = (((count + 1) as f64 * level - 1e-9).ceil() as usize).max(1);
-        ensure!(
-            rank <= count,
-            "{count} held-out rows allow a level of at most {}, not {level}",
-            (1e4 * count as f64 / (count + 1) as f64).floor() / 1e4
-        );
-        Ok(sizes[rank - 1].to_vec())
+        quantiles(residuals, level)
     }
+}
+
+/// Each target's conformal quantile.
+fn quantiles(Residuals(sizes): &Residuals, level: f64) -> Result<Vec<f64>> {
+    check_level(level)?;
+    let count = sizes.rows();
+    let rank = (((count + 1) as f64 * level - 1e-9).ceil() as usize).max(1);
+    ensure!(
+        rank <= count,
+        "{count} held-out rows allow a level of at most {}, not {level}",
+        (1e4 * count as f64 / (count + 1) as f64).floor() / 1e4
+    );
+    Ok(sizes[rank - 1].to_vec())
 }
 
 fn check_level(level: f64) -> Result<()> {

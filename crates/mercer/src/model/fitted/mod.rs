@@ -4,6 +4,7 @@
 //! those scores mean. A neighbor model keeps its rows in an index, and a density keeps its rows
 //! with their weights. A Gaussian process keeps all of its data beside an expansion.
 
+mod blend;
 mod density;
 mod deviation;
 mod expansion;
@@ -21,6 +22,7 @@ mod posterior;
 mod predict;
 mod process;
 mod scores;
+mod spread;
 mod stored_targets;
 mod tables;
 mod transform;
@@ -31,7 +33,7 @@ pub use expansion::{Expansion, Terms};
 pub use kind::ModelKind;
 pub use method::{INFINITE_C, Machines, Method, one_class_labels};
 pub use metric_space::MetricSpace;
-pub use model::{Model, Predictor};
+pub use model::{Blend, Mixing, Model, Predictor};
 pub use neighbors::FittedNeighbors;
 pub use pairs::{PairwiseScores, pair_column, pairs};
 pub use parameters::FittedParams;

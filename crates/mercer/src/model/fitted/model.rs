@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use serde::{Deserialize, Serialize};
+
 use super::density::FittedDensity;
 use super::expansion::Expansion;
 use super::kind::ModelKind;
@@ -10,7 +12,7 @@ use super::method::Method;
 use super::neighbors::FittedNeighbors;
 use super::process::FittedProcess;
 use super::stored_targets::StoredTargets;
-use super::tuning::Tuning;
+use super::tuning::{Residuals, Tuning};
 use crate::context::Context;
 use crate::data::{Array, Classes, CodedMatrix, Dataset, Matrix, Preparation, Target};
 use crate::engine::Neighborhoods;
@@ -36,11 +38,36 @@ pub struct Model {
     pub(in crate::model) tuning: Option<Tuning>,
     /// For ridge, the weights of its stored rows, which its deviations depend on.
     pub(in crate::model) weights: Option<Vec<f64>>,
+    pub(in crate::model) blend: Option<Box<Blend>>,
+    pub(in crate::model) spread: Option<Box<Spread>>,
     /// For ridge, what the first call for deviations leaves for later ones.
     pub(in crate::model) factors: OnceLock<Vec<(Factored, Basis)>>,
     /// The stored rows before a full metric mixed their columns, if that form is much smaller. The
     /// model file holds them instead of the mapped rows.
     pub(in crate::model) unmapped_rows: Option<CodedMatrix>,
+}
+
+/// A second model, whose outputs are added to the first's.
+pub struct Blend {
+    pub mixing: Mixing,
+    /// It takes the rows as they are before the first model scales them.
+    pub second: Model,
+}
+
+/// How two models' outputs are added.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Mixing {
+    pub weights: [f64; 2],
+    /// If the second model predicts the target's logarithm, what its exponential is multiplied by.
+    pub exponential: Option<f64>,
+}
+
+/// What makes a regression's intervals differ from row to row.
+pub struct Spread {
+    /// Ridge on the logarithm of each target's error.
+    pub model: Model,
+    /// The held-out errors, each divided by its row's spread.
+    pub residuals: Residuals,
 }
 
 /// What turns a prepared row into scores.
@@ -67,6 +94,8 @@ impl Model {
             tuning: None,
             weights: None,
             factors: OnceLock::new(),
+            blend: None,
+            spread: None,
             unmapped_rows: None,
         }
     }
@@ -91,6 +120,12 @@ impl Model {
         if let Predictor::Expansion(Method::Ridge { link, .. }, _) = &mut self.predictor {
             *link = Some(fitted);
         }
+        self
+    }
+
+    /// Adds a warning to the fit report.
+    pub(crate) fn with_warning(mut self, warning: String) -> Self {
+        self.report.warnings.push(warning);
         self
     }
 
@@ -170,7 +205,8 @@ impl Model {
     }
 
     /// For a kernel model, the functions that it sums. A Gaussian process's leave out the slopes of
-    /// a linear trend, and it has none if its mean comes from each query's neighbors.
+    /// a linear trend, and it has none if its mean comes from each query's neighbors. Where an
+    /// [automatic model](crate::Auto) is a sum of two, this is the first, before it is weighted.
     pub fn expansion(&self) -> Option<&Expansion> {
         match &self.predictor {
             Predictor::Expansion(_, expansion) => Some(expansion),
@@ -179,7 +215,8 @@ impl Model {
         }
     }
 
-    /// The model's kernel, if it has one, with every γ a number.
+    /// The model's kernel, if it has one, with every γ a number. It is that of the
+    /// [`expansion`](Self::expansion).
     pub fn kernel(&self) -> Option<&Kernel> {
         match &self.predictor {
             Predictor::Expansion(_, expansion) => Some(expansion.kernel()),
@@ -272,7 +309,7 @@ impl Model {
     }
 
     /// The number of targets, if the model is a regression.
-    fn target_count(&self) -> Option<usize> {
+    pub(super) fn target_count(&self) -> Option<usize> {
         if self.classes.is_some() {
             return None;
         }

@@ -28,7 +28,7 @@ impl Model {
             }
             Predictor::Expansion(method, expansion) => {
                 let winner = |scores: &[f64], out: &mut [f64]| {
-                    out[0] = method.winner(scores, classes.count()) as f64
+                    out[0] = self.reader(method).winner(scores, classes.count()) as f64
                 };
                 self.map_scores(expansion, rows, 1, context, winner)?
                     .values()
@@ -44,6 +44,15 @@ impl Model {
     /// gives its decision values, and neighbors give their shares of the vote. A density gives its
     /// logarithm.
     pub fn scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
+        let own = self.own_scores(rows, context)?;
+        match &self.blend {
+            Some(blend) => blend.add(self, own, rows, context),
+            None => Ok(own),
+        }
+    }
+
+    /// The scores without any second model's.
+    pub(super) fn own_scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
         let mut parts = Vec::new();
         self.for_each_prepared(rows, context, |_, batch| {
             parts.push(self.scores_of_prepared(batch, context)?);
@@ -77,7 +86,7 @@ impl Model {
         match (&self.predictor, self.classes.as_ref().map(Classes::count)) {
             (Predictor::Expansion(method, expansion), Some(classes)) => {
                 self.map_scores(expansion, rows, outputs_for(classes), context, |scores, out| {
-                    method.class_scores(scores, classes, out)
+                    self.reader(method).class_scores(scores, classes, out)
                 })
             }
             (Predictor::Neighbors(_), Some(_)) => self.scores(rows, context),
@@ -102,7 +111,7 @@ impl Model {
         match &self.predictor {
             Predictor::Expansion(method, expansion) => {
                 self.map_scores(expansion, rows, classes, context, |scores, out| {
-                    method.probabilities(scores, out)
+                    self.reader(method).probabilities(scores, out)
                 })
             }
             Predictor::Neighbors(_) => self.scores(rows, context),
@@ -121,8 +130,8 @@ impl Model {
         let probabilities = match &self.predictor {
             Predictor::Expansion(method, expansion) => {
                 self.map_scores(expansion, rows, classes, context, |scores, out| {
-                    winners.push(method.winner(scores, classes));
-                    method.probabilities(scores, out)
+                    winners.push(self.reader(method).winner(scores, classes));
+                    self.reader(method).probabilities(scores, out)
                 })?
             }
             Predictor::Neighbors(_) => {
@@ -141,7 +150,7 @@ impl Model {
         let classes = self.classes_with_probabilities()?;
         if let Predictor::Expansion(method, expansion) = &self.predictor {
             return self.map_scores(expansion, rows, classes, context, |scores, out| {
-                method.log_probabilities(scores, out)
+                self.reader(method).log_probabilities(scores, out)
             });
         }
         let mut shares = self.scores(rows, context)?;
@@ -168,6 +177,18 @@ impl Model {
         let budget =
             Budget::new(context).spend(8.0 * rows.rows() as f64 * columns as f64, "predicting")?;
         let mut results = Array::zeros(rows.rows(), columns);
+        if self.blend.is_some() {
+            rows.for_each_batch(
+                2 * expansion.row_bytes(),
+                MOST_BYTES.min(budget.left() / 4.0),
+                |first, batch| {
+                    let scores = self.scores(batch, context)?;
+                    (0..scores.rows()).for_each(|row| map(&scores[row], &mut results[first + row]));
+                    engine.check_cancelled()
+                },
+            )?;
+            return Ok(results);
+        }
         self.for_each_prepared(rows, context, |above, prepared| {
             prepared.for_each_batch(
                 expansion.row_bytes(),

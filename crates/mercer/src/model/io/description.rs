@@ -9,7 +9,7 @@ use super::{parts, preparation, rows};
 use crate::data::Classes;
 use crate::error::{Result, ensure};
 use crate::kernel::Kernel;
-use crate::model::fitted::{Method, Model, Predictor, ProcessSummary, Tuning};
+use crate::model::fitted::{Method, Mixing, Model, Predictor, ProcessSummary, Tuning};
 use crate::model::params::{Density, Neighbors};
 use crate::solver::FitReport;
 use crate::tensors::{Reader, Writer};
@@ -24,6 +24,8 @@ pub struct Description {
     report: FitReport,
     tuning: Option<Tuning>,
     metadata: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mixing: Option<Mixing>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,6 +93,7 @@ impl Description {
             report: model.report.clone(),
             tuning: model.tuning.clone(),
             metadata: metadata.clone(),
+            mixing: model.blend.as_ref().map(|blend| blend.mixing),
         })
     }
 
@@ -152,6 +155,8 @@ impl Description {
             tuning: None,
             weights,
             factors: OnceLock::new(),
+            blend: None,
+            spread: None,
             unmapped_rows,
         };
         match self.tuning {

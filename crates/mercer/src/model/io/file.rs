@@ -12,11 +12,15 @@ use serde_json::value::RawValue;
 
 use super::description::Description;
 use super::draft::Draft;
-use crate::error::{Error, Result};
-use crate::model::fitted::Model;
+use crate::error::{Error, Result, ensure};
+use crate::model::fitted::{Model, Residuals};
 use crate::tensors::{Reader, Writer};
 
 const KEY: &str = "mercer";
+/// The tensors that hold whole model files, and the errors that go with the second of them.
+const SECOND: &str = "second_model";
+const SPREAD: &str = "spread.model";
+const SPREAD_RESIDUALS: &str = "spread.residuals";
 /// The latest format version.
 const VERSION: u64 = 2;
 
@@ -74,11 +78,24 @@ impl Model {
         }
         let mut writer = Writer::default();
         let description = Description::of(self, metadata, &mut writer).map_err(unwritable)?;
+        let inner = [
+            (SECOND, self.blend.as_ref().map(|own| &own.second)),
+            (SPREAD, self.spread.as_ref().map(|own| &own.model)),
+        ];
+        for (name, model) in inner {
+            model
+                .map(Self::to_bytes)
+                .transpose()?
+                .into_iter()
+                .for_each(|bytes| writer.bytes(name, bytes));
+        }
+        self.spread.iter().for_each(|spread| writer.array(SPREAD_RESIDUALS, &spread.residuals.0));
+        let is_later = writer.has_codes() || inner.iter().any(|(_, model)| model.is_some());
         let model = serde_json::value::to_raw_value(&description).map_err(unwritable)?;
         // JSON writes infinity as null, and a file that cannot be read must not replace one that can.
         serde_json::from_str::<Description>(model.get()).map_err(unwritable)?;
         let envelope = Envelope {
-            version: description.version().max(if writer.has_codes() { 2 } else { 1 }),
+            version: description.version().max(if is_later { 2 } else { 1 }),
             checksum: writer.checksum(model.get()),
             model,
         };
@@ -89,6 +106,11 @@ impl Model {
 
     /// The model in the bytes that [`to_bytes`](Self::to_bytes) gave.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::decode(bytes, true)
+    }
+
+    /// Only the outermost model may hold others.
+    fn decode(bytes: &[u8], is_outermost: bool) -> Result<Self> {
         fn damaged(cause: impl Display) -> Error {
             Error::ModelFile(format!("the model is truncated or damaged: {cause}"))
         }
@@ -115,7 +137,25 @@ impl Model {
             return Err(damaged("its checksum does not match"));
         }
         let description: Description = serde_json::from_str(model.get()).map_err(damaged)?;
-        description.into_model(&reader).map_err(damaged)
+        let mixing = description.mixing;
+        let read = || {
+            ensure!(
+                is_outermost || !(mixing.is_some() || reader.has(SPREAD)),
+                "its models are nested too deeply"
+            );
+            let (mut model, inner) = (description.into_model(&reader)?, |name| {
+                Self::decode(&reader.bytes(name)?, false)
+            });
+            if let Some(mixing) = mixing {
+                model = model.blended(inner(SECOND)?, mixing)?;
+            }
+            if reader.has(SPREAD) {
+                model = model
+                    .with_spread(inner(SPREAD)?, Residuals(reader.array(SPREAD_RESIDUALS)?))?;
+            }
+            Ok(model)
+        };
+        read().map_err(|error: Error| damaged(error))
     }
 }
 

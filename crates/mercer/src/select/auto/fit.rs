@@ -1,35 +1,41 @@
-//! One automatic fit: choose a kernel, score that choice on held-out rows, and fit it to all rows.
+//! One automatic fit: how it chooses its kernels on a sample, and how it fits them.
 
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
-use super::candidates::{CandidateSearch, describe, has_scales, link, name};
+use super::candidates::{CandidateSearch, describe, has_scales};
 use super::prepared::Prepared;
-use super::{Auto, importance, size};
+use super::second::{Combination, Loss, Second};
+use super::{Auto, size};
 use crate::context::{Context, Observer};
 use crate::data::{Array, Dataset, LinearMap, Preparation, Scale, Scaling};
-use crate::error::{Result, ensure};
-use crate::model::{Estimator, Model, Residuals, Ridge, Tuning};
-use crate::select::copies::Copies;
-use crate::select::folds::{self, Folds, Split};
-use crate::select::held_out::{Evaluated, evaluate};
+use crate::engine::{Backend, Engine, softmax};
+use crate::error::{Error, Result, ensure};
+use crate::kernel::Kernel;
+use crate::model::{Estimator, Model, Residuals, Ridge, Stream, Trial, Tuning};
+use crate::select::folds::{self, Folds, Split, classes_of};
 use crate::select::labeled::LabeledRows;
-use crate::select::{Score, Scorer, time_order};
+use crate::select::scorer::CvScore;
+use crate::select::{Score, Scorer};
+use crate::solver::gp::WarpedKernel;
 use crate::solver::learning::Setting;
 
 /// The default number of folds, and the number of held-out rows that is enough to compare
 /// candidates.
-const VALIDATION: (usize, usize) = (4, 300);
+pub const VALIDATION: (usize, usize) = (4, 300);
 /// Fewer rows than this cannot tell candidates apart.
 const MIN_ROWS: usize = 8;
 /// Up to this many rows, ridge is solved to machine precision, and α may be tiny.
 const SMALL: usize = 2048;
 /// Beyond this many rows per center, more rows barely lower the error.
 const ROWS_PER_CENTER: usize = 40;
-/// If more of the rows than this are copies or have one, they were resampled, which new rows will
-/// not be.
-const MAX_REPEATED_SHARE: f64 = 0.45;
+/// A second model with less than this share of the weight is not worth its time.
+const MIN_SHARE: f64 = 0.15;
+/// The share of a time limit that the search may take. The fits that follow need the rest.
+const SEARCH_SHARE: f64 = 0.4;
 
 pub struct AutoFit<'a> {
     pub auto: &'a Auto,
@@ -49,90 +55,28 @@ pub struct AutoFit<'a> {
     pub is_sparse: bool,
     preparation: Option<&'a Preparation>,
     centers: Option<usize>,
+    /// What a second model would be fitted to, if one is tried.
+    loss: Option<Loss>,
+    deadline: Option<Instant>,
+    /// Whether the deadline has made the search leave anything out.
+    pub was_late: AtomicBool,
 }
 
-struct Choice {
-    scaling: Scaling,
-    setting: Setting,
-    tuning: Tuning,
-    /// The input indices of the validation rows, and the chosen model's scores for them.
-    validated: (Vec<usize>, Array),
+pub struct Choice {
+    pub scaling: Scaling,
+    pub setting: Setting,
+    /// The second model's kernel, and its sum with the first as the validation rows gave it.
+    pub second: Option<(WarpedKernel, Combination)>,
+    pub tuning: Tuning,
+    /// The input indices of the validation rows, and each model's scores for them.
+    pub validated: (Vec<usize>, Vec<Array>),
 }
 
 impl<'a> AutoFit<'a> {
-    pub fn run(auto: &'a Auto, data: &'a Dataset, context: &'a Context) -> Result<Model> {
-        let (n, copies) = (data.present().len(), Copies::find(data));
-        auto.folds.among(&[], data.rows.rows())?;
-        time_order::check(data, &auto.folds)?;
-        let is_explicit = matches!(auto.folds, Folds::Given(_));
-        let data = &if is_explicit { copies.grouped(data) } else { copies.merged(data) };
-        let size = size::tuning_rows(&data.rows, context);
-        let labeled = LabeledRows::listed(data, false, &folds::sample_of(data, size, auto.seed))?;
-        let mut auto_fit = AutoFit::new(auto, data, &labeled, context)?;
-        if !is_explicit {
-            auto_fit.scorer = auto.scorer.as_ref().map(|scorer| copies.expanding(scorer));
-            let share = copies.rows_involved() as f64 / n as f64;
-            auto_fit.repeated_share = if share < MAX_REPEATED_SHARE { share } else { 0.0 };
-        }
-        let Evaluated { choice, held_out, residuals, unseen } = match auto.folds {
-            Folds::Given(_) => Evaluated::without_score(auto_fit.choose(&labeled)?),
-            Folds::Auto | Folds::Count(_) | Folds::LeaveOneOut => evaluate(
-                &labeled,
-                (auto_fit.score, auto.seed),
-                context,
-                |train| auto_fit.choose(train),
-                |choice, train| {
-                    let model = auto_fit.fit_for_validation(
-                        &choice.scaling,
-                        &choice.setting,
-                        (train, 0),
-                        context,
-                    )?;
-                    match auto_fit.score {
-                        Score::LogLoss => calibrated(model, &labeled, &[&choice.validated]),
-                        _ => Ok(model),
-                    }
-                },
-            )?,
-        };
-        // The held-out score's training rows are gone by now.
-        let held = auto_fit.held - labeled.data.rows.bytes();
-        let scaling = auto_fit.scaling_for(&choice.scaling, &labeled);
-        let model = auto_fit.fit(&scaling, &choice.setting, (data, held), None, context)?;
-        let map = choice.setting.linear_map.as_ref();
-        let model = Prepared { data, scaling: &scaling, map }.with_unmapped_rows(model)?;
-        // The held-out rows are the better calibration data: their model is closer to the final
-        // one, and they had no part in the choice.
-        let mut evidence =
-            Vec::from_iter(unseen.as_ref().filter(|_| auto_fit.score != Score::LogLoss));
-        if evidence.first().is_none_or(|(rows, _)| rows.len() < 2 * VALIDATION.1) {
-            evidence.push(&choice.validated);
-        }
-        let model = calibrated(model, &labeled, &evidence)?;
-
-        let mut tuning = choice.tuning;
-        tuning.reasons.extend(copies.reason().filter(|_| !is_explicit));
-        (tuning.held_out, tuning.residuals) = (held_out, residuals.or(tuning.residuals));
-        tuning.importances = importance::shares(&auto_fit, &labeled, &scaling, &choice.setting)?;
-        let scale = model.preparation().map_or(Scale::None, Preparation::scale_method);
-        tuning.choices.insert("scale".into(), name(scale));
-        let centers = model.expansion().map_or(n, |expansion| expansion.support().len());
-        if model.report().solver == "nystroem" {
-            tuning.chosen.insert("centers".into(), centers as f64);
-            let why = auto.centers.map_or(
-                "because an exact fit would take too much time or memory",
-                |_| "as requested",
-            );
-            tuning.reasons.push(format!("fitted to all {n} rows with {centers} centers, {why}"));
-        } else {
-            tuning.reasons.push(format!("fitted exactly to all {n} rows"));
-        }
-        model.with_tuning(tuning)
-    }
-
-    fn new(
-        auto: &'a Auto,
-        data: &'a Dataset,
+    /// If the data is only a sample of a stream, `is_whole` is false.
+    pub fn new(
+        (auto, start): (&'a Auto, Instant),
+        (data, is_whole): (&'a Dataset, bool),
         labeled: &LabeledRows,
         context: &'a Context,
     ) -> Result<Self> {
@@ -142,7 +86,20 @@ impl<'a> AutoFit<'a> {
         ensure!(auto.centers != Some(0), "there must be at least one center");
         folds::check_groups(labeled)?;
         let present = data.present();
-        let affordable = size::centers(&data.rows, &present, labeled.outputs(), context)?;
+        let affordable = match is_whole {
+            true => size::centers(
+                &Kernel::rbf(1.0),
+                (&data.rows, &present),
+                labeled.outputs(),
+                context,
+            )?,
+            false => Some(size::most_centers(&data.rows, context)),
+        };
+        let (centers, is_sparse) =
+            (auto.centers.or(affordable), data.rows.is_sparse() && !data.is_table());
+        // Warps are a scaling, so they are not learned where the scaling is fixed.
+        let is_free = auto.scale.is_none()
+            && data.preparation.as_ref().is_none_or(|own| own.scale_method() == Scale::None);
         // The training rows of the held-out score are a copy, and `labeled` may be another.
         let copies = 1 + usize::from(labeled.len() < data.rows.rows());
         // Input is outside the limit, but a table's sparse rows were made in order to fit within it.
@@ -161,23 +118,48 @@ impl<'a> AutoFit<'a> {
             },
             scorer: auto.scorer.clone(),
             repeated_share: 0.0,
-            held: encoded + copies * labeled.data.rows.bytes(),
-            is_sparse: data.rows.is_sparse() && !data.is_table(),
+            held: encoded
+                + copies * labeled.data.rows.bytes()
+                + if is_whole { 0 } else { data.rows.bytes() },
+            is_sparse,
             preparation: data.preparation.as_ref(),
-            centers: auto.centers.or(affordable),
+            centers,
+            loss: Loss::of(data, (centers.is_none(), is_whole), context)
+                .filter(|_| is_free && !is_sparse),
+            deadline: auto.time_limit.and_then(|limit| {
+                start.checked_add(limit.min(Duration::from_secs(1 << 40)).mul_f64(SEARCH_SHARE))
+            }),
+            was_late: AtomicBool::new(false),
         })
     }
 
-    fn choose(&self, labeled: &LabeledRows) -> Result<Choice> {
+    /// Whether the search must stop. Ask only when there is something left to try.
+    pub fn is_late(&self) -> bool {
+        let is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        self.was_late.fetch_or(is_late, Relaxed) || is_late
+    }
+
+    pub fn second(&self) -> Option<Second<'_>> {
+        let Self { spans, least_alpha, auto, .. } = self;
+        Some(Second { loss: self.loss?, spans, least_alpha: *least_alpha, seed: auto.seed })
+    }
+
+    /// The rows that kernels are learned from.
+    pub fn sample<'r>(&self, labeled: &LabeledRows<'r>) -> Result<LabeledRows<'r>> {
         let size = size::sample(&labeled.data.rows, labeled.outputs(), self.held, self.context)?;
-        let sample = match labeled.len() <= size + size / 8 {
-            true => labeled.clone(),
-            false => labeled.select(&folds::sample(labeled, size, self.auto.seed))?,
-        };
+        match labeled.len() <= size + size / 8 {
+            true => Ok(labeled.clone()),
+            false => labeled.select(&folds::sample(labeled, size, self.auto.seed)),
+        }
+    }
+
+    pub fn choose(&self, labeled: &LabeledRows) -> Result<Choice> {
+        let sample = self.sample(labeled)?;
         let (splits, mut scalings) = (self.splits(&sample)?, self.scalings(&sample));
         let mut search = CandidateSearch::new(self, &sample, &splits)?;
         let name = self.auto.scorer.as_ref().map_or(self.score.to_string(), |_| "custom".into());
         let (mut tuning, mut scores) = (Tuning::new(name), Array::zeros(0, sample.outputs()));
+        let mut best_score = CvScore::FAILED;
         let (scaling, setting) = if splits.is_empty() {
             tuning.reasons.push("there are too few rows to compare kernels".into());
             let scaling = scalings.swap_remove(0);
@@ -201,15 +183,101 @@ impl<'a> AutoFit<'a> {
                     Some(LinearMap::Full(_)) => "a learned metric",
                 }
             ));
-            scores = best.scores.clone();
+            (scores, best_score) = (best.scores.clone(), best.cv_score.clone());
             (best.scaling.clone(), setting)
         };
         (tuning.choices, tuning.chosen) = describe(&scaling, &setting, &sample);
         let validated = sample.select(&search.cv_scorer.rows[..scores.rows()])?;
-        if let Some(truth) = validated.target().values().filter(|truth| truth.rows() > 0) {
-            tuning.residuals = Residuals::new(truth, &scores, validated.data.weights.as_deref());
+        let mut choice = Choice {
+            scaling,
+            setting,
+            second: None,
+            tuning,
+            validated: (validated.input_rows.clone(), vec![scores]),
+        };
+        if let Some(second) =
+            self.second().filter(|_| best_score.score.is_some() && !self.is_late())
+        {
+            match self.try_second(second, &search, (&validated, &best_score), &mut choice) {
+                Err(Error::Numerical(_) | Error::Memory { .. }) => {}
+                outcome => outcome?,
+            }
         }
-        Ok(Choice { scaling, setting, tuning, validated: (validated.input_rows, scores) })
+        if let Some(truth) = validated.target().values().filter(|truth| truth.rows() > 0) {
+            choice.tuning.residuals = Residuals::new(
+                truth,
+                choice.validation_outputs(),
+                validated.data.weights.as_deref(),
+            );
+        }
+        Ok(choice)
+    }
+
+    /// Learns a second model on each split, and adds it to the choice if the sum is better.
+    fn try_second(
+        &self,
+        second: Second,
+        search: &CandidateSearch,
+        (validated, best): (&LabeledRows, &CvScore),
+        choice: &mut Choice,
+    ) -> Result<()> {
+        let (sample, splits) =
+            (search.cv_scorer.validation.labeled, search.cv_scorer.validation.splits);
+        let (engine, quiet) = (Backend::new(self.context), quiet(self.context));
+        let kernels = engine.stage("learning the warps", || {
+            engine.map_parallel(splits.len(), 2, f64::MAX, |at| {
+                second.learn(
+                    &engine,
+                    &sample.select(&splits[at].train(sample.len()))?,
+                    None,
+                    &|| self.is_late(),
+                )
+            })
+        })?;
+        if self.is_late() {
+            return Ok(());
+        }
+        let held = (size::COPIES - 2) * size::prepared_bytes(&sample.data.rows);
+        let predict = |(split, kernel): (&Split, &WarpedKernel)| {
+            let (train, queries) = sample.split(split)?;
+            self.fit_second_for_validation(second, kernel, (&train, held), &quiet)?
+                .scores(&queries, &quiet)
+        };
+        let scores =
+            Array::stacked(&splits.iter().zip(&kernels).map(predict).collect::<Result<Vec<_>>>()?)?;
+        let combination =
+            second.combine(validated, [choice.validated.1[0].clone(), scores.clone()]);
+        let (sums, has_classes) = (&combination.sums, classes_of(sample).is_some());
+        let mut outputs = sums.clone();
+        if self.score == Score::LogLoss || (self.scorer.is_some() && has_classes) {
+            outputs = Array::zeros(sums.rows(), sums.columns().max(2));
+            for i in 0..sums.rows() {
+                softmax(&sums[i], 0, &mut outputs[i]);
+            }
+            outputs.values_mut().iter_mut().for_each(|p| *p = p.ln());
+        }
+        let (CvScore { score, by_split, rank }, tuning) =
+            (search.cv_scorer.score(&outputs, None)?, &mut choice.tuning);
+        let mut parameters = tuning.chosen.clone();
+        parameters.insert("warped_share".into(), combination.share());
+        tuning.trials.push(Trial {
+            parameters: parameters.clone(),
+            choices: tuning.choices.clone(),
+            rows: sample.len(),
+            score,
+            by_split,
+        });
+        // Accuracy moves in steps that are too coarse to judge by, so there the weights' log loss decides.
+        let is_coarse = self.score == Score::Accuracy && self.scorer.is_none();
+        if combination.share() >= MIN_SHARE
+            && score.is_some()
+            && (is_coarse || rank.0 > best.rank.0)
+        {
+            (tuning.chosen, tuning.best_score) = (parameters, score);
+            choice.validated.1.push(scores);
+            choice.second = kernels.into_iter().next().map(|kernel| (kernel, combination));
+        }
+        Ok(())
     }
 
     fn splits(&self, sample: &LabeledRows) -> Result<Vec<Split>> {
@@ -260,26 +328,89 @@ impl<'a> AutoFit<'a> {
         (labeled, held): (&LabeledRows, usize),
         context: &Context,
     ) -> Result<Model> {
-        let enough = self.centers.map_or(usize::MAX, |count| ROWS_PER_CENTER * count.max(SMALL));
-        let labeled = match labeled.len() > enough {
-            true => labeled.select(&folds::sample(labeled, enough, self.auto.seed))?,
-            false => labeled.clone(),
-        };
+        let labeled = self.enough_for_validation(labeled)?;
         let scaling = self.scaling_for(scaling, &labeled);
-        self.fit(&scaling, setting, (&labeled.data, self.held + held), Some(10.0), context)
+        self.fit(&scaling, setting, (&labeled.data, None, self.held + held), Some(10.0), context)
     }
 
-    /// Fits ridge to the scaled and mapped rows. `held` bytes of the memory limit are already in
-    /// use, and `ease` multiplies the tolerance.
-    fn fit(
+    fn fit_second_for_validation(
         &self,
-        scaling: &Scaling,
-        setting: &Setting,
-        (data, held): (&Dataset, usize),
+        second: Second,
+        kernel: &WarpedKernel,
+        (labeled, held): (&LabeledRows, usize),
+        context: &Context,
+    ) -> Result<Model> {
+        let rows = (&self.enough_for_validation(labeled)?.data, None, self.held + held);
+        self.fit_second(second, kernel, rows, Some(10.0), context)
+    }
+
+    /// The whole choice, fitted for validation.
+    pub fn fit_choice_for_validation(
+        &self,
+        choice: &Choice,
+        (labeled, held): (&LabeledRows, usize),
+        context: &Context,
+    ) -> Result<Model> {
+        let first =
+            self.fit_for_validation(&choice.scaling, &choice.setting, (labeled, held), context)?;
+        let Some((second, (kernel, combination))) = self.second().zip(choice.second.as_ref())
+        else {
+            return Ok(first);
+        };
+        let held = held + first.expansion().map_or(0, |expansion| expansion.rows().bytes());
+        combination
+            .of([first, self.fit_second_for_validation(second, kernel, (labeled, held), context)?])
+    }
+
+    fn enough_for_validation<'r>(&self, labeled: &LabeledRows<'r>) -> Result<LabeledRows<'r>> {
+        let enough = self.centers.map_or(usize::MAX, |count| ROWS_PER_CENTER * count.max(SMALL));
+        match labeled.len() > enough {
+            true => labeled.select(&folds::sample(labeled, enough, self.auto.seed)),
+            false => Ok(labeled.clone()),
+        }
+    }
+
+    /// Fits the second model. The arguments are as in [`fit`](Self::fit).
+    pub fn fit_second(
+        &self,
+        second: Second,
+        kernel: &WarpedKernel,
+        rows: (&Dataset, Option<&dyn Stream>, usize),
         ease: Option<f64>,
         context: &Context,
     ) -> Result<Model> {
-        let prepared = Prepared { data, scaling, map: setting.linear_map.as_ref() };
+        let (data, own) = (rows.0, kernel.kernel());
+        let (present, outputs) = (data.present(), data.target.as_ref().map_or(1, size::outputs));
+        let centers = match self.auto.centers {
+            Some(asked) => Some(asked),
+            None => {
+                let needed = size::centers(&own, (&data.rows, &present), outputs, context)?;
+                let needed = needed
+                    .or(self.centers.filter(|&count| ease.is_none() || 3 * count < present.len()));
+                needed
+                    .map(|count| size::centers_for(&own, &data.rows, count, context))
+                    .transpose()?
+            }
+        };
+        second.fit(
+            kernel,
+            rows,
+            ((centers, self.auto.centers.is_none()), ease.unwrap_or(1.0)),
+            context,
+        )
+    }
+
+    /// Fits ridge to the scaled and mapped rows, or to the `stream` that they are a sample of. `held`
+    /// bytes of the memory limit are already in use, and `ease` multiplies the tolerance.
+    pub fn fit(
+        &self,
+        scaling: &Scaling,
+        setting: &Setting,
+        (data, stream, held): (&Dataset, Option<&dyn Stream>, usize),
+        ease: Option<f64>,
+        context: &Context,
+    ) -> Result<Model> {
+        let prepared = Prepared { data, scaling, map: setting.linear_map.as_ref(), stream };
         let present = data.present();
         let weight =
             present.iter().map(|&row| data.weight(row)).sum::<f64>() / present.len() as f64;
@@ -300,11 +431,21 @@ impl<'a> AutoFit<'a> {
         let mut centers = self.centers.filter(pays);
         if centers.is_some()
             && !is_asked
+            && stream.is_none()
             && size::has_cheap_sums(&setting.kernel(), (prepared, held), context)?
         {
             centers = None;
         }
-        size::fit(&ridge, (prepared, held), (centers, !is_asked), context)
+        let estimator =
+            |centers: Option<usize>| centers.into_iter().fold(ridge.clone(), Ridge::centers).into();
+        size::fit(&estimator, (prepared, held), (centers, !is_asked), context)
+    }
+}
+
+impl Choice {
+    /// The whole choice's scores for the validation rows.
+    pub fn validation_outputs(&self) -> &Array {
+        self.second.as_ref().map_or(&self.validated.1[0], |(_, combination)| &combination.sums)
     }
 }
 
@@ -312,21 +453,6 @@ impl<'a> AutoFit<'a> {
 fn are_alike(variances: &[f64]) -> bool {
     let top = variances.iter().copied().fold(0.0, f64::max);
     variances.iter().all(|&variance| variance == 0.0 || variance > 0.7 * top)
-}
-
-/// A classifier with the probabilities that best fit its scores for some unseen rows.
-fn calibrated(
-    model: Model,
-    labeled: &LabeledRows,
-    evidence: &[&(Vec<usize>, Array)],
-) -> Result<Model> {
-    if model.classes().is_none() {
-        return Ok(model);
-    }
-    let numbers = evidence.iter().flat_map(|(numbers, _)| numbers);
-    let rows = numbers.map(|number| labeled.input_rows.partition_point(|own| own < number));
-    let scores = Array::stacked(evidence.iter().map(|(_, scores)| scores))?;
-    Ok(model.with_link(link(&labeled.select(&Vec::from_iter(rows))?, &scores)))
 }
 
 /// A context that can be cancelled, but shows no progress.

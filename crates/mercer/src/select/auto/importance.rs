@@ -4,13 +4,12 @@
 
 use std::ops::Range;
 
-use super::fit::{AutoFit, quiet};
+use super::fit::{AutoFit, Choice, quiet};
 use super::size;
-use crate::data::{Moments, Scaling, Target};
+use crate::data::{Moments, Target};
 use crate::error::Result;
 use crate::select::folds::{self, Folds};
 use crate::select::labeled::LabeledRows;
-use crate::solver::learning::Setting;
 
 /// The smallest and largest sample. Between them, its size makes one query cost `WORK`
 /// multiply-adds.
@@ -23,21 +22,19 @@ const QUERIES: usize = 400;
 /// Each column's share of the change in the scores when it alone is shuffled, or nothing if there is
 /// no change to share.
 ///
-/// It uses a small model with the chosen kernel, and rows that the model has not seen. On its
+/// It uses a small model with the chosen kernels, and rows that the model has not seen. On its
 /// training rows a model fits the noise, so that shuffling any column would appear to matter.
-pub fn shares(
-    auto_fit: &AutoFit,
-    labeled: &LabeledRows,
-    scaling: &Scaling,
-    setting: &Setting,
-) -> Result<Vec<f64>> {
+pub fn shares(auto_fit: &AutoFit, labeled: &LabeledRows, choice: &Choice) -> Result<Vec<f64>> {
     if auto_fit.column_spans.is_empty() {
         return Ok(Vec::new());
     }
     let (rows, seed, context) = (&labeled.data.rows, auto_fit.auto.seed, quiet(auto_fit.context));
     let size = (WORK / (auto_fit.column_spans.len() * rows.columns())).clamp(ROWS.0, ROWS.1);
     let size = size.min(size::sample(rows, labeled.outputs(), auto_fit.held, &context)?);
-    let mut sample = standardized(labeled.select(&folds::sample(labeled, size, seed))?);
+    let mut sample = labeled.select(&folds::sample(labeled, size, seed))?;
+    if sample.outputs() > 1 || choice.second.is_none() {
+        sample = standardized(sample);
+    }
     // Shuffling within the latest period alone would hide what the dates contribute.
     sample.data.times = None;
     let Some(split) = Folds::Count(4).splits(&sample, false, seed).into_iter().next() else {
@@ -45,7 +42,7 @@ pub fn shares(
     };
     let held = (size::COPIES - 2) * size::prepared_bytes(&sample.data.rows);
     let (train, unseen) = sample.split(&split)?;
-    let model = auto_fit.fit_for_validation(scaling, setting, (&train, held), &context)?;
+    let model = auto_fit.fit_choice_for_validation(choice, (&train, held), &context)?;
 
     let repeats = (0..unseen.rows()).cycle().take(QUERIES.min(sample.len() * 4).max(unseen.rows()));
     let queries = unseen.select(&Vec::from_iter(repeats));

@@ -1,16 +1,20 @@
 //! The automatic model: ridge whose scaling, kernel, metric and size all follow from the data.
 //!
-//! `candidates` compares kernels on a sample, `size` decides how much work is affordable,
-//! `prepared` scales and maps the rows, `fit` runs the whole procedure, and `importance` measures
-//! the columns' importances afterward.
+//! `candidates` compares kernels on a sample, and `second` adds a model with learned warps. `size`
+//! decides how much work is affordable, and `prepared` scales and maps the rows. `fit` chooses and
+//! fits, `spread` and `importance` describe the result, and `run` is the whole procedure.
 
 mod candidates;
 mod fit;
 mod importance;
 mod prepared;
+mod run;
+mod second;
 mod size;
+mod spread;
 
 use std::fmt;
+use std::time::Duration;
 
 use self::fit::{AutoFit, quiet};
 use super::scorer::Scorer;
@@ -18,13 +22,14 @@ use super::{Folds, Score};
 use crate::context::Context;
 use crate::data::{Dataset, Scale};
 use crate::error::Result;
-use crate::model::Model;
+use crate::model::{Model, Stream};
 
-/// Kernel ridge that chooses everything for itself.
+/// A kernel model that chooses everything for itself.
 ///
 /// It sets rows aside, and on a sample of the rest it learns and compares scalings, kernels, length
-/// scales and a full metric. It scores its choice on the rows set aside, which also give a classifier
-/// its [probabilities](Model::probabilities) and a regression its [intervals](Model::interval_radii).
+/// scales and a full metric. It then adds a second model, on learned warps of the columns, if the sum
+/// of the two is better. It scores its choice on the rows set aside, which also give a classifier its
+/// [probabilities](Model::probabilities) and a regression its [intervals](Model::intervals).
 /// Then it fits all the rows: exactly where that is affordable, and otherwise with centers. The
 /// model's [`Tuning`](crate::Tuning) says what was chosen.
 ///
@@ -53,6 +58,7 @@ pub struct Auto {
     score: Option<Score>,
     scorer: Option<Scorer>,
     seed: u64,
+    time_limit: Option<Duration>,
 }
 
 impl Auto {
@@ -93,9 +99,26 @@ impl Auto {
         Self { seed, ..self }
     }
 
+    /// Ends the search early enough for the fit to take about this long, and keeps the best model so
+    /// far. The simplest model and the final fit are never cut short. This is the one setting under
+    /// which results may differ between runs.
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Self { time_limit: Some(limit), ..self }
+    }
+
     /// Chooses a model, and fits it to all the data.
     pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
-        AutoFit::run(self, data, context)
+        run::run(self, data, None, context)
+    }
+
+    /// Chooses a model on a sample of a stream, and fits it with centers to the whole stream.
+    pub(crate) fn fit_stream(
+        &self,
+        sample: &Dataset,
+        rows: &dyn Stream,
+        context: &Context,
+    ) -> Result<Model> {
+        run::run(self, sample, Some(rows), context)
     }
 
     /// Compares candidates by a score of the caller's own, which gets the logarithms of a classifier's
@@ -113,6 +136,7 @@ impl fmt::Debug for Auto {
             .field("folds", &self.folds)
             .field("score", &self.score)
             .field("seed", &self.seed)
+            .field("time_limit", &self.time_limit)
             .finish_non_exhaustive()
     }
 }

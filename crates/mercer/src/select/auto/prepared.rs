@@ -13,6 +13,8 @@ pub struct Prepared<'a> {
     pub data: &'a Dataset<'a>,
     pub scaling: &'a Scaling,
     pub map: Option<&'a LinearMap>,
+    /// All the rows, if `data` is only a sample of them.
+    pub stream: Option<&'a dyn Stream>,
 }
 
 impl<'a> Prepared<'a> {
@@ -33,7 +35,9 @@ impl<'a> Prepared<'a> {
     /// Gives a model of these rows what it needs to save categories and booleans as codes. Only a
     /// full metric hides them.
     pub fn with_unmapped_rows(self, model: Model) -> Result<Model> {
-        let (Some(LinearMap::Full(_)), Some(expansion)) = (self.map, model.expansion()) else {
+        let (Some(LinearMap::Full(_)), Some(expansion), None) =
+            (self.map, model.expansion(), self.stream)
+        else {
             return Ok(model);
         };
         let rows = self.data.rows.select(expansion.support());
@@ -68,12 +72,9 @@ impl Stream for PreparedStream<'_> {
         bytes: usize,
         visit: &mut dyn FnMut(&Dataset<'_>) -> Result<()>,
     ) -> Result<()> {
-        let Prepared { data, scaling, map } = self.rows;
-        let count = data.rows.rows();
-        let height = (bytes / size::prepared_bytes(&data.rows).div_ceil(count)).max(1);
+        let Prepared { data, scaling, map, stream } = self.rows;
         let mut preparation = self.preparation.clone();
-        for first in (0..count).step_by(height) {
-            let mut batch = data.select(&Vec::from_iter(first..count.min(first + height)));
+        let mut prepare = |mut batch: Dataset| {
             batch.rows = scaling.apply(batch.rows, data.rows.columns())?;
             if let Some(map) = map {
                 batch.rows = map.apply(batch.rows)?;
@@ -82,10 +83,19 @@ impl Stream for PreparedStream<'_> {
             if batch.present().is_empty() {
                 batch.target = None;
             }
-            batch.preparation = preparation;
+            batch.preparation = preparation.take();
             visit(&batch)?;
             preparation = batch.preparation;
+            Ok(())
+        };
+        if let Some(stream) = stream {
+            // Preparing a batch copies it.
+            return stream.for_each_batch(bytes / 2, &mut |batch| prepare(batch.clone()));
         }
-        Ok(())
+        let count = data.rows.rows();
+        let height = (bytes / size::prepared_bytes(&data.rows).div_ceil(count)).max(1);
+        (0..count).step_by(height).try_for_each(|first| {
+            prepare(data.select(&Vec::from_iter(first..count.min(first + height))))
+        })
     }
 }

@@ -10,7 +10,7 @@
 //!
 //! `exact`, `vecchia` and `inducing` each give [H y]ᵀA⁻¹[H y] and log det A for their own A, and
 //! `trend` does the rest. `likelihood` and `posterior` choose among them, and `automatic` chooses a
-//! kernel. All of it runs on the CPU.
+//! kernel. `warped` learns the automatic model's second kernel. All of it runs on the CPU.
 
 mod automatic;
 mod covariance;
@@ -24,6 +24,7 @@ mod posterior;
 mod search;
 mod trend;
 mod vecchia;
+mod warped;
 
 pub use automatic::{Choice, choose_kernel};
 pub use covariance::Covariance;
@@ -32,3 +33,4 @@ pub use likelihood::{Approximation, Gradient, Likelihood};
 pub use observations::{Observations, Sample};
 pub use posterior::{Mean, Posterior};
 pub use trend::{Basis, Trend};
+pub use warped::{WarpedKernel, WarpedRows};

@@ -17,13 +17,12 @@ use rand::seq::index::sample;
 
 use self::loss::{Batch, squared_distances};
 use super::adam::Adam;
+use super::neighborhoods::{NEIGHBORHOODS, local_batches};
 use crate::data::{Array, LinearMap, Matrix, TimeOrder};
 use crate::engine::{Engine, Rows};
 use crate::error::Result;
 use crate::kernel::{Kernel, Profile, Smoothness};
 
-/// The number of neighborhoods in a local batch.
-const NEIGHBORHOODS: usize = 4;
 /// The steps after which neighborhoods are found again, in the metric learned so far.
 const REFRESH_STEPS: usize = 10;
 /// An α at which the model is almost constant.
@@ -230,22 +229,7 @@ impl TrainingRows<'_> {
         let rows = Rows::all(&setting.map(self.rows.clone())?);
         let centers = (0..count).flat_map(|_| sample(random, n, NEIGHBORHOODS));
         let distances = squared_distances(engine, &rows.select(centers), &rows)?;
-        let gather = |batch: usize| {
-            let (mut left, mut taken) = (Vec::from_iter(0..n), Vec::new());
-            for center in batch * NEIGHBORHOODS..(batch + 1) * NEIGHBORHOODS {
-                let (distance, size) = (&distances[center], self.batch / NEIGHBORHOODS);
-                // Each center breaks ties in its own order, or equal rows would always be the same
-                // few.
-                let turn = |row: usize| (row + center * n / distances.rows()) % n;
-                left.select_nth_unstable_by(size, |&a, &b| {
-                    distance[a].total_cmp(&distance[b]).then(turn(a).cmp(&turn(b)))
-                });
-                taken.extend(left.drain(..size));
-            }
-            taken.sort_unstable();
-            taken.into()
-        };
-        Ok((0..count).map(gather).collect())
+        Ok(local_batches(&distances, self.batch).into_iter().map(BatchRows::from).collect())
     }
 
     fn batch<E: Engine>(&self, engine: &E, setting: &Setting, drawn: &BatchRows) -> Result<Batch> {

@@ -5,6 +5,7 @@
 //! hyperparameters together.
 
 mod local;
+mod signs;
 mod tape;
 
 pub use self::local::{Conditioning, LocalSystems, NO_ROW};

@@ -80,7 +80,8 @@ impl SymmetricPlan {
         };
         // Direct sums evaluate only one triangle of a symmetric matrix.
         let (time, bytes) = (problem.time / 2.0, bytes - (8 * z.len() * columns) as f64);
-        let method = plan::<T>(cpu, &Problem { uses: SOLVER_USES, time, bytes, ..problem }, MIN_FAST_RTOL)?;
+        let method =
+            plan::<T>(cpu, &Problem { uses: SOLVER_USES, time, bytes, ..problem }, MIN_FAST_RTOL)?;
         Ok(method.map(|method| Self { formula: formula.clone(), method }))
     }
 

@@ -132,13 +132,20 @@ fn needed_tiles(problem: &Problem, ball: &Ball, sources: &[Ball], masses: &[Vec<
     bounds.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut needed = Vec::new();
     for (mut greatest, at) in bounds {
-        let is_allowed = |value: f64| allowances.iter().zip(&masses[at]).all(|(left, mass)| value * mass <= *left);
+        let is_allowed = |value: f64| {
+            allowances.iter().zip(&masses[at]).all(|(left, mass)| value * mass <= *left)
+        };
         let other = &sources[at];
-        if !is_allowed(greatest) && is_allowed(problem.tree.value(Row::dense(&ball.center), Row::dense(&other.center))) {
+        if !is_allowed(greatest)
+            && is_allowed(problem.tree.value(Row::dense(&ball.center), Row::dense(&other.center)))
+        {
             greatest = greatest.min(ball.bound_by_gap(other, problem));
         }
         if is_allowed(greatest) {
-            allowances.iter_mut().zip(&masses[at]).for_each(|(left, mass)| *left -= greatest * mass);
+            allowances
+                .iter_mut()
+                .zip(&masses[at])
+                .for_each(|(left, mass)| *left -= greatest * mass);
         } else {
             needed.push(at as u32);
         }
@@ -225,13 +232,18 @@ impl Ball {
             let reach = |ball: &Self, rows: &Rows, sign: f64| {
                 let along = |&row: &usize| {
                     let mut sum = 0.0;
-                    rows.row(row).for_each(|j, value| sum += atom.factor(j) * (value - ball.center[j]) * steps[j]);
+                    rows.row(row).for_each(|j, value| {
+                        sum += atom.factor(j) * (value - ball.center[j]) * steps[j]
+                    });
                     sign * sum / length
                 };
                 ball.rows.iter().map(along).fold(0.0, f64::max)
             };
             // No L1 distance is below the Euclidean one.
-            let gap = ((1.0 - 1e-9) * length - reach(self, problem.x, 1.0) - reach(sources, problem.z, -1.0)).max(0.0);
+            let gap = ((1.0 - 1e-9) * length
+                - reach(self, problem.x, 1.0)
+                - reach(sources, problem.z, -1.0))
+            .max(0.0);
             atom.profile.value(if is_squared(atom) { gap * gap } else { gap })
         })
     }

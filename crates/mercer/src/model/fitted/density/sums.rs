@@ -99,7 +99,8 @@ impl WeightedPoints {
             return Ok(None);
         }
         let rtol = task.rtol * if task.leaves_out { MIN_REMAINDER } else { 1.0 };
-        let tolerance = Tolerance { is_entrywise: true, ..Tolerance::in_norm(rtol.clamp(MIN_FAST_RTOL, 0.1)) };
+        let tolerance =
+            Tolerance { is_entrywise: true, ..Tolerance::in_norm(rtol.clamp(MIN_FAST_RTOL, 0.1)) };
         let budget = budget.hold(16.0 * self.weights.len() as f64);
         let (rows, v) = (Rows::all(&self.points), engine.upload(&self.weights.clone().into())?);
         let sums = engine.stage("evaluating the density", || {

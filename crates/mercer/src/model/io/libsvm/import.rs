@@ -111,6 +111,8 @@ impl Model {
             tuning: None,
             weights: None,
             factors: Default::default(),
+            blend: None,
+            spread: None,
             unmapped_rows: None,
             metadata: BTreeMap::from([(ZERO_BASED.into(), zero_based.to_string())]),
         })

@@ -171,7 +171,7 @@ impl<'a> CandidateSearch<'a> {
     pub fn refine(&self, candidate: &Candidate) -> Result<Setting> {
         let (Validation { labeled, splits, .. }, first) =
             (self.cv_scorer.validation, &candidate.settings[0]);
-        if splits.len() == 1 {
+        if splits.len() == 1 || self.auto_fit.is_late() {
             return Ok(first.clone());
         }
         let training_rows = self.training_rows(labeled, &candidate.scaling, candidate.forward)?;
@@ -198,6 +198,9 @@ impl<'a> CandidateSearch<'a> {
         change: impl Fn(&mut Setting) + Sync,
     ) -> Result<()> {
         const TYPICAL_CANDIDATES: f64 = 9.0;
+        if !self.candidates.is_empty() && self.auto_fit.is_late() {
+            return Ok(());
+        }
         let (Validation { labeled, splits, .. }, engine) =
             (self.cv_scorer.validation, &self.engine);
         engine.report(

@@ -17,7 +17,8 @@ impl CandidateSearch<'_> {
     /// the expected error on both kinds of rows decides among those that cost little.
     pub fn allow_for_repeats(&mut self, best: usize) -> Result<usize> {
         let share = self.auto_fit.repeated_share;
-        if share == 0.0 || self.candidates[best].cv_score.score.is_none() {
+        if share == 0.0 || self.auto_fit.is_late() || self.candidates[best].cv_score.score.is_none()
+        {
             return Ok(best);
         }
         let validated = self.cv_scorer.validation.labeled.select(&self.cv_scorer.rows)?;

@@ -1,0 +1,82 @@
+//! A second model, whose outputs are added to the first's.
+//!
+//! In regression the outputs are predictions. In classification they are logits: a logistic model's
+//! scores, or ridge's after its link.
+
+use super::method::Method;
+use super::model::{Blend, Mixing, Model, Predictor};
+use crate::context::Context;
+use crate::data::{Array, Matrix};
+use crate::error::{Error, Result, ensure};
+use crate::model::params::LogisticObjective;
+
+/// How the sums of logits are read.
+static LOGITS: Method =
+    Method::Logistic(LogisticObjective { c: 1.0, intercept: true, centers: None });
+
+impl Model {
+    /// The sum of this model and another of the same rows and target.
+    pub(crate) fn blended(self, second: Self, mixing: Mixing) -> Result<Self> {
+        let suits = |model: &Self| {
+            let is_linear = matches!(
+                model.predictor,
+                Predictor::Expansion(Method::Ridge { .. } | Method::Logistic(_), _)
+            );
+            is_linear
+                && model.blend.is_none()
+                && model.has_probabilities() == model.classes.is_some()
+        };
+        let outputs =
+            |model: &Self| model.expansion().map(|expansion| expansion.intercepts().len());
+        ensure!(
+            suits(&self)
+                && suits(&second)
+                && (self.features, &self.classes, outputs(&self))
+                    == (second.features, &second.classes, outputs(&second))
+                && mixing.weights.iter().chain(&mixing.exponential).all(|value| value.is_finite())
+                && (mixing.exponential.is_none() || self.classes.is_none()),
+            "its two models cannot be added"
+        );
+        Ok(Self { blend: Some(Box::new(Blend { mixing, second })), ..self })
+    }
+
+    /// The method that says what the model's scores mean, given that of its own expansion.
+    pub(in crate::model) fn reader<'a>(&self, own: &'a Method) -> &'a Method {
+        if self.blend.is_some() && self.classes.is_some() { &LOGITS } else { own }
+    }
+
+    /// The scores of the first model and of any second one, before they are added.
+    pub(crate) fn scores_by_part(&self, rows: &Matrix, context: &Context) -> Result<Vec<Array>> {
+        let parts = [self].into_iter().chain(self.blend.as_ref().map(|blend| &blend.second));
+        parts.map(|part| part.own_scores(rows, context)).collect()
+    }
+}
+
+impl Blend {
+    /// What one score of the first model, or of the second, adds to the sum.
+    pub fn output(&self, first: &Model, part: usize, score: f64) -> f64 {
+        let output = match (&[first, &self.second][part].predictor, self.mixing.exponential) {
+            (Predictor::Expansion(Method::Ridge { link: Some(link), .. }, _), _) => {
+                link.transform(score)
+            }
+            (_, Some(factor)) if part == 1 => factor * score.exp(),
+            _ => score,
+        };
+        self.mixing.weights[part] * output
+    }
+
+    /// The sums, given the first model's scores for these rows.
+    pub fn add(
+        &self,
+        first: &Model,
+        mut scores: Array,
+        rows: &Matrix,
+        context: &Context,
+    ) -> Result<Array> {
+        let others = self.second.own_scores(rows, context)?;
+        for (score, &other) in scores.values_mut().iter_mut().zip(others.values()) {
+            *score = self.output(first, 0, *score) + self.output(first, 1, other);
+        }
+        if scores.is_finite() { Ok(scores) } else { Err(Error::overflow()) }
+    }
+}

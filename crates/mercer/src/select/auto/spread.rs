@@ -1,0 +1,96 @@
+//! Gives a regression intervals that differ from row to row.
+//!
+//! A small ridge model learns the size of the error from the validation rows. The held-out errors,
+//! each divided by its predicted spread, then give the conformal quantile. The two sets of rows are
+//! apart, so the overall coverage holds however poor the predicted spread is.
+
+use crate::context::Context;
+use crate::data::{Array, Dataset, Moments};
+use crate::engine::Rows;
+use crate::error::{Error, Result};
+use crate::kernel::{Kernel, Smoothness};
+use crate::model::{Model, Residuals, Ridge};
+use crate::select::labeled::LabeledRows;
+
+/// The fewest validation rows that can show how the error varies, and the most that are used.
+const ROWS: (usize, usize) = (150, 800);
+/// This share of the mean error is added to each error, so that one near 0 has a modest logarithm.
+const FLOOR: f64 = 0.1;
+/// The variance of that logarithm for normal errors of one size.
+const NOISE: f64 = 0.75;
+/// The prior variance of what the features add to it, and of what the prediction does.
+const AMPLITUDE: f64 = 0.2;
+/// A length scale at which a feature has no effect, in units of its largest value.
+const IGNORED: f64 = 1e12;
+
+/// Some rows that a model had not seen, with its predictions for them.
+type Unseen<'a> = (&'a LabeledRows<'a>, &'a Array);
+
+/// The model with a spread, unless there are too few rows or errors, or too little memory.
+pub fn with_spread(
+    model: Model,
+    validated: Unseen,
+    (held_out, predicted): Unseen,
+    context: &Context,
+) -> Result<Model> {
+    let Some(truth) = held_out.target().values().filter(|_| validated.0.len() >= ROWS.0) else {
+        return Ok(model);
+    };
+    let fit = || -> Result<_> {
+        let Some(errors) = fit_errors(&model, validated, context)? else { return Ok(None) };
+        let spreads = model.spreads(&errors, &held_out.data.rows, predicted, context)?;
+        let scaled = Array::from_fn(truth.rows(), truth.columns(), |i, j| {
+            (truth[i][j] - predicted[i][j]) / spreads[i][j]
+        });
+        let zeros = Array::zeros(truth.rows(), truth.columns());
+        Ok(Residuals::new(&scaled, &zeros, held_out.data.weights.as_deref())
+            .map(|residuals| (errors, residuals)))
+    };
+    match fit() {
+        Ok(Some((errors, residuals))) => model.with_spread(errors, residuals),
+        Ok(None) | Err(Error::Memory { .. } | Error::Numerical(_)) => Ok(model),
+        Err(error) => Err(error),
+    }
+}
+
+fn fit_errors(
+    model: &Model,
+    (validated, predicted): Unseen,
+    context: &Context,
+) -> Result<Option<Model>> {
+    let some = Vec::from_iter(Rows::all(&validated.data.rows).evenly_spaced_positions(ROWS.1));
+    let (n, rows, predicted) = (some.len(), validated.select(&some)?, predicted.select(&some));
+    let Some(truth) = rows.target().values() else { return Ok(None) };
+    let errors = Array::from_fn(n, truth.columns(), |i, j| (truth[i][j] - predicted[i][j]).abs());
+    let totals = errors.column_sums();
+    let logs = Array::from_fn(n, truth.columns(), |i, j| {
+        (errors[i][j] + FLOOR * totals[j] / n as f64).ln()
+    });
+    if !logs.is_finite() {
+        return Ok(None);
+    }
+    let features = model.spread_features();
+    let inputs = model.spread_inputs(features, &rows.data.rows, &predicted)?;
+    let deviations = Vec::from_iter(
+        (0..inputs.columns())
+            .map(|j| Moments::of((0..n).map(|i| (inputs.row(i).at(j), 1.0))).deviation),
+    );
+    let (distance, ignored) = (
+        deviations[..features].iter().copied().fold(0.0, f64::hypot),
+        IGNORED * inputs.largest().max(1e-100),
+    );
+    let scales = |scale: &dyn Fn(usize) -> f64| {
+        Vec::from_iter((0..inputs.columns()).map(|j| {
+            Some(scale(j)).filter(|own| *own > ignored / IGNORED.powi(2)).unwrap_or(ignored)
+        }))
+    };
+    let by_features = scales(&|j| if j < features { 1.5 * distance } else { 0.0 });
+    let by_prediction = scales(&|j| {
+        if j < features { 0.0 } else { 1.5 * deviations[j] * (truth.columns() as f64).sqrt() }
+    });
+    let matern =
+        |scales: &[f64]| Kernel::matern(0.5, Smoothness::ThreeHalves).length_scales(scales);
+    let ridge =
+        Ridge::new(AMPLITUDE * (matern(&by_features) + matern(&by_prediction))).alpha(NOISE);
+    ridge.fit(&Dataset::new(inputs, logs)?, context).map(Some)
+}
