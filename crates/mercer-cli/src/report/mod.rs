@@ -93,10 +93,7 @@ impl Page {
             }
         }
         let ranking = page.importance.as_ref().map_or(&[][..], |found| &found.ranking);
-        // A process that predicts from each query's neighbors has no coefficients to show.
-        if model.process().is_err() || model.expansion().is_some() {
-            page.examples = Some(Examples::new(evaluation, candidates, image, ranking, context)?);
-        }
+        page.examples = Some(Examples::new(evaluation, candidates, image, ranking, context)?);
         Ok(page)
     }
 }

@@ -82,7 +82,7 @@ pub(super) fn evaluate<C>(
 }
 
 /// The splits that may be held out. Three groups or times are the fewest that leave two to tune on.
-fn splits(labeled: &LabeledRows, nested: bool, seed: u64) -> Vec<Split> {
+pub(super) fn splits(labeled: &LabeledRows, nested: bool, seed: u64) -> Vec<Split> {
     let n = labeled.len();
     if n < MIN_ROWS || (labeled.data.groups.is_some() && row_groups(labeled).len() < 3) {
         return Vec::new();

@@ -19,21 +19,29 @@ fn shares(weights: Option<&[f64]>, rows: usize) -> Vec<f64> {
 }
 
 /// The weights from 0 to 1, and with a sum of 1, of least squared error. Each target counts alike.
+///
+/// A few rows with huge errors can decide the least-squares weight. The jackknife shows that as a large
+/// variance, and the prior then counts for more.
 pub fn of_values([first, second]: &[Array; 2], truth: &Array, weights: Option<&[f64]>) -> [f64; 2] {
-    let shares = shares(weights, truth.rows());
-    let (mut along, mut squares) = (PRECISION / 2.0, PRECISION);
+    let (n, shares) = (truth.rows(), shares(weights, truth.rows()));
+    // Each row's part of the numerator and of the denominator of the least-squares weight.
+    let mut parts = vec![(0.0, 0.0); n];
     for j in 0..truth.columns() {
-        let error = |i: usize| truth[i][j] - first[i][j].midpoint(second[i][j]);
-        let unit = (0..truth.rows()).map(|i| shares[i].sqrt() * error(i)).fold(0.0, f64::hypot)
-            / (truth.rows() as f64).sqrt();
-        for (i, share) in shares.iter().enumerate().filter(|_| unit.is_normal()) {
+        let error =
+            |i: usize| shares[i].sqrt() * (truth[i][j] - first[i][j].midpoint(second[i][j]));
+        let unit = (0..n).map(error).fold(0.0, f64::hypot);
+        for (i, (along, square)) in parts.iter_mut().enumerate().filter(|_| unit.is_normal()) {
             let step = (second[i][j] - first[i][j]) / unit;
-            along += share * step * (truth[i][j] - first[i][j]) / unit;
-            squares += share * step * step;
+            *along += shares[i] * step * (truth[i][j] - first[i][j]) / unit;
+            *square += shares[i] * step * step;
         }
     }
-    let weight =
-        Some(along / squares).filter(|weight| weight.is_finite()).unwrap_or(0.0).clamp(0.0, 1.0);
+    let (along, square) = parts.iter().fold((0.0, 0.0), |sum, own| (sum.0 + own.0, sum.1 + own.1));
+    let least = along / square;
+    let variance: f64 =
+        parts.iter().map(|own| ((along - own.0) / (square - own.1) - least).powi(2)).sum();
+    let weight = 0.5 + (least - 0.5) / (1.0 + PRECISION * variance);
+    let weight = if weight.is_finite() { weight.clamp(0.0, 1.0) } else { 0.0 };
     [1.0 - weight, weight]
 }
 

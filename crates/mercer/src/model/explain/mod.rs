@@ -1,7 +1,8 @@
 //! What a prediction depends on: which training rows, and which features. Imports `fitted`.
 
-mod blend;
 mod permutation;
+mod process;
 mod rows;
+mod sum;
 
 pub use rows::{ExplainOptions, Explanation};

@@ -8,8 +8,8 @@ use crate::engine::{Algebra, Backend, Budget, Engine, Rows};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Formula;
 use crate::model::fitted::{
-    Expansion, FittedNeighbors, FittedProcess, Method, Model, PairwiseScores, Predictor,
-    StoredTargets, argmax, pair_column, pairs,
+    Expansion, FittedNeighbors, Method, Model, PairwiseScores, Predictor, StoredTargets, argmax,
+    pair_column, pairs,
 };
 
 /// The most memory for one batch of queries' scores and kernel values.
@@ -103,9 +103,9 @@ impl Model {
         options: ExplainOptions,
         context: &Context,
     ) -> Result<Vec<Explanation>> {
-        let mut explanations = match &self.blend {
-            Some(blend) => self.explain_blend(blend, rows, options, context),
-            None => self.explain_own(rows, options, context),
+        let mut explanations = match self.is_sum() {
+            true => self.explain_sum(rows, options, context),
+            false => self.explain_own(rows, options, context),
         }?;
         for why in &mut explanations {
             why.remainder = why.value - why.intercept - why.contributions.iter().sum::<f64>();
@@ -113,7 +113,7 @@ impl Model {
         Ok(explanations)
     }
 
-    /// The explanations without any second model's part, and without their remainders.
+    /// The explanations without any other model's part, and without their remainders.
     pub(super) fn explain_own(
         &self,
         rows: &Matrix,
@@ -143,14 +143,13 @@ impl Model {
             Predictor::Process(process) => (&process.data.numbers[..], &process.data.rows),
         };
         let positions: rustc_hash::FxHashMap<_, _> = kept.iter().zip(0..rows.rows()).collect();
-        // Two models with centers each keep their own.
-        if let Some(blend) = self
-            .blend
-            .as_ref()
-            .filter(|_| !numbers.iter().all(|number| positions.contains_key(number)))
+        // A model with centers lacks rows that the others in its sum have.
+        let other = self.correction.as_deref().or(self.blend.as_ref().map(|blend| &blend.second));
+        if let Some(other) =
+            other.filter(|_| !numbers.iter().all(|number| positions.contains_key(number)))
         {
             let one = |&number: &usize| {
-                if positions.contains_key(&number) { self } else { &blend.second }.recall(&[number])
+                if positions.contains_key(&number) { self } else { other }.recall(&[number])
             };
             return Matrix::stack(&numbers.iter().map(one).collect::<Result<Vec<_>>>()?);
         }
@@ -197,28 +196,8 @@ impl Model {
         Ok(all)
     }
 
-    /// The intercept is the trend at the query.
-    fn explain_process(
-        &self,
-        process: &FittedProcess,
-        rows: &Matrix,
-        options: ExplainOptions,
-        context: &Context,
-    ) -> Result<Vec<Explanation>> {
-        ensure!(
-            !process.is_local(),
-            "this Gaussian process predicts from each query's neighbors, and has no coefficients to explain"
-        );
-        let mut all = self.explain_expansion(None, &process.expansion, rows, options, context)?;
-        for (i, why) in all.iter_mut().enumerate() {
-            let drift = process.drift(rows.row(i), why.score);
-            (why.value, why.intercept) = (why.value + drift, why.intercept + drift);
-        }
-        Ok(all)
-    }
-
     /// Only a classifier needs its `method`.
-    fn explain_expansion(
+    pub(super) fn explain_expansion(
         &self,
         method: Option<&Method>,
         expansion: &Expansion,
@@ -290,7 +269,7 @@ impl Model {
 }
 
 impl ExplainOptions {
-    fn check(&self, scores: usize) -> Result<()> {
+    pub(super) fn check(&self, scores: usize) -> Result<()> {
         let score = self.score.unwrap_or(0);
         ensure!(score < scores, "there is no score {score}, as the model has {scores}");
         Ok(())

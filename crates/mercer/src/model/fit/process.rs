@@ -47,7 +47,8 @@ impl GaussianProcess {
             log_likelihood: 0.0,
             is_automatic: self.kernel.is_none(),
         };
-        let (process, mut report) = condition(&engine, (kernel, summary), own, None, context)?;
+        let (process, mut report) =
+            condition(&engine, (kernel, summary), own, (None, self.has_local_mean), context)?;
         report.reason += &origin;
         Ok(Model::new(Predictor::Process(process), data, report))
     }
@@ -73,8 +74,13 @@ impl Model {
             old.data.joined(&ProcessData::new(&prepared, noise, false)?, self.training_rows)?;
         let is_exact = old.summary.objective.approximation() == Approximation::None;
         let earlier = is_exact.then(|| old.posterior(&engine, context)).transpose()?;
-        let (process, report) =
-            condition(&engine, (kernel, old.summary.clone()), all, earlier, context)?;
+        let (process, report) = condition(
+            &engine,
+            (kernel, old.summary.clone()),
+            all,
+            (earlier, old.is_local()),
+            context,
+        )?;
         Ok(Self {
             training_rows: self.training_rows + data.rows.rows(),
             preparation: self.preparation.clone(),
@@ -97,7 +103,7 @@ fn condition(
     engine: &Backend,
     (kernel, summary): (Kernel, ProcessSummary),
     data: ProcessData,
-    earlier: Option<&Posterior>,
+    (earlier, is_local): (Option<&Posterior>, bool),
     context: &Context,
 ) -> Result<(FittedProcess, FitReport)> {
     let (objective, cpu) = (summary.objective, engine.host());
@@ -116,7 +122,7 @@ fn condition(
             Posterior::new(cpu, covariance, likelihood, 0.0, resources)
         }
     })?;
-    let mean = posterior.mean(engine, objective.seed, budget)?;
+    let mean = posterior.mean(engine, is_local, (objective.seed, budget))?;
     let report = report(objective, &mean, posterior.jitter);
     let Mean { support, coefficients, trend, .. } = mean;
     let (offsets, scales) = (&data.offsets, &data.scales);

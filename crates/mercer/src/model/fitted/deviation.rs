@@ -29,7 +29,7 @@ impl Model {
     /// its own uncertainty. A model with centers keeps no other rows, so it gives the deviation that
     /// the centers alone leave, which is an upper bound.
     ///
-    /// An automatic model that is a sum of two gives the deviations of the first.
+    /// An automatic model that is a sum of several gives the deviations of the first.
     ///
     /// The model keeps the factorization for later calls. If ridge's does not fit the memory limit,
     /// or would take longer, each call solves the model's system once for each row instead.

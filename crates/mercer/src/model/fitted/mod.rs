@@ -4,7 +4,6 @@
 //! those scores mean. A neighbor model keeps its rows in an index, and a density keeps its rows
 //! with their weights. A Gaussian process keeps all of its data beside an expansion.
 
-mod blend;
 mod density;
 mod deviation;
 mod expansion;
@@ -24,6 +23,7 @@ mod process;
 mod scores;
 mod spread;
 mod stored_targets;
+mod sum;
 mod tables;
 mod transform;
 mod tuning;
@@ -33,7 +33,7 @@ pub use expansion::{Expansion, Terms};
 pub use kind::ModelKind;
 pub use method::{INFINITE_C, Machines, Method, one_class_labels};
 pub use metric_space::MetricSpace;
-pub use model::{Blend, Mixing, Model, Predictor};
+pub use model::{Mixing, Model, Predictor};
 pub use neighbors::FittedNeighbors;
 pub use pairs::{PairwiseScores, pair_column, pairs};
 pub use parameters::FittedParams;

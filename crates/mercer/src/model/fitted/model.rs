@@ -38,6 +38,8 @@ pub struct Model {
     pub(in crate::model) tuning: Option<Tuning>,
     /// For ridge, the weights of its stored rows, which its deviations depend on.
     pub(in crate::model) weights: Option<Vec<f64>>,
+    /// A Gaussian process of ridge's residuals. It takes the rows as they are before they are scaled.
+    pub(in crate::model) correction: Option<Box<Model>>,
     pub(in crate::model) blend: Option<Box<Blend>>,
     pub(in crate::model) spread: Option<Box<Spread>>,
     /// For ridge, what the first call for deviations leaves for later ones.
@@ -94,6 +96,7 @@ impl Model {
             tuning: None,
             weights: None,
             factors: OnceLock::new(),
+            correction: None,
             blend: None,
             spread: None,
             unmapped_rows: None,
@@ -206,7 +209,7 @@ impl Model {
 
     /// For a kernel model, the functions that it sums. A Gaussian process's leave out the slopes of
     /// a linear trend, and it has none if its mean comes from each query's neighbors. Where an
-    /// [automatic model](crate::Auto) is a sum of two, this is the first, before it is weighted.
+    /// [automatic model](crate::Auto) is a sum of several, this is the first, before it is weighted.
     pub fn expansion(&self) -> Option<&Expansion> {
         match &self.predictor {
             Predictor::Expansion(_, expansion) => Some(expansion),

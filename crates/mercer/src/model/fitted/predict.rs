@@ -53,6 +53,18 @@ impl Model {
 
     /// The scores without any second model's.
     pub(super) fn own_scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
+        let mut scores = self.uncorrected_scores(rows, context)?;
+        if let Some(correction) = &self.correction {
+            scores.add_scaled(1.0, &correction.scores(rows, context)?);
+        }
+        Ok(scores)
+    }
+
+    pub(in crate::model) fn uncorrected_scores(
+        &self,
+        rows: &Matrix,
+        context: &Context,
+    ) -> Result<Array> {
         let mut parts = Vec::new();
         self.for_each_prepared(rows, context, |_, batch| {
             parts.push(self.scores_of_prepared(batch, context)?);
@@ -177,7 +189,7 @@ impl Model {
         let budget =
             Budget::new(context).spend(8.0 * rows.rows() as f64 * columns as f64, "predicting")?;
         let mut results = Array::zeros(rows.rows(), columns);
-        if self.blend.is_some() {
+        if self.is_sum() {
             rows.for_each_batch(
                 2 * expansion.row_bytes(),
                 MOST_BYTES.min(budget.left() / 4.0),

@@ -155,6 +155,7 @@ impl Description {
             tuning: None,
             weights,
             factors: OnceLock::new(),
+            correction: None,
             blend: None,
             spread: None,
             unmapped_rows,

@@ -17,7 +17,8 @@ use crate::model::fitted::{Model, Residuals};
 use crate::tensors::{Reader, Writer};
 
 const KEY: &str = "mercer";
-/// The tensors that hold whole model files, and the errors that go with the second of them.
+/// The tensors that hold whole model files, and the errors that go with the last of them.
+const CORRECTION: &str = "correction";
 const SECOND: &str = "second_model";
 const SPREAD: &str = "spread.model";
 const SPREAD_RESIDUALS: &str = "spread.residuals";
@@ -79,6 +80,7 @@ impl Model {
         let mut writer = Writer::default();
         let description = Description::of(self, metadata, &mut writer).map_err(unwritable)?;
         let inner = [
+            (CORRECTION, self.correction.as_deref()),
             (SECOND, self.blend.as_ref().map(|own| &own.second)),
             (SPREAD, self.spread.as_ref().map(|own| &own.model)),
         ];
@@ -140,12 +142,15 @@ impl Model {
         let mixing = description.mixing;
         let read = || {
             ensure!(
-                is_outermost || !(mixing.is_some() || reader.has(SPREAD)),
+                is_outermost || !(mixing.is_some() || reader.has(CORRECTION) || reader.has(SPREAD)),
                 "its models are nested too deeply"
             );
             let (mut model, inner) = (description.into_model(&reader)?, |name| {
                 Self::decode(&reader.bytes(name)?, false)
             });
+            if reader.has(CORRECTION) {
+                model = model.corrected(inner(CORRECTION)?)?;
+            }
             if let Some(mixing) = mixing {
                 model = model.blended(inner(SECOND)?, mixing)?;
             }

@@ -39,6 +39,9 @@ pub struct GaussianProcess {
     /// One variance for all the rows, or one for each.
     pub(crate) noise: Vec<f64>,
     pub(crate) learn: bool,
+    /// With neighbors, whether the mean uses only those even where an exact one is affordable.
+    #[serde(skip)]
+    pub(crate) has_local_mean: bool,
     #[serde(flatten)]
     pub(crate) objective: ProcessObjective,
 }
@@ -100,6 +103,7 @@ impl GaussianProcess {
             kernel: None,
             noise: vec![1e-10],
             learn: false,
+            has_local_mean: false,
             objective: ProcessObjective::default(),
         }
     }

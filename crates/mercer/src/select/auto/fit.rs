@@ -33,7 +33,7 @@ const SMALL: usize = 2048;
 /// Beyond this many rows per center, more rows barely lower the error.
 const ROWS_PER_CENTER: usize = 40;
 /// A second model with less than this share of the weight is not worth its time.
-const MIN_SHARE: f64 = 0.15;
+const MIN_SHARE: f64 = 0.1;
 /// The share of a time limit that the search may take. The fits that follow need the rest.
 const SEARCH_SHARE: f64 = 0.4;
 
@@ -58,6 +58,8 @@ pub struct AutoFit<'a> {
     /// What a second model would be fitted to, if one is tried.
     loss: Option<Loss>,
     deadline: Option<Instant>,
+    /// Whether the first model has centers that were not asked for, and all of its rows are in memory.
+    pub is_approximate: bool,
     /// Whether the deadline has made the search leave anything out.
     pub was_late: AtomicBool,
 }
@@ -129,6 +131,7 @@ impl<'a> AutoFit<'a> {
             deadline: auto.time_limit.and_then(|limit| {
                 start.checked_add(limit.min(Duration::from_secs(1 << 40)).mul_f64(SEARCH_SHARE))
             }),
+            is_approximate: is_whole && auto.centers.is_none() && affordable.is_some(),
             was_late: AtomicBool::new(false),
         })
     }
@@ -333,7 +336,7 @@ impl<'a> AutoFit<'a> {
         self.fit(&scaling, setting, (&labeled.data, None, self.held + held), Some(10.0), context)
     }
 
-    fn fit_second_for_validation(
+    pub fn fit_second_for_validation(
         &self,
         second: Second,
         kernel: &WarpedKernel,

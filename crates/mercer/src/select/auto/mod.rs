@@ -1,10 +1,12 @@
 //! The automatic model: ridge whose scaling, kernel, metric and size all follow from the data.
 //!
-//! `candidates` compares kernels on a sample, and `second` adds a model with learned warps. `size`
-//! decides how much work is affordable, and `prepared` scales and maps the rows. `fit` chooses and
-//! fits, `spread` and `importance` describe the result, and `run` is the whole procedure.
+//! `candidates` compares kernels on a sample, and `second` adds a model with learned warps.
+//! `correction` adds the detail that centers miss. `size` decides how much work is affordable, and
+//! `prepared` scales and maps the rows. `fit` chooses and fits, `spread` and `importance` describe the
+//! result, and `run` is the whole procedure.
 
 mod candidates;
+mod correction;
 mod fit;
 mod importance;
 mod prepared;

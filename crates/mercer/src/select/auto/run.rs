@@ -1,6 +1,6 @@
 //! The whole procedure: choose, score that choice on held-out rows, and fit it to all the rows.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
@@ -8,7 +8,7 @@ use super::candidates::{link, name};
 use super::fit::{AutoFit, Choice, VALIDATION};
 use super::prepared::Prepared;
 use super::second::Loss;
-use super::{Auto, importance, size, spread};
+use super::{Auto, correction, importance, size, spread};
 use crate::context::Context;
 use crate::data::{Array, Dataset, Preparation, Scale};
 use crate::engine::{Backend, Engine};
@@ -16,13 +16,16 @@ use crate::error::Result;
 use crate::model::{Model, Stream};
 use crate::select::copies::Copies;
 use crate::select::folds::{self, Folds};
-use crate::select::held_out::{Evaluated, evaluate};
+use crate::select::held_out::{self, Evaluated, evaluate};
 use crate::select::labeled::LabeledRows;
 use crate::select::{Score, time_order};
 
 /// If more of the rows than this are copies or have one, they were resampled, which new rows will
 /// not be.
 const MAX_REPEATED_SHARE: f64 = 0.45;
+
+/// With fewer rows than this, centers resolve about as much as neighbors could.
+const MIN_CORRECTED_ROWS: usize = 5000;
 
 /// The input indices of some rows, and each model's scores for them.
 type Evidence = (Vec<usize>, Vec<Array>);
@@ -47,10 +50,11 @@ pub fn run(
         let share = copies.rows_involved() as f64 / n as f64;
         auto_fit.repeated_share = if share < MAX_REPEATED_SHARE { share } else { 0.0 };
     }
-    let (Evaluated { choice, held_out, residuals, unseen }, unseen_scores) = match is_explicit {
-        true => (Evaluated::without_score(auto_fit.choose(&labeled)?), Vec::new()),
-        false => evaluate_choice(&auto_fit, &labeled)?,
-    };
+    let (Evaluated { choice, held_out, residuals, unseen }, unseen_scores, corrects) =
+        match is_explicit {
+            true => (Evaluated::without_score(auto_fit.choose(&labeled)?), Vec::new(), false),
+            false => evaluate_choice(&auto_fit, &labeled)?,
+        };
     // The held-out rows are the better calibration data: their model is closer to the final one, and
     // they had no part in the choice.
     let mut evidence =
@@ -59,7 +63,8 @@ pub fn run(
         evidence.push(choice.validated.clone());
     }
     let mut tuning = choice.tuning.clone();
-    let (mut model, share) = fit_all(&auto_fit, &choice, (data, stream, &labeled), &evidence)?;
+    let (mut model, share) =
+        fit_all(&auto_fit, &choice, (data, stream, &labeled), (&evidence, corrects))?;
     if let Some((rows, predicted)) =
         unseen.as_ref().filter(|(rows, _)| rows.len() < labeled.len() / 2)
     {
@@ -101,6 +106,11 @@ pub fn run(
     } else {
         tuning.reasons.push(format!("fitted exactly to all {n} rows"));
     }
+    if model.is_corrected() {
+        tuning.reasons.push(
+            "each prediction is corrected by the residuals of its nearest training rows".into(),
+        );
+    }
     if auto_fit.was_late.load(Relaxed) {
         tuning.reasons.push("the time limit ended the search early".into());
         if tuning.trials.len() <= 1 {
@@ -110,18 +120,25 @@ pub fn run(
     model.with_tuning(tuning)
 }
 
-/// The choice with its held-out score, and each of its models' scores for the held-out rows.
+/// The choice with its held-out score, each of its models' scores for the held-out rows, and whether
+/// a correction helps.
 fn evaluate_choice(
     auto_fit: &AutoFit,
     labeled: &LabeledRows,
-) -> Result<(Evaluated<Choice>, Vec<Array>)> {
-    let (context, by_split) = (auto_fit.context, RefCell::new(Vec::new()));
+) -> Result<(Evaluated<Choice>, Vec<Array>, bool)> {
+    let (context, by_split, corrects) =
+        (auto_fit.context, RefCell::new(Vec::new()), Cell::new(false));
     let evaluated = evaluate(
         labeled,
         (auto_fit.score, auto_fit.auto.seed),
         context,
         |train| auto_fit.choose(train),
         |choice, train, queries| {
+            if let Some((model, helps)) = try_correction(auto_fit, choice, train)? {
+                by_split.borrow_mut().push(model.scores_by_part(queries, context)?);
+                corrects.set(helps);
+                return Ok(model);
+            }
             let model = auto_fit.fit_choice_for_validation(choice, (train, 0), context)?;
             by_split.borrow_mut().push(model.scores_by_part(queries, context)?);
             match (auto_fit.score, &choice.second) {
@@ -134,7 +151,50 @@ fn evaluate_choice(
         },
     )?;
     let scores = stacked(&Vec::from_iter(by_split.borrow().iter()))?;
-    Ok((evaluated, scores))
+    Ok((evaluated, scores, corrects.get()))
+}
+
+/// For a model with centers, the choice fitted for validation, and whether it has a correction.
+///
+/// A correction helps only with many rows, so the sample cannot judge it. Some of these rows are set
+/// aside to do that, and to combine the models again.
+fn try_correction(
+    auto_fit: &AutoFit,
+    choice: &Choice,
+    rows: &LabeledRows,
+) -> Result<Option<(Model, bool)>> {
+    let (context, seed) = (auto_fit.context, auto_fit.auto.seed);
+    let suits = auto_fit.is_approximate
+        && context.gpu.is_none()
+        && correction::suits(rows)
+        && rows.len() > MIN_CORRECTED_ROWS;
+    let splits =
+        if suits && !auto_fit.is_late() { held_out::splits(rows, false, seed) } else { Vec::new() };
+    let Some(split) = splits.into_iter().find(|split| rows.admits(split)) else { return Ok(None) };
+    let (train, unseen, held) =
+        (rows.split(&split)?.0, rows.select(&split.test)?, rows.data.rows.bytes());
+    let mut first =
+        auto_fit.fit_for_validation(&choice.scaling, &choice.setting, (&train, held), context)?;
+    let mut helps = false;
+    if let Some(found) =
+        correction::fit(&first, (&train.data, auto_fit.held + held), seed, context)?
+    {
+        helps = correction::helps(&first, &found, &unseen, context)?;
+        first = if helps { first.corrected(found)? } else { first };
+    }
+    let scores = first.scores(&unseen.data.rows, context)?;
+    let Some((second, (kernel, _))) = auto_fit.second().zip(choice.second.as_ref()) else {
+        return Ok(Some((calibrated(first, &unseen, &scores), helps)));
+    };
+    let other = auto_fit.fit_second_for_validation(second, kernel, (&train, 2 * held), context)?;
+    let combination = second.combine(&unseen, [scores, other.scores(&unseen.data.rows, context)?]);
+    Ok(Some((combination.of([first, other])?, helps)))
+}
+
+/// A classifier with the probabilities that best fit its scores for some unseen rows.
+fn calibrated(model: Model, unseen: &LabeledRows, scores: &Array) -> Model {
+    let link = model.classes().map(|_| link(unseen, scores));
+    link.into_iter().fold(model, Model::with_link)
 }
 
 /// The final model with its probabilities, and the share of any second model in it.
@@ -142,7 +202,7 @@ fn fit_all(
     auto_fit: &AutoFit,
     choice: &Choice,
     (data, stream, labeled): (&Dataset, Option<&dyn Stream>, &LabeledRows),
-    evidence: &[Evidence],
+    (evidence, corrects): (&[Evidence], bool),
 ) -> Result<(Model, Option<f64>)> {
     // The held-out score's training rows are gone by now.
     let (context, held) = (auto_fit.context, auto_fit.held - labeled.data.rows.bytes());
@@ -151,12 +211,17 @@ fn fit_all(
     let first =
         Prepared { data, scaling: &scaling, map: choice.setting.linear_map.as_ref(), stream }
             .with_unmapped_rows(first)?;
+    let found = corrects
+        .then(|| correction::fit(&first, (data, held), auto_fit.auto.seed, context))
+        .transpose()?
+        .flatten();
+    let held = held + found.as_ref().map_or(0, |_| 3 * data.rows.bytes());
+    let first = found.into_iter().try_fold(first, Model::corrected)?;
     let unseen =
         listed(labeled, &Vec::from_iter(evidence.iter().flat_map(|(rows, _)| rows).copied()))?;
     let scores = stacked(&Vec::from_iter(evidence.iter().map(|(_, scores)| scores)))?;
     let Some((second, (kernel, _))) = auto_fit.second().zip(choice.second.as_ref()) else {
-        let link = first.classes().map(|_| link(&unseen, &scores[0]));
-        return Ok((link.into_iter().fold(first, Model::with_link), None));
+        return Ok((calibrated(first, &unseen, &scores[0]), None));
     };
     let engine = Backend::new(context);
     let kernel = engine.stage("learning the warps", || {

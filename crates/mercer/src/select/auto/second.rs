@@ -216,8 +216,7 @@ impl Second<'_> {
                     };
                     let factor = *exponential.insert(
                         (total(&|i| truth[i][0]) / total(&|i| scores[1][i][0].exp()))
-                            .max(1.0)
-                            .min(10.0),
+                            .clamp(1.0, 10.0),
                     );
                     scores[1]
                         .values_mut()

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::solver::ridge::{self, Problem, Settings};
 
 /// The most multiply-adds that a pass over K may take, if the mean is to use every row.
-const MAX_PASS_COST: f64 = 2e11;
+const MAX_PASS_COST: f64 = 4e10;
 const MAX_ITERATIONS: usize = 400;
 
 pub struct Posterior {
@@ -133,7 +133,13 @@ impl Posterior {
         own[beta.rows() + target] - (0..beta.rows()).map(|k| own[k] * beta[k][target]).sum::<f64>()
     }
 
-    pub fn mean(&self, engine: &Backend, seed: u64, budget: Budget) -> Result<Mean> {
+    /// With Vecchia's method, a mean that `is_local` is always regressed on each query's neighbors.
+    pub fn mean(
+        &self,
+        engine: &Backend,
+        is_local: bool,
+        (seed, budget): (u64, Budget),
+    ) -> Result<Mean> {
         let (cpu, data, q) = (engine.host(), &self.data, self.data.targets());
         let trend = data.basis.expand(&data.restore(&self.trend().coefficients));
         let mut mean = Mean {
@@ -170,7 +176,7 @@ impl Posterior {
             Method::Local(_) => {
                 let (formula, rows) = (&self.covariance.formula, Rows::all(&data.sample.rows));
                 let pass = (data.len() as f64).powi(2) * engine.cost::<f32>(formula, &rows).entry;
-                if pass > MAX_PASS_COST && !engine.has_vecchia(formula, &rows) {
+                if is_local || (pass > MAX_PASS_COST && !engine.has_vecchia(formula, &rows)) {
                     return Ok(mean);
                 }
                 let alpha = noise.iter().sum::<f64>() / noise.len() as f64;
@@ -241,6 +247,22 @@ impl Posterior {
             cpu.report("predicting", first as f64 / x.rows() as f64)
         })?;
         Ok(means)
+    }
+
+    /// For each query, its neighbors with their terms in one target's [local mean](Self::local_means).
+    pub fn local_terms(
+        &self,
+        cpu: &Cpu,
+        x: &Matrix,
+        target: usize,
+        budget: Budget,
+    ) -> Result<Vec<Vec<(usize, f64)>>> {
+        let Method::Local(local) = &self.method else {
+            unreachable!("other means have coefficients")
+        };
+        let term = |(&row, weight): (&usize, &f64)| (row, weight * self.residual(row, target));
+        let all = local.regress(cpu, (&self.covariance, &self.data), x, budget)?;
+        Ok(all.iter().map(|own| own.rows.iter().zip(&own.weights).map(term).collect()).collect())
     }
 
     /// The variance of f at each query. For a precomputed kernel, k(x, x) is the `prior`.

@@ -111,6 +111,7 @@ impl Model {
             tuning: None,
             weights: None,
             factors: Default::default(),
+            correction: None,
             blend: None,
             spread: None,
             unmapped_rows: None,

@@ -1,8 +1,10 @@
-//! A second model, whose outputs are added to the first's.
+//! A model that is a sum of several.
 //!
-//! In regression the outputs are predictions. In classification they are logits: a logistic model's
-//! scores, or ridge's after its link.
+//! A correction is added to the first model's scores. A second model's outputs are then blended with
+//! the first's. In regression the outputs are predictions. In classification they are logits: a
+//! logistic model's scores, or ridge's after its link.
 
+use super::kind::ModelKind;
 use super::method::Method;
 use super::model::{Blend, Mixing, Model, Predictor};
 use crate::context::Context;
@@ -38,6 +40,28 @@ impl Model {
             "its two models cannot be added"
         );
         Ok(Self { blend: Some(Box::new(Blend { mixing, second })), ..self })
+    }
+
+    /// This ridge model, plus a Gaussian process of its residuals.
+    pub(crate) fn corrected(self, correction: Self) -> Result<Self> {
+        let outputs = self
+            .expansion()
+            .filter(|_| self.model_kind() == ModelKind::Ridge)
+            .map(|own| own.intercepts().len());
+        ensure!(
+            outputs == Some(correction.process()?.data().scales.len())
+                && self.features == correction.features,
+            "its correction does not match its outputs"
+        );
+        Ok(Self { correction: Some(Box::new(correction)), ..self })
+    }
+
+    pub(crate) fn is_corrected(&self) -> bool {
+        self.correction.is_some()
+    }
+
+    pub(in crate::model) fn is_sum(&self) -> bool {
+        self.blend.is_some() || self.correction.is_some()
     }
 
     /// The method that says what the model's scores mean, given that of its own expansion.
