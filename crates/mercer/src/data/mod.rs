@@ -33,7 +33,7 @@ pub(crate) use labels::{MAX_CLASSES, MAX_PAIRED_CLASSES};
 pub(crate) use moments::Moments;
 pub(crate) use row::Row;
 pub(crate) use table::{
-    Categories, Cycle, Feature, LinearMap, Map, Quantity, QuantityType, Scaling,
+    Categories, Cycle, Feature, Levels, LinearMap, Map, Quantity, QuantityType, Scaling,
 };
 pub(crate) use time_order::TimeOrder;
 pub(crate) use values::{Precision, Slice, with_slice};

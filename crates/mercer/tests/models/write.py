@@ -127,6 +127,22 @@ def processes_and_densities():
     yield from ((name, estimator, Q) for name, estimator in fitted.items())
 
 
+def sums():
+    """For version 2: each name, with an automatic model that holds other models, and queries."""
+    random = np.random.default_rng(4)
+    rows = random.integers(0, 8, (303, 3)) / 4
+    steps = 2 * (rows[:, 0] > 1) + rows[:, 1] + 0.1 * random.normal(size=303)
+    rows[:, 2] = random.normal(size=303).round(2)
+    classifier = mercer.AutoKernelClassifier().fit(rows[3:], steps[3:] > 1.5)
+    yield "auto-logistic", classifier, rows[:3]
+    shops, sizes = random.integers(0, 140, 1300), random.normal(size=1300).round(1)
+    table = pd.DataFrame({"shop": [f"s{shop}" for shop in shops], "size": sizes})
+    sales = np.exp(shops % 3 + (sizes > 0) + 0.1 * random.normal(size=1300))
+    queries = {"shop": ["s1", "s5", "new"], "size": [0.5, -1.0, 0.2]}
+    regressor = mercer.AutoKernelRegressor(n_centers=30).fit(table, sales)
+    yield "auto-levels", regressor, queries
+
+
 def commands(scratch):
     """Each name, with the command that writes it and its queries."""
     TABLE.head(30).to_csv(scratch / "flats.csv", index=False)
@@ -218,6 +234,7 @@ def main(folder, scratch):
             *typed_tables(),
             *coded_rows(),
             *processes_and_densities(),
+            *sums(),
         ]:
             add(name, estimator.save, queries)
         return

@@ -8,6 +8,7 @@ use super::Remedies;
 use super::column::{Cells, CodedTexts, Column};
 use super::error::quoted;
 use super::header::{fold, tidy};
+use super::levels::{Levels, MAX_LEVELS};
 use super::row_counter::MIN_ROWS_OF_ID;
 use crate::data::text::{is_missing, parse_boolean};
 
@@ -15,7 +16,7 @@ use crate::data::text::{is_missing, parse_boolean};
 const MAX_CATEGORIES: usize = 128;
 
 /// A feature of 0 or 1 for each category. An unseen category has 0 in all of them.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Categories {
     /// In ascending order.
     pub names: Vec<String>,
@@ -24,6 +25,8 @@ pub struct Categories {
     /// Whether cells are matched by the rules of model format 1, under which `3.0` is not the
     /// category `3`, and only the source decides what is missing.
     pub is_verbatim: bool,
+    /// If there are more categories than `names`, all of them. Their feature comes first.
+    pub levels: Option<Levels>,
 }
 
 /// What one distinct cell turned out to be.
@@ -35,6 +38,11 @@ pub enum Match {
 }
 
 impl Categories {
+    /// The names that a [`Match`] refers to.
+    pub(super) fn all_names(&self) -> &[String] {
+        self.levels.as_ref().map_or(&self.names, |levels| &levels.names)
+    }
+
     /// What each of the distinct `texts` of `column` is.
     pub(super) fn match_all(&self, column: &Column, texts: &CodedTexts) -> Vec<Match> {
         match self.is_verbatim {
@@ -44,7 +52,8 @@ impl Categories {
     }
 
     fn match_texts(&self, texts: &[String]) -> Vec<Match> {
-        let exact = |text: &str| self.names.binary_search_by(|name| name.as_str().cmp(text)).ok();
+        let names = self.all_names();
+        let exact = |text: &str| names.binary_search_by(|name| name.as_str().cmp(text)).ok();
         // These are built only once a cell needs them, as most calls find every cell as it is.
         let mut loose = None;
         let find = |text: &String| {
@@ -66,7 +75,7 @@ impl Categories {
     /// For each key, the one category that has it, or `None` if several do.
     fn unique_by<K: Ord>(&self, key: impl Fn(&str) -> Option<K>) -> BTreeMap<K, Option<usize>> {
         let mut found = BTreeMap::new();
-        for (position, name) in self.names.iter().enumerate() {
+        for (position, name) in self.all_names().iter().enumerate() {
             let Some(key) = key(name) else { continue };
             found.entry(key).and_modify(|only| *only = None).or_insert(Some(position));
         }
@@ -192,15 +201,25 @@ impl CategoryStats {
                 ));
             }
         }
-        if totals.len() > MAX_CATEGORIES {
+        totals.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let most_common = |count: usize| {
+            let mut names = Vec::from_iter(totals.iter().take(count).map(|(text, _)| text.clone()));
+            names.sort();
+            names
+        };
+        let levels = (totals.len() > MAX_CATEGORIES).then(|| {
             let has = has(totals.len());
-            warn(format!("{has} categories; only the {MAX_CATEGORIES} most common are used"));
-            totals.sort_by(|a, b| b.1.total_cmp(&a.1));
-            totals.truncate(MAX_CATEGORIES);
-        }
-        let mut names: Vec<String> = totals.into_iter().map(|(text, _)| text).collect();
-        names.sort();
-        Some(Categories { names, has_indicator: self.missing.1 > 0.0, is_verbatim: false })
+            warn(format!(
+                "{has} categories; only the {MAX_CATEGORIES} most common get a feature of their own"
+            ));
+            Levels { names: most_common(MAX_LEVELS), means: Vec::new() }
+        });
+        Some(Categories {
+            names: most_common(MAX_CATEGORIES),
+            has_indicator: self.missing.1 > 0.0,
+            is_verbatim: false,
+            levels,
+        })
     }
 }
 
@@ -217,7 +236,7 @@ pub fn stray_labels(counts: impl IntoIterator<Item = (String, usize)>) -> BTreeM
 pub fn match_labels(classes: &[String], labels: &[String]) -> Vec<String> {
     let mut names = classes.to_vec();
     names.sort();
-    let categories = Categories { names, has_indicator: false, is_verbatim: false };
+    let categories = Categories { names, ..Categories::default() };
     let matches = categories.match_texts(labels).into_iter().zip(labels);
     let name = |(found, label): (Match, &String)| match found {
         Match::Category(position) => categories.names[position].clone(),

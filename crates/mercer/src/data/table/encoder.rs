@@ -6,7 +6,9 @@ use super::categories::Match;
 use super::cell_counts::{CellCounts, in_full};
 use super::error::quoted;
 use super::parser::Parser;
-use super::{Categories, Column, Feature, Preparation, Quantity, QuantityType, Table, TableError};
+use super::{
+    Categories, Column, Feature, Levels, Preparation, Quantity, QuantityType, Table, TableError,
+};
 use crate::data::Matrix;
 use crate::error::{Result, ensure};
 
@@ -37,6 +39,8 @@ enum Parsed<'a> {
     Values(&'a Quantity, Cow<'a, [f64]>),
     /// The position of each row's 1 among the column's features, if it has one.
     OneHot(Vec<Option<u32>>),
+    /// The number of each row's level.
+    Levels(Vec<f64>),
 }
 
 impl<'a> Encoder<'a> {
@@ -79,7 +83,7 @@ impl<'a> Encoder<'a> {
         let columns = self.parse(table)?;
         let stored = |feature: &Feature| match feature {
             Feature::Quantity(_) => feature.width(),
-            Feature::Categories(_) | Feature::Unused => feature.width().min(1),
+            Feature::Categories(_) | Feature::Unused => feature.blocks().len(),
         };
         let stored: usize = self.preparation.features.iter().map(stored).sum();
         if (8 * rows * width) as u64 > self.dense_bytes && 2 * (12 * stored + 8) <= 8 * width {
@@ -99,6 +103,9 @@ impl<'a> Encoder<'a> {
                             one.iter().for_each(|&at| out[at as usize] = 1.0);
                         }
                     }
+                    Parsed::Levels(numbers) => {
+                        band.zip(&numbers[top..]).for_each(|(out, &number)| out[0] = number);
+                    }
                 }
             }
         }
@@ -114,6 +121,7 @@ impl<'a> Encoder<'a> {
         for (own, position) in self.positions(table)? {
             let (feature, state) = (&self.preparation.features[own], &mut self.columns[own]);
             let column = &table.columns[position];
+            let mut first = start;
             let cells = match feature {
                 Feature::Quantity(quantity) => {
                     let values = state.parser.values(column, &table.options);
@@ -122,12 +130,17 @@ impl<'a> Encoder<'a> {
                     Parsed::Values(quantity, values)
                 }
                 Feature::Categories(categories) => {
-                    Parsed::OneHot(one_hot(categories, column, &mut state.counts))
+                    let (ones, numbers) = one_hot(categories, column, &mut state.counts);
+                    if let Some(numbers) = numbers {
+                        parsed.push((start, Parsed::Levels(numbers)));
+                        first += 1;
+                    }
+                    Parsed::OneHot(ones)
                 }
                 Feature::Unused => continue,
             };
             state.name = table.describe(position);
-            parsed.push((start, cells));
+            parsed.push((first, cells));
             start += feature.width();
         }
         Ok(parsed)
@@ -190,6 +203,10 @@ fn sparse_rows(
                     indices.extend(ones[row].map(|one| *start as u32 + one));
                     values.resize(indices.len(), 1.0);
                 }
+                Parsed::Levels(numbers) => {
+                    indices.push(*start as u32);
+                    values.push(numbers[row]);
+                }
             }
         }
         offsets.push(values.len());
@@ -209,11 +226,21 @@ fn count_values(quantity: &Quantity, parsed: &[f64], counts: &mut CellCounts) {
     }
 }
 
-fn one_hot(categories: &Categories, column: &Column, counts: &mut CellCounts) -> Vec<Option<u32>> {
+/// The position of each row's 1, and the number of its level if the column has levels.
+fn one_hot(
+    categories: &Categories,
+    column: &Column,
+    counts: &mut CellCounts,
+) -> (Vec<Option<u32>>, Option<Vec<f64>>) {
     let texts = column.to_texts();
     let matches = categories.match_all(column, &texts);
     let position = |code: &Option<u32>| match code.map(|code| (matches[code as usize], code)) {
-        Some((Match::Category(position), _)) => Some(position as u32),
+        Some((Match::Category(position), _)) => match &categories.levels {
+            Some(all) => {
+                categories.names.binary_search(&all.names[position]).ok().map(|at| at as u32)
+            }
+            None => Some(position as u32),
+        },
         Some((Match::Unseen, code)) => {
             counts.add_unexpected(|| quoted(&texts.distinct[code as usize]));
             None
@@ -223,5 +250,10 @@ fn one_hot(categories: &Categories, column: &Column, counts: &mut CellCounts) ->
             categories.has_indicator.then_some(categories.names.len() as u32)
         }
     };
-    texts.codes.iter().map(position).collect()
+    let number = |code: &Option<u32>| match code.map(|code| matches[code as usize]) {
+        Some(Match::Category(position)) => Levels::number(position + 1),
+        Some(Match::Missing | Match::Unseen) | None => Levels::number(0),
+    };
+    let numbers = categories.levels.as_ref().map(|_| texts.codes.iter().map(number).collect());
+    (texts.codes.iter().map(position).collect(), numbers)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Categories, Cycle, QuantityType};
+use super::{Categories, Cycle, Levels, QuantityType};
 use crate::data::text::{SECONDS_PER_DAY, format_datetime, format_duration};
 
 /// The fitted encoding of one column.
@@ -71,6 +71,8 @@ pub enum BlockKind {
     Indicator,
     /// The sine and cosine of an angle.
     Cycle,
+    /// One feature that tells apart the categories of a column that has very many.
+    Level,
 }
 
 impl Feature {
@@ -82,7 +84,10 @@ impl Feature {
                 .chain(cycles.iter().map(|cycle| cycle.block()))
                 .chain(has_indicator.then_some((BlockKind::Indicator, 1)))
                 .collect(),
-            Self::Categories(_) => vec![(BlockKind::OneHot, self.width())],
+            Self::Categories(own) => {
+                let one_hot = (BlockKind::OneHot, own.names.len() + usize::from(own.has_indicator));
+                own.levels.iter().map(|_| (BlockKind::Level, 1)).chain([one_hot]).collect()
+            }
             Self::Unused => Vec::new(),
         }
     }
@@ -93,7 +98,7 @@ impl Feature {
             Self::Quantity(own) => {
                 1 + own.cycles.iter().map(|cycle| cycle.block().1).sum::<usize>()
             }
-            Self::Categories(own) => own.names.len(),
+            Self::Categories(own) => usize::from(own.levels.is_some()) + own.names.len(),
             Self::Unused => 0,
         };
         values + usize::from(self.has_indicator())
@@ -129,7 +134,10 @@ impl Feature {
                 let cycles = own.cycles.iter().flat_map(|cycle| cycle.labels());
                 [String::new()].into_iter().chain(cycles).collect()
             }
-            Self::Categories(own) => own.names.iter().map(|name| format!(" = {name}")).collect(),
+            Self::Categories(own) => {
+                let names = own.names.iter().map(|name| format!(" = {name}"));
+                own.levels.iter().map(|_| String::new()).chain(names).collect()
+            }
             Self::Unused => Vec::new(),
         };
         labels.extend(self.has_indicator().then(|| " is missing".into()));
@@ -145,7 +153,11 @@ impl Feature {
         match self {
             Self::Quantity(own) => Some(own.format(*features.first()?, number)),
             Self::Categories(own) => {
-                own.names.get(features.iter().position(|&x| x > 0.5)?).cloned()
+                let (number, ones) = features.split_at_checked(own.levels.iter().len())?;
+                match own.levels.as_ref().and_then(|levels| levels.level(number[0])) {
+                    Some(level) => own.all_names().get(level.checked_sub(1)?).cloned(),
+                    None => own.names.get(ones.iter().position(|&x| x > 0.5)?).cloned(),
+                }
             }
             Self::Unused => None,
         }
@@ -155,7 +167,9 @@ impl Feature {
     pub fn is_valid(&self) -> bool {
         match self {
             Self::Categories(own) => {
-                !own.names.is_empty() && (own.is_verbatim || own.names.is_sorted())
+                !own.names.is_empty()
+                    && (own.is_verbatim || own.names.is_sorted())
+                    && own.levels.iter().all(Levels::is_valid)
             }
             Self::Quantity(_) | Self::Unused => true,
         }

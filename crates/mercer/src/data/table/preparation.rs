@@ -6,11 +6,11 @@ use super::column_stats::{ColumnStats, FittedColumn, NumberStats};
 use super::inference::TypeInference;
 use super::scaling::Scaling;
 use super::{
-    Block, BlockKind, ColumnKind, Encoder, Feature, Header, LinearMap, Quantity, Scale, Table,
-    TableError,
+    Block, BlockKind, ColumnKind, Encoder, Feature, Header, Levels, LinearMap, Quantity, Scale,
+    Table, TableError,
 };
 use crate::data::dataset::check_weights;
-use crate::data::{Dataset, Matrix, Target};
+use crate::data::{Dataset, Matrix, Precision, Target};
 use crate::error::{Error, Result, ensure};
 
 /// How a model's training data was encoded and scaled, so that new data can be treated alike.
@@ -35,7 +35,7 @@ impl Dataset<'static> {
     /// | --- | --- |
     /// | Numbers, booleans, durations | The value. A row counter with a name such as `index` is left out |
     /// | Datetimes | The elapsed time, and the cycles that the data spans: time of day, day of week and day of year |
-    /// | Categories | One of 0 or 1 for each, after stray spellings are merged. If nearly every row differs, the column is an id, and is left out |
+    /// | Categories | One of 0 or 1 for each, after stray spellings are merged. With more than 128, only the most common get one, and another feature numbers them all. If nearly every row differs, the column is an id, and is left out |
     ///
     /// A column with missing values also gets an indicator of them, and a missing quantity is filled
     /// with the median. The weights count in these statistics, and become the rows' weights.
@@ -264,10 +264,38 @@ impl Preparation {
     /// How messages refer to the first column of dates, if the model uses one.
     pub(crate) fn date_column(&self) -> Option<String> {
         let position = self.kinds().iter().position(|&kind| kind == ColumnKind::Datetimes)?;
-        Some(match self.names() {
-            Some(names) => format!("column {:?}", names[position]),
-            None => format!("column {}", position + 1),
+        Some(self.describe(position))
+    }
+
+    /// How messages refer to a column.
+    pub(crate) fn describe(&self, column: usize) -> String {
+        match self.names() {
+            Some(names) => format!("column {:?}", names[column]),
+            None => format!("column {}", column + 1),
+        }
+    }
+
+    /// Each column that has levels, with the position of their feature.
+    pub(crate) fn levels(&self) -> impl Iterator<Item = (usize, usize, &Levels)> {
+        let mut end = 0;
+        self.features.iter().enumerate().filter_map(move |(column, feature)| {
+            end += feature.width();
+            let Feature::Categories(own) = feature else { return None };
+            Some((column, end - feature.width(), own.levels.as_ref()?))
         })
+    }
+
+    /// The rows with a mean in place of each level's number, where the column has means.
+    pub(crate) fn with_level_means<'a>(&self, rows: Matrix<'a>) -> Result<Matrix<'a>> {
+        let replaced = Vec::from_iter(self.levels().filter(|own| !own.2.means.is_empty()));
+        let replace = |j: usize, value: f64| {
+            replaced.iter().find(|own| own.1 == j).map_or(value, |own| own.2.replace(value))
+        };
+        match rows.precision() {
+            _ if replaced.is_empty() => Ok(rows),
+            Precision::Single => rows.map::<f32>(replace),
+            Precision::Double => rows.map::<f64>(replace),
+        }
     }
 
     /// The blocks of features that a table's columns became, in order. A matrix has none.
@@ -351,7 +379,10 @@ impl Preparation {
     /// The most memory that [`scale`](Self::scale) takes for each of these rows.
     pub(crate) fn scaled_row_bytes(&self, rows: &Matrix) -> usize {
         let is_full = matches!(self.linear_map, Some((LinearMap::Full(_), _)));
-        if self.scaling.method == Scale::None && self.linear_map.is_none() {
+        if self.scaling.method == Scale::None
+            && self.linear_map.is_none()
+            && self.levels().all(|own| own.2.means.is_empty())
+        {
             0
         } else if rows.is_sparse() && !is_full && self.scaling.keeps_sparse(rows) {
             2 * rows.bytes().div_ceil(rows.rows().max(1))
@@ -362,7 +393,7 @@ impl Preparation {
 
     /// The same, in place if nothing else holds their values.
     pub(super) fn apply<'a>(&self, rows: Matrix<'a>) -> Result<Matrix<'a>> {
-        let rows = self.scaling.apply(rows, self.columns)?;
+        let rows = self.scaling.apply(self.with_level_means(rows)?, self.columns)?;
         match &self.linear_map {
             Some((linear_map, _)) => linear_map.apply(rows),
             None => Ok(rows),

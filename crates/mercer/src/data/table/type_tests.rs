@@ -68,8 +68,12 @@ fn a_category_is_found_by_its_value() {
 #[test]
 fn categories_of_format_1_are_matched_as_they_were() {
     let names = ["3", "NA", "True"].map(String::from).into();
-    let feature =
-        Feature::Categories(Categories { names, has_indicator: false, is_verbatim: true });
+    let feature = Feature::Categories(Categories {
+        names,
+        has_indicator: false,
+        is_verbatim: true,
+        levels: None,
+    });
     let preparation = Preparation::new(None, vec![feature], 3, Scaling::default());
     let texts = Column::texts(["3.0", "na", "true"].map(Some));
     assert_eq!(encode(&preparation, texts).unwrap(), [0., 0., 0., 0., 1., 0., 0., 0., 1.]);

@@ -21,7 +21,8 @@ impl Model {
         options.reserve(rows, self.training_rows, context)?;
         let sums = self.scores(rows, context)?;
         let explain = |query: usize| {
-            let (row, predicted) = (rows.select(&[query]), self.class_of(&sums[query]));
+            let row = self.rows_for_parts(&rows.select(&[query]))?;
+            let predicted = self.class_of(&sums[query]);
             let score = options.score.or(predicted.filter(|_| sums.columns() > 1)).unwrap_or(0);
             let all = ExplainOptions::top(usize::MAX).score(score).nearest(options.nearest);
             let mut why = self.explain_own(&row, all, context)?.swap_remove(0);

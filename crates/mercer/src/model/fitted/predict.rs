@@ -55,7 +55,7 @@ impl Model {
     pub(super) fn own_scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
         let mut scores = self.uncorrected_scores(rows, context)?;
         if let Some(correction) = &self.correction {
-            scores.add_scaled(1.0, &correction.scores(rows, context)?);
+            scores.add_scaled(1.0, &correction.scores(&self.rows_for_parts(rows)?, context)?);
         }
         Ok(scores)
     }

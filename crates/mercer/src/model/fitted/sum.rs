@@ -64,6 +64,11 @@ impl Model {
         self.blend.is_some() || self.correction.is_some()
     }
 
+    /// The rows as the other models of the sum take them.
+    pub(in crate::model) fn rows_for_parts<'a>(&self, rows: &Matrix<'a>) -> Result<Matrix<'a>> {
+        self.preparation.iter().try_fold(rows.clone(), |rows, own| own.with_level_means(rows))
+    }
+
     /// The method that says what the model's scores mean, given that of its own expansion.
     pub(in crate::model) fn reader<'a>(&self, own: &'a Method) -> &'a Method {
         if self.blend.is_some() && self.classes.is_some() { &LOGITS } else { own }
@@ -72,6 +77,7 @@ impl Model {
     /// The scores of the first model and of any second one, before they are added.
     pub(crate) fn scores_by_part(&self, rows: &Matrix, context: &Context) -> Result<Vec<Array>> {
         let parts = [self].into_iter().chain(self.blend.as_ref().map(|blend| &blend.second));
+        let rows = &self.rows_for_parts(rows)?;
         parts.map(|part| part.own_scores(rows, context)).collect()
     }
 }
@@ -97,7 +103,7 @@ impl Blend {
         rows: &Matrix,
         context: &Context,
     ) -> Result<Array> {
-        let others = self.second.own_scores(rows, context)?;
+        let others = self.second.own_scores(&first.rows_for_parts(rows)?, context)?;
         for (score, &other) in scores.values_mut().iter_mut().zip(others.values()) {
             *score = self.output(first, 0, *score) + self.output(first, 1, other);
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Categories, Cycle, DateOrder, Feature, Quantity, QuantityType};
+use crate::data::{Categories, Cycle, DateOrder, Feature, Levels, Quantity, QuantityType};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,6 +16,7 @@ pub enum StoredColumn {
     Datetime { values: Values, cycles: Vec<Cycle>, order: Option<DateOrder> },
     Duration { values: Values },
     Category { names: Vec<String>, indicator: bool },
+    ManyCategories { names: Vec<String>, indicator: bool, levels: Vec<String>, means: Vec<f64> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,7 +35,8 @@ impl StoredColumn {
             Self::Number { .. }
             | Self::Datetime { .. }
             | Self::Duration { .. }
-            | Self::Category { .. } => 2,
+            | Self::Category { .. }
+            | Self::ManyCategories { .. } => 2,
         }
     }
 }
@@ -46,8 +48,13 @@ impl From<Feature> for StoredColumn {
             Feature::Categories(Categories { names, is_verbatim: true, .. }) => {
                 Self::Categories(names)
             }
-            Feature::Categories(Categories { names, has_indicator, .. }) => {
-                Self::Category { names, indicator: has_indicator }
+            Feature::Categories(Categories { names, has_indicator: indicator, levels, .. }) => {
+                match levels {
+                    Some(Levels { names: levels, means }) => {
+                        Self::ManyCategories { names, indicator, levels, means }
+                    }
+                    None => Self::Category { names, indicator },
+                }
             }
             Feature::Quantity(Quantity { kind, median, low, high, cycles, has_indicator }) => {
                 let values = Values { median, low, high, indicator: has_indicator };
@@ -77,10 +84,21 @@ impl From<StoredColumn> for Feature {
                 Self::Quantity(Quantity::plain(median, low, high))
             }
             StoredColumn::Categories(names) => {
-                Self::Categories(Categories { names, has_indicator: false, is_verbatim: true })
+                Self::Categories(Categories { names, is_verbatim: true, ..Categories::default() })
             }
-            StoredColumn::Category { names, indicator } => {
-                Self::Categories(Categories { names, has_indicator: indicator, is_verbatim: false })
+            StoredColumn::Category { names, indicator } => Self::Categories(Categories {
+                names,
+                has_indicator: indicator,
+                ..Categories::default()
+            }),
+            StoredColumn::ManyCategories { names, indicator, levels, means } => {
+                let levels = Some(Levels { names: levels, means });
+                Self::Categories(Categories {
+                    names,
+                    has_indicator: indicator,
+                    is_verbatim: false,
+                    levels,
+                })
             }
             StoredColumn::Number { values, unit, decimal_comma } => quantity(
                 QuantityType::Number { unit, has_decimal_comma: decimal_comma },

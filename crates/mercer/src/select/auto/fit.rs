@@ -1,4 +1,4 @@
-//! One automatic fit: how it chooses its kernels on a sample, and how it fits them.
+//! One automatic fit: what the data settles about it, and how it fits the kernels that are chosen.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -6,19 +6,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::candidates::{CandidateSearch, describe, has_scales};
+use super::candidates::has_scales;
 use super::prepared::Prepared;
 use super::second::{Combination, Loss, Second};
 use super::{Auto, size};
 use crate::context::{Context, Observer};
-use crate::data::{Array, Dataset, LinearMap, Preparation, Scale, Scaling};
-use crate::engine::{Backend, Engine, softmax};
-use crate::error::{Error, Result, ensure};
+use crate::data::{Array, Dataset, Preparation, Scale, Scaling};
+use crate::error::{Result, ensure};
 use crate::kernel::Kernel;
-use crate::model::{Estimator, Model, Residuals, Ridge, Stream, Trial, Tuning};
-use crate::select::folds::{self, Folds, Split, classes_of};
+use crate::model::{Estimator, Model, Ridge, Stream, Tuning};
+use crate::select::folds;
 use crate::select::labeled::LabeledRows;
-use crate::select::scorer::CvScore;
 use crate::select::{Score, Scorer};
 use crate::solver::gp::WarpedKernel;
 use crate::solver::learning::Setting;
@@ -26,14 +24,10 @@ use crate::solver::learning::Setting;
 /// The default number of folds, and the number of held-out rows that is enough to compare
 /// candidates.
 pub const VALIDATION: (usize, usize) = (4, 300);
-/// Fewer rows than this cannot tell candidates apart.
-const MIN_ROWS: usize = 8;
 /// Up to this many rows, ridge is solved to machine precision, and α may be tiny.
 const SMALL: usize = 2048;
 /// Beyond this many rows per center, more rows barely lower the error.
 const ROWS_PER_CENTER: usize = 40;
-/// A second model with less than this share of the weight is not worth its time.
-const MIN_SHARE: f64 = 0.1;
 /// The share of a time limit that the search may take. The fits that follow need the rest.
 const SEARCH_SHARE: f64 = 0.4;
 
@@ -53,7 +47,7 @@ pub struct AutoFit<'a> {
     pub held: usize,
     /// Whether the rows are sparse by nature. A table's are sparse only to save memory.
     pub is_sparse: bool,
-    preparation: Option<&'a Preparation>,
+    pub preparation: Option<&'a Preparation>,
     centers: Option<usize>,
     /// What a second model would be fitted to, if one is tried.
     loss: Option<Loss>,
@@ -154,161 +148,6 @@ impl<'a> AutoFit<'a> {
             true => Ok(labeled.clone()),
             false => labeled.select(&folds::sample(labeled, size, self.auto.seed)),
         }
-    }
-
-    pub fn choose(&self, labeled: &LabeledRows) -> Result<Choice> {
-        let sample = self.sample(labeled)?;
-        let (splits, mut scalings) = (self.splits(&sample)?, self.scalings(&sample));
-        let mut search = CandidateSearch::new(self, &sample, &splits)?;
-        let name = self.auto.scorer.as_ref().map_or(self.score.to_string(), |_| "custom".into());
-        let (mut tuning, mut scores) = (Tuning::new(name), Array::zeros(0, sample.outputs()));
-        let mut best_score = CvScore::FAILED;
-        let (scaling, setting) = if splits.is_empty() {
-            tuning.reasons.push("there are too few rows to compare kernels".into());
-            let scaling = scalings.swap_remove(0);
-            let setting = search.without_validation(&scaling)?;
-            (scaling, setting)
-        } else {
-            search.run(scalings)?;
-            let best = search.allow_for_repeats(search.best_index())?;
-            let best = &search.candidates[best];
-            let setting = search.refine(best)?;
-            (tuning.best_score, tuning.trials) = (best.cv_score.score, search.trials());
-            tuning.reasons.push(format!(
-                "the best of {} candidates, validated on {}{} of {} rows, has {}",
-                tuning.trials.len(),
-                if sample.data.times.is_some() { "the latest " } else { "" },
-                search.cv_scorer.rows.len(),
-                sample.len(),
-                match setting.linear_map {
-                    None => "one length scale for all columns",
-                    Some(LinearMap::Diagonal(_)) => "a length scale learned for each column",
-                    Some(LinearMap::Full(_)) => "a learned metric",
-                }
-            ));
-            (scores, best_score) = (best.scores.clone(), best.cv_score.clone());
-            (best.scaling.clone(), setting)
-        };
-        (tuning.choices, tuning.chosen) = describe(&scaling, &setting, &sample);
-        let validated = sample.select(&search.cv_scorer.rows[..scores.rows()])?;
-        let mut choice = Choice {
-            scaling,
-            setting,
-            second: None,
-            tuning,
-            validated: (validated.input_rows.clone(), vec![scores]),
-        };
-        if let Some(second) =
-            self.second().filter(|_| best_score.score.is_some() && !self.is_late())
-        {
-            match self.try_second(second, &search, (&validated, &best_score), &mut choice) {
-                Err(Error::Numerical(_) | Error::Memory { .. }) => {}
-                outcome => outcome?,
-            }
-        }
-        if let Some(truth) = validated.target().values().filter(|truth| truth.rows() > 0) {
-            choice.tuning.residuals = Residuals::new(
-                truth,
-                choice.validation_outputs(),
-                validated.data.weights.as_deref(),
-            );
-        }
-        Ok(choice)
-    }
-
-    /// Learns a second model on each split, and adds it to the choice if the sum is better.
-    fn try_second(
-        &self,
-        second: Second,
-        search: &CandidateSearch,
-        (validated, best): (&LabeledRows, &CvScore),
-        choice: &mut Choice,
-    ) -> Result<()> {
-        let (sample, splits) =
-            (search.cv_scorer.validation.labeled, search.cv_scorer.validation.splits);
-        let (engine, quiet) = (Backend::new(self.context), quiet(self.context));
-        let kernels = engine.stage("learning the warps", || {
-            engine.map_parallel(splits.len(), 2, f64::MAX, |at| {
-                second.learn(
-                    &engine,
-                    &sample.select(&splits[at].train(sample.len()))?,
-                    None,
-                    &|| self.is_late(),
-                )
-            })
-        })?;
-        if self.is_late() {
-            return Ok(());
-        }
-        let held = (size::COPIES - 2) * size::prepared_bytes(&sample.data.rows);
-        let predict = |(split, kernel): (&Split, &WarpedKernel)| {
-            let (train, queries) = sample.split(split)?;
-            self.fit_second_for_validation(second, kernel, (&train, held), &quiet)?
-                .scores(&queries, &quiet)
-        };
-        let scores =
-            Array::stacked(&splits.iter().zip(&kernels).map(predict).collect::<Result<Vec<_>>>()?)?;
-        let combination =
-            second.combine(validated, [choice.validated.1[0].clone(), scores.clone()]);
-        let (sums, has_classes) = (&combination.sums, classes_of(sample).is_some());
-        let mut outputs = sums.clone();
-        if self.score == Score::LogLoss || (self.scorer.is_some() && has_classes) {
-            outputs = Array::zeros(sums.rows(), sums.columns().max(2));
-            for i in 0..sums.rows() {
-                softmax(&sums[i], 0, &mut outputs[i]);
-            }
-            outputs.values_mut().iter_mut().for_each(|p| *p = p.ln());
-        }
-        let (CvScore { score, by_split, rank }, tuning) =
-            (search.cv_scorer.score(&outputs, None)?, &mut choice.tuning);
-        let mut parameters = tuning.chosen.clone();
-        parameters.insert("warped_share".into(), combination.share());
-        tuning.trials.push(Trial {
-            parameters: parameters.clone(),
-            choices: tuning.choices.clone(),
-            rows: sample.len(),
-            score,
-            by_split,
-        });
-        // Accuracy moves in steps that are too coarse to judge by, so there the weights' log loss decides.
-        let is_coarse = self.score == Score::Accuracy && self.scorer.is_none();
-        if combination.share() >= MIN_SHARE
-            && score.is_some()
-            && (is_coarse || rank.0 > best.rank.0)
-        {
-            (tuning.chosen, tuning.best_score) = (parameters, score);
-            choice.validated.1.push(scores);
-            choice.second = kernels.into_iter().next().map(|kernel| (kernel, combination));
-        }
-        Ok(())
-    }
-
-    fn splits(&self, sample: &LabeledRows) -> Result<Vec<Split>> {
-        let (folds, seed) = (&self.auto.folds, self.auto.seed);
-        if matches!(folds, Folds::Count(_) | Folds::Given(_)) {
-            return Ok(folds.among(&sample.input_rows, usize::MAX)?.splits(sample, false, seed));
-        }
-        let mut splits = Folds::Count(VALIDATION.0).splits(sample, false, seed);
-        let enough = (VALIDATION.0 * VALIDATION.1).div_ceil(sample.len());
-        splits.truncate(if sample.len() < MIN_ROWS { 0 } else { enough });
-        Ok(splits)
-    }
-
-    /// The scalings that are worth comparing.
-    fn scalings(&self, sample: &LabeledRows) -> Vec<Scaling> {
-        let data = Dataset { preparation: self.preparation.cloned(), ..sample.data.clone() };
-        let is_scaled = self.preparation.is_some_and(|own| own.scale_method() != Scale::None);
-        let methods = match self.auto.scale {
-            _ if is_scaled => vec![Scale::None],
-            Some(scale) => vec![scale],
-            // Counts of words and the like seldom gain from ranks, and have very many columns to rank.
-            None if self.is_sparse => vec![Scale::None, Scale::Standard],
-            // Sparse tiles do not center the rows, so a column such as a year would be very slow.
-            None if data.rows.is_sparse() => vec![Scale::Standard, Scale::Quantile],
-            None if are_alike(&data.variances()) => vec![Scale::Standard, Scale::Quantile],
-            None => vec![Scale::Standard, Scale::Quantile, Scale::None],
-        };
-        methods.into_iter().map(|method| data.scaling(method)).collect()
     }
 
     /// The scaling for a model of these rows. With times it is fitted to them anew, because
@@ -450,12 +289,6 @@ impl Choice {
     pub fn validation_outputs(&self) -> &Array {
         self.second.as_ref().map_or(&self.validated.1[0], |(_, combination)| &combination.sums)
     }
-}
-
-/// Whether standard scaling would do little but change the unit.
-fn are_alike(variances: &[f64]) -> bool {
-    let top = variances.iter().copied().fold(0.0, f64::max);
-    variances.iter().all(|&variance| variance == 0.0 || variance > 0.7 * top)
 }
 
 /// A context that can be cancelled, but shows no progress.

@@ -2,13 +2,15 @@
 //!
 //! `candidates` compares kernels on a sample, and `second` adds a model with learned warps.
 //! `correction` adds the detail that centers miss. `size` decides how much work is affordable, and
-//! `prepared` scales and maps the rows. `fit` chooses and fits, `spread` and `importance` describe the
+//! `level_means` and `prepared` encode, scale and map the rows. `choose` picks among all that, `fit` fits it, `spread` and `importance` describe the
 //! result, and `run` is the whole procedure.
 
 mod candidates;
+mod choose;
 mod correction;
 mod fit;
 mod importance;
+mod level_means;
 mod prepared;
 mod run;
 mod second;

@@ -8,7 +8,7 @@ use super::candidates::{link, name};
 use super::fit::{AutoFit, Choice, VALIDATION};
 use super::prepared::Prepared;
 use super::second::Loss;
-use super::{Auto, correction, importance, size, spread};
+use super::{Auto, correction, importance, level_means, size, spread};
 use crate::context::Context;
 use crate::data::{Array, Dataset, Preparation, Scale};
 use crate::engine::{Backend, Engine};
@@ -42,6 +42,11 @@ pub fn run(
     time_order::check(data, &auto.folds)?;
     let is_explicit = matches!(auto.folds, Folds::Given(_));
     let data = &if is_explicit { copies.grouped(data) } else { copies.merged(data) };
+    // The means would carry targets across splits that they know nothing of.
+    let (data, encodings) = &match is_explicit || stream.is_some() {
+        true => (data.clone(), Vec::new()),
+        false => level_means::encoded(data, auto.seed)?,
+    };
     let size = size::tuning_rows(&data.rows, context);
     let labeled = LabeledRows::listed(data, false, &folds::sample_of(data, size, auto.seed))?;
     let mut auto_fit = AutoFit::new((auto, start), (data, stream.is_none()), &labeled, context)?;
@@ -78,6 +83,7 @@ pub fn run(
         )?;
     }
 
+    tuning.reasons.extend(encodings.iter().cloned());
     tuning.reasons.extend(copies.reason().filter(|_| !is_explicit));
     (tuning.held_out, tuning.residuals) = (held_out, residuals.or(tuning.residuals));
     tuning.importances = importance::shares(&auto_fit, &labeled, &choice)?;
@@ -88,6 +94,7 @@ pub fn run(
         let kind = match second.loss {
             Loss::Squared => "ridge",
             Loss::SquaredLog => "ridge on the target's logarithm",
+            Loss::Capped(_) => "ridge on the target with its outliers capped",
             Loss::Logistic => "logistic regression",
         };
         tuning.reasons.push(format!(

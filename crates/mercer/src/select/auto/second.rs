@@ -26,13 +26,18 @@ const BATCH_ROWS: usize = 384;
 const STEPS: (usize, usize) = (80, 40);
 /// The skewness from which a positive target is fitted as its logarithm.
 const MIN_SKEWNESS: f64 = 0.7;
+/// The share of the targets in each tail. An outlier is beyond a tail by three times the range
+/// between the tails.
+const TAIL: (f64, f64) = (0.05, 3.0);
 
 /// What the second model is fitted to.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Loss {
     Squared,
     /// The squared error of the target's logarithm.
     SquaredLog,
+    /// The squared error of the target, kept within these bounds.
+    Capped([f64; 2]),
     Logistic,
 }
 
@@ -77,16 +82,22 @@ impl Loss {
             }
             Target::Values(values) => {
                 let own = present.iter().map(|&row| (values[row][0], data.weight(row)));
-                let is_skewed = is_whole
-                    && values.columns() == 1
-                    && values.values().iter().all(|&value| value > 0.0)
-                    && {
-                        let plain = skewness(own.clone());
-                        plain > MIN_SKEWNESS
-                            && skewness(own.map(|(value, weight)| (value.ln(), weight))).abs()
-                                < plain
-                    };
-                if is_skewed { Self::SquaredLog } else { Self::Squared }
+                if !is_whole || values.columns() > 1 {
+                    return Some(Self::Squared);
+                }
+                let plain = skewness(own.clone());
+                let logged =
+                    skewness(own.clone().map(|(value, weight)| (value.ln(), weight))).abs();
+                let is_skewed = values.values().iter().all(|&value| value > 0.0)
+                    && plain > MIN_SKEWNESS
+                    && logged < plain;
+                match outlier_bounds(own.map(|(value, _)| value).collect()) {
+                    Some(bounds) if !is_skewed || logged > 2.0 * MIN_SKEWNESS => {
+                        Self::Capped(bounds)
+                    }
+                    _ if is_skewed => Self::SquaredLog,
+                    _ => Self::Squared,
+                }
             }
         })
     }
@@ -94,11 +105,30 @@ impl Loss {
     /// The data as the second model takes it: with the target that it fits, and no encoding of its own.
     fn data<'a>(self, data: &Dataset<'a>) -> Dataset<'a> {
         let mut data = Dataset { preparation: None, ..data.clone() };
-        if let (Self::SquaredLog, Some(Target::Values(values))) = (self, &mut data.target) {
-            values.values_mut().iter_mut().for_each(|value| *value = value.ln());
+        if let Some(Target::Values(values)) = &mut data.target {
+            for value in values.values_mut() {
+                *value = match self {
+                    Self::SquaredLog => value.ln(),
+                    Self::Capped([low, high]) => value.clamp(low, high),
+                    Self::Squared | Self::Logistic => *value,
+                };
+            }
         }
         data
     }
+}
+
+/// The range of the values that are not outliers, if the outliers have most of the variance.
+fn outlier_bounds(mut values: Vec<f64>) -> Option<[f64; 2]> {
+    values.sort_unstable_by(f64::total_cmp);
+    let at = |share: f64| values[(share * (values.len() - 1) as f64) as usize];
+    let (median, reach) = (at(0.5), TAIL.1 * (at(1.0 - TAIL.0) - at(TAIL.0)));
+    let start = values.partition_point(|&value| value < at(TAIL.0) - reach);
+    let ordinary =
+        &values[start..values.partition_point(|&value| value <= at(1.0 - TAIL.0) + reach)];
+    let norm = |some: &[f64]| some.iter().map(|value| value - median).fold(0.0, f64::hypot);
+    (reach > 0.0 && norm(&values) > 2_f64.sqrt() * norm(ordinary))
+        .then(|| [ordinary[0], ordinary[ordinary.len() - 1]])
 }
 
 fn skewness(values: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
@@ -223,7 +253,18 @@ impl Second<'_> {
                         .iter_mut()
                         .for_each(|score| *score = factor * score.exp());
                 }
-                stacking::of_values(&scores, truth, weights)
+                let mut weights = Vec::from_iter((0..truth.rows()).map(|i| unseen.data.weight(i)));
+                if let Loss::Capped([low, high]) = self.loss {
+                    // An outlier that neither model foresees says nothing about which is better.
+                    for (i, weight) in weights.iter_mut().enumerate() {
+                        let misses = |own: &Array| (own[i][0] - truth[i][0]).abs();
+                        let excess = (truth[i][0] - truth[i][0].clamp(low, high)).abs();
+                        if excess > 0.0 && misses(&scores[0]) > misses(&scores[1]) / 2.0 {
+                            *weight = 0.0;
+                        }
+                    }
+                }
+                stacking::of_values(&scores, truth, Some(&weights))
             }
         };
         let sums = Array::from_fn(unseen.len(), scores[0].columns(), |i, j| {
