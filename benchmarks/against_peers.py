@@ -15,7 +15,10 @@ def run(
     names: list[str], folder: Path, build: Path | None, baseline: Path | None, all_peers: bool
 ) -> bool:
     """Prints the tables, and returns whether every benchmark passed."""
-    builds, passed = {"mercer": build, "direct": baseline or build}, []
+    builds, passed = (
+        {"mercer": build, "memory": build} | dict.fromkeys(["direct", "ridge"], baseline or build),
+        [],
+    )
     if large := [name for name in names if name in ROWS]:
         rate = in_new_process(operations.machine_rate)
         print(f"NumPy's float32 matrix product: {rate / 1e9:.0f} billion multiply-adds a second.\n")
@@ -59,7 +62,7 @@ def _compare(
         f"{ours.answer:.4g}" + ("" if is_estimate else f" ({theirs.answer:.4g})"),
         f"{ours.seconds:.3g} s",
         f"{peer} {float(f'{theirs.seconds:.3g}'):,g} s",
-        f"**{speedup:.1f}×**",
+        f"**{speedup:.{1 if speedup >= 1 else 2}f}×**",
         f"{100 * ours.operations / (ours.seconds * rate):.0f} %" if ours.operations else "",
         f"{ours.peak_bytes / 1e9:.2f} GB"
         + ("" if is_estimate else f" ({theirs.peak_bytes / 1e9:.2f})"),

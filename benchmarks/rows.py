@@ -96,6 +96,51 @@ def housing_tune(library: str, split: Split) -> Run:
     return Run(seconds, best["alpha"] if best["gamma"] == 0.15 else 0.0, needed)
 
 
+def fit_and_predict(fresh: Any, split: Split) -> Run:
+    seconds, predicted = timed(
+        lambda: np.asarray(fresh.fit(split.X, split.y).predict(split.X_test))
+    )
+    return Run(seconds, score(predicted, split.y_test))
+
+
+def svm_centers(library: str, split: Split) -> Run:
+    """The peer "ridge" is flights-nystroem, by the baseline build if there is one."""
+    if library == "ridge":
+        return flights_nystroem("mercer", split)
+    settings = {
+        "C": 10,
+        "gamma": 0.5,
+        "n_centers": 4000,
+        "random_state": 0,
+        "memory_limit": "750MB",
+    }
+    return fit_and_predict(estimator(library, SVC, **settings), split)
+
+
+def dask_cores(library: str, split: Split) -> Run:
+    """flights-nystroem on one worker with two threads. The peer is the same fit in memory."""
+    if library == "memory":
+        return flights_nystroem("mercer", split)
+    import dask.array as da
+    from distributed import Client, LocalCluster
+
+    import mercer.dask
+
+    X, y = (da.from_array(own, chunks=(50_000, -1)[: own.ndim]) for own in split[:2])
+    settings = {"gamma": 0.5, "alpha": 0.03, "n_centers": 4000, "random_state": 0}
+    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster):
+        fresh = mercer.dask.KernelRidgeClassifier(**settings)
+        return fit_and_predict(fresh, split._replace(X=X, y=y))
+
+
+def letter_logistic(library: str, split: Split) -> Run:
+    """No other library has the exact model, so the peer "direct" is the baseline build's."""
+    return fit_and_predict(
+        estimator("mercer", "KernelLogisticRegression", C=100, gamma=0.25), split
+    )
+
+
 KNN, RIDGE, SVC = "neighbors.KNeighborsClassifier", "kernel_ridge.KernelRidge", "svm.SVC"
 BOTH, SKLEARN = ("intelex", "sklearn"), ("sklearn",)
 housing_ridge = model(RIDGE, "both", operations.ridge, kernel="rbf", gamma=0.25, alpha=0.1)
@@ -153,6 +198,11 @@ ROWS = {
         lambda folder: data.housing(folder).head(4000), housing_tune, SKLEARN, near(0.0215), 6
     ),
     "flights-nystroem": Row(data.flights, flights_nystroem, SKLEARN, (0.753, 1), 8, 1e9),
+    "letter-logistic": Row(data.letter, letter_logistic, ("direct",), near(0.973, 0.002), 0.9),
+    "svm-centers": Row(data.flights, svm_centers, ("ridge",), (0.75, 1), 0.2, 1e9, "KernelDensity"),
+    "dask-cores": Row(
+        data.flights, dask_cores, ("memory",), (0.753, 1), 0.7, None, "KernelDensity"
+    ),
     **sums.ROWS,
     **gp.ROWS,
 }

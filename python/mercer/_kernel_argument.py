@@ -18,7 +18,7 @@ PRECOMPUTED = {"leaf": {"name": "precomputed"}}
 _NAMED: dict[str, type[kernels.Kernel]] = {
     # The others have parameters that no estimator takes, or are of use only within a sum.
     name: kind
-    for name, kind in {**kernels._BY_NAME, "poly": kernels.Polynomial}.items()
+    for name, kind in (kernels._BY_NAME | {"poly": kernels._BY_NAME["polynomial"]}).items()
     if name not in ("rational_quadratic", "periodic", "constant", "white")
 }
 

@@ -10,6 +10,7 @@ from ._types import Floats, Found, Indices, KernelTree, Rows
 
 __all__ = [
     "VERSION",
+    "Chunk",
     "ExplicitMap",
     "Likelihood",
     "Model",
@@ -219,8 +220,13 @@ def kernel_matrix(kernel: KernelTree, x: Rows, z: Rows, resources: Resources) ->
 def kernel_product(
     kernel: KernelTree, x: Rows, z: Rows, v: Floats, rtol: float | None, resources: Resources
 ) -> Floats: ...
+
+@final
+class Chunk:
+    def __new__(cls, data: Data, before: tuple[int, int]) -> Chunk: ...
+
 def reply(
-    request: bytes, basis: bytes, data: Data, before: tuple[int, int], resources: Resources
+    request: bytes, basis: bytes, chunks: list[Chunk], spare: int, resources: Resources
 ) -> bytes: ...
 def merge(replies: list[bytes]) -> bytes: ...
 def column_numbers(frame: Frame, column: int) -> Floats: ...

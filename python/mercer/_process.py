@@ -230,7 +230,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Posterior):
             self._flat, data = checked.ndim == 1, Data(rows, as_columns(checked, "y"))
         else:
             data = self._regression_data(X, y)
-        n, targets = np.shape(data.values)
+        n, targets = np.asarray(data.values).shape
         if self.n_targets is not None and targets != integer("n_targets", self.n_targets, 1):
             raise ValueError(
                 "The number of targets seen in `y` is different from the parameter `n_targets`. "

@@ -13,14 +13,15 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 
 from . import _native
 from ._base import Classifier
-from ._expansion import FullExpansion
+from ._expansion import FullExpansion, KernelEstimator
 from ._family import SOLVER_OPTIONS, Parameter
 from ._input import Data
 from ._mapped import is_large_map, row_bytes, slices
 from ._native import Model
 from ._parameters import count, flag, optional
 from ._parts import Batches, Encoder, Parts, Tally, tally
-from ._types import Floats, MatrixLike
+from ._resources import Resources
+from ._types import Floats, KernelTree, MatrixLike
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -36,26 +37,21 @@ SHARED_PARAMETERS = {
 }
 
 
-class Restrictable(FullExpansion):
-    n_centers: int | None
+class TakesParts(KernelEstimator):
+    """An estimator that, with centers, can read its rows a part at a time."""
 
-    @property
-    def dual_coef_(self) -> Floats:
-        """The coefficients a, of shape (n, outputs), or for one output or two classes (n,)."""
-        return self._shaped(self._for_every_row(self._model.coefficients))
-
-    def _fit(self, data: Data | Parts) -> Self:
+    def _problem(self, data: Data | Parts) -> tuple[KernelTree, Data | Parts, Resources]:
+        """The kernel, data and resources for the core."""
         if isinstance(data, Data):
-            kernel, data, resources = self._kernel_problem(data)
-        else:
-            (kernel, function), resources = self._kernel_choice(), self._resources()
-            if function:
-                raise ValueError("a callable kernel needs rows that are in memory")
-        return self._adopt(_native.fit(data, resources, self._family.params(self, kernel=kernel)))
+            return self._kernel_problem(data)
+        kernel, function = self._kernel_choice()
+        if function:
+            raise ValueError("a callable kernel needs rows that are in memory")
+        return kernel, data, self._resources()
 
     def _parts(self, X: MatrixLike, y: Any, sample_weight: Any) -> Parts | None:
         """Begin a fit that reads X in parts. Give None if X is to be held in memory instead."""
-        streams = self.n_centers is not None and self.kernel != "precomputed"
+        streams = getattr(self, "n_centers", None) is not None and self.kernel != "precomputed"
         if not (streams and y is not None and is_large_map(X, self._resources)):
             return None
         y, weights = np.asanyarray(y), np.asanyarray(sample_weight)
@@ -87,6 +83,19 @@ class Restrictable(FullExpansion):
         encoder = Encoder.of(tallies(), self.class_weight)
         self.classes_ = encoder.classes
         return encoder
+
+
+class Restrictable(FullExpansion, TakesParts):
+    n_centers: int | None
+
+    @property
+    def dual_coef_(self) -> Floats:
+        """The coefficients a, of shape (n, outputs), or for one output or two classes (n,)."""
+        return self._shaped(self._for_every_row(self._model.coefficients))
+
+    def _fit(self, data: Data | Parts) -> Self:
+        kernel, data, resources = self._problem(data)
+        return self._adopt(_native.fit(data, resources, self._family.params(self, kernel=kernel)))
 
 
 class RestrictableClassifier(Classifier, Restrictable):

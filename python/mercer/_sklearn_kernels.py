@@ -58,12 +58,12 @@ def _power(kernel: Any, p: float) -> ours.Kernel:
         left, right = _power(kernel.k1, p), _power(kernel.k2, p)
         for one, other in ((left, right), (right, left)):
             if isinstance(one, ours.Scaled) and isinstance(one.kernel, ours.Constant):
-                return one.factor * other
+                return ours.Scaled(one.factor, other)
         return left * right
     elif kind is theirs.ConstantKernel:
-        return _positive(kernel.constant_value) ** p * ours.Constant()
+        return ours.Scaled(_positive(kernel.constant_value) ** p, ours.Constant())
     elif kind is theirs.WhiteKernel:
-        return _positive(kernel.noise_level) ** p * ours.White()
+        return ours.Scaled(_positive(kernel.noise_level) ** p, ours.White())
     elif kind is theirs.RBF or (kind is theirs.Matern and kernel.nu == math.inf):
         return ours.RBF(0.5 * p, length_scale=kernel.length_scale)
     elif kind is theirs.RationalQuadratic:

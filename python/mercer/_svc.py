@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from ._input import ClassWeight, class_factors
 from ._kernel_argument import KernelLike
 from ._native import Model
 from ._parameters import choice, flag
+from ._parts import Encoder, Tally
 from ._svm import BaseSVM
 from ._types import Floats, Indices, MatrixLike, Rows, Seed
 
@@ -32,7 +33,7 @@ def _has_probabilities(estimator: _OneAgainstOne) -> bool:
     return True
 
 
-_if_probability: Callable[[F], F] = available_if(_has_probabilities)
+if_probability: Callable[[F], F] = available_if(_has_probabilities)
 
 
 class _OneAgainstOne(Classifier, BaseSVM):
@@ -42,12 +43,23 @@ class _OneAgainstOne(Classifier, BaseSVM):
 
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X of shape (n, d) and labels y of shape (n,)."""
+        if parts := self._parts(X, y, sample_weight):
+            return self._fit(parts)
         X, labels = self._validate(X, y)
         data = self._classification_data(X, labels).weighted(sample_weight)
         self.class_weight_ = class_factors(self.class_weight, self.classes_, data)
         self._order = np.arange(len(self.classes_))
         self._breaks_ties()  # It refuses `break_ties` with "ovo".
         return self._fit(data)
+
+    def _begin(
+        self, example: MatrixLike, y_axes: int, tallies: Callable[[], Iterable[Tally | None]]
+    ) -> Encoder:
+        self._breaks_ties()
+        encoder, count = super()._begin(example, y_axes, tallies), len(self.classes_)
+        self.class_weight_ = np.ones(count) if encoder.factors is None else encoder.factors
+        self._order = np.arange(count)
+        return encoder
 
     def predict(self, X: MatrixLike) -> NDArray[Any]:
         """The class with the most votes for each row of X, of shape (n,)."""
@@ -66,18 +78,18 @@ class _OneAgainstOne(Classifier, BaseSVM):
         "ovr" gives (n, classes): each class's votes, and up to ±⅓ for their margins. "ovo" gives a
         column for each pair i < j, positive for i.
         """
-        if self._is_ovo() or len(self._model.class_sizes) == 2:
+        if self._is_ovo() or len(self._order) == 2:
             return self._shaped(_pairs.by_pair(self._evaluate(Model.scores, X), self._order))
         return self._evaluate(Model.class_scores, X).take(self._order, axis=1)
 
-    @_if_probability
+    @if_probability
     def predict_proba(self, X: MatrixLike) -> Floats:
         """Each class's probability, of shape (n, classes). The predicted class has the greatest."""
         if not self._model.has_probabilities:
             raise NotFittedError("this model was fitted with probability=False; fit it again")
         return self._evaluate(Model.probabilities, X).take(self._order, axis=1)
 
-    @_if_probability
+    @if_probability
     def predict_log_proba(self, X: MatrixLike) -> Floats:
         """The logarithms of `predict_proba`."""
         with np.errstate(divide="ignore"):
@@ -86,25 +98,32 @@ class _OneAgainstOne(Classifier, BaseSVM):
 
     @property
     def support_(self) -> NDArray[np.int32]:
-        """The support vectors' numbers among the training rows, class by class."""
-        return super().support_[_pairs.support_order(self._model.class_sizes, self._order)]
+        """The training rows' numbers of the support vectors, class by class, or of the centers."""
+        numbers, sizes = super().support_, self._model.class_sizes
+        return numbers[_pairs.support_order(sizes, self._order)] if sizes else numbers
 
     @property
     def support_vectors_(self) -> Rows:
         """Those rows, sparse if X was. A precomputed or callable kernel has none."""
         rows, sizes = super().support_vectors_, self._model.class_sizes
-        return rows[_pairs.support_order(sizes, self._order)] if rows.shape[0] else rows
+        return rows[_pairs.support_order(sizes, self._order)] if rows.shape[0] and sizes else rows
 
     @property
     def n_support_(self) -> NDArray[np.int32]:
-        """How many support vectors each class has."""
-        return super().n_support_[self._order]
+        """How many support vectors each class has. With centers it is just their number."""
+        return super().n_support_[self._order if self._model.class_sizes else [0]]
 
     @property
     def dual_coef_(self) -> Rows:
-        """Each support vector's coefficient against each other class: (classes − 1, vectors)."""
+        """Each support vector's coefficient against each other class: (classes − 1, vectors).
+
+        With centers, every pair of classes uses all of them, and the shape is (pairs, centers).
+        """
         values, sizes = self._model.coefficients, self._model.class_sizes
-        return self._like_rows(_pairs.coefficients(values, sizes, self._order).T)
+        ordered = _pairs.coefficients(values, sizes, self._order) if sizes else None
+        return self._like_rows(
+            (_pairs.by_pair(values, self._order) if ordered is None else ordered).T
+        )
 
     @property
     def intercept_(self) -> Floats:
@@ -118,7 +137,7 @@ class _OneAgainstOne(Classifier, BaseSVM):
 
     @property
     def n_iter_(self) -> NDArray[np.int64]:
-        """Each pair's SMO steps. An imported model has none."""
+        """Each pair's SMO steps, or with centers its Newton steps. An imported model has none."""
         return np.array(self._model.steps, np.int64)
 
     def _score_of(self, output: int | None) -> int | None:
@@ -192,9 +211,12 @@ class SVC(_OneAgainstOne):
     break_ties : bool
         Whether a tie in the votes is broken by the margins. Otherwise the first class wins.
     random_state : int or RandomState
-        Seeds the folds behind the probabilities.
+        Seeds the centers, and the folds behind the probabilities.
     device, n_jobs, memory_limit, verbose
         As in `KernelRidge`.
+    n_centers : int
+        Restricts each function to at most this many rows, so that time grows linearly with n. `tol`
+        is then the relative duality gap, and `max_iter` counts Newton steps.
 
     Examples
     --------
@@ -224,6 +246,7 @@ class SVC(_OneAgainstOne):
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
         verbose: int = False,
+        n_centers: int | None = None,
     ) -> None:
         self._store(locals())
 

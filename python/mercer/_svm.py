@@ -10,20 +10,21 @@ from scipy import sparse
 from sklearn.base import OutlierMixin, RegressorMixin
 
 from . import _native
-from ._expansion import KernelEstimator
 from ._family import Family, Parameter
 from ._input import Data
 from ._intervals import Intervals
 from ._kernel_argument import KernelLike
 from ._native import Model
-from ._parameters import count, flag, real, seed
-from ._types import Floats, MatrixLike, Rows
+from ._parameters import count, flag, optional, real, seed
+from ._parts import Parts
+from ._restricted import TakesParts
+from ._types import Floats, MatrixLike, Rows, Seed
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class BaseSVM(KernelEstimator):
+class BaseSVM(TakesParts):
     """One of LIBSVM's five problems. The data, and which of C, ν and ε it has, tell them apart."""
 
     _family = Family(
@@ -33,6 +34,7 @@ class BaseSVM(KernelEstimator):
             "nu": Parameter("nu", real),
             "epsilon": Parameter("epsilon", real),
             "break_ties": Parameter("break_ties", flag),
+            "centers": Parameter("n_centers", optional(count)),
             "probabilities": Parameter("probability", flag),
             "tolerance": Parameter("tol", real),
             "max_iterations": Parameter(
@@ -43,7 +45,7 @@ class BaseSVM(KernelEstimator):
 
     @property
     def support_(self) -> NDArray[np.int32]:
-        """The support vectors' numbers among the training rows."""
+        """The numbers among the training rows of the support vectors, or of the centers."""
         return self._model.support.astype(np.int32)
 
     @property
@@ -73,7 +75,7 @@ class BaseSVM(KernelEstimator):
 
     @property
     def n_iter_(self) -> Any:
-        """The SMO steps."""
+        """The SMO steps, or with centers the Newton steps."""
         return sum(self._model.steps)
 
     @property
@@ -89,10 +91,14 @@ class BaseSVM(KernelEstimator):
     def _like_rows(self, values: Floats) -> Rows:
         return sparse.csr_matrix(values) if self._model.is_sparse else values
 
-    def _fit(self, data: Data) -> Self:
-        kernel, data, resources = self._kernel_problem(data)
-        # Only the probabilities are random, so without them no seed is drawn.
-        drawn = seed(self.random_state) if getattr(self, "probability", False) else 0
+    def _fit(self, data: Data | Parts) -> Self:
+        has_centers = getattr(self, "n_centers", None) is not None
+        if has_centers and (self.kernel == "precomputed" or self._kernel_choice().function):
+            raise ValueError("n_centers cannot be combined with a precomputed or callable kernel")
+        kernel, data, resources = self._problem(data)
+        # Only the centers and the probabilities are random, so without them no seed is drawn.
+        is_random = has_centers or getattr(self, "probability", False)
+        drawn = seed(self.random_state) if is_random else 0
         params = self._family.params(self, kernel=kernel, seed=drawn)
         return self._adopt(_native.fit(data, resources, params))
 
@@ -104,6 +110,8 @@ class BaseSVM(KernelEstimator):
 class _Regressor(RegressorMixin, Intervals, BaseSVM):
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X of shape (n, d) and y of shape (n,)."""
+        if parts := self._parts(X, y, sample_weight):
+            return self._fit(parts)
         data = self._regression_data(X, y, multi_output=False)
         return self._fit(data.weighted(sample_weight))
 
@@ -139,6 +147,8 @@ class SVR(_Regressor):
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
         verbose: int = False,
+        n_centers: int | None = None,
+        random_state: Seed = None,
     ) -> None:
         self._store(locals())
 
@@ -200,6 +210,8 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         n_jobs: int | None = None,
         memory_limit: int | str | None = None,
         verbose: int = False,
+        n_centers: int | None = None,
+        random_state: Seed = None,
     ) -> None:
         self._store(locals())
 

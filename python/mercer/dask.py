@@ -1,4 +1,4 @@
-"""Ridge and logistic regression with centers, over Dask arrays and data frames.
+"""Ridge, logistic regression and SVMs with centers, over Dask arrays and data frames.
 
 The estimators take the parameters of Mercer's own, and need `n_centers`. With a `distributed`
 client the rows stay on their workers, and a fit survives the loss of a worker. Without a client,
@@ -22,10 +22,10 @@ from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from . import _logistic, _ridge
+from . import _logistic, _ridge, _svc, _svm
 from ._input import Data
 from ._parts import Batches, Encoder, Parts, tally
-from ._restricted import Restrictable
+from ._restricted import TakesParts
 from ._types import MatrixLike
 
 try:
@@ -34,14 +34,14 @@ try:
     from dask.delayed import delayed
     from distributed import get_client
 
-    from ._cluster import Workers
+    from ._cluster import Workers, worker_threads
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("mercer.dask needs Dask: pip install 'mercer[dask]'") from error
 
-__all__ = ["KernelLogisticRegression", "KernelRidge", "KernelRidgeClassifier"]
+__all__ = ["SVC", "SVR", "KernelLogisticRegression", "KernelRidge", "KernelRidgeClassifier"]
 
 
-class _Chunked(Restrictable):
+class _Chunked(TakesParts):
     def predict(self, X: MatrixLike, **options: Any) -> Any:
         """The predictions, which for a Dask collection are lazy, and chunked as it is."""
         return self._lazily("predict", X, **options)
@@ -55,7 +55,7 @@ class _Chunked(Restrictable):
     def _parts(self, X: MatrixLike, y: Any, sample_weight: Any) -> Parts | None:
         if not is_dask_collection(X):
             return super()._parts(X, y, sample_weight)
-        if self.n_centers is None:
+        if getattr(self, "n_centers", None) is None:
             raise ValueError("a fit to a Dask collection needs n_centers; try 1000")
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but y is None")
@@ -88,8 +88,7 @@ class _Chunked(Restrictable):
         X = _whole_rows(X)
         validate_data(self, _example(X), reset=False, skip_check_array=True)
         # The columns have just been checked, and the chunks will have no names.
-        plain: Any = type(self).__new__(type(self))
-        vars(plain).update(vars(self), verbose=False)
+        plain = _copy(self, verbose=False)
         vars(plain).pop("feature_names_in_", None)
         empty = getattr(plain, method)(np.zeros((1, self.n_features_in_)))[:0]
         X = X if isinstance(X, da.Array) else X.to_dask_array()
@@ -131,6 +130,28 @@ class KernelLogisticRegression(_Chunked, _logistic.KernelLogisticRegression):
         return self._lazily("predict_log_proba", X)
 
 
+class SVC(_Chunked, _svc.SVC):
+    """`mercer.SVC` over Dask arrays and data frames."""
+
+    def decision_function(self, X: MatrixLike) -> Any:
+        """The scores, lazily for a Dask collection."""
+        return self._lazily("decision_function", X)
+
+    @_svc.if_probability
+    def predict_proba(self, X: MatrixLike) -> Any:
+        """Each class's probability, lazily for a Dask collection."""
+        return self._lazily("predict_proba", X)
+
+    @_svc.if_probability
+    def predict_log_proba(self, X: MatrixLike) -> Any:
+        """Their logarithms, lazily for a Dask collection."""
+        return self._lazily("predict_log_proba", X)
+
+
+class SVR(_Chunked, _svm.SVR):
+    """`mercer.SVR` over Dask arrays and data frames."""
+
+
 def _whole_rows(X: Any) -> Any:
     if X.ndim != 2:
         raise ValueError(f"X must have rows and columns, but it has {X.ndim} axes")
@@ -164,4 +185,13 @@ def _encode(X: Any, y: Any, weights: Any, classes: Any, factors: Any) -> Data | 
 
 
 def _predict(X: Any, model: Any, method: str, empty: Any) -> Any:
+    if model.n_jobs is None:
+        model = _copy(model, n_jobs=worker_threads())
     return getattr(model, method)(X) if X.shape[0] else empty
+
+
+def _copy(model: Any, **changes: Any) -> Any:
+    """A copy that shares the native model, and what that has cached."""
+    copy = object.__new__(type(model))
+    vars(copy).update(vars(model), **changes)
+    return copy

@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 import mercer
-from mercer._cluster import Workers
+from mercer._cluster import Workers, worker_threads
 
 SETTINGS = {"kernel": "rbf", "gamma": "scale", "n_centers": 30, "random_state": 0, "tol": 1e-8}
 #: Some chunks are empty, and as the rows are sorted, most lack a class.
@@ -66,6 +66,25 @@ def test_a_fit_on_workers_is_the_fit_in_memory(client, name, y, method, settings
     assert_allclose(lazy.compute(), getattr(held, method)(X), atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("name", "y", "method"),
+    [("SVC", LABELS, "decision_function"), ("SVR", VALUES[:, 0], "predict")],
+)
+def test_a_support_vector_machine_on_workers_is_the_one_in_memory(client, name, y, method):
+    settings = SETTINGS | {"n_centers": 8}
+    held = getattr(mercer, name)(**settings).fit(X, y)
+    model = getattr(mercer.dask, name)(**settings).fit(chunked(X), chunked(y))
+    assert_array_equal(model.support_, held.support_)
+    assert_allclose(
+        getattr(model, method)(chunked(X)).compute(), getattr(held, method)(X), atol=1e-3
+    )
+
+
+def test_a_task_uses_the_threads_of_its_worker(client):
+    assert worker_threads() is None
+    assert client.submit(worker_threads).result() == 1
+
+
 def test_a_frame_gives_a_model_that_loads_without_dask(client, tmp_path):
     frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(label=LABELS)
     parts = dd.from_pandas(frame, npartitions=5)
@@ -103,7 +122,7 @@ def test_a_fit_outlives_a_worker_that_is_killed(client, monkeypatch):
     def send_and_kill(self, request):
         sent.append(request)
         if len(sent) == 4:
-            (home, *_), *_ = client.who_has([self._chunks[0][0]]).values()
+            (home, *_), *_ = client.who_has([self._chunks[0]]).values()
             killed.append(client.run(os.getpid)[home])
             os.kill(killed[0], signal.SIGKILL)
         return send(self, request)

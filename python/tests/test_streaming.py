@@ -98,7 +98,7 @@ def test_what_cannot_stream_is_refused_with_the_remedy(run, rng):
     np.save("y.npy", X[:, 0])
     _, err = run(f"train X.npy --labels y.npy --model svm -o m {SMALL}", 1)
     assert "X.npy: its rows need about 2.3 MB, but the memory limit is 2.0 MB" in err
-    assert "to stream them, give --centers M" in err
+    assert "to stream them, leave out --model, or give --centers M" in err
     Path("t.csv").write_text(f"{','.join(['0.1234567'] * 24)}\n" * ROWS)
     _, err = run(f"train t.csv --target 1 {RIDGE} -o m {SMALL}", 1)
     assert err.endswith("to stream them, save them as Parquet or .npy\n")

@@ -131,7 +131,7 @@ impl Text {
                 break;
             }
             // The last byte is left for later, because it may be the first half of CRLF.
-            if let Some(end) = bytes.windows(2).rposition(|pair| matches!(pair[0], b'\n' | b'\r')) {
+            if let Some(end) = memchr::memrchr2(b'\n', b'\r', &bytes[..bytes.len() - 1]) {
                 let length = if bytes[end..].starts_with(b"\r\n") { 2 } else { 1 };
                 self.partial = bytes.split_off(end + length);
                 break;

@@ -38,7 +38,7 @@ mod _native {
         kind::ModelKind,
         model::Model,
         params::Params,
-        parts::{merge, reply},
+        parts::{Chunk, merge, reply},
         process::{
             Likelihood, process_cholesky, process_covariances, process_gradients, process_spreads,
             process_targets, process_with_rows,

@@ -85,18 +85,31 @@ impl Cluster for Parts {
     }
 }
 
-/// One part's reply. `before` counts the rows of earlier parts, and those of them that have weight.
+/// A part of the rows on a worker, with what it keeps between requests.
+#[pyclass(frozen, module = "mercer._native")]
+pub struct Chunk(cluster::Chunk);
+
+#[pymethods]
+impl Chunk {
+    /// `before` counts the rows of earlier parts, and those of them that have weight.
+    #[new]
+    fn new(data: Data, before: (usize, usize)) -> PyResult<Self> {
+        Ok(Self(cluster::Chunk::new(data.part(before.0, mercer::Matrix::into_owned)?, before)))
+    }
+}
+
+/// The reply of some consecutive chunks. Each may cache kernel values in `spare` bytes.
 #[pyfunction]
 pub fn reply(
     py: Python,
     request: &[u8],
     basis: &[u8],
-    data: Data,
-    before: (usize, usize),
+    chunks: Vec<Py<Chunk>>,
+    spare: usize,
     resources: Resources,
 ) -> PyResult<Vec<u8>> {
-    let part = data.part(before.0, |rows| rows)?;
-    resources.run(py, |context| cluster::reply(request, basis, &part, before, context))
+    let chunks = Vec::from_iter(chunks.iter().map(|chunk| &chunk.get().0));
+    resources.run(py, |context| cluster::reply(request, (basis, spare), &chunks, context))
 }
 
 /// The reply of several parts together.

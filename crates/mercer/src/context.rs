@@ -1,8 +1,9 @@
 //! What a fit or prediction may use, and what observes it.
 
-use std::fmt;
 use std::num::NonZero;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
+use std::{fmt, fs};
 
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
@@ -47,7 +48,7 @@ pub struct Context {
 }
 
 impl Context {
-    /// Every core, and half of the machine's or container's memory.
+    /// Every core, and half of the memory, within the limits of a container or a batch job.
     pub fn new() -> Self {
         Self::default()
     }
@@ -75,6 +76,7 @@ impl Context {
 
     pub(crate) fn thread_count(&self) -> usize {
         static CORES: OnceLock<usize> = OnceLock::new();
+        // This counts the processor affinity, and the quotas of the control group and those above it.
         let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
         self.threads.map_or_else(|| *CORES.get_or_init(cores), NonZero::get)
     }
@@ -100,6 +102,57 @@ impl fmt::Debug for Context {
 fn total_memory() -> u64 {
     let ram = MemoryRefreshKind::nothing().with_ram();
     let system = System::new_with_specifics(RefreshKind::nothing().with_memory(ram));
-    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    system.total_memory().min(container)
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    cgroup_limit(&groups, Path::new("/sys/fs/cgroup"))
+        .into_iter()
+        .fold(system.total_memory(), u64::min)
+}
+
+/// The least memory limit of the process's control group and of those above it, where Slurm and systemd
+/// set theirs. `groups` has the lines of `/proc/self/cgroup`.
+fn cgroup_limit(groups: &str, root: &Path) -> Option<u64> {
+    let mut files = Vec::new();
+    for (controllers, path) in
+        groups.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'))
+    {
+        let (mount, names): (_, &[_]) = match controllers {
+            "" => (root.to_owned(), &["memory.max", "memory.high"]),
+            _ if controllers.split(',').any(|own| own == "memory") => {
+                (root.join("memory"), &["memory.limit_in_bytes"])
+            }
+            _ => continue,
+        };
+        for group in Path::new(path.trim_start_matches('/')).ancestors() {
+            files.extend(names.iter().map(|name| mount.join(group).join(name)));
+        }
+    }
+    files.iter().filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok()).min()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_on_any_group_above_the_process_counts() {
+        let root = tempfile::tempdir().unwrap();
+        for (file, text) in [
+            ("slurm/memory.max", "9000\n"),
+            ("slurm/job/memory.high", "4000\n"),
+            ("slurm/job/task/memory.max", "max\n"),
+            ("slurm/other/memory.max", "10\n"),
+            ("memory/memory.limit_in_bytes", "7000\n"),
+            ("memory/job/task/memory.limit_in_bytes", "9223372036854771712\n"),
+        ] {
+            let path = root.path().join(file);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        let limit = |groups| cgroup_limit(groups, root.path());
+        assert_eq!(limit("0::/slurm/job/task\n"), Some(4000));
+        assert_eq!(limit("5:cpu,cpuacct:/slurm/other\n4:memory:/job/task\n0::/\n"), Some(7000));
+        // In a container, the path may be the host's, of which only the root is mounted.
+        assert_eq!(limit("4:memory:/docker/0123\n"), Some(7000));
+        assert_eq!((limit("0::/user\n"), limit("")), (None, None));
+    }
 }

@@ -89,7 +89,10 @@ impl<'a> Request<'a> {
             (reader.rows().is_none(), "save them as Parquet or .npy"),
             (is_pipe(self.path), "read them from a file instead of a pipe"),
             (self.flags.labels.as_deref().is_some_and(is_pipe), "read the labels from a file"),
-            (!has_centers, "leave out --model, or give --centers M with --model ridge or logistic"),
+            (
+                !has_centers,
+                "leave out --model, or give --centers M with --model ridge, logistic or svm",
+            ),
         ];
         let steps: Vec<_> = steps.iter().filter(|step| step.0).map(|step| step.1).collect();
         (!steps.is_empty()).then(|| format!("to stream them, {}", steps.join(" and ")))

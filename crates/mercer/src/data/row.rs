@@ -45,6 +45,23 @@ impl<'a> Row<'a> {
         }
     }
 
+    /// Gives `visit` the value in each of these columns.
+    #[inline(always)]
+    pub fn gather(self, columns: impl Iterator<Item = usize>, mut visit: impl FnMut(f64)) {
+        #[inline(always)]
+        fn typed<T: Float>(
+            values: &[T],
+            columns: impl Iterator<Item = usize>,
+            mut visit: impl FnMut(f64),
+        ) {
+            columns.for_each(|column| visit(values[column].into()));
+        }
+        match self.columns {
+            None => with_slice!(self.values, |values| typed(values, columns, visit)),
+            Some(_) => columns.for_each(|column| visit(self.at(column))),
+        }
+    }
+
     /// The value in one column.
     pub fn at(self, column: usize) -> f64 {
         let position = match self.columns {

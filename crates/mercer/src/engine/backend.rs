@@ -334,6 +334,15 @@ impl Normal for Backend {
         either!(self, e => e.tall(unwrap(k), x, bytes).map(wrap))
     }
 
+    fn apply_tall<T: Real>(
+        &self,
+        k: &Tall<T>,
+        subset: Option<&[usize]>,
+        v: &Mat<f64>,
+    ) -> Result<Mat<f64>> {
+        either!(self, e => e.apply_tall(unwrap_ref(k), subset, unwrap_ref(v)).map(wrap))
+    }
+
     fn apply_normal<T: Real>(
         &self,
         k: &Tall<T>,

@@ -32,7 +32,7 @@ pub(crate) use algebra::{Algebra, Op, Shaped};
 pub(crate) use backend::{Backend, PerDevice};
 pub(crate) use budget::Budget;
 pub(crate) use cpu::{
-    Conditioning, Cpu, Dense, DensitySum, DensityTree, Derivatives, LocalSystems, NO_ROW,
+    Conditioning, Cpu, Dense, DensitySum, DensityTree, Derivatives, LocalSystems, NO_ROW, lock,
 };
 pub(crate) use loss::{RowLoss, logistic_slopes, softmax};
 pub(crate) use normal::{Normal, SKETCH_RUN, Summands, Sums};

@@ -50,6 +50,14 @@ pub trait Normal: Engine {
         bytes: usize,
     ) -> Result<Self::Tall<'a, T>>;
 
+    /// K·V for the rows of X in `subset`, which ascend, or for all of them.
+    fn apply_tall<T: Real>(
+        &self,
+        k: &Self::Tall<'_, T>,
+        subset: Option<&[usize]>,
+        v: &Self::Mat<f64>,
+    ) -> Result<Self::Mat<f64>>;
+
     /// Kᵀ·G, where G = g(K·V + b), evaluating each tile once. What g holds is indexed by position
     /// in X.
     fn apply_normal<T: Real>(

@@ -1,7 +1,7 @@
 //! The rows that tuning works on, and parts of them.
 
 use super::folds::{Split, classes_of};
-use crate::data::{Array, Dataset, Matrix, Precision, Target};
+use crate::data::{Array, Dataset, Float, Matrix, Precision, Target};
 use crate::error::{Error, Result, ensure};
 
 /// Rows that all have weight and a target. They are prepared already, so a model that is fitted to
@@ -97,14 +97,21 @@ impl<'a> LabeledRows<'a> {
         if !self.precomputed {
             return Ok(matrix.select(rows));
         }
-        let entries = (rows.iter().map(|&row| matrix.row(row)))
-            .flat_map(|row| train.iter().map(move |&column| row.at(column)));
         match matrix.precision() {
-            Precision::Single => {
-                let entries = Vec::from_iter(entries.map(|entry| entry as f32));
-                Matrix::dense(entries, rows.len(), train.len())
-            }
-            Precision::Double => Matrix::dense(Vec::from_iter(entries), rows.len(), train.len()),
+            Precision::Single => submatrix::<f32>(matrix, rows, train),
+            Precision::Double => submatrix::<f64>(matrix, rows, train),
         }
     }
+}
+
+fn submatrix<T: Float>(
+    matrix: &Matrix,
+    rows: &[usize],
+    columns: &[usize],
+) -> Result<Matrix<'static>> {
+    let mut entries = Vec::with_capacity(rows.len() * columns.len());
+    for &row in rows {
+        matrix.row(row).gather(columns.iter().copied(), |entry| entries.push(T::nearest(entry)));
+    }
+    Matrix::dense(entries, rows.len(), columns.len())
 }

@@ -80,13 +80,23 @@ pub fn solve_coupled<E: Engine>(
     b: &Array,
     goal: f64,
 ) -> Result<(Array, bool)> {
-    const MAX_ITERATIONS: usize = 500;
+    solve_coupled_within(engine, (a, precondition), b, (goal, 500))
+}
+
+type ArrayMap<'a> = &'a dyn Fn(Array) -> Result<Array>;
+
+/// The same, in at most this many iterations.
+pub fn solve_coupled_within<E: Engine>(
+    engine: &E,
+    (a, precondition): (ArrayMap, ArrayMap),
+    b: &Array,
+    (goal, iterations): (f64, usize),
+) -> Result<(Array, bool)> {
     let flat = |array: Array| engine.upload::<f64>(&array.into_vec().into());
     let shaped = |column: &E::Mat<f64>| {
         Array::new(engine.download(column)?.into_vec(), b.rows(), b.columns())
     };
-    let stop =
-        Stop { goals: &[goal], iterations: MAX_ITERATIONS, watch: &|_| engine.check_cancelled() };
+    let stop = Stop { goals: &[goal], iterations, watch: &|_| engine.check_cancelled() };
     let found = conjugate_gradients(
         engine,
         &|v| flat(a(shaped(v)?)?),

@@ -17,6 +17,9 @@ const BLOCKS: usize = 8;
 /// Vectors beyond those wanted, so that a small gap after the last costs few steps.
 const SPARE: usize = 5;
 const MAX_ITERATIONS: usize = 500;
+/// Up to the first number of rows, tiles are float64. Up to the second, they are unless every wanted
+/// eigenvalue is far above float32's rounding.
+const SMALL: (usize, usize) = (512, 4096);
 /// The most eigenvectors of a direct method whose residuals are measured.
 const CHECKED: usize = 8;
 
@@ -56,11 +59,15 @@ pub fn solve<E: Engine>(
 ) -> Result<(Spectrum, FitReport)> {
     let n = problem.rows.len();
     let precision = problem.range.max(problem.rows.matrix.precision());
-    // The matrix of a small problem costs little in float64.
-    match precision == Precision::Single && n > 4096 && !wants_matrix(problem) {
-        true => solve_in::<E, f32>(engine, problem, budget),
-        false => solve_in::<E, f64>(engine, problem, budget),
+    if precision == Precision::Single && n > SMALL.0 && !wants_matrix(problem) {
+        let (spectrum, report) = solve_in::<E, f32>(engine, problem, budget)?;
+        let is_clear =
+            report.converged && spectrum.values.iter().all(|value| *value > 1e4 * spectrum.noise);
+        if is_clear || n > SMALL.1 {
+            return Ok((spectrum, report));
+        }
     }
+    solve_in::<E, f64>(engine, problem, budget)
 }
 
 fn wants_matrix(problem: &Problem) -> bool {
@@ -122,6 +129,7 @@ fn solve_in<E: Engine, T: Real>(
             fast_sums::prepare(engine, &mut k, problem.formula, count + SPARE, budget.left())?;
         let target_residual =
             problem.tolerance.unwrap_or(match (T::PRECISION, problem.rows.matrix.precision()) {
+                (Precision::Single, _) if n <= SMALL.1 => 1e-6,
                 (Precision::Single, _) => 1e-5,
                 // This is far below the error that rounding the rows to float32 has already caused.
                 (_, Precision::Single) => 1e-9,

@@ -122,6 +122,8 @@ def processes_and_densities():
         "gp-neighbors": process(kernel, n_neighbors=3, random_state=1, **fixed).fit(X, Y),
         "gp-centers": process(kernel, n_centers=5, trend="constant", **fixed).fit(X, Y),
         "ridge-later-kernels": mercer.KernelRidge(kernel=later).fit(X, Y),
+        "svc-centers": mercer.SVC(n_centers=6, probability=True, random_state=0).fit(X, WORDS),
+        "one-class-centers": mercer.OneClassSVM(n_centers=6, random_state=0).fit(X),
         "density": mercer.KernelDensity(bandwidth="scott").fit(X, sample_weight=WEIGHTS),
     }
     yield from ((name, estimator, Q) for name, estimator in fitted.items())

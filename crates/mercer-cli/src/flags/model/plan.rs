@@ -86,7 +86,9 @@ impl ModelFlags {
 
     /// Whether the fit could stream its rows, as the automatic model's always can.
     pub fn has_centers(&self) -> bool {
-        self.is_automatic() || self.shared.centers.is_some() && self.name() != ModelName::Gp
+        self.is_automatic()
+            || self.shared.centers.is_some()
+                && ![ModelName::Gp, ModelName::OneClass].contains(&self.name())
     }
 
     pub fn goal(&self, columns: &ColumnFlags) -> Result<Goal> {

@@ -15,7 +15,7 @@ pub struct SharedFlags {
     #[arg(short = 'C')]
     pub c: Option<f64>,
 
-    /// Ridge, logistic, GP: approximate the model with at most M of the rows as centers, so that
+    /// All but k-NN: approximate the model with at most M of the rows as centers, so that
     /// time grows linearly with the number of rows
     #[arg(long, value_name = "M")]
     pub centers: Option<NonZero<usize>>,
@@ -49,7 +49,7 @@ pub enum SolverName {
 impl SharedFlags {
     pub fn uses(&self) -> Vec<FlagUse> {
         vec![
-            ("--centers", self.centers.is_some(), &[Ridge, Logistic, Gp]),
+            ("--centers", self.centers.is_some(), &[Ridge, Logistic, Svm, OneClass, Gp]),
             ("-C", self.c.is_some(), &[Logistic, Svm]),
             ("--no-intercept", self.no_intercept, &[Ridge, Logistic]),
             ("--solver", self.solver.is_some(), &[Ridge, Logistic]),

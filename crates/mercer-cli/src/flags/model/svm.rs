@@ -1,5 +1,7 @@
 //! The flags of support vector machines.
 
+use std::num::NonZero;
+
 use clap::Args;
 use mercer::{Kernel, Svm};
 
@@ -44,6 +46,7 @@ impl SvmFlags {
         svm = shared.c.into_iter().fold(svm, Svm::c);
         svm = self.nu.into_iter().fold(svm, Svm::nu);
         svm = self.epsilon.into_iter().fold(svm, Svm::epsilon);
+        svm = shared.centers.map(NonZero::get).into_iter().fold(svm, Svm::centers);
         Ok(shared.stopping(svm, Svm::tolerance, Svm::max_iterations))
     }
 }

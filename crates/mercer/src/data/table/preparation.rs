@@ -391,9 +391,14 @@ impl Preparation {
         }
     }
 
-    /// The same, in place if nothing else holds their values.
+    /// The rows after every step but a learned map.
+    pub(crate) fn unmapped<'a>(&self, rows: Matrix<'a>) -> Result<Matrix<'a>> {
+        self.scaling.apply(self.with_level_means(rows)?, self.columns)
+    }
+
+    /// Does what [`scale`](Self::scale) does, in place if nothing else holds their values.
     pub(super) fn apply<'a>(&self, rows: Matrix<'a>) -> Result<Matrix<'a>> {
-        let rows = self.scaling.apply(self.with_level_means(rows)?, self.columns)?;
+        let rows = self.unmapped(rows)?;
         match &self.linear_map {
             Some((linear_map, _)) => linear_map.apply(rows),
             None => Ok(rows),

@@ -104,7 +104,7 @@ fn ids_draw_a_warning_and_never_multiply_the_columns() {
     let serial = Column::numbers((0..1000).map(f64::from).collect());
     let training = table(["step", "key", "town"], [serial, column(1000), column(200)]);
     let (dataset, warnings) = Dataset::from_table(&training, None, None).unwrap();
-    assert_eq!(dataset.rows.columns(), 1 + 128);
+    assert_eq!(dataset.rows.columns(), 1 + 1 + 128);
     for (warning, cause) in warnings.iter().zip(["numbers the rows", "left out", "200 categories"])
     {
         assert!(warning.contains(cause), "{warning}");

@@ -56,7 +56,7 @@ impl<T: Real> Operand<T> {
     }
 
     /// The product, from its row-major sums.
-    fn finish(&self, sums: &[f64], rows: usize) -> Result<Dense<f64>> {
+    pub fn finish(&self, sums: &[f64], rows: usize) -> Result<Dense<f64>> {
         Dense::from_fn(rows, self.columns(), |i, j| sums[i * self.columns() + j] * self.scales[j])
     }
 }

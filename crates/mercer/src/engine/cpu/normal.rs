@@ -157,6 +157,34 @@ impl Normal for Cpu {
         Tall::new(self, k, x, bytes)
     }
 
+    fn apply_tall<T: Real>(
+        &self,
+        k: &Tall<T>,
+        subset: Option<&[usize]>,
+        v: &Dense<f64>,
+    ) -> Result<Dense<f64>> {
+        let (strips, operand, columns) =
+            (k.strips(subset, usize::MAX), Operand::<T>::new(v)?, v.columns());
+        let mut sums = vec![0.0; strips.rows() * columns];
+        let work = sums.chunks_mut(strips.height * columns).enumerate();
+        self.workers.run(strips.cost(columns), |scope| {
+            scope.for_each(
+                work,
+                || strips.scratch(),
+                |scratch, (strip, sums)| {
+                    for (tile, values) in strips.read(strip * strips.height, scratch).enumerate() {
+                        let (width, idle) = (
+                            strips.source().span(tile).len(),
+                            &mut Prefetcher::over(&values[..0], 1),
+                        );
+                        gather(self.level, values, width, operand.tile(tile), sums, idle);
+                    }
+                },
+            );
+        })?;
+        operand.finish(&sums, strips.rows())
+    }
+
     fn apply_normal<T: Real>(
         &self,
         k: &Tall<T>,

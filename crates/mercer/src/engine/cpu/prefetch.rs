@@ -12,9 +12,12 @@ pub struct Prefetcher {
 impl Prefetcher {
     /// A cursor that covers `next` while as much data is multiplied `uses` times.
     pub fn over<T>(next: &[T], uses: usize) -> Self {
-        Self {
-            address: next.as_ptr().cast(),
-            rate: if next.is_empty() { 0 } else { 256_usize.div_ceil(uses) },
+        // An empty slice may point at no page. Each prefetch of that would walk the page tables, which
+        // takes many times as long as the loop around it.
+        static IDLE: u8 = 0;
+        match next.is_empty() {
+            true => Self { address: &raw const IDLE, rate: 0 },
+            false => Self { address: next.as_ptr().cast(), rate: 256_usize.div_ceil(uses) },
         }
     }
 

@@ -20,6 +20,8 @@ const MIN_PARALLEL_COST: f64 = 6e6;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// More threads than any machine has cores, and few enough that the system will grant them.
 const MAX_THREADS: usize = 1024;
+/// The pools that are kept, for the thread counts that were used last.
+const MAX_POOLS: usize = 3;
 
 pub struct Workers {
     threads: usize,
@@ -286,14 +288,14 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// This process's pool of that many threads. A forked child inherits its parent's pools without
 /// their threads, so it makes its own and leaves those alone.
 fn pool(threads: usize) -> Result<Arc<ThreadPool>> {
-    static POOLS: Mutex<Vec<(u32, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
-    let process = std::process::id();
-    let is_match = |(owner, pool): &&(u32, Arc<ThreadPool>)| {
-        *owner == process && pool.current_num_threads() == threads
-    };
-    let mut pools = lock(&POOLS);
-    if let Some((_, pool)) = pools.iter().find(is_match) {
-        return Ok(Arc::clone(pool));
+    static POOLS: Mutex<(u32, Vec<Arc<ThreadPool>>)> = Mutex::new((0, Vec::new()));
+    let (owner, pools) = &mut *lock(&POOLS);
+    if std::mem::replace(owner, std::process::id()) != *owner {
+        std::mem::forget(std::mem::take(pools));
+    }
+    if let Some(at) = pools.iter().position(|pool| pool.current_num_threads() == threads) {
+        pools[..=at].rotate_right(1);
+        return Ok(Arc::clone(&pools[0]));
     }
     let pool = ThreadPoolBuilder::new()
         .num_threads(threads)
@@ -301,6 +303,8 @@ fn pool(threads: usize) -> Result<Arc<ThreadPool>> {
         .build()
         .map(Arc::new)
         .map_err(|error| Error::System(format!("could not start {threads} threads: {error}")))?;
-    pools.push((process, Arc::clone(&pool)));
+    pools.insert(0, Arc::clone(&pool));
+    // A pool's threads end once the jobs that still use it have finished.
+    pools.truncate(MAX_POOLS);
     Ok(pool)
 }

@@ -5,13 +5,16 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rustc_hash::FxHashSet;
 
 use crate::context::Context;
-use crate::data::{Array, Float, Matrix, Precision};
+use crate::data::{Array, Float, LinearMap, Matrix, Precision, Preparation};
 use crate::engine::{Backend, Engine};
 use crate::error::{Result, ensure};
-use crate::model::fitted::{Model, Predictor};
+use crate::kernel::Formula;
+use crate::model::fitted::{Method, Model, Predictor};
 
 /// The multiply-adds that the sample is sized for.
 const WORK: f64 = 1e11;
+/// From this many features on, updating a distance is quicker than computing it again on tiles.
+const WIDE: usize = 256;
 
 impl Model {
     /// For each group of features, the root-mean-square change in the model's scores, or a
@@ -67,6 +70,9 @@ impl Model {
                 None => self.scores(rows, &quiet),
             }
         };
+        if let Some(changes) = self.changes_by_updates(&sample, groups, &engine)? {
+            return Ok(changes);
+        }
         let before = scores(&sample)?;
         let change = |(done, group): (usize, &Vec<usize>)| {
             engine.report("shuffling features", done as f64 / groups.len() as f64)?;
@@ -78,6 +84,68 @@ impl Model {
             Ok((change.dot(&change) / change.values().len() as f64).sqrt())
         };
         groups.iter().enumerate().map(change).collect()
+    }
+
+    /// The same changes for a wide model of one distance. That is a sum over the features, so a shuffle
+    /// needs only its own features' terms, and the whole takes time d instead of d².
+    fn changes_by_updates(
+        &self,
+        sample: &Matrix,
+        groups: &[Vec<usize>],
+        engine: &Backend,
+    ) -> Result<Option<Vec<f64>>> {
+        let Predictor::Expansion(Method::Ridge { .. } | Method::Logistic(_), f) = &self.predictor
+        else {
+            return Ok(None);
+        };
+        let Formula::Computed(tree) = &f.formula else { return Ok(None) };
+        let mixes = |own: &Preparation| matches!(own.linear_map, Some((LinearMap::Full(_), _)));
+        let suits = self.features >= WIDE
+            && tree.is_radial()
+            && !self.is_sum()
+            && !self.preparation.iter().any(mixes);
+        let Some((scale, atom)) = tree.single().filter(|_| suits) else { return Ok(None) };
+        let (x, z, a) = (self.prepare(sample)?, f.rows(), f.coefficients());
+        let (queries, size) = (x.rows(), z.rows());
+        let entries = (queries * size) as f64;
+        let pairs = engine.map_parallel(queries, queries, entries * self.features as f64, |i| {
+            let statistics = (0..size).map(|at| atom.statistic_of(x.row(i), z.row(at)));
+            Ok(Vec::from_iter(statistics.map(|own| (own, atom.profile.value(own)))))
+        })?;
+        let change = |group: usize| {
+            let (mut squares, mut moves, mut sums) = (0.0, vec![0.0; size], vec![0.0; a.columns()]);
+            let columns = Vec::from_iter(
+                groups[group]
+                    .iter()
+                    .map(|&j| (j, Vec::from_iter((0..size).map(|at| z.row(at).at(j))))),
+            );
+            for (i, pairs) in pairs.iter().enumerate() {
+                for &(j, ref column) in &columns {
+                    let (own, other) = (x.row(i).at(j), x.row((i + 1) % queries).at(j));
+                    let term = |x: f64, z: f64| atom.statistic.term(x, z, atom.factor(j));
+                    if own != other {
+                        moves
+                            .iter_mut()
+                            .zip(column)
+                            .for_each(|(sum, &z)| *sum += term(other, z) - term(own, z));
+                    }
+                }
+                for (at, step) in moves.iter_mut().enumerate().filter(|own| *own.1 != 0.0) {
+                    let (statistic, value) = pairs[at];
+                    let change =
+                        atom.profile.value((statistic + std::mem::take(step)).max(0.0)) - value;
+                    sums.iter_mut().zip(&a[at]).for_each(|(sum, a)| *sum += a * change);
+                }
+                squares += sums.iter_mut().map(|sum| std::mem::take(sum).powi(2)).sum::<f64>();
+            }
+            Ok(scale * (squares / (queries * a.columns()) as f64).sqrt())
+        };
+        let cost = 200.0 * entries * groups.len() as f64;
+        engine
+            .stage("shuffling features", || {
+                engine.map_parallel(groups.len(), groups.len(), cost, change)
+            })
+            .map(Some)
     }
 }
 

@@ -249,7 +249,7 @@ impl Model {
         let (score, positive, negative) = match predicted {
             None => (asked.unwrap_or(0), None, None),
             Some(_) if classes == 2 => (0, Some(1), Some(0)),
-            Some(winner) if expansion.class_sizes().is_empty() => {
+            Some(winner) if !matches!(method, Some(Method::Svm(_))) => {
                 (asked.unwrap_or(winner), asked.or(predicted), None)
             }
             Some(winner) => {

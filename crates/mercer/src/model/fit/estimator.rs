@@ -32,7 +32,7 @@ impl Estimator {
         Params::from(self.clone()).fit(data, context)
     }
 
-    /// Fits a ridge or logistic model with centers to rows that need not fit in memory.
+    /// Fits a model with centers to rows that need not fit in memory.
     pub fn fit_stream(&self, rows: &dyn Stream, context: &Context) -> Result<Model> {
         self.fit_shards(Source::Stream(rows), context)
     }
@@ -46,9 +46,8 @@ impl Estimator {
         match self {
             Self::Ridge(ridge) => ridge.fit_shards(source, context),
             Self::Logistic(logistic) => logistic.fit_shards(source, context),
-            Self::Svm(_) | Self::Neighbors(_) => {
-                Err(Error::Invalid("only ridge and logistic regression can fit a stream".into()))
-            }
+            Self::Svm(svm) => svm.fit_shards(source, context),
+            Self::Neighbors(_) => Err(Error::Invalid("neighbors cannot fit a stream".into())),
         }
     }
 

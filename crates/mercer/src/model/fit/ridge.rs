@@ -106,7 +106,11 @@ impl Ridge {
         if !coefficients.is_finite() {
             return Err(Error::overflow());
         }
-        sharded.model(found, self.method(), &Vec::from_iter(units.iter().map(|unit| unit.1)))
+        sharded.model(
+            found,
+            self.method(),
+            &Vec::from_iter(moments.iter().map(|own| own.deviation)),
+        )
     }
 
     fn method(&self) -> Method {

@@ -2,20 +2,25 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use super::fast_sums::{self, Run};
-use super::pairs::{pair_column, pairs};
+use super::pairs::add_to_pairs;
 use super::stored_targets::StoredTargets;
 use crate::context::Context;
 use crate::data::{Array, Matrix, Precision, Row};
-use crate::engine::{Algebra, Backend, Budget, Engine, PerDevice, Real, Rows};
+use crate::engine::{Algebra, Backend, Budget, Engine, PerDevice, Real, Rows, lock};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::{FeatureMap, Formula, Kernel, Statistic};
 use crate::model::kernels::product;
 
 /// Up to this many stored numbers, a model is so quick that it always predicts in float64.
 const SMALL: usize = 1 << 16;
+/// With at least this many classes, and at most this many rows in each on average, a tile for each class
+/// would be mostly padding.
+const SHORT_RUNS: (usize, usize) = (32, 32);
+/// The queries whose kernel values are then held at a time.
+const QUERY_BATCH: usize = 16;
 
 /// The functions f(x) = Σ aᵢk(x, zᵢ) + b behind a kernel model's predictions, one for each score.
 pub struct Expansion {
@@ -291,14 +296,52 @@ impl Expansion {
         }
         let mut scores = Array::zeros(count, self.intercepts().len());
         for (class, run) in runs.iter().enumerate() {
-            let own = pairs(runs.len()).enumerate().filter(|&(_, (a, b))| a == class || b == class);
-            let places: Vec<(usize, usize)> =
-                own.map(|(score, (a, b))| (score, pair_column(class, a + b - class))).collect();
             let sums = sums(class, run.clone())?;
-            (0..count).for_each(|i| {
-                places.iter().for_each(|&(score, column)| scores[i][score] += sums[i][column])
-            });
+            (0..count).for_each(|i| add_to_pairs(class, &sums[i], &mut scores[i]));
         }
+        Ok(scores)
+    }
+
+    fn has_short_runs(&self) -> bool {
+        let classes = self.class_sizes().len();
+        classes >= SHORT_RUNS.0 && (1..=SHORT_RUNS.1 * classes).contains(&self.support().len())
+    }
+
+    /// The scores without their intercepts, from the kernel values of the whole support at once.
+    fn by_short_runs<T: Real>(
+        &self,
+        engine: &Backend,
+        k: &<Backend as Engine>::Operator<'static, T>,
+        x: &Rows,
+    ) -> Result<Array> {
+        let (runs, a, batches) = (self.runs(), self.coefficients(), x.len().div_ceil(QUERY_BATCH));
+        let mut scores = Array::zeros(x.len(), self.intercepts().len());
+        let parts = Vec::from_iter(
+            scores.values_mut().chunks_mut(QUERY_BATCH * self.intercepts().len()).map(Mutex::new),
+        );
+        engine.map_parallel(
+            batches,
+            batches,
+            4.0 * (x.len() * a.values().len()) as f64,
+            |batch| {
+                let queries = x.select(batch * QUERY_BATCH..x.len().min((batch + 1) * QUERY_BATCH));
+                let (values, mut sums) =
+                    (engine.download(&engine.block(k, &queries)?)?, vec![0.0; a.columns()]);
+                let mut part = lock(&parts[batch]);
+                for (class, run) in runs.iter().enumerate() {
+                    for (query, scores) in part.chunks_mut(self.intercepts().len()).enumerate() {
+                        sums.fill(0.0);
+                        for i in run.clone() {
+                            let value = values[i][query];
+                            sums.iter_mut().zip(&a[i]).for_each(|(sum, a)| *sum += a * value);
+                        }
+                        add_to_pairs(class, &sums, scores);
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        drop(parts);
         Ok(scores)
     }
 
@@ -315,15 +358,24 @@ impl Expansion {
                 let z = self.operand()?;
                 budget.spend(engine.cost::<T>(&self.formula, &z).bytes as f64, "predicting")?;
                 let prepare = |run: Range<usize>| {
+                    let listed = run.clone().filter(|_| !self.has_short_runs());
                     let coefficients =
-                        engine.upload(&self.coefficients().select(&Vec::from_iter(run.clone())))?;
+                        engine.upload(&self.coefficients().select(&Vec::from_iter(listed)))?;
                     Ok((engine.operator(&self.formula, z.select(run))?, coefficients))
                 };
-                let operators = self.runs().into_iter().map(prepare).collect::<Result<_>>()?;
+                let runs = if self.has_short_runs() {
+                    Vec::from_iter(std::iter::once(0..z.len()))
+                } else {
+                    self.runs()
+                };
+                let operators = runs.into_iter().map(prepare).collect::<Result<_>>()?;
                 slot.get_or_init(|| operators)
             }
         };
         let (formula, x) = (&self.formula, Rows::all(x));
+        if self.has_short_runs() {
+            return self.by_short_runs(engine, &operators[0].0, &x);
+        }
         self.by_runs(x.len(), |run, positions| {
             let (k, coefficients) = &operators[run];
             if fast_sums::may_pay(formula, x.len()) {

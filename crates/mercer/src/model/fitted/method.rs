@@ -45,7 +45,7 @@ pub struct Machines {
     pub objective: SvmObjective,
     /// There is one for each pair of classes, if the model has probabilities.
     pub calibrations: Vec<Calibration>,
-    /// Each problem's number of SMO steps.
+    /// Each problem's number of SMO steps or, with centers, Newton steps.
     pub steps: Vec<usize>,
 }
 
@@ -79,7 +79,7 @@ impl Method {
                 None => link.is_none(),
             },
             Self::Logistic(_) => classes.is_some_and(has_class_scores),
-            Self::Svm(Machines { task, calibrations, .. }) => {
+            Self::Svm(Machines { task, calibrations, objective, .. }) => {
                 let is_single = outputs == 1 && calibrations.is_empty();
                 match task {
                     SvmTask::Regress => is_single && classes.is_none(),
@@ -87,9 +87,16 @@ impl Method {
                     SvmTask::Classify => {
                         let is_calibrated = calibrations.len() == outputs
                             && calibrations.iter().all(|calibration| calibration.is_valid());
-                        return paired >= 2
-                            && classes == Some(paired)
-                            && (calibrations.is_empty() || is_calibrated);
+                        let is_shaped = match objective.centers {
+                            None => paired >= 2 && classes == Some(paired),
+                            Some(_) => {
+                                paired == 0
+                                    && classes.is_some_and(|q| {
+                                        q >= 2 && q.checked_mul(q - 1) == Some(2 * outputs)
+                                    })
+                            }
+                        };
+                        return is_shaped && (calibrations.is_empty() || is_calibrated);
                     }
                 }
             }

@@ -13,6 +13,14 @@ pub fn pair_column(own: usize, other: usize) -> usize {
     other - usize::from(other > own)
 }
 
+/// Adds a class's sum against each other class to the score of their pair.
+pub fn add_to_pairs(class: usize, sums: &[f64], scores: &mut [f64]) {
+    let (classes, (earlier, later)) = (sums.len() + 1, sums.split_at(class));
+    let first = |i: usize| i * (2 * classes - i - 1) / 2;
+    earlier.iter().enumerate().for_each(|(i, sum)| scores[first(i) + class - i - 1] += sum);
+    scores[first(class)..].iter_mut().zip(later).for_each(|(score, sum)| *score += sum);
+}
+
 /// One row's scores, each positive for the first class of its pair.
 pub struct PairwiseScores<'a> {
     pub classes: usize,

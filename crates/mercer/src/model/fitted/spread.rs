@@ -14,20 +14,22 @@ const CAUTION: f64 = 2.5;
 const BATCH_BYTES: f64 = 16e6;
 
 impl Model {
-    /// The number of prepared features that a spread of this model may depend on.
+    /// The number of features that a spread of this model may depend on.
     pub(crate) fn spread_features(&self) -> usize {
         let is_sparse = self.expansion().is_none_or(|expansion| expansion.rows().is_sparse());
         if is_sparse || self.features > MAX_FEATURES { 0 } else { self.features }
     }
 
-    /// Each row's first `features` prepared features, and then its predictions.
+    /// Each row's first `features` scaled features, and then its predictions. A learned map is left out,
+    /// since it hides the features that move only the noise.
     pub(crate) fn spread_inputs(
         &self,
         features: usize,
         rows: &Matrix,
         predicted: &Array,
     ) -> Result<Matrix<'static>> {
-        let prepared = if features > 0 { self.prepare(rows)? } else { rows.clone() };
+        let mut preparation = self.preparation.iter().filter(|_| features > 0);
+        let prepared = preparation.try_fold(rows.clone(), |rows, own| own.unmapped(rows))?;
         let inputs = Array::from_fn(rows.rows(), features + predicted.columns(), |i, j| {
             match j.checked_sub(features) {
                 None => prepared.row(i).at(j),

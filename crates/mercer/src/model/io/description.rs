@@ -100,6 +100,11 @@ impl Description {
     /// The first format version that can hold the model, which is the one that its file states.
     pub fn version(&self) -> u64 {
         let predictor = match &self.predictor {
+            StoredPredictor::Expansion { method: Method::Svm(machines), .. }
+                if machines.objective.centers.is_some() =>
+            {
+                2
+            }
             StoredPredictor::Expansion { kernel, .. } => kernel.format_version(),
             StoredPredictor::Neighbors(neighbors) => {
                 neighbors.kernels().map(Kernel::format_version).max().unwrap_or(1)

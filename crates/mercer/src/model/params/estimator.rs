@@ -179,7 +179,8 @@ impl Estimator {
         match self {
             Self::Ridge(ridge) => ridge.objective.centers,
             Self::Logistic(logistic) => logistic.objective.centers,
-            Self::Svm(_) | Self::Neighbors(_) => None,
+            Self::Svm(svm) => svm.objective.centers,
+            Self::Neighbors(_) => None,
         }
     }
 

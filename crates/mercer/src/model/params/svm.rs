@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::invalid::{Validation, require};
 use super::listing::{Listing, number};
-use super::options::{SolverOptions, validate_c};
+use super::options::{SolverOptions, validate_c, validate_centers};
 use crate::error::{Result, ensure};
 use crate::kernel::Kernel;
 
@@ -52,6 +52,8 @@ pub struct SvmObjective {
     pub epsilon: Option<f64>,
     #[serde(default)]
     pub break_ties: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub centers: Option<usize>,
 }
 
 /// What a machine predicts, which follows from the kind of target.
@@ -86,6 +88,7 @@ impl SvmObjective {
     pub fn listing(&self) -> Listing {
         let numbers = [("C", self.c), ("nu", self.nu), ("epsilon", self.epsilon)];
         let given = numbers.into_iter().filter_map(|(name, value)| Some((name, number(value?))));
+        let given = given.chain(self.centers.map(|count| ("centers", count.into())));
         given.chain(self.break_ties.then(|| ("break_ties", true.into()))).collect()
     }
 }
@@ -133,6 +136,14 @@ impl Svm {
         self
     }
 
+    /// Restricts each function to at most this many of the rows, so that time grows in proportion to
+    /// the number of rows. The tolerance is then the relative duality gap, and an iteration is a step of
+    /// Newton's method. The ν forms of classification and regression take no centers.
+    pub fn centers(mut self, centers: usize) -> Self {
+        self.objective.centers = Some(centers);
+        self
+    }
+
     /// The KKT gap to reach. The default is 1e-3. Fits of up to 256 rows continue toward machine
     /// precision.
     ///
@@ -149,7 +160,7 @@ impl Svm {
         self
     }
 
-    /// Seeds the folds that the probabilities are learned from.
+    /// Seeds the centers, and the folds that the probabilities are learned from.
     pub fn seed(mut self, seed: u64) -> Self {
         self.options.seed = seed;
         self
@@ -163,6 +174,10 @@ impl Svm {
     /// Widens the default tolerance and limits the steps, unless those were set. At a large C, SMO
     /// can spend a hundred times its usual steps on directions that hardly move a prediction.
     pub(super) fn rough(mut self, rows: usize) -> Self {
+        if self.objective.centers.is_some() {
+            self.options.tolerance.get_or_insert(1e-2);
+            return self;
+        }
         self.options.max_iterations.get_or_insert(40 * rows);
         Self { tolerance_factor: Some(20.0 * self.tolerance_factor.unwrap_or(1.0)), ..self }
     }
@@ -174,6 +189,7 @@ impl Svm {
 
     pub(in crate::model) fn validate(&self) -> Validation {
         validate_c(self.objective.c())?;
+        validate_centers(self.objective.centers)?;
         let epsilon = self.objective.epsilon();
         require!(
             epsilon.is_finite() && epsilon >= 0.0,
@@ -184,6 +200,20 @@ impl Svm {
             require!(nu > 0.0 && nu <= 1.0, nu as "nu", "must be above 0 and at most 1, not {nu}");
         }
         self.options.validate()
+    }
+
+    /// Checks that the other parameters can be combined with centers.
+    pub(in crate::model) fn check_with_centers(&self, is_one_class: bool) -> Result<()> {
+        ensure!(
+            self.kernel != Kernel::precomputed(),
+            "an SVM with centers cannot take a precomputed kernel"
+        );
+        ensure!(
+            is_one_class || self.objective.nu.is_none(),
+            "nu cannot be combined with centers, except in the one-class machine; use C"
+        );
+        ensure!(is_one_class || self.objective.c().is_finite(), "C must be finite with centers");
+        Ok(())
     }
 
     /// Checks that the parameters suit the task.

@@ -1,8 +1,9 @@
 //! Target encoding, for columns with more categories than one-hot features can hold.
 //!
 //! Each category gets the mean of its rows' targets, shrunk toward the overall mean as a random
-//! effect is. A training row's own target must not reach its feature, so it gets the mean of the other
-//! folds or, with times, of the earlier rows.
+//! effect is. A training row's own target must not reach its feature, so it gets the mean of the earlier
+//! rows: in time, or else in a random order (Prokhorenkova and others, 2018). The mean of all the other
+//! rows would give its target away to a model that can tell the category.
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -11,7 +12,6 @@ use rustc_hash::FxHashMap;
 use crate::data::{Array, Dataset, Feature, Levels, Matrix, Moments, Target};
 use crate::error::Result;
 
-const FOLDS: usize = 10;
 /// The least and the most rows that the overall mean counts for in each category's.
 const PRIOR_ROWS: (f64, f64) = (0.1, 100.0);
 const POWER_STEPS: usize = 12;
@@ -79,20 +79,15 @@ impl Column<'_> {
         let shrunk = |sum: f64, count: f64| sum / (count + prior);
         let means = Vec::from_iter(sums.iter().zip(&counts).map(|(&sum, &n)| shrunk(sum, n)));
         let (mut own, mut seen) = (vec![0.0; y.len()], vec![(0.0, 0.0); self.count]);
-        for fold in folds(data, seed) {
-            if data.times.is_none() {
-                seen = sums.iter().copied().zip(counts.iter().copied()).collect();
-            }
-            let add = |seen: &mut [(f64, f64)], sign: f64| {
-                for &i in &fold {
-                    seen[self.levels[i]].0 += sign * self.weights[i] * y[i];
-                    seen[self.levels[i]].1 += sign * self.weights[i];
-                }
-            };
-            add(&mut seen, if data.times.is_none() { -1.0 } else { 0.0 });
-            fold.iter()
+        let (ranks, mut order) = (ranks(data, seed), Vec::from_iter(0..y.len()));
+        order.sort_by(|&a, &b| ranks[a].total_cmp(&ranks[b]));
+        for tied in order.chunk_by(|&a, &b| ranks[a] == ranks[b]) {
+            tied.iter()
                 .for_each(|&i| own[i] = shrunk(seen[self.levels[i]].0, seen[self.levels[i]].1));
-            add(&mut seen, 1.0);
+            for &i in tied {
+                seen[self.levels[i]].0 += self.weights[i] * y[i];
+                seen[self.levels[i]].1 += self.weights[i];
+            }
         }
         let unit = self.moments(|i| own[i]).deviation;
         let enough = MIN_DEVIATION_SHARE * self.moments(|i| means[self.levels[i]]).deviation;
@@ -151,20 +146,15 @@ impl Column<'_> {
     }
 }
 
-/// The rows of each time in order, or else random folds that keep each group whole.
-fn folds(data: &Dataset, seed: u64) -> Vec<Vec<usize>> {
-    let mut rows = Vec::from_iter(0..data.rows.rows());
-    if let Some(times) = &data.times {
-        rows.sort_by(|&a, &b| times[a].total_cmp(&times[b]));
-        return rows.chunk_by(|&a, &b| times[a] == times[b]).map(<[_]>::to_vec).collect();
-    }
-    let (mut random, mut dealt) = (Xoshiro256PlusPlus::seed_from_u64(seed), FxHashMap::default());
-    let mut folds = vec![Vec::new(); FOLDS];
-    for row in rows {
-        let group = data.groups.as_ref().map_or(row, |groups| groups[row]);
-        folds[*dealt.entry(group).or_insert_with(|| random.random_range(0..FOLDS))].push(row);
-    }
-    folds
+/// Each row's time, or else a random number that its group shares.
+fn ranks(data: &Dataset, seed: u64) -> Vec<f64> {
+    let (mut random, mut drawn) = (Xoshiro256PlusPlus::seed_from_u64(seed), FxHashMap::default());
+    let rank = |row: usize| match (&data.times, &data.groups) {
+        (Some(times), _) => times[row],
+        (None, Some(groups)) => *drawn.entry(groups[row]).or_insert_with(|| random.random()),
+        (None, None) => random.random(),
+    };
+    (0..data.rows.rows()).map(rank).collect()
 }
 
 /// The rows with other values in some features, which every row stores.

@@ -5,7 +5,7 @@
 //! apart, so the overall coverage holds however poor the predicted spread is.
 
 use crate::context::Context;
-use crate::data::{Array, Dataset, Moments};
+use crate::data::{Array, Dataset, Matrix, Moments};
 use crate::engine::Rows;
 use crate::error::{Error, Result};
 use crate::kernel::{Kernel, Smoothness};
@@ -20,6 +20,8 @@ const FLOOR: f64 = 0.1;
 const NOISE: f64 = 0.75;
 /// The prior variance of what the features add to it, and of what the prediction does.
 const AMPLITUDE: f64 = 0.2;
+/// A squared correlation counts only beyond this many times its mean by chance.
+const CHANCE: f64 = 6.0;
 /// A length scale at which a feature has no effect, in units of its largest value.
 const IGNORED: f64 = 1e12;
 
@@ -75,8 +77,8 @@ fn fit_errors(
         (0..inputs.columns())
             .map(|j| Moments::of((0..n).map(|i| (inputs.row(i).at(j), 1.0))).deviation),
     );
-    let (distance, ignored) = (
-        deviations[..features].iter().copied().fold(0.0, f64::hypot),
+    let (shares, ignored) = (
+        shares(model, &inputs, &deviations[..features], &logs),
         IGNORED * inputs.largest().max(1e-100),
     );
     let scales = |scale: &dyn Fn(usize) -> f64| {
@@ -84,7 +86,9 @@ fn fit_errors(
             Some(scale(j)).filter(|own| *own > ignored / IGNORED.powi(2)).unwrap_or(ignored)
         }))
     };
-    let by_features = scales(&|j| if j < features { 1.5 * distance } else { 0.0 });
+    let by_features = scales(&|j| {
+        if j < features && shares[j] > 0.0 { 1.5 * deviations[j] / shares[j].sqrt() } else { 0.0 }
+    });
     let by_prediction = scales(&|j| {
         if j < features { 0.0 } else { 1.5 * deviations[j] * (truth.columns() as f64).sqrt() }
     });
@@ -93,4 +97,31 @@ fn fit_errors(
     let ridge =
         Ridge::new(AMPLITUDE * (matern(&by_features) + matern(&by_prediction))).alpha(NOISE);
     ridge.fit(&Dataset::new(inputs, logs)?, context).map(Some)
+}
+
+/// Each feature's share of the squared distance. Half follows the model's own metric, and half how the
+/// errors' `logs` are correlated with the feature or with its distance from its mean.
+fn shares(model: &Model, inputs: &Matrix, deviations: &[f64], logs: &Array) -> Vec<f64> {
+    let n = inputs.rows();
+    let squares = model.preparation().and_then(|own| Some(own.linear_map.as_ref()?.0.squares()));
+    let in_metric = |j: usize| squares.as_ref().map_or(1.0, |all| all[j]) * deviations[j].powi(2);
+    let standardized = |value: &dyn Fn(usize) -> f64| {
+        let Moments { mean, deviation, .. } = Moments::of((0..n).map(|i| (value(i), 1.0)));
+        Vec::from_iter((0..n).map(|i| (value(i) - mean) / deviation.max(f64::MIN_POSITIVE)))
+    };
+    let sizes = standardized(&|i| logs[i].iter().sum());
+    let in_errors = |j: usize| {
+        let plain = standardized(&|i| inputs.row(i).at(j));
+        let square = |own: &[f64]| {
+            (own.iter().zip(&sizes).map(|(x, y)| x * y).sum::<f64>() / n as f64).powi(2)
+        };
+        (square(&plain).max(square(&standardized(&|i| plain[i].abs()))) - CHANCE / n as f64)
+            .max(0.0)
+    };
+    let normalized = |term: &dyn Fn(usize) -> f64| {
+        let terms = Vec::from_iter((0..deviations.len()).map(term));
+        let total = terms.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        terms.into_iter().map(move |own| own / total)
+    };
+    normalized(&in_metric).zip(normalized(&in_errors)).map(|(a, b)| a.midpoint(b)).collect()
 }

@@ -1,8 +1,8 @@
 //! Products with the training rows. A small dense matrix is copied to float64 once, and that copy
 //! is used.
 
-use crate::data::Array;
-use crate::engine::{Budget, Engine, Op, Rows};
+use crate::data::{Array, Precision};
+use crate::engine::{Budget, Engine, Op, Real, Rows};
 use crate::error::Result;
 
 /// The most entries that are copied. For a matrix that does not fit in cache, reading the original
@@ -12,22 +12,18 @@ const MAX_COPIED_ENTRIES: usize = 1 << 19;
 pub struct Design<'a, E: Engine> {
     engine: &'a E,
     rows: &'a Rows<'a>,
-    copy: Option<DenseCopy<E>>,
+    copy: Option<DenseCopy<E, f64>>,
+    /// A copy for the products that need only float32.
+    rough: Option<DenseCopy<E, f32>>,
 }
 
-struct DenseCopy<E: Engine> {
-    x: E::Mat<f64>,
-    squares: E::Mat<f64>,
+struct DenseCopy<E: Engine, T: Real> {
+    x: E::Mat<T>,
+    squares: E::Mat<T>,
 }
 
-impl<'a, E: Engine> Design<'a, E> {
-    pub fn new(engine: &'a E, rows: &'a Rows<'a>, budget: Budget) -> Result<Self> {
-        let entries = rows.len().saturating_mul(rows.features());
-        // The rows, their squares, and the temporary array that they are uploaded from.
-        let bytes = 24.0 * entries as f64;
-        if rows.matrix.is_sparse() || entries > MAX_COPIED_ENTRIES || bytes > budget.left() {
-            return Ok(Self { engine, rows, copy: None });
-        }
+impl<E: Engine, T: Real> DenseCopy<E, T> {
+    fn new(engine: &E, rows: &Rows) -> Result<Self> {
         let mut wide = Array::zeros(rows.len(), rows.features());
         for i in 0..rows.len() {
             let out = &mut wide[i];
@@ -35,33 +31,87 @@ impl<'a, E: Engine> Design<'a, E> {
         }
         let x = engine.upload(&wide)?;
         wide.values_mut().iter_mut().for_each(|value| *value *= *value);
-        Ok(Self { engine, rows, copy: Some(DenseCopy { x, squares: engine.upload(&wide)? }) })
+        Ok(Self { x, squares: engine.upload(&wide)? })
     }
+}
 
-    /// X·W.
-    pub fn project(&self, w: &Array) -> Result<Array> {
-        let (engine, w) = (self.engine, self.engine.upload(w)?);
-        engine.download(&match &self.copy {
-            Some(DenseCopy { x, .. }) => engine.product(Op::Plain(x), Op::Plain(&w))?,
-            None => engine.project(self.rows, &w)?,
+/// A·B, with B brought into the range of `T` first.
+fn product<E: Engine, T: Real>(engine: &E, a: Op<E::Mat<T>>, b: &Array) -> Result<Array> {
+    if T::PRECISION == Precision::Double {
+        return engine.download(&engine.product(a, Op::Plain(&engine.upload(b)?))?);
+    }
+    let (unit, mut b) =
+        (b.values().iter().fold(f64::MIN_POSITIVE, |top, own| top.max(own.abs())), b.clone());
+    // Tiny entries would give subnormal products, which are slow.
+    b.values_mut().iter_mut().for_each(|own| *own = *own / unit + 1e-6 - 1e-6);
+    let mut found = engine.download(&engine.product(a, Op::Plain(&engine.upload(&b)?))?)?;
+    found.values_mut().iter_mut().for_each(|own| *own *= unit);
+    Ok(found)
+}
+
+impl<'a, E: Engine> Design<'a, E> {
+    pub fn new(engine: &'a E, rows: &'a Rows<'a>, budget: Budget) -> Result<Self> {
+        let entries = rows.len().saturating_mul(rows.features());
+        // The rows, their squares, and the temporary array that they are uploaded from.
+        let bytes = 24.0 * entries as f64;
+        let suits =
+            !rows.matrix.is_sparse() && entries <= MAX_COPIED_ENTRIES && bytes <= budget.left();
+        Ok(Self {
+            engine,
+            rows,
+            copy: suits.then(|| DenseCopy::new(engine, rows)).transpose()?,
+            rough: None,
         })
     }
 
-    /// Xᵀ·V.
-    pub fn accumulate(&self, v: &Array) -> Result<Array> {
-        let (engine, v) = (self.engine, self.engine.upload(v)?);
-        engine.download(&match &self.copy {
-            Some(DenseCopy { x, .. }) => engine.product(Op::Transposed(x), Op::Plain(&v))?,
-            None => engine.accumulate(self.rows, &v)?,
+    /// Adds a copy in float32, if that is wanted and fits.
+    pub fn with_rough(self, is_wanted: bool, budget: Budget) -> Result<Self> {
+        let fits = 40.0 * self.rows.len() as f64 * self.rows.features() as f64 <= budget.left();
+        Ok(Self {
+            rough: (is_wanted && fits)
+                .then(|| DenseCopy::new(self.engine, self.rows))
+                .transpose()?,
+            ..self
         })
     }
 
-    /// The same, with each entry of X squared.
+    pub fn drop_rough(&mut self) {
+        self.rough = None;
+    }
+
+    /// X·W, in at least this precision.
+    pub fn project(&self, w: &Array, precision: Precision) -> Result<Array> {
+        let engine = self.engine;
+        match (&self.rough, precision, &self.copy) {
+            (Some(DenseCopy { x, .. }), Precision::Single, _) => product(engine, Op::Plain(x), w),
+            (_, _, Some(DenseCopy { x, .. })) => product(engine, Op::Plain(x), w),
+            _ => engine.download(&engine.project(self.rows, &engine.upload(w)?)?),
+        }
+    }
+
+    /// Xᵀ·V, in at least this precision.
+    pub fn accumulate(&self, v: &Array, precision: Precision) -> Result<Array> {
+        let engine = self.engine;
+        match (&self.rough, precision, &self.copy) {
+            (Some(DenseCopy { x, .. }), Precision::Single, _) => {
+                product(engine, Op::Transposed(x), v)
+            }
+            (_, _, Some(DenseCopy { x, .. })) => product(engine, Op::Transposed(x), v),
+            _ => engine.download(&engine.accumulate(self.rows, &engine.upload(v)?)?),
+        }
+    }
+
+    /// The same with each entry of X squared, in any precision.
     pub fn accumulate_squares(&self, v: &Array) -> Result<Array> {
         let (engine, features) = (self.engine, self.rows.features());
-        if let Some(DenseCopy { squares, .. }) = &self.copy {
-            let sums = engine.product(Op::Transposed(squares), Op::Plain(&engine.upload(v)?))?;
-            return engine.download(&sums);
+        match (&self.rough, &self.copy) {
+            (Some(DenseCopy { squares, .. }), _) => {
+                return product(engine, Op::Transposed(squares), v);
+            }
+            (_, Some(DenseCopy { squares, .. })) => {
+                return product(engine, Op::Transposed(squares), v);
+            }
+            (None, None) => {}
         }
         let mut sums = Array::zeros(features, v.columns());
         for i in 0..v.rows() {
@@ -102,8 +152,8 @@ mod tests {
             let design = Design::new(&cpu, &rows, budget).unwrap();
             assert_eq!(design.copy.is_some(), copy);
             for (found, expected) in [
-                (design.project(&w), &scores),
-                (design.accumulate(&v), &sums(1)),
+                (design.project(&w, Precision::Double), &scores),
+                (design.accumulate(&v, Precision::Double), &sums(1)),
                 (design.accumulate_squares(&v), &sums(2)),
             ] {
                 let mut error = found.unwrap();

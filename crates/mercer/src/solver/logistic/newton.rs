@@ -7,9 +7,10 @@ use crate::engine::Engine;
 use crate::error::Result;
 
 /// C is raised to its next value once the residual is below this.
-const PATH_TOLERANCE: f64 = 0.3;
+const PATH_TOLERANCE: f64 = 0.45;
 
 /// f + b, or a change to it.
+#[derive(Clone)]
 pub struct Function {
     /// a or w.
     pub coefficients: Array,
@@ -25,6 +26,12 @@ impl Function {
             values: Array::zeros(rows, functions),
             intercepts: vec![0.0; functions],
         }
+    }
+
+    fn add_scaled(&mut self, factor: f64, other: &Self) {
+        self.coefficients.add_scaled(factor, &other.coefficients);
+        self.values.add_scaled(factor, &other.values);
+        self.intercepts.iter_mut().zip(&other.intercepts).for_each(|(b, own)| *b += factor * own);
     }
 
     /// f + b at each row.
@@ -71,6 +78,7 @@ impl Newton<'_> {
         let mut exact = self.path.steps == 0 && !space.correct(&mut self.function)?;
         // The loss where the last line search ended, and its C.
         let mut reached: Option<(f64, Point)> = None;
+        let mut earlier: Option<Function> = None;
         while self.path.advance() {
             let (c, last) = (self.path.c, self.path.is_at_last_c());
             if last && !exact && self.residual <= 30.0 * tolerance {
@@ -102,19 +110,18 @@ impl Newton<'_> {
             let before = std::mem::replace(&mut self.residual, (slope.abs() / objective).sqrt());
             let (length, end) = line.search(&self.loss, c, point.value, slope);
             reached = end.map(|point| (c, point));
-            self.function.coefficients.add_scaled(length, &step.coefficients);
-            self.function.values.add_scaled(length, &step.values);
-            self.function
-                .intercepts
-                .iter_mut()
-                .zip(&step.intercepts)
-                .for_each(|(b, change)| *b += length * change);
+            self.function.add_scaled(length, &step);
 
             engine.report("solving", self.path.progress(self.residual))?;
             if !last {
                 if self.residual <= PATH_TOLERANCE || length == 0.0 {
                     self.path.raise_c();
                     self.residual = 1.0;
+                    let solved = self.function.clone();
+                    earlier
+                        .replace(solved)
+                        .into_iter()
+                        .for_each(|from| self.extrapolate(space, &from));
                 }
                 continue;
             }
@@ -128,6 +135,22 @@ impl Newton<'_> {
             self.residual = self.residual.max(2.0 * tolerance);
         }
         Ok(())
+    }
+
+    /// Moves toward the optimum at a higher C, without a product: the solutions change with log C about
+    /// as they did since the `earlier` one, and grow.
+    fn extrapolate(&mut self, space: &impl Space, earlier: &Function) {
+        let mut onward = self.function.clone();
+        onward.add_scaled(-1.0, earlier);
+        for step in &[onward, self.function.clone()] {
+            let (c, scores) = (self.path.c, self.function.scores());
+            let point = self.loss.at(c, scores.columns(), |i, out| out.copy_from_slice(&scores[i]));
+            let (cross, square) = (space.inner(&self.function, step), space.inner(step, step));
+            let line = Line { scores, change: step.scores(), cross, square };
+            let (length, _) =
+                line.search(&self.loss, c, point.value, cross + point.gradient.dot(&line.change));
+            self.function.add_scaled(length, step);
+        }
     }
 }
 

@@ -3,7 +3,8 @@
 //! The unknowns are w and, as one more row, b. They are measured in units that give the Hessian a
 //! diagonal of ones, so the features' scales do not matter. Where features are few, each class's
 //! own block of the Hessian, summed over a sample of rows, is the preconditioner. Units and blocks
-//! are kept from step to step until the curvature has moved away from them.
+//! are kept from step to step until the curvature has moved away from them. Expensive blocks are built
+//! only if a step proves hard without them.
 
 use std::cell::Cell;
 
@@ -11,10 +12,10 @@ use super::Problem;
 use super::design::Design;
 use super::loss::{Point, centered};
 use super::newton::{Function, Space};
-use crate::data::Array;
+use crate::data::{Array, Precision};
 use crate::engine::{Budget, Engine, Op};
 use crate::error::Result;
-use crate::solver::cg::solve_coupled;
+use crate::solver::cg::solve_coupled_within;
 
 /// The path starts at a higher C than the dual one, because each rise of C needs new blocks, and
 /// Newton's steps on few weights converge from farther away.
@@ -25,6 +26,9 @@ const MAX_BLOCK_FEATURES: usize = 1500;
 /// rebuilt if they have been used enough to justify the cost. Above the second they are always
 /// rebuilt, because old ones could hide a flat direction.
 const DRIFTS: (f64, f64) = (0.5, 8.0);
+/// Blocks that cost fewer products with the Hessian than this are built at once.
+const FREE_PRODUCTS: usize = 12;
+const MAX_PRODUCTS: usize = 500;
 
 pub struct PrimalSpace<'a, E: Engine> {
     engine: &'a E,
@@ -34,6 +38,8 @@ pub struct PrimalSpace<'a, E: Engine> {
     factors: Vec<f64>,
     /// The rows sampled for each block, if there are blocks.
     sample: Option<usize>,
+    /// While the blocks are put off, the products that one step may take.
+    patience: Option<usize>,
     preconditioner: Option<Preconditioner<E>>,
 }
 
@@ -56,10 +62,16 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
         let worthwhile =
             size <= MAX_BLOCK_FEATURES && size <= (2 * n).max(64) && bytes <= budget.left();
         let budget = budget.hold(if worthwhile { bytes } else { 0.0 });
+        let products = size * (3 * sample + size) / (6 * n);
+        let is_dense = !problem.rows.matrix.is_sparse() && problem.range == Precision::Single;
+        let patience =
+            (worthwhile && is_dense && products > FREE_PRODUCTS).then_some(products.clamp(30, 100));
         Ok(Self {
             engine,
             problem,
-            design: Design::new(engine, &problem.rows, budget)?,
+            patience,
+            design: Design::new(engine, &problem.rows, budget)?
+                .with_rough(patience.is_some(), budget)?,
             factors,
             sample: worthwhile.then_some(sample),
             preconditioner: None,
@@ -68,7 +80,9 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
 
     /// The last preconditioner if it is still accurate enough, and otherwise a new one.
     fn preconditioner(&mut self, curvatures: Array) -> Result<Preconditioner<E>> {
-        if let (Some(last), Some(sample)) = (self.preconditioner.take(), self.sample) {
+        if let (Some(last), Some(sample)) =
+            (self.preconditioner.take(), self.sample.filter(|_| self.patience.is_none()))
+        {
             let pairs = || curvatures.values().iter().zip(last.curvatures.values());
             let moved: f64 = pairs().map(|(new, old)| (new - old).abs()).sum();
             let kept: f64 = pairs().map(|(new, old)| new.min(*old)).sum();
@@ -81,26 +95,34 @@ impl<'a, E: Engine> PrimalSpace<'a, E> {
         }
         let units = self.units(&curvatures)?;
         let block = |class| {
-            self.sample.map_or(Ok(None), |sample| self.block(sample, &curvatures, &units, class))
+            self.sample
+                .filter(|_| self.patience.is_none())
+                .map_or(Ok(None), |sample| self.block(sample, &curvatures, &units, class))
         };
         let blocks = (0..units.columns()).map(block).collect::<Result<_>>()?;
         Ok(Preconditioner { curvatures, units, blocks, products: Cell::new(0) })
     }
 
     /// The function whose weights, and after them intercepts, are `unknowns`.
-    fn function(&self, unknowns: &Array) -> Result<Function> {
+    fn function(&self, unknowns: &Array, precision: Precision) -> Result<Function> {
         let (features, q) = (self.factors.len(), unknowns.columns());
         let scaled = Array::from_fn(features, q, |j, c| self.factors[j] * unknowns[j][c]);
         Ok(Function {
             coefficients: unknowns.head(features),
-            values: self.design.project(&scaled)?,
+            values: self.design.project(&scaled, precision)?,
             intercepts: unknowns[features].to_vec(),
         })
     }
 
     /// The objective's derivative in the unknowns, given the loss's in the scores.
-    fn derivative(&self, weights: &Array, in_scores: &Array) -> Result<Array> {
-        let (sums, totals) = (self.design.accumulate(in_scores)?, in_scores.column_sums());
+    fn derivative(
+        &self,
+        weights: &Array,
+        in_scores: &Array,
+        precision: Precision,
+    ) -> Result<Array> {
+        let (sums, totals) =
+            (self.design.accumulate(in_scores, precision)?, in_scores.column_sums());
         let entry = |j: usize, c: usize| {
             self.factors.get(j).map_or(totals[c], |factor| factor * sums[j][c] + weights[j][c])
         };
@@ -201,24 +223,36 @@ impl<E: Engine> Space for PrimalSpace<'_, E> {
         };
         let apply = |direction: Array| {
             products.update(|count| count + 1);
-            let change = self.function(&centered(in_units(direction, units)))?;
+            let change = self.function(&centered(in_units(direction, units)), Precision::Single)?;
             let scores = point.hessian_product(change.values, &change.intercepts);
-            Ok(in_units(centered(self.derivative(&change.coefficients, &scores)?), units))
+            Ok(in_units(
+                centered(self.derivative(&change.coefficients, &scores, Precision::Single)?),
+                units,
+            ))
         };
-        let mut descent =
-            in_units(centered(self.derivative(&f.coefficients, &point.gradient)?), units);
+        let mut descent = in_units(
+            centered(self.derivative(&f.coefficients, &point.gradient, Precision::Double)?),
+            units,
+        );
         descent.values_mut().iter_mut().for_each(|value| *value = -*value);
         // The residual's norm understates the error along flat directions, so ask for more.
         let goal = 0.3 * accuracy * descent.dot(&descent).sqrt();
-        let (step, _) = solve_coupled(engine, &apply, &precondition, &descent, goal)?;
-        let step = self.function(&centered(in_units(step, units)));
+        let limits = (goal, self.patience.unwrap_or(MAX_PRODUCTS));
+        let (step, broke_down) =
+            solve_coupled_within(engine, (&apply, &precondition), &descent, limits)?;
+        if self.patience.is_some_and(|patience| broke_down || products.get() >= patience) {
+            self.patience = None;
+            self.design.drop_rough();
+            return self.step(f, point, accuracy, 0.0);
+        }
+        let step = self.function(&centered(in_units(step, units)), Precision::Double);
         self.preconditioner = Some(preconditioner);
         step
     }
 
     fn correct(&mut self, f: &mut Function) -> Result<bool> {
         let intercepts = Array::new(f.intercepts.clone(), 1, f.intercepts.len())?;
-        *f = self.function(&Array::stacked([&f.coefficients, &intercepts])?)?;
+        *f = self.function(&Array::stacked([&f.coefficients, &intercepts])?, Precision::Double)?;
         Ok(false)
     }
 }

@@ -1,4 +1,4 @@
-//! The preconditioner of logistic regression: RRᵀ ≈ each class's own block of the Hessian.
+//! The preconditioner of Newton's method: RRᵀ ≈ each class's or machine's own block of the Hessian.
 //!
 //! Pivoting puts the features that vary most first. A block is a sketch of the leading ones,
 //! centered so that the intercept stands apart, and a diagonal for the rest. With m/√q leading
@@ -6,6 +6,7 @@
 
 use super::Problem;
 use super::features::{Features, Moments, Sketch, buckets};
+use super::shards::Curvature;
 use crate::data::Array;
 use crate::engine::{Normal, Op};
 use crate::error::Result;
@@ -20,6 +21,8 @@ pub struct Blocks<'a, E: Normal> {
 }
 
 struct Block<E: Normal> {
+    /// The column of the unknowns that it is for.
+    class: usize,
     root: E::Mat<f64>,
     /// The mean of the leading features, by curvature.
     mean: Vec<f64>,
@@ -28,7 +31,7 @@ struct Block<E: Normal> {
 }
 
 /// The buckets of a block's sketch. Among many classes, only a share of the rows matters to each.
-fn length(leading: usize, functions: usize, rows: usize) -> usize {
+pub fn length(leading: usize, functions: usize, rows: usize) -> usize {
     buckets(leading, rows.div_ceil(functions)).max(rows.min(2 * leading))
 }
 
@@ -46,24 +49,27 @@ pub fn max_leading(centers: usize, functions: usize) -> usize {
 }
 
 impl<'a, E: Normal> Blocks<'a, E> {
-    /// The blocks at these functions, or `None` if rounding has made one indefinite.
+    /// The blocks for these curvatures at these functions, or `None` if rounding has made one indefinite.
+    /// Each takes a sketch of `buckets`, and its intercept's curvature is at least `floor`.
     pub fn new(
         features: &Features<'a, E>,
         problem: &Problem,
-        functions: &Array,
-        c: f64,
-        leading: usize,
+        (functions, curvatures): (&Array, &[Curvature]),
+        (c, floor): (f64, f64),
+        (leading, buckets): (usize, usize),
     ) -> Result<Option<Self>> {
-        let (engine, q, settings) = (features.engine, functions.columns(), problem.settings);
-        let (buckets, seed) = (length(leading, q, problem.rows), settings.seed);
+        let (engine, settings, seed) = (features.engine, problem.settings, problem.settings.seed);
         let mut blocks = Vec::new();
-        for class in 0..q {
-            let curvature = Some((functions, class, c));
+        for &curvature in curvatures {
+            let class = match curvature {
+                Curvature::Logistic { class, .. } => class,
+                Curvature::Hinges(machine) => machine.column,
+            };
+            let curvature = Some((functions, curvature));
             let sketch = Sketch { leading, buckets, mean: None, curvature, seed };
             let Moments { mut gram, diagonal, sums, total } = features.moments(&sketch)?;
             let (rounding, _) = features.rounding(&gram)?;
-            let inverse =
-                if settings.intercept { total.max(1e-12 / c.max(1.0)).recip() } else { 0.0 };
+            let inverse = if settings.intercept { total.max(floor).recip() } else { 0.0 };
             engine.add_product(&mut gram, -inverse, Op::Plain(&sums), Op::Transposed(&sums))?;
             engine.scale_columns(&mut gram, &vec![c; leading])?;
             engine.add_to_diagonal(&mut gram, (c * rounding).max(1.0))?;
@@ -73,7 +79,7 @@ impl<'a, E: Normal> Blocks<'a, E> {
             let mean = engine.download(&sums)?.values().iter().map(|sum| sum * inverse).collect();
             let unit = |j: usize| (1.0 + c * extrapolate(&diagonal, j)).sqrt().recip();
             let units = (leading..features.count()).map(unit).chain([(inverse / c).sqrt()]);
-            blocks.push(Block { root: gram, mean, units: units.collect() });
+            blocks.push(Block { class, root: gram, mean, units: units.collect() });
         }
         Ok(Some(Self { engine, leading, blocks }))
     }
@@ -81,7 +87,7 @@ impl<'a, E: Normal> Blocks<'a, E> {
     /// R⁻¹g, for a column of weights and an intercept for each class.
     pub fn forward(&self, mut g: Array) -> Result<Array> {
         let last = g.rows() - 1;
-        for (class, block) in self.blocks.iter().enumerate() {
+        for block @ &Block { class, .. } in &self.blocks {
             (0..self.leading).for_each(|j| g[j][class] -= block.mean[j] * g[last][class]);
         }
         self.solve(g, false)
@@ -90,7 +96,7 @@ impl<'a, E: Normal> Blocks<'a, E> {
     /// R⁻ᵀu.
     pub fn backward(&self, u: Array) -> Result<Array> {
         let (last, mut w) = (u.rows() - 1, self.solve(u, true)?);
-        for (class, block) in self.blocks.iter().enumerate() {
+        for block @ &Block { class, .. } in &self.blocks {
             w[last][class] -= (0..self.leading).map(|j| block.mean[j] * w[j][class]).sum::<f64>();
         }
         Ok(w)
@@ -98,14 +104,14 @@ impl<'a, E: Normal> Blocks<'a, E> {
 
     fn solve(&self, mut v: Array, transposed: bool) -> Result<Array> {
         let (engine, leading, q) = (self.engine, self.leading, self.blocks.len());
-        let solved = engine.map_parallel(q, q, (8 * q * leading * leading) as f64, |class| {
-            let root = &self.blocks[class].root;
+        let solved = engine.map_parallel(q, q, (8 * q * leading * leading) as f64, |at| {
+            let (root, class) = (&self.blocks[at].root, self.blocks[at].class);
             let mut column = engine.upload(&Array::from_fn(leading, 1, |j, _| v[j][class]))?;
             let root = if transposed { Op::Transposed(root) } else { Op::Plain(root) };
             engine.solve_triangular(root, &mut column)?;
             engine.download(&column)
         })?;
-        for (class, (block, solved)) in self.blocks.iter().zip(solved).enumerate() {
+        for (block @ &Block { class, .. }, solved) in self.blocks.iter().zip(solved) {
             (0..leading).for_each(|j| v[j][class] = solved[j][0]);
             block.units.iter().zip(leading..).for_each(|(unit, j)| v[j][class] *= unit);
         }

@@ -1,6 +1,6 @@
 //! The Nyström features Ψ, which are accessed only through sums over the rows.
 
-use super::shards::{Reply, Request, RowSubset, Shards, Sum};
+use super::shards::{Curvature, Reply, Request, RowSubset, Shards, Sum};
 use crate::data::{Array, Precision};
 use crate::engine::{Normal, Op, Real, SKETCH_RUN, Shaped};
 use crate::error::Result;
@@ -23,8 +23,8 @@ pub struct Sketch<'a, E: Normal> {
     pub buckets: usize,
     /// What is taken from each row's kernel values first.
     pub mean: Option<&'a E::Mat<f64>>,
-    /// For the cross-entropy's curvature: the functions, the class and C.
-    pub curvature: Option<(&'a Array, usize, f64)>,
+    /// Any curvature to weigh the rows by, and the functions at which it is taken.
+    pub curvature: Option<(&'a Array, Curvature)>,
     pub seed: u64,
 }
 
@@ -98,11 +98,11 @@ impl<E: Normal> Features<'_, E> {
             if curvature.is_none() {
                 engine.report("preconditioning", remainder as f64 / of as f64)?;
             }
-            let (share, class) =
-                (RowSubset { remainder, of }, curvature.map(|(_, class, c)| (class, c)));
+            let share = RowSubset { remainder, of };
             let functions = curvature.map_or_else(|| Array::zeros(0, 1), |(at, ..)| at.clone());
+            let curvature = curvature.map(|(_, whose)| whose);
             let reply =
-                self.reduce(Sum::Sketch { share, buckets, leading, class, seed }, functions)?;
+                self.reduce(Sum::Sketch { share, buckets, leading, curvature, seed }, functions)?;
             total += reply.ones.iter().map(|one| one * one).sum::<f64>();
             let ones = engine.upload(&reply.ones.clone().into())?;
             let mut part: E::Mat<T> = engine.convert(&self.centered(reply, sketch.mean)?)?;

@@ -8,7 +8,7 @@ use std::cell::Cell;
 
 use super::blocks::{self, Blocks};
 use super::features::Features;
-use super::shards::{Reply, RowSubset};
+use super::shards::{Curvature, Reply, RowSubset};
 use super::{LossSettings, Problem, Shards, Solution, Sum};
 use crate::data::{Array, Precision};
 use crate::engine::{Budget, Normal, Op};
@@ -274,8 +274,10 @@ impl<'a, E: Normal> Newton<'a, E> {
         if leading > present * 3 / 2 || (leading == most && self.moved > 0.3) {
             self.moved = 0.0;
             *blocks = None;
-            *blocks =
-                Blocks::new(self.features, self.problem, &point.functions, self.path.c, leading)?;
+            let (c, size) = (self.path.c, (leading, blocks::length(leading, q, rows)));
+            let curvatures = Vec::from_iter((0..q).map(|class| Curvature::Logistic { class, c }));
+            let at = (&point.functions, &curvatures[..]);
+            *blocks = Blocks::new(self.features, self.problem, at, (c, 1e-12 / c.max(1.0)), size)?;
             self.spent.set(0.0);
         }
         Ok(blocks.as_ref())

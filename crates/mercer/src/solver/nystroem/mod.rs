@@ -8,16 +8,20 @@
 mod blocks;
 mod centers;
 mod features;
+mod hinge;
 mod logistic;
 mod ridge;
 mod shard;
 mod shards;
+mod svm;
 
 pub use self::centers::CANDIDATES;
+pub use self::hinge::{FOLDS, HingeLoss, Machine};
 pub use self::logistic::logistic;
 pub use self::ridge::ridge;
 pub use self::shard::{Part, Shard};
 pub use self::shards::{Reply, Request, Shards, Sum};
+pub use self::svm::{GROUP, MachineReport, svm};
 
 use self::centers::Centers;
 use self::features::Features;

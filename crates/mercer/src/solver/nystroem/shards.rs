@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::hinge::{HingeSum, Smoothed};
 use crate::data::{Array, Precision};
 use crate::engine::Algebra;
 use crate::error::Result;
@@ -33,16 +34,29 @@ pub enum Sum {
     /// g is the cross-entropy's Hessian at the first half of the functions, times the second half.
     /// Rows may be sampled, each with a chance of at least `c` times its curvature.
     Curvature { c: f64 },
+    /// A sum for each of these support vector machines. The other columns of the result are 0.
+    Hinges { machines: Vec<Smoothed>, sum: HingeSum, precision: Precision },
     /// g has one entry that is not 0, in a column that the rows take in turn: a random sign, over
-    /// the root of the weight. So the result times its transpose is KᵀSK on average. With a class,
-    /// S also holds that function's curvature, and rows may be sampled as above.
+    /// the root of the weight. So the result times its transpose is KᵀSK on average. S may also hold
+    /// a function's curvature.
     Sketch {
         share: RowSubset,
         buckets: usize,
         leading: usize,
-        class: Option<(usize, f64)>,
+        curvature: Option<Curvature>,
         seed: u64,
     },
+}
+
+/// Whose curvature a sketch weighs the rows by.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Curvature {
+    /// One class's in the cross-entropy. Rows may be sampled, as in [`Sum::Curvature`].
+    Logistic {
+        class: usize,
+        c: f64,
+    },
+    Hinges(Smoothed),
 }
 
 /// The rows whose position in the whole data set equals `remainder` modulo `of`.

@@ -1,6 +1,6 @@
 //! A ridge problem in convenient units, and its solution.
 
-use crate::data::{Array, Precision};
+use crate::data::{Array, Moments, Precision};
 use crate::engine::Rows;
 use crate::kernel::Formula;
 
@@ -66,12 +66,12 @@ impl<'a> Problem<'a> {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
-    /// Each target's root mean square, about its mean if there is an intercept.
+    /// Each target's standard deviation.
     pub fn spreads(&self) -> Vec<f64> {
-        let mean_square = |j: usize| {
-            (0..self.len()).map(|i| self.targets[i][j].powi(2)).sum::<f64>() / self.len() as f64
+        let moments = |j: usize| {
+            Moments::of((0..self.len()).map(move |i| (self.targets[i][j], self.weight(i))))
         };
-        self.units.iter().enumerate().map(|(j, (_, scale))| scale * mean_square(j).sqrt()).collect()
+        self.units.iter().enumerate().map(|(j, (_, scale))| scale * moments(j).deviation).collect()
     }
 
     /// The memory of `count` matrices shaped like the targets.

@@ -6,6 +6,7 @@
 //! the kernel's rows among the problems of one fit, and chooses their precision.
 
 mod dual;
+mod interior;
 mod newton;
 mod selection;
 mod smo;
@@ -148,6 +149,7 @@ impl SvmProblems<'_> {
             tolerance: self.tolerance,
             polish: self.rows.len() <= MAX_POLISHED_ROWS,
             steps: self.max_iterations.unwrap_or(usize::MAX),
+            spare: budget.left() / 4.0 / concurrency.min(pending.len()) as f64,
             roundings: self.formula.roundings(&self.rows.matrix, T::PRECISION),
         };
         let entry = engine.cost::<T>(self.formula, &self.rows).entry + 100.0;

@@ -2,7 +2,7 @@
 
 use crate::engine::Variable;
 
-/// The size of a working set where kernel rows are stored, and where they are recomputed.
+/// The size of a working set where kernel rows are stored, and its least size where they are recomputed.
 pub const STORED_SET: usize = 512;
 pub const FUSED_SET: usize = 768;
 
@@ -66,14 +66,14 @@ impl SmoState<'_> {
         self.violations(index, extremes).iter().all(|&violation| violation < -0.25 * extremes.gap())
     }
 
-    /// The next working set: half the worst violators on each side of each group, and half the
+    /// The next working set: the `fresh` worst violators on the sides of the groups, and then the
     /// newest of the last set, free variables first. Without those, rounds would undo each other.
     pub fn working_set(
         self,
         active: &[usize],
         extremes: SlopeRanges,
         last: &[usize],
-        size: usize,
+        (size, fresh): (usize, usize),
     ) -> Vec<usize> {
         let mut sides: [Vec<(f64, usize)>; 4] = Default::default();
         for &index in active {
@@ -111,7 +111,7 @@ impl SmoState<'_> {
                     .take(missing),
             );
         };
-        take(&mut { worst }, size / 2);
+        take(&mut { worst }, fresh);
         take(&mut { kept }, size);
         chosen
     }

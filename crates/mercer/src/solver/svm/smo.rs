@@ -7,6 +7,7 @@
 use std::marker::PhantomData;
 
 use super::dual::{Dual, SvmSolution};
+use super::interior;
 use super::newton::newton_step;
 use super::selection::{FUSED_SET, STORED_SET, SlopeRanges, SmoState};
 use crate::data::Precision;
@@ -18,6 +19,12 @@ use crate::kernel::Formula;
 const SHRINK_EVERY: usize = 4;
 /// The float64 corrections after which float32 tiles are given up.
 const MAX_CORRECTIONS: usize = 6;
+/// The steps for each variable from which SMO counts as slow, and the multiply-adds that a step costs for
+/// each variable of its working set.
+const SLOW_STEPS: usize = 20;
+const STEP_COST: f64 = 16.0;
+/// The greatest rank at which the interior-point method is tried.
+const MAX_RANK: usize = 1500;
 
 /// The memory that one problem takes, beside its kernel's operator.
 pub fn bytes(rows: usize) -> f64 {
@@ -30,6 +37,8 @@ pub struct Limits {
     /// Whether to go on past the tolerance, for as long as that is quick.
     pub polish: bool,
     pub steps: usize,
+    /// The memory that the interior-point method may take.
+    pub spare: f64,
     /// See [`Formula::roundings`].
     pub roundings: f64,
 }
@@ -58,6 +67,8 @@ pub struct SmoSolver<'a, E, T> {
     /// When Kβ was last known in float64.
     exact: Snapshot,
     steps: usize,
+    /// The step at which the interior-point method is next tried.
+    next_jump: usize,
     precision: PhantomData<T>,
 }
 
@@ -77,6 +88,7 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
             rows,
             diagonal,
             limits,
+            next_jump: SLOW_STEPS * dual.variables.len() + 2000,
             active: (0..dual.variables.len()).collect(),
             active_rows: (0..dual.rows).collect(),
             before_shrinking: None,
@@ -93,7 +105,7 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
         self.fitted = self.updated_product::<T>(&self.exact, &self.active_rows)?;
         let (mut goal, mut corrections) = (0.95 * tolerance, 0);
         let finished = loop {
-            let reached = self.descend(subproblem, goal, self.limits.steps)?;
+            let reached = self.converge(subproblem, goal)?;
             if self.rounding() > tolerance / 4.0
                 && (T::PRECISION == Precision::Single || corrections == 0)
             {
@@ -136,6 +148,60 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
             needs_precision: !finished && self.steps < self.limits.steps,
             ..machine
         })
+    }
+
+    /// Does what [`descend`](Self::descend) does. If that takes far longer than usual, the interior-point
+    /// method is tried at growing intervals, each time at the rank that the steps so far would have paid for.
+    fn converge(&mut self, subproblem: &mut E::Subproblem<'_, T>, goal: f64) -> Result<bool> {
+        let count = self.dual.variables.len();
+        loop {
+            let until = self.limits.steps.min(self.next_jump);
+            if self.descend(subproblem, goal, until)? {
+                return Ok(true);
+            }
+            if self.steps < until || until == self.limits.steps {
+                return Ok(false);
+            }
+            let spent = self.steps as f64 * STEP_COST * count.min(FUSED_SET) as f64;
+            let most = (self.limits.spare / (32.0 * count as f64)) as usize;
+            let rank = ((spent / interior::USUAL_STEPS / count as f64).sqrt() as usize).min(most);
+            // Beyond this, only the test for a stall may end the steps.
+            let is_last = rank >= most.min(self.dual.rows).min(MAX_RANK);
+            self.next_jump = if is_last { usize::MAX } else { 4 * self.steps };
+            let variables = &self.dual.variables;
+            let Some(found) =
+                interior::solve(self.engine, self.formula, self.rows, variables, rank)?
+            else {
+                continue;
+            };
+            self.unshrink()?;
+            let (before, kept) = (
+                self.extremes().gap(),
+                (std::mem::replace(&mut self.dual.variables, found), self.fitted.clone()),
+            );
+            let zeros = Snapshot {
+                coefficients: vec![0.0; self.dual.rows],
+                fitted: vec![0.0; self.dual.rows],
+            };
+            let exact = std::mem::replace(&mut self.exact, zeros);
+            self.correct()?;
+            if self.dual.variables.iter().filter(|own| own.can_rise() && own.can_fall()).count()
+                <= 2 * rank
+            {
+                newton_step(
+                    self.engine,
+                    self.formula,
+                    self.rows,
+                    &mut self.dual.variables,
+                    &mut self.fitted,
+                )?;
+                self.correct()?;
+            }
+            if self.extremes().gap().is_nan() || self.extremes().gap() > before {
+                ((self.dual.variables, self.fitted), self.exact) = (kept, exact);
+            }
+            self.next_jump = usize::MAX;
+        }
     }
 
     /// Calls [`descend`](Self::descend) for longer and longer runs. If there are few rows, Newton's
@@ -192,12 +258,17 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
     ) -> Result<bool> {
         let count = self.dual.variables.len();
         let (stored, whole) = (E::caches_rows(subproblem), count <= E::max_working_set(subproblem));
-        let size = if whole {
-            count
-        } else if stored {
-            STORED_SET
-        } else {
-            FUSED_SET
+        // Each variable that moves costs a kernel row, unless that is cached or linear. A large set makes
+        // more of each move, and is best left early.
+        let is_large = !stored && self.formula.linear().is_none() && self.dual.rows > 8 * FUSED_SET;
+        let (size, fresh, reduction) = match (whole, stored, is_large) {
+            (true, ..) => (count, count, 1e3 * T::PRECISION.roundoff()),
+            (_, true, _) => (STORED_SET, STORED_SET / 2, 0.1),
+            (.., false) => (FUSED_SET, FUSED_SET / 2, 0.1),
+            (.., true) => {
+                let size = (self.dual.rows / 8).min(E::max_working_set(subproblem));
+                (size, 2 * size / 5, 0.3)
+            }
         };
         // The solver has stalled if this many steps fail to reduce the gap by a tenth. They take up
         // to a second or two, or longer with many rows.
@@ -232,7 +303,7 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
             set = if whole {
                 self.active.clone()
             } else {
-                self.state().working_set(&self.active, extremes, &set, size)
+                self.state().working_set(&self.active, extremes, &set, (size, fresh))
             };
 
             let variables: Vec<_> = set.iter().map(|&index| self.dual.variables[index]).collect();
@@ -244,8 +315,7 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
                 variables,
                 // Solving the working set exactly would be wasted, because the other variables will
                 // change its gradient.
-                gap: (0.9 * goal)
-                    .max(gap * if whole { 1e3 * T::PRECISION.roundoff() } else { 0.1 }),
+                gap: (0.9 * goal).max(gap * reduction),
                 steps: (max_steps - self.steps).min(if whole { 100_000 } else { 20 * size }),
             };
             self.steps +=

@@ -256,9 +256,11 @@ fn evaluate<T: Real>(
 /// A precomputed kernel's values are the entries of X.
 fn copy<T: Real>(place: &TilePosition, out: &mut [T]) {
     for (i, out) in place.rows.clone().zip(out.chunks_exact_mut(TILE)) {
-        let row = place.x.row(i);
-        for (slot, j) in out.iter_mut().zip(place.columns()) {
-            *slot = T::nearest(row.at(place.z.number(j)));
+        let (row, mut slots) = (place.x.row(i), out.iter_mut());
+        let write = |value| slots.next().into_iter().for_each(|slot| *slot = T::nearest(value));
+        match place.z.list() {
+            Some(numbers) => row.gather(numbers[place.columns()].iter().copied(), write),
+            None => row.gather(place.columns(), write),
         }
     }
 }

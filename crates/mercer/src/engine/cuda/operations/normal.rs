@@ -124,6 +124,34 @@ impl Normal for Cuda {
         Ok(Tall { k, x, cached })
     }
 
+    fn apply_tall<T: Real>(
+        &self,
+        k: &Tall<T>,
+        subset: Option<&[usize]>,
+        v: &Mat<f64>,
+    ) -> Result<Mat<f64>> {
+        let (pass, m, columns) = (Pass::new(self, k, subset)?, k.k.z.len(), v.columns());
+        let (v, out) =
+            (Operand::<T>::new(self, v.view())?, Mat::zeros(self.device, pass.x.len(), columns)?);
+        let tiles = k.k.tiles(self, &pass.x);
+        let fused =
+            k.k.fused(&pass.x)
+                .map(|fused| fused.pack(&tiles, tiles.z, 0..m).map(|zs| (fused, zs)))
+                .transpose()?;
+        pass.for_each(m, columns, |band| {
+            let scores = out.view().some_rows(band.clone());
+            match &fused {
+                None => {
+                    pass.with_tile(m, band, |tile| v.contract(self, scores, tile.transposed(), 0))
+                }
+                Some((fused, zs)) => {
+                    fused.contract(self, scores, &fused.pack(&tiles, tiles.x, band)?, zs, &v, 0)
+                }
+            }
+        })?;
+        Ok(out)
+    }
+
     fn apply_normal<T: Real>(
         &self,
         k: &Tall<T>,

@@ -3,6 +3,8 @@
 //! This serves `mercer.dask`, and is no part of the public interface: both ends must run the same
 //! version. A message is a safetensors file, with its JSON under one key.
 
+use std::sync::Mutex;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -12,10 +14,10 @@ use super::request::{Basis, ShardReply, ShardRequest};
 use super::summary::{DataSummary, TargetEncoding};
 use crate::context::Context;
 use crate::data::{Array, Dataset, Matrix, Precision};
-use crate::engine::{Algebra, Backend};
+use crate::engine::{Algebra, Backend, lock};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
-use crate::solver::nystroem::{Reply, Request, Sum};
+use crate::solver::nystroem::{Reply, Request, Shard, Sum};
 use crate::tensors::{Reader, Writer};
 
 const KEY: &str = concat!("mercer ", env!("CARGO_PKG_VERSION"));
@@ -53,34 +55,65 @@ enum ReplyHeader {
     },
 }
 
-/// One part's reply. `before` counts the rows of earlier parts, and those of them that have weight.
+/// A part of the rows on its own machine. It keeps what one sum has prepared for the next.
+pub struct Chunk {
+    data: Dataset<'static>,
+    offset: Offset,
+    kept: Mutex<Option<Kept>>,
+}
+
+/// The last basis, with the shard for it and the number of its rows.
+type Kept = (Vec<u8>, Shard<'static, Backend>, usize);
+
+impl Chunk {
+    /// `before` counts the rows of earlier parts, and those of them that have weight.
+    pub fn new(data: Dataset<'static>, before: (usize, usize)) -> Self {
+        Self {
+            data,
+            offset: Offset { number: before.0, position: before.1 },
+            kept: Mutex::new(None),
+        }
+    }
+
+    fn reply(
+        &self,
+        engine: &Backend,
+        request: &[u8],
+        (basis, spare): (&[u8], usize),
+    ) -> Result<ShardReply> {
+        let request = match unpack(request)? {
+            (RequestHeader::Summarize(kernel), _) => ShardRequest::Summarize(kernel),
+            (RequestHeader::Draw(positions), _) => ShardRequest::Draw(positions),
+            (RequestHeader::Sum(sum), tensors) => {
+                let (request, mut kept) =
+                    (Request { sum, functions: tensors.array("functions")? }, lock(&self.kept));
+                let (_, shard, present) = match kept.take().filter(|known| known.0 == basis) {
+                    Some(known) => kept.insert(known),
+                    None => {
+                        let (shard, present) =
+                            unshare(basis)?.shard(engine, &self.data, self.offset, Some(spare))?;
+                        kept.insert((basis.to_vec(), shard, present))
+                    }
+                };
+                return Ok(ShardReply::Sum(shard.answer(engine, &request)?, *present));
+            }
+        };
+        request.reply(engine, &self.data, self.offset)
+    }
+}
+
+/// The reply of some consecutive chunks. Each may cache kernel values in `spare` bytes.
 pub fn reply(
     request: &[u8],
-    basis: &[u8],
-    data: &Dataset,
-    before: (usize, usize),
+    (basis, spare): (&[u8], usize),
+    chunks: &[&Chunk],
     context: &Context,
 ) -> Result<Vec<u8>> {
-    let (engine, offset) = (Backend::new(context), Offset { number: before.0, position: before.1 });
-    let reply = match unpack(request)? {
-        (RequestHeader::Summarize(kernel), _) => {
-            ShardRequest::Summarize(kernel).reply(&engine, data, offset)
-        }
-        (RequestHeader::Draw(positions), _) => {
-            ShardRequest::Draw(positions).reply(&engine, data, offset)
-        }
-        (RequestHeader::Sum(sum), tensors) => {
-            let sum = Request { sum, functions: tensors.array("functions")? };
-            let ((kernel, encoding, precision, width), tensors): (
-                (Kernel, TargetEncoding, Precision, usize),
-                _,
-            ) = unpack(basis)?;
-            let basis =
-                Basis { kernel, encoding, precision, centers: tensors.matrix("centers", width)? };
-            ShardRequest::Sum(&basis, &sum).reply(&engine, data, offset)
-        }
-    };
-    encode(&engine, reply?)
+    let (engine, mut all) = (Backend::new(context), ShardReply::Nothing);
+    chunks
+        .iter()
+        .try_for_each(|chunk| all.merge(&engine, chunk.reply(&engine, request, (basis, spare))?))?;
+    encode(&engine, all)
 }
 
 /// The reply of several parts together.
@@ -94,6 +127,14 @@ pub(super) fn share(cluster: &dyn Cluster, basis: &Basis) -> Result<()> {
     let (Basis { kernel, encoding, precision, centers }, mut tensors) = (basis, Writer::default());
     tensors.matrix("centers", centers);
     cluster.share(pack(&(kernel, encoding, precision, centers.columns()), tensors)?)
+}
+
+fn unshare(basis: &[u8]) -> Result<Basis> {
+    let ((kernel, encoding, precision, width), tensors): (
+        (Kernel, TargetEncoding, Precision, usize),
+        _,
+    ) = unpack(basis)?;
+    Ok(Basis { kernel, encoding, precision, centers: tensors.matrix("centers", width)? })
 }
 
 pub(super) fn send(

@@ -140,6 +140,17 @@ impl<'a> ShardedFit<'a> {
         })
     }
 
+    /// The memory in which rows that are in memory keep their scores under this many machines. A row is
+    /// in the machines of its own class alone.
+    pub fn kept_score_bytes(&self, machines: usize) -> f64 {
+        let share = match (&self.summary.targets, self.source) {
+            (_, Source::Stream(_) | Source::Cluster(_)) => 0.0,
+            (TargetSummary::Labels(classes, _), Source::Memory(_)) => 2.0 / classes.count() as f64,
+            (TargetSummary::Values(_), Source::Memory(_)) => 1.0,
+        };
+        40.0 * self.summary.present as f64 * share * machines.min(nystroem::GROUP) as f64
+    }
+
     /// The model of what was found. `spreads` gives each output's typical size.
     pub fn model(&self, found: CenterSolution, method: Method, spreads: &[f64]) -> Result<Model> {
         let CenterSolution { mut terms, report } = found;
@@ -196,7 +207,7 @@ impl Shards<Backend> for PreparedShards<'_> {
         let ShardedFit { source, training, batch, summary, .. } = self.sharded;
         match &self.state {
             State::Unprepared => unreachable!("solvers choose their centers first"),
-            State::InMemory(shard) => shard.answer(request),
+            State::InMemory(shard) => shard.answer(&training.engine, request),
             State::Remote(basis) => {
                 match source.send(&training.engine, &ShardRequest::Sum(basis, request), *batch)? {
                     ShardReply::Sum(reply, present) if present == summary.present => Ok(reply),

@@ -34,6 +34,29 @@ pub enum ShardReply {
     Sum(Reply<Backend>, usize),
 }
 
+impl Basis {
+    /// A shard of the data's rows that have weight, and their number. `spare` is as in [`Shard::new`].
+    pub fn shard<'a>(
+        &self,
+        engine: &Backend,
+        data: &Dataset<'a>,
+        offset: Offset,
+        spare: Option<usize>,
+    ) -> Result<(Shard<'a, Backend>, usize)> {
+        let Self { kernel, encoding, precision, centers } = self;
+        ensure!(data.rows.columns() == centers.columns(), "{CHANGED}");
+        let (formula, present) = (kernel.formula(centers.columns())?, data.present());
+        let all = present.len() == data.rows.rows();
+        let matrix = if all { data.rows.clone() } else { data.rows.select(&present) };
+        let rows = (Rows::all(&matrix), formula.check_rows(&matrix)?);
+        let part = encoding.part(data, &present, rows, offset.position)?;
+        Ok((
+            Shard::new(engine, &formula, part, Rows::all(centers), *precision, spare)?,
+            present.len(),
+        ))
+    }
+}
+
 impl ShardRequest<'_> {
     pub fn reply(&self, engine: &Backend, data: &Dataset, offset: Offset) -> Result<ShardReply> {
         match self {
@@ -41,16 +64,9 @@ impl ShardRequest<'_> {
             Self::Draw(positions) => {
                 Ok(ShardReply::Candidates(Candidates::of(data, positions, offset)))
             }
-            Self::Sum(Basis { kernel, encoding, precision, centers }, request) => {
-                ensure!(data.rows.columns() == centers.columns(), "{CHANGED}");
-                let (formula, present) = (kernel.formula(centers.columns())?, data.present());
-                let all = present.len() == data.rows.rows();
-                let matrix = if all { data.rows.clone() } else { data.rows.select(&present) };
-                let rows = (Rows::all(&matrix), formula.check_rows(&matrix)?);
-                let part = encoding.part(data, &present, rows, offset.position)?;
-                let shard =
-                    Shard::new(engine, &formula, part, Rows::all(centers), *precision, None)?;
-                Ok(ShardReply::Sum(shard.answer(request)?, present.len()))
+            Self::Sum(basis, request) => {
+                let (shard, present) = basis.shard(engine, data, offset, None)?;
+                Ok(ShardReply::Sum(shard.answer(engine, request)?, present))
             }
         }
     }

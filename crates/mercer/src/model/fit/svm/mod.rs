@@ -1,16 +1,20 @@
 //! Fits support vector machines.
 
+mod centers;
 mod folds;
 mod one_against_one;
 mod single;
 mod solution;
 
 use self::solution::{Solution, WarmStart};
+use super::sharded::Source;
 use super::training::Training;
 use crate::context::Context;
 use crate::data::{Dataset, Target};
 use crate::error::{Error, Result, ensure};
-use crate::model::fitted::{INFINITE_C, Machines, Method, Model, one_class_labels};
+use crate::model::fitted::{
+    INFINITE_C, Machines, Method, Model, Predictor, StoredTargets, one_class_labels,
+};
 use crate::model::params::{Svm, SvmObjective, SvmTask};
 
 impl Svm {
@@ -33,6 +37,13 @@ impl Svm {
         };
         self.validate()?;
         self.check_task(task)?;
+        match (self.objective.centers, task) {
+            (None, _) => {}
+            (Some(_), SvmTask::OneClass) => return self.fit_one_class_centers(data, context),
+            (Some(_), SvmTask::Classify | SvmTask::Regress) => {
+                return self.fit_shards(Source::Memory(data), context);
+            }
+        }
         // Only the one-class machine's coefficients do not sum to 0.
         let training =
             Training::new(&self.kernel, data, context)?.shifted(task != SvmTask::OneClass);
@@ -73,10 +84,15 @@ impl Svm {
         let spreads = vec![spread; terms.coefficients.columns()];
         let expansion = training.expansion(terms, &spreads)?;
         let model = Model::of_expansion(Method::Svm(machines), expansion, data, report);
-        Ok(if task == SvmTask::OneClass {
-            Model { classes: Some(one_class_labels()), ..model }
-        } else {
-            model
-        })
+        Ok(if task == SvmTask::OneClass { model.into_one_class() } else { model })
+    }
+}
+
+impl Model {
+    fn into_one_class(mut self) -> Self {
+        if let Predictor::Expansion(_, expansion) = &mut self.predictor {
+            expansion.targets = StoredTargets::Nothing;
+        }
+        Self { classes: Some(one_class_labels()), ..self }
     }
 }

@@ -39,6 +39,10 @@ impl Model {
                 "LIBSVM cannot scale its input as this model does; train it without scaling"
             );
         }
+        ensure!(
+            machines.objective.centers.is_none() || machines.task != SvmTask::Classify,
+            "LIBSVM has no classifier with centers; train it without them"
+        );
         ensure!(!machines.objective.break_ties, "LIBSVM cannot break ties as this model does");
         let kernel = expansion.kernel().as_libsvm().ok_or_else(|| {
             Error::Invalid(format!("LIBSVM has no kernel like {}", expansion.kernel()))

@@ -1,11 +1,17 @@
 //! A shard of rows in memory, which answers requests for sums.
 
+mod hinges;
+
 use std::cell::{OnceCell, RefCell};
+use std::ops::Deref;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::shards::{Reply, Request, RowSubset, Sum};
+use rustc_hash::FxHashMap;
+
+use self::hinges::Scored;
+use super::shards::{Curvature, Reply, Request, RowSubset, Sum};
 use crate::data::{Array, Precision};
 use crate::engine::{Normal, Real, RowLoss, Rows, Summands, Sums};
 use crate::error::Result;
@@ -27,7 +33,6 @@ pub struct Part<'a> {
 }
 
 pub struct Shard<'a, E: Normal> {
-    engine: &'a E,
     formula: Formula,
     part: Part<'a>,
     centers: Rows<'a>,
@@ -36,6 +41,22 @@ pub struct Shard<'a, E: Normal> {
     /// Whether more requests will follow, so that results they share are worth caching.
     persistent: bool,
     point: RefCell<Option<Point<E>>>,
+    /// Each support vector machine's scores, by its column.
+    scored: RefCell<FxHashMap<usize, Scored>>,
+}
+
+/// A shard, with the engine of one request. A shard may outlive the thread that an engine belongs to.
+struct Answering<'s, 'a, E: Normal> {
+    engine: &'s E,
+    shard: &'s Shard<'a, E>,
+}
+
+impl<'a, E: Normal> Deref for Answering<'_, 'a, E> {
+    type Target = Shard<'a, E>;
+
+    fn deref(&self) -> &Self::Target {
+        self.shard
+    }
 }
 
 /// The rows' probabilities under the functions that were last asked about.
@@ -51,25 +72,36 @@ struct Point<E: Normal> {
 impl<'a, E: Normal> Shard<'a, E> {
     /// A shard for one request, or with `spare` bytes to keep K(X, Z) in, for many.
     pub fn new(
-        engine: &'a E,
+        engine: &E,
         formula: &Formula,
         part: Part<'a>,
         centers: Rows<'a>,
         precision: Precision,
         spare: Option<usize>,
     ) -> Result<Self> {
-        let (formula, (double, point)) = (formula.clone(), Default::default());
+        let (formula, (double, point, scored)) = (formula.clone(), Default::default());
         let persistent = spare.is_some();
         let mut shard =
-            Self { engine, formula, part, centers, single: None, double, persistent, point };
+            Self { formula, part, centers, single: None, double, persistent, point, scored };
         match precision.max(shard.part.range) {
-            Precision::Single => shard.single = Some(shard.tall(spare.unwrap_or(0))?),
-            Precision::Double => shard.double = shard.tall(spare.unwrap_or(0))?.into(),
+            Precision::Single => shard.single = Some(shard.tall(engine, spare.unwrap_or(0))?),
+            Precision::Double => shard.double = shard.tall(engine, spare.unwrap_or(0))?.into(),
         }
         Ok(shard)
     }
 
-    pub fn answer(&self, Request { sum, functions }: &Request) -> Result<Reply<E>> {
+    pub fn answer(&self, engine: &E, request: &Request) -> Result<Reply<E>> {
+        Answering { engine, shard: self }.answer(request)
+    }
+
+    fn tall<T: Real>(&self, engine: &E, bytes: usize) -> Result<E::Tall<'a, T>> {
+        let k = engine.operator(&self.formula, self.centers.clone())?;
+        engine.tall(k, self.part.rows.clone(), bytes)
+    }
+}
+
+impl<'a, E: Normal> Answering<'_, 'a, E> {
+    fn answer(&self, Request { sum, functions }: &Request) -> Result<Reply<E>> {
         let (engine, n) = (self.engine, self.part.rows.len());
         let (sums, rows) = match *sum {
             Sum::Square { ref targets, precision } => {
@@ -97,9 +129,17 @@ impl<'a, E: Normal> Shard<'a, E> {
                 (sums, self.subset_rows(share).len())
             }
             Sum::Curvature { c } => self.curvature(functions, c)?,
-            Sum::Sketch { share, buckets, leading, class, seed } => {
-                let (subset_rows, squares) = match class {
-                    Some((class, c)) => self.curvature_sample(share, functions, class, c)?,
+            Sum::Hinges { ref machines, sum, precision } => {
+                return self.hinges(machines, (sum, precision), functions);
+            }
+            Sum::Sketch { share, buckets, leading, curvature, seed } => {
+                let (subset_rows, squares) = match curvature {
+                    Some(Curvature::Logistic { class, c }) => {
+                        self.curvature_sample(share, functions, class, c)?
+                    }
+                    Some(Curvature::Hinges(machine)) => {
+                        self.band_sample(share, &machine, functions)?
+                    }
                     None => self.subset_rows(share).map(|row| (row, self.weight(row))).unzip(),
                 };
                 return self.sketch(&subset_rows, squares, (buckets, leading), share, seed);
@@ -108,15 +148,10 @@ impl<'a, E: Normal> Shard<'a, E> {
         Ok(Reply { sums: sums.product, ones: sums.totals, loss: sums.loss, rows })
     }
 
-    fn tall<T: Real>(&self, bytes: usize) -> Result<E::Tall<'a, T>> {
-        let k = self.engine.operator(&self.formula, self.centers.clone())?;
-        self.engine.tall(k, self.part.rows.clone(), bytes)
-    }
-
     fn double(&self) -> Result<&E::Tall<'a, f64>> {
         match self.double.get() {
             Some(tall) => Ok(tall),
-            None => self.tall(0).map(|tall| self.double.get_or_init(|| tall)),
+            None => self.tall(self.engine, 0).map(|tall| self.double.get_or_init(|| tall)),
         }
     }
 
