@@ -1,5 +1,6 @@
 """The large benchmarks: their data, their work, the other libraries to time, and their checks."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -130,6 +131,7 @@ def dask_cores(library: str, split: Split) -> Run:
     settings = {"gamma": 0.5, "alpha": 0.03, "n_centers": 4000, "random_state": 0}
     options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
     with LocalCluster(**options) as cluster, Client(cluster):
+        warnings.filterwarnings("ignore", "Sending large graph")
         fresh = mercer.dask.KernelRidgeClassifier(**settings)
         return fit_and_predict(fresh, split._replace(X=X, y=y))
 

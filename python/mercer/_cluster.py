@@ -2,13 +2,13 @@
 
 import warnings
 from concurrent import futures
-from functools import cached_property
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 from typing import Any
 
 import numpy as np
 from dask.delayed import delayed
 from distributed import Client, Future, get_worker, wait
+from scipy import sparse
 
 from . import _native
 from ._input import Data
@@ -25,17 +25,20 @@ _CACHE_SHARE = 0.25
 
 
 class _Chunk:
-    """A chunk's rows, and the native object that keeps what one request prepares for the next."""
+    """A chunk's rows. `before` counts the earlier rows, and those of them that have weight."""
 
     def __init__(self, data: Data, before: tuple[int, int]) -> None:
-        self._arguments = data, before
+        self.data, self.before = data, before
+        self._kept: tuple[int, _native.Chunk] | None = None
 
-    @cached_property
-    def native(self) -> _native.Chunk:
-        return _native.Chunk(*self._arguments)
+    def joined(self, run: "list[_Chunk]") -> _native.Chunk:
+        """The adjacent chunks that begin with this one, as one. It is kept for later requests."""
+        if self._kept is None or self._kept[0] != len(run):
+            self._kept = len(run), _native.Chunk(_join([own.data for own in run]), self.before)
+        return self._kept[1]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments
+        return type(self), (self.data, self.before)
 
 
 class Workers:
@@ -136,13 +139,35 @@ def _chunk(data: Data, before: tuple[int, int]) -> _Chunk:
     return _Chunk(data, before)
 
 
+def _join(parts: list[Data]) -> Data:
+    def joined(arrays: list[Any]) -> Any:
+        return None if arrays[0] is None else np.concatenate(arrays)
+
+    first, rows = parts[0], [own.rows for own in parts]
+    if len(parts) == 1:
+        return first
+    return Data(
+        sparse.vstack(rows, "csr") if any(map(sparse.issparse, rows)) else joined(rows),
+        joined([own.values for own in parts]),
+        first.labels and (first.labels[0], joined([own.labels and own.labels[1] for own in parts])),
+        joined([own.weights for own in parts]),
+    )
+
+
 def _reply(
     request: bytes, basis: bytes, chunks: list[_Chunk], count: int, options: dict[str, Any]
 ) -> bytes:
     """The reply of some of the `count` chunks that this worker holds."""
     resources = Resources.of(options["device"], options["n_jobs"] or worker_threads())
-    spare = int(_CACHE_SHARE * (get_worker().memory_manager.memory_limit or 0) / count)
-    return _native.reply(request, basis, [own.native for own in chunks], spare, resources)
+    runs = [[chunks[0]]]
+    for last, chunk in pairwise(chunks):
+        # Chunks without weight are never asked, and leave gaps in the rows' numbers.
+        if last.before[0] + last.data.rows.shape[0] < chunk.before[0]:
+            runs.append([])
+        runs[-1].append(chunk)
+    limit = get_worker().memory_manager.memory_limit or 0
+    spare = int(_CACHE_SHARE * limit * len(chunks) / count / len(runs))
+    return _native.reply(request, basis, [run[0].joined(run) for run in runs], spare, resources)
 
 
 def _merge(replies: list[bytes]) -> bytes:
