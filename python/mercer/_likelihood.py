@@ -95,7 +95,10 @@ def _blas() -> Any:
 
 
 def _lbfgsb(loss: Callable[[Floats], Any], start: Floats, bounds: Floats) -> tuple[Floats, float]:
-    result = minimize(loss, start, method="L-BFGS-B", jac=True, bounds=bounds)
+    # An evaluation costs far more than a step, so the search remembers more than by default.
+    result = minimize(
+        loss, start, method="L-BFGS-B", jac=True, bounds=bounds, options={"maxcor": 50}
+    )
     # A line search that fails has met the rounding of the likelihood, and cannot do better.
     if result.status == 1:
         message = f"L-BFGS-B stopped at its limit of {result.nit} iterations, before it converged"

@@ -187,7 +187,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, Posterior):
         value, gradient = objective(start, self._objects, opener, self._resources())(
             theta, eval_gradient
         )
-        return (value, gradient) if eval_gradient else value
+        return (np.float64(value), gradient) if eval_gradient else np.float64(value)
 
     @property
     def log_marginal_likelihood_value_(self) -> float:

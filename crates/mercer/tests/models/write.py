@@ -143,6 +143,11 @@ def sums():
     queries = {"shop": ["s1", "s5", "new"], "size": [0.5, -1.0, 0.2]}
     regressor = mercer.AutoKernelRegressor(n_centers=30).fit(table, sales)
     yield "auto-levels", regressor, queries
+    # There are too many rows for an exact fit in this memory, and too much detail for its centers.
+    rows = random.integers(0, 64, (6803, 4)).astype(np.float32)
+    waves = np.sin(rows[3:, 0] / 2) * np.sin(rows[3:, 1] / 2)
+    corrected = mercer.AutoKernelRegressor(memory_limit="7MB").fit(rows[3:], waves)
+    yield "auto-corrected", corrected, rows[:3].astype(float)
 
 
 def commands(scratch):
