@@ -12,6 +12,8 @@ use crate::select::labeled::LabeledRows;
 /// The most features for which a search for neighbors is quick, and the most outputs.
 const LIMITS: (usize, usize) = (32, 16);
 const NEIGHBORS: usize = 30;
+/// The shares of the rows that are tried, until the memory suffices.
+const SHARES: [f64; 5] = [1.0, 0.77, 0.59, 0.43, 0.29];
 /// A correction is kept if it leaves at most this share of the squared error.
 const MAX_ERROR_SHARE: f64 = 0.99;
 
@@ -38,9 +40,13 @@ pub fn fit(
     context: &Context,
 ) -> Result<Option<Model>> {
     let context = &context.clone().memory_limit(context.memory_bytes().saturating_sub(held as u64));
-    let fit = || {
+    let fit = |share: f64| {
+        // The rows that are left out keep their places, so that the others keep their numbers.
+        let is_kept = |row: usize| (row as f64 * share).fract() < share;
+        let weights = (0..data.rows.rows()).map(|row| data.weight(row) * f64::from(is_kept(row)));
         let data = Dataset {
             target: Some(residuals(model, data, context)?.into()),
+            weights: if share < 1.0 { Some(weights.collect()) } else { data.weights.clone() },
             preparation: None,
             ..data.clone()
         };
@@ -49,10 +55,14 @@ pub fn fit(
             .seed(seed)
             .fit(&data, context)
     };
-    match fit() {
-        Err(Error::Memory { .. } | Error::Numerical(_)) => Ok(None),
-        outcome => outcome.map(Some),
+    for share in SHARES {
+        match fit(share) {
+            Err(Error::Memory { .. }) => {}
+            Err(Error::Numerical(_)) => break,
+            outcome => return outcome.map(Some),
+        }
     }
+    Ok(None)
 }
 
 /// Whether the correction lowers the model's error on rows that neither has seen.

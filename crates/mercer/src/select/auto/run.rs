@@ -117,6 +117,8 @@ pub fn run(
         tuning.reasons.push(
             "each prediction is corrected by the residuals of its nearest training rows".into(),
         );
+    } else if corrects {
+        model = model.with_warning("the held-out score is that of a model with a correction by neighbors, which the final model could not get; raise the memory limit".into());
     }
     if auto_fit.was_late.load(Relaxed) {
         tuning.reasons.push("the time limit ended the search early".into());
