@@ -216,8 +216,8 @@ impl Model {
         Ok(results)
     }
 
-    /// Visits the prepared rows, with the number of each batch's first row. Preparing copies them,
-    /// so they come in batches if all of them would take more than an eighth of the memory limit.
+    /// Visits the prepared rows, with the number of each batch's first row. Scaling, mapping and
+    /// packing each copy them, so a batch takes at most a sixteenth of the memory limit.
     fn for_each_prepared(
         &self,
         rows: &Matrix,
@@ -225,7 +225,7 @@ impl Model {
         mut visit: impl FnMut(usize, &Matrix) -> Result<()>,
     ) -> Result<()> {
         let each = self.preparation.as_ref().map_or(0, |own| own.scaled_row_bytes(rows));
-        let room = context.memory_bytes() as f64 / 8.0;
+        let room = context.memory_bytes() as f64 / 16.0;
         rows.for_each_batch(each, room, |first, batch| visit(first, &self.prepare(batch)?))
     }
 }

@@ -48,7 +48,10 @@ impl Model {
         context: &Context,
     ) -> Result<Array> {
         let (mut parts, room) = (Vec::new(), BATCH_BYTES.min(context.memory_bytes() as f64 / 8.0));
-        rows.for_each_batch(16 * errors.features, room, |first, batch| {
+        // A row is scaled, joined to its predictions, packed for each of two kernels, and compared
+        // with every row of the errors' model.
+        let each = 8 * (4 * errors.features + 2 * errors.training_rows());
+        rows.for_each_batch(each, room, |first, batch| {
             let own = predicted.select(&Vec::from_iter(first..first + batch.rows()));
             let inputs = self.spread_inputs(errors.features - predicted.columns(), batch, &own)?;
             let mut logs = errors.scores(&inputs, context)?;

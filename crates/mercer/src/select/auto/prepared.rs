@@ -88,9 +88,10 @@ impl Stream for PreparedStream<'_> {
             preparation = batch.preparation;
             Ok(())
         };
+        // Preparing a batch copies it.
+        let bytes = bytes / 2;
         if let Some(stream) = stream {
-            // Preparing a batch copies it.
-            return stream.for_each_batch(bytes / 2, &mut |batch| prepare(batch.clone()));
+            return stream.for_each_batch(bytes, &mut |batch| prepare(batch.clone()));
         }
         let count = data.rows.rows();
         let height = (bytes / size::prepared_bytes(&data.rows).div_ceil(count)).max(1);

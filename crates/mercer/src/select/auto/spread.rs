@@ -14,6 +14,8 @@ use crate::select::labeled::LabeledRows;
 
 /// The fewest validation rows that can show how the error varies, and the most that are used.
 const ROWS: (usize, usize) = (150, 800);
+/// The copies of its rows that the model of the errors holds, packed ones included.
+const COPIES: usize = 6;
 /// This share of the mean error is added to each error, so that one near 0 has a modest logarithm.
 const FLOOR: f64 = 0.1;
 /// The variance of that logarithm for normal errors of one size.
@@ -60,7 +62,9 @@ fn fit_errors(
     (validated, predicted): Unseen,
     context: &Context,
 ) -> Result<Option<Model>> {
-    let some = Vec::from_iter(Rows::all(&validated.data.rows).evenly_spaced_positions(ROWS.1));
+    let each = COPIES * 8 * (model.spread_features() + predicted.columns());
+    let most = ((context.memory_bytes() / 8) as usize / each).clamp(ROWS.0, ROWS.1);
+    let some = Vec::from_iter(Rows::all(&validated.data.rows).evenly_spaced_positions(most));
     let (n, rows, predicted) = (some.len(), validated.select(&some)?, predicted.select(&some));
     let Some(truth) = rows.target().values() else { return Ok(None) };
     let errors = Array::from_fn(n, truth.columns(), |i, j| (truth[i][j] - predicted[i][j]).abs());
