@@ -78,7 +78,7 @@ class _OneAgainstOne(Classifier, BaseSVM):
         "ovr" gives (n, classes): each class's votes, and up to ±⅓ for their margins. "ovo" gives a
         column for each pair i < j, positive for i.
         """
-        if self._is_ovo() or len(self._order) == 2:
+        if self._is_ovo() or len(self._model.intercepts) == 1:
             return self._shaped(_pairs.by_pair(self._evaluate(Model.scores, X), self._order))
         return self._evaluate(Model.class_scores, X).take(self._order, axis=1)
 

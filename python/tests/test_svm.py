@@ -33,7 +33,8 @@ def scores(model, Q):
 def test_the_defaults_are_scikit_learn_s(name):
     theirs = getattr(svm, name)().get_params()
     ours = inspect.signature(getattr(mercer, name)).parameters
-    assert ours.keys() - theirs.keys() == {"device", "n_jobs", "memory_limit"}
+    centers = set() if name.startswith("Nu") else {"n_centers", "random_state"} - theirs.keys()
+    assert ours.keys() - theirs.keys() == {"device", "n_jobs", "memory_limit", *centers}
     assert all(ours[key].default == theirs[key] for key in theirs.keys() - {"probability"})
 
 

@@ -103,7 +103,7 @@ pub(super) fn fit(
     )?;
     if solved.iter().any(|(machine, _)| machine.degenerate) {
         report.converged = false;
-        report.warnings.push("some classes overlap so far that this nu leaves no margin, and their scores mean nothing; raise nu".into());
+        report.warnings.push("some classes overlap so far that this nu leaves no margin, and their scores mean nothing; raise nu, or scale the features if they differ greatly in size".into());
     }
 
     let mut coefficients = Array::zeros(order.len(), classes - 1);
