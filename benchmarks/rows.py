@@ -9,6 +9,7 @@ import data
 import gp
 import numpy as np
 import operations
+import searches
 import sums
 from data import Split
 from work import Row, Run, Work, estimator, near, score, timed
@@ -205,6 +206,7 @@ ROWS = {
     "dask-cores": Row(
         data.flights, dask_cores, ("memory",), (0.753, 1), 0.7, None, "KernelDensity"
     ),
+    **searches.ROWS,
     **sums.ROWS,
     **gp.ROWS,
 }

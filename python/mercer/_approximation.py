@@ -17,6 +17,7 @@ from ._family import Family
 from ._input import Data, float_type
 from ._kernel_argument import KernelChoice, KernelLike
 from ._native import Model
+from ._objects import are_objects
 from ._parameters import gamma, integer, seed
 from ._transformer import Transformer
 from ._types import Floats, Indices, MatrixLike, Rows, Seed
@@ -105,8 +106,9 @@ class Nystroem(_Approximation, KernelEstimator):
     def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Draw the centers from X, of shape (n, d)."""
         rows = self._validate(X)
-        assert_all_finite(rows, input_name="X")
-        count, (n, d) = integer("n_components", self.n_components, 1), rows.shape
+        if not are_objects(rows):
+            assert_all_finite(rows, input_name="X")
+        count, n, d = integer("n_components", self.n_components, 1), rows.shape[0], rows.shape[-1]
         if count > n:
             message = f"n_components > n_samples, so all {n} rows are centers, for {n} features"
             warnings.warn(message, stacklevel=2)

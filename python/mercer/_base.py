@@ -33,6 +33,7 @@ from ._input import (
 )
 from ._mapped import is_large_map, slices
 from ._native import Model
+from ._objects import are_objects, as_objects, needs_objects
 from ._resources import Resources
 from ._table import encode_table
 from ._types import Floats, Indices, MatrixLike, Rows
@@ -150,7 +151,17 @@ class Estimator(Base):
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
             return X if alone else (X, y)
-        return validate_data(self, X, y, **row_options(X), **options)
+        if not (self._calls_back() and needs_objects(X)):
+            return validate_data(self, X, y, **row_options(X), **options)
+        # Objects have no features to check or to count.
+        objects = as_objects(X)
+        checked = validate_data(self, np.zeros((len(objects), 1)), y, **options)
+        del self.n_features_in_
+        return objects if alone else (objects, checked[1])
+
+    def _calls_back(self) -> bool:
+        """Whether a callable compares the samples, so that they may be any objects."""
+        return False
 
     def _regression_data(self, X: MatrixLike, y: ArrayLike, multi_output: bool = True) -> Data:
         X, checked = self._validate(X, y, multi_output=multi_output, y_numeric=True)
@@ -172,6 +183,8 @@ class Estimator(Base):
     def _queries(self, X: MatrixLike) -> Rows:
         if self._model.table_columns:
             return encode_table(self._model, X, self._resources())
+        if self._callable and are_objects(self._callable[1]):
+            return as_objects(X)
         if not self._any_width:
             return super()._queries(X)
         rows = as_rows(X)

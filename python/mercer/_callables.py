@@ -9,6 +9,7 @@ from sklearn.metrics import pairwise_kernels
 from sklearn.utils import assert_all_finite, gen_batches
 
 from ._input import as_float_rows
+from ._objects import are_objects
 from ._resources import Resources
 from ._types import Floats, Rows
 
@@ -31,13 +32,13 @@ class PairFunction:
             )
         n, m = X.shape[0], Z.shape[0]
         resources = resources.spend(8 * n * m, f"the callable's {n} × {m} matrix")
-        values = self._evaluate(self.checked(X), as_float_rows(Z))
+        values = self._evaluate(self.checked(X), _for_callable(Z))
         assert_all_finite(values, input_name="the callable's result")
         return values, resources
 
     def batches(self, X: Rows, Z: Rows, resources: Resources) -> Iterator[tuple[Floats, Resources]]:
         """The matrix some rows at a time, leaving room for the function's own temporaries."""
-        Z = as_float_rows(Z)
+        Z = _for_callable(Z)
         entries = min(_BATCH, resources.budget() // 64)
         for batch in gen_batches(X.shape[0], max(entries // Z.shape[0], 1)):
             yield self.matrix(X[batch], Z, resources)
@@ -45,8 +46,9 @@ class PairFunction:
     @staticmethod
     def checked(X: Rows) -> Rows:
         """X as floats, if it is finite. The core never sees these rows, so it cannot tell."""
-        assert_all_finite(X, input_name="X")
-        return as_float_rows(X)
+        if not are_objects(X):
+            assert_all_finite(X, input_name="X")
+        return _for_callable(X)
 
     def _evaluate(self, X: Rows, Z: Rows) -> Any:
         values = self.function(X, Z, **self.keywords)
@@ -60,6 +62,8 @@ class RowFunction(PairFunction):
     """A function of two rows, where scikit-learn would call it so."""
 
     def _evaluate(self, X: Rows, Z: Rows) -> Any:
+        if are_objects(X):
+            return np.array([[self.function(x, z, **self.keywords) for z in Z] for x in X], float)
         return pairwise_kernels(X, Z, metric=self.function, **self.keywords)
 
 
@@ -68,7 +72,7 @@ class KernelDistance(PairFunction):
 
     def __init__(self, kernel: PairFunction, training: Rows) -> None:
         super().__init__(kernel.function, kernel.keywords)
-        self._training_diagonal = self._diagonal(as_float_rows(training))
+        self._training_diagonal = self._diagonal(_for_callable(training))
 
     def _evaluate(self, X: Rows, Z: Rows) -> Any:
         squares = self._diagonal(X)[:, None] - 2 * super()._evaluate(X, Z) + self._training_diagonal
@@ -78,3 +82,7 @@ class KernelDistance(PairFunction):
         kernel = super()._evaluate
         blocks = (X[batch] for batch in gen_batches(X.shape[0], 64))
         return np.concatenate([kernel(block, block).diagonal() for block in blocks], dtype=float)
+
+
+def _for_callable(X: Rows) -> Rows:
+    return X if are_objects(X) else as_float_rows(X)

@@ -49,6 +49,9 @@ class KernelEstimator(Explains):
             coef0=self.coef0,
         )
 
+    def _calls_back(self) -> bool:
+        return callable(self.kernel) and self._kernel_choice().function is not None
+
     def _kernel_problem(self, data: Data) -> tuple[KernelTree, Data, Resources]:
         """The kernel, data and resources for the core. A callable kernel becomes precomputed."""
         kernel, resources = self._kernel_choice(), self._resources()

@@ -10,7 +10,9 @@ from ._base import Estimator
 from ._density import KernelDensity
 from ._logistic import KernelLogisticRegression
 from ._native import Model, ModelKind
+from ._neighbor_graphs import KNeighborsTransformer, RadiusNeighborsTransformer
 from ._neighbors import NearestNeighbors
+from ._outliers import LocalOutlierFactor
 from ._pca import KernelPCA
 from ._process import GaussianProcessRegressor
 from ._ridge import KernelRidge, KernelRidgeClassifier
@@ -31,7 +33,14 @@ _ESTIMATORS: dict[ModelKind, list[type[Estimator]]] = {
     ModelKind.LOGISTIC: [KernelLogisticRegression],
     ModelKind.SVM: [SVC, NuSVC, SVR, NuSVR],
     ModelKind.ONE_CLASS: [OneClassSVM],
-    ModelKind.NEIGHBORS: [KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors],
+    ModelKind.NEIGHBORS: [
+        KNeighborsClassifier,
+        KNeighborsRegressor,
+        NearestNeighbors,
+        KNeighborsTransformer,
+        RadiusNeighborsTransformer,
+        LocalOutlierFactor,
+    ],
     ModelKind.PCA: [KernelPCA],
     ModelKind.NYSTROEM: [Nystroem],
     ModelKind.FOURIER: [RBFSampler],

@@ -17,6 +17,7 @@ _PLAIN = {
     "l1": "manhattan",
     "chebyshev": "chebyshev",
     "infinity": "chebyshev",
+    "sqeuclidean": "squared_euclidean",
     "haversine": "haversine",
     "hamming": "hamming",
     "canberra": "canberra",
@@ -35,6 +36,9 @@ _PARAMETERS = {
     "seuclidean": {"V"},
     "mahalanobis": {"V", "VI"},
 }
+METRICS = (*_PARAMETERS, *_PLAIN)
+#: The powers for which the Minkowski metric has another name.
+_POWERS = {1.0: "manhattan", 2.0: "euclidean", math.inf: "chebyshev"}
 
 
 class MetricChoice(NamedTuple):
@@ -46,7 +50,7 @@ class MetricChoice(NamedTuple):
     @classmethod
     def of(cls, name: Any, parameters: Mapping[str, Any] | None) -> "MetricChoice":
         given = dict(parameters or {})
-        known = _PARAMETERS.get(choice("metric", name, [*_PLAIN, *_PARAMETERS]), set())
+        known = _PARAMETERS.get(choice("metric", name, METRICS), set())
         if unknown := given.keys() - known:
             raise ValueError(f"the {name} metric does not take {', '.join(sorted(unknown))}")
         if name in _PLAIN:
@@ -66,7 +70,7 @@ class MetricChoice(NamedTuple):
 
     @classmethod
     def _minkowski(cls, p: float, weights: Any) -> "MetricChoice":
-        metric = "chebyshev" if p == math.inf else {"minkowski": p}
+        metric = _POWERS.get(p) or {"minkowski": p}
         if weights is None or not p > 0:
             return cls(metric)
         if min(listed := reals("w", weights), default=0) < 0:

@@ -25,10 +25,15 @@ _STORED_NAMES = {
     "feature_names_in_": "feature_names",
     "kernel_": "kernel",
     "n_features_in_": "features",
+    "n_neighbors_": "neighbors",
+    "negative_outlier_factor_": "outlier_scores",
+    "offset_": "outlier_offset",
     "_any_width": "any_width",
+    "_densities": "local_densities",
     "_flat": "flat_target",
     "_is_unweighted": "unweighted",
     "_order": "class_order",
+    "_radii": "neighbor_radii",
     "_rule": "voting",
 }
 

@@ -8,6 +8,7 @@ from . import _native
 from ._callables import PairFunction
 from ._input import as_columns, as_rows
 from ._kernel_argument import KernelChoice, KernelLike, parameters_of
+from ._objects import as_objects, needs_objects
 from ._parameters import unbounded
 from ._resources import Resources
 from ._types import Floats, MatrixLike
@@ -36,6 +37,10 @@ def pairwise_kernels(
     """
     resources = Resources.of(device, n_jobs, memory_limit, verbose)
     kernel = KernelChoice.of(metric, kwds, two_rows=True, **kwds)
+    if kernel.function and needs_objects(X):
+        return kernel.function.matrix(as_objects(X), as_objects(X if Y is None else Y), resources)[
+            0
+        ]
     X = as_rows(X)
     Y = X if Y is None else as_rows(Y, "Y")
     if kernel.function:

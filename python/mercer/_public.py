@@ -10,7 +10,9 @@ from ._explain import Explanation
 from ._feature_maps import GaussianFeatureMap, PolynomialFeatureMap
 from ._load import load
 from ._logistic import KernelLogisticRegression
+from ._neighbor_graphs import KNeighborsTransformer, RadiusNeighborsTransformer
 from ._neighbors import NearestNeighbors
+from ._outliers import LocalOutlierFactor
 from ._pairwise import kernel_matmul, pairwise_kernels
 from ._pca import KernelPCA
 from ._process import GaussianProcessRegressor
@@ -31,12 +33,14 @@ __all__ = [
     "GaussianProcessRegressor",
     "KNeighborsClassifier",
     "KNeighborsRegressor",
+    "KNeighborsTransformer",
     "KernelDensity",
     "KernelLogisticRegression",
     "KernelPCA",
     "KernelRidge",
     "KernelRidgeCV",
     "KernelRidgeClassifier",
+    "LocalOutlierFactor",
     "MercerCheck",
     "NearestNeighbors",
     "NuSVC",
@@ -45,6 +49,7 @@ __all__ = [
     "OneClassSVM",
     "PolynomialFeatureMap",
     "RBFSampler",
+    "RadiusNeighborsTransformer",
     "check_mercer",
     "kernel_matmul",
     "kernels",

@@ -18,7 +18,7 @@ from ._input import ClassWeight, Data
 from ._intervals import Intervals
 from ._kernel_argument import KernelLike
 from ._native import Model
-from ._neighbors import NeighborSearch, name_of
+from ._neighbors import SearchByCount
 from ._parameters import choice
 from ._types import Floats, MatrixLike
 
@@ -28,14 +28,14 @@ if TYPE_CHECKING:
 Weights: TypeAlias = str | Callable[[Floats], Floats] | None
 
 
-class _NeighborPredictor(MultiOutputMixin, NeighborSearch, Explains):
+class _NeighborPredictor(MultiOutputMixin, SearchByCount, Explains):
     """The core averages the neighbors' targets, in the way that was fixed by the fit.
 
-    scikit-learn allows three more things: callable weights, X=None, and a change of `n_neighbors`
-    or `weights` with no new fit. For those the core only searches, and the average is taken here.
+    scikit-learn allows more: callable weights, X=None, a sparse graph of distances, and a change of
+    `n_neighbors` or `weights` with no new fit. For those the average is taken here.
     """
 
-    _noted = (*NeighborSearch._noted, "_rule", "_is_unweighted")
+    _noted = (*SearchByCount._noted, "_rule", "_is_unweighted")
     #: The `n_neighbors` and `weights` that the core votes by.
     _rule: list[Any]
     #: Whether the rows are known to weigh the same. Only Python's own files say so.
@@ -56,7 +56,8 @@ class _NeighborPredictor(MultiOutputMixin, NeighborSearch, Explains):
 
     def _core_votes(self, X: MatrixLike | None) -> bool:
         return X is not None and (
-            not self._fitted or self._rule == [self.n_neighbors, self.weights]
+            not self._fitted
+            or (self._rule == [self.n_neighbors, self.weights] and not self._is_graph(X))
         )
 
     def _average(self, X: MatrixLike | None) -> Floats:
@@ -66,8 +67,9 @@ class _NeighborPredictor(MultiOutputMixin, NeighborSearch, Explains):
         targets = self._model.targets
         if targets is None or not self._is_unweighted or self.weights == "kernel":
             raise ValueError(
-                "X=None, and new n_neighbors or weights without a new fit, are not supported with "
-                "sample, class or kernel weights, or for a model that Python did not fit"
+                "X=None, a sparse graph, and new n_neighbors or weights without a new fit are not "
+                "supported with sample, class or kernel weights, or for a model that Python did "
+                "not fit"
             )
         weights = self._weigh(graph.data.reshape(graph.shape[0], -1))
         totals = weights.sum(axis=1, keepdims=True)
@@ -99,7 +101,10 @@ class _NeighborPredictor(MultiOutputMixin, NeighborSearch, Explains):
 
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        return super()._parameters_of(model) | {"weights": name_of(model, "weighting")}
+        weighting = model.params["weighting"]
+        return super()._parameters_of(model) | {
+            "weights": weighting if isinstance(weighting, str) else "kernel"
+        }
 
     def _restore(self, model: Model, attributes: dict[str, Any]) -> Self:
         self._rule = [self.n_neighbors, self.weights]

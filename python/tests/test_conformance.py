@@ -24,6 +24,7 @@ VARIANTS = [
     mercer.KernelRidge(kernel="precomputed"),
     mercer.KNeighborsRegressor(metric="kernel", weights="distance"),
     mercer.KNeighborsClassifier(metric="precomputed"),
+    mercer.LocalOutlierFactor(5, novelty=True),
     mercer.SVC(kernel="precomputed"),
     mercer.SVC(probability=True, break_ties=True),
     mercer.NuSVC(class_weight="balanced"),
@@ -49,7 +50,10 @@ def expected_failures(estimator):
 
 
 # Most checks have fewer rows than Nystroem's default number of centers.
-pytestmark = pytest.mark.filterwarnings("ignore:n_components > n_samples")
+# Some have fewer than the local outlier factor's default number of neighbors.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:n_components > n_samples", "ignore:n_neighbors .* exceeds"
+)
 
 
 # Some checks fit random labels, which leave NuSVC no margin.

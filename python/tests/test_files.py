@@ -45,6 +45,7 @@ def answers(model, Q):
         mercer.KNeighborsClassifier(3, weights=None, p=1),
         mercer.KNeighborsRegressor(weights="kernel", metric="kernel"),
         mercer.NearestNeighbors(radius=np.inf),
+        mercer.NearestNeighbors(p=3),
         mercer.KernelPCA(2, kernel="rbf"),
         mercer.SVC(probability=True, class_weight="balanced", decision_function_shape="ovo"),
         mercer.NuSVC(nu=0.3, kernel="poly", break_ties=True),

@@ -144,5 +144,18 @@ def test_a_square_that_overflows_float32_is_still_a_distance():
 
 
 def test_a_sparse_graph_is_not_mistaken_for_distances_of_zero():
+    graph = sparse.csr_matrix([[0, 3, 1], [2, 0, 0], [5, 4, 0]])
+    model = KNeighborsRegressor(1, metric="precomputed").fit(graph, [10, 20, 30])
+    assert_array_equal(model.predict(graph), [30, 10, 20])
+    with pytest.raises(ValueError, match="a row of the sparse graph has only 1"):
+        model.kneighbors(graph, 2)
     with pytest.raises(ValueError, match="sparse graph"):
-        NearestNeighbors(metric="precomputed").fit(sparse.eye(4))
+        model.explain(graph)
+
+
+def test_a_kernel_that_nothing_uses_is_warned_of(cloud, labels):
+    with pytest.warns(UserWarning, match="kernel='poly' has no effect"):
+        KNeighborsClassifier(kernel="poly").fit(cloud[0], labels)
+    # Any other warning fails a test.
+    KNeighborsClassifier(kernel="poly", weights="kernel").fit(cloud[0], labels)
+    NearestNeighbors(kernel="poly", metric="kernel").fit(cloud[0])

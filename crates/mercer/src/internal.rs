@@ -106,7 +106,7 @@ expose!(ModelExt for Model {
         self: &Self, rows: &Matrix, groups: &[Vec<usize>], seed: u64, context: &Context
     ) -> Result<Vec<f64>>;
     fn predict_with_probabilities(
-        self: &Self, rows: &Matrix, context: &Context
+        self: &Self, rows: &Matrix, logarithms: bool, context: &Context
     ) -> Result<(Target, Array)>;
     fn process(self: &Self) -> Result<&FittedProcess>;
     fn radii_given(

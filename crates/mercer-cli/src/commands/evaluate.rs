@@ -78,9 +78,13 @@ impl Evaluate {
             }
             let rows = batches.encode(queries, &mut |text| progress.suspend(|| warn(text)))?;
             let context = progress.context_until(batches.fraction(), &context);
-            predicted.push(model.predict(&rows, &context).about(&self.data)?);
             if model.has_probabilities() {
-                log_probabilities.push(model.log_probabilities(&rows, &context).about(&self.data)?);
+                let (labels, logarithms) =
+                    model.predict_with_probabilities(&rows, true, &context).about(&self.data)?;
+                predicted.push(labels);
+                log_probabilities.push(logarithms);
+            } else {
+                predicted.push(model.predict(&rows, &context).about(&self.data)?);
             }
             count += rows.rows();
             last = Some(rows);

@@ -105,7 +105,9 @@ impl Predict {
         write: impl FnOnce(&Predictions) -> Result<()>,
     ) -> Result<()> {
         let (predicted, probabilities) = match self.probabilities {
-            true => model.predict_with_probabilities(rows, context).map(|(y, p)| (y, Some(p))),
+            true => {
+                model.predict_with_probabilities(rows, false, context).map(|(y, p)| (y, Some(p)))
+            }
             false => model.predict(rows, context).map(|y| (y, None)),
         }
         .about(&self.data)?;

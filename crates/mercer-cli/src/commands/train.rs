@@ -45,7 +45,8 @@ impl Train {
 
         let (goal, options) = (self.model.goal(&self.columns)?, self.reading.options());
         let (context, has_centers) = (self.resources.context()?, self.model.has_centers());
-        let request = Request::new(&self.data, &self.columns, goal, &self.model.kernel, options);
+        let request = Request::new(&self.data, &self.columns, goal, &self.model.kernel, options)
+            .raw_values(self.model.knn.needs_raw_values());
         let Training { dataset, origin, task } =
             request.open(context.memory_bytes(), has_centers, &mut warn)?;
         if let Some((task, reason)) = &task {

@@ -35,6 +35,7 @@ pub struct Request<'a> {
     pub(super) goal: Goal,
     pub(super) options: Options,
     kernel: &'a KernelFlags,
+    needs_raw_values: bool,
 }
 
 impl<'a> Request<'a> {
@@ -52,7 +53,12 @@ impl<'a> Request<'a> {
         options.unwanted =
             flags.ignore.iter().filter(|name| !used.contains(name)).cloned().collect();
         options.kernel_rows = kernel.is_precomputed().then_some(KernelRows::Training);
-        Self { path, flags, goal, options, kernel }
+        Self { path, flags, goal, options, kernel, needs_raw_values: kernel.needs_raw_values() }
+    }
+
+    /// Leaves the features unscaled by default, if the model has a metric that `needs` that.
+    pub fn raw_values(self, needs: bool) -> Self {
+        Self { needs_raw_values: self.needs_raw_values || needs, ..self }
     }
 
     /// Reads all the rows, if they fit within `limit`.
@@ -130,8 +136,7 @@ impl<'a> Request<'a> {
 
     pub(super) fn scale(&self, data: &Data) -> Scale {
         // The automatic model compares scalings for itself, and a Gaussian process learns its own.
-        let is_raw =
-            self.kernel.needs_raw_values() || matches!(self.goal, Goal::Choose | Goal::Regress);
+        let is_raw = self.needs_raw_values || matches!(self.goal, Goal::Choose | Goal::Regress);
         match (self.flags.scale, data) {
             (ScaleName::Auto, Data::Sheet(_)) if !is_raw => Scale::Standard,
             (ScaleName::Auto, Data::Dense { pixels: true, .. }) => Scale::Bytes,

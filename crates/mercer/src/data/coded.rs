@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Float, Matrix, Precision};
+use super::{Float, Matrix, Precision, with_slice};
 use crate::error::{Error, Result, ensure};
 
 /// A code has at least one bit for every this many columns. That bounds the memory which a file of
@@ -74,10 +74,11 @@ impl CodedMatrix {
             bit += block.bits;
         }
         let mut codes = vec![0; code_bytes];
-        for row in 0..rows {
-            matrix.row(row).for_each(|column, value| {
-                let (dictionary, (bit, before)) = (&dictionaries[column], starts[column]);
+        for first in (0..rows).step_by(TRIAL_ROWS) {
+            visit_in_stripes(matrix, first, |row, column, value| {
+                let dictionary = &dictionaries[column];
                 if !dictionary.is_default(value) {
+                    let (bit, before) = starts[column];
                     let code = before + dictionary.positions[&key(value)];
                     write_bits(&mut codes, row * row_bits + bit, code as u64);
                 }
@@ -158,7 +159,7 @@ impl Dictionary {
 
     /// Whether the value is new. A zero becomes the default, as one-hot columns need.
     fn insert(&mut self, value: f64) -> bool {
-        if self.is_default(value) || self.positions.contains_key(&key(value)) {
+        if self.positions.contains_key(&key(value)) {
             return false;
         }
         let last = self.levels.len();
@@ -177,12 +178,36 @@ fn key(value: f64) -> u64 {
     value.to_bits() ^ value.to_bits() >> 32
 }
 
+/// Visits the values of the next rows a few columns at a time, so that their dictionaries stay in cache.
+#[inline(always)]
+fn visit_in_stripes(matrix: &Matrix, first: usize, mut visit: impl FnMut(usize, usize, f64)) {
+    const STRIPE: usize = 32;
+    for left in (0..matrix.columns()).step_by(STRIPE) {
+        for row in first..matrix.rows().min(first + TRIAL_ROWS) {
+            let values = matrix.row(row).values.range(left..matrix.columns().min(left + STRIPE));
+            with_slice!(values, |values| {
+                for (column, &value) in (left..).zip(values) {
+                    visit(row, column, widen(value));
+                }
+            });
+        }
+    }
+}
+
+fn widen(value: impl Float) -> f64 {
+    value.into()
+}
+
 /// Each column's dictionary, unless so many values are distinct that coding cannot pay.
 fn dictionaries(matrix: &Matrix) -> Option<Vec<Dictionary>> {
     let (mut all, mut levels) = (vec![Dictionary::default(); matrix.columns()], 0);
-    for row in 0..matrix.rows() {
-        matrix.row(row).for_each(|column, value| levels += usize::from(all[column].insert(value)));
-        if 3 * levels > (row + 1).max(TRIAL_ROWS.min(matrix.rows())) * matrix.columns() {
+    for first in (0..matrix.rows()).step_by(TRIAL_ROWS) {
+        visit_in_stripes(matrix, first, |_, column, value| {
+            if !all[column].is_default(value) {
+                levels += usize::from(all[column].insert(value));
+            }
+        });
+        if 3 * levels > matrix.rows().min(first + TRIAL_ROWS) * matrix.columns() {
             return None;
         }
     }
@@ -243,13 +268,18 @@ fn checked_sum(counts: &[usize]) -> Option<usize> {
 
 /// Sets the bits from `first` on, which must still be 0, to a code.
 fn write_bits(bytes: &mut [u8], first: usize, code: u64) {
-    let shifted = (code << (first % 8)).to_le_bytes();
-    bytes[first / 8..].iter_mut().zip(shifted).for_each(|(byte, bits)| *byte |= bits);
+    let (shifted, bytes) = (code << (first % 8), &mut bytes[first / 8..]);
+    match bytes.first_chunk_mut() {
+        Some(word) => *word = (u64::from_le_bytes(*word) | shifted).to_le_bytes(),
+        None => bytes.iter_mut().zip(shifted.to_le_bytes()).for_each(|(byte, bits)| *byte |= bits),
+    }
 }
 
 fn read_bits(bytes: &[u8], first: usize, count: usize) -> u64 {
-    let span = &bytes[first / 8..(first + count).div_ceil(8)];
-    let word = span.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+    let word = match bytes[first / 8..].first_chunk() {
+        Some(word) => u64::from_le_bytes(*word),
+        None => bytes[first / 8..].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
     word >> (first % 8) & ((1 << count) - 1)
 }
 

@@ -50,7 +50,7 @@ impl IntegerType {
             };
         }
         match self {
-            Self::Bool => out.iter_mut().zip(bytes).for_each(|(v, &b)| *v = f64::from(b != 0)),
+            Self::Bool => out.iter_mut().zip(bytes).for_each(|(v, &b)| *v = b.min(1).into()),
             Self::U8 => each!(u8),
             Self::I8 => each!(i8),
             Self::U16 => each!(u16),

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use super::values::{Buffer, Values};
 use super::{Float, IntegerType, Precision, Row, Slice, with_slice};
@@ -33,6 +34,8 @@ pub struct Matrix<'a> {
     range: (f64, f64),
     /// Only its clones and copies have the same, so a GPU can tell what it has been sent.
     identity: u64,
+    /// Whether every value is a whole number, once that has been asked.
+    is_whole: Arc<OnceLock<bool>>,
 }
 
 /// Where a sparse matrix's values lie, in CSR form with ascending columns.
@@ -132,6 +135,7 @@ impl<'a> Matrix<'a> {
             pattern,
             range: range.unwrap_or_default(),
             identity: new_identity(),
+            is_whole: Arc::default(),
         };
         match range {
             Some(_) => Ok(matrix),
@@ -211,6 +215,7 @@ impl<'a> Matrix<'a> {
             }),
             range: self.range,
             identity: self.identity,
+            is_whole: self.is_whole,
         }
     }
 
@@ -257,6 +262,19 @@ impl<'a> Matrix<'a> {
 
     pub(crate) fn has_negatives(&self) -> bool {
         self.range.0 < 0.0
+    }
+
+    /// Whether every value is a whole number. Large ones may be taken for fractions.
+    pub(crate) fn is_whole(&self) -> bool {
+        *self.is_whole.get_or_init(|| match self.stored() {
+            Slice::Integers(..) => true,
+            values => with_slice!(values, |values| values.chunks(256).all(are_whole)),
+        })
+    }
+
+    /// Whether every value is 0 or 1.
+    pub(crate) fn is_binary(&self) -> bool {
+        self.range.0 == 0.0 && self.range.1 <= 1.0 && self.is_whole()
     }
 
     /// The memory that an owned copy takes.
@@ -342,6 +360,7 @@ impl<'a> Matrix<'a> {
             pattern,
             range,
             identity: new_identity(),
+            is_whole: Arc::default(),
         }
     }
 }
@@ -354,11 +373,23 @@ fn new_identity() -> u64 {
 /// [`finite_range`] in short runs, so that integers are never all converted at once.
 fn range_of(values: Slice) -> Option<(f64, f64)> {
     const RUN: usize = 1 << 13;
+    if let Some((bytes, cap)) = values.as_bytes() {
+        return Some((0.0, bytes.iter().copied().fold(0, u8::max).min(cap).into()));
+    }
     (0..values.len()).step_by(RUN).try_fold((0.0, 0.0), |(low, high), first| {
         let run = values.range(first..values.len().min(first + RUN));
         let (run_low, run_high) = with_slice!(run, |run| finite_range(run))?;
         Some((run_low.min(low), run_high.max(high)))
     })
+}
+
+fn are_whole<T: Float>(values: &[T]) -> bool {
+    // Adding this rounds a magnitude to a whole number, on any instruction set.
+    const SHIFT: f64 = (1_u64 << 52) as f64;
+    values
+        .iter()
+        .map(|&value| value.into().abs())
+        .fold(true, |all, size| all & (size + SHIFT - SHIFT == size))
 }
 
 /// The smallest interval that holds 0 and every value, or nothing if a value is not finite.

@@ -182,6 +182,16 @@ impl<'a> Slice<'a> {
         }
     }
 
+    /// The values, if each is one unsigned byte, and the greatest that a byte stands for.
+    #[inline(always)]
+    pub fn as_bytes(self) -> Option<(&'a [u8], u8)> {
+        match self {
+            Self::Integers(IntegerType::Bool, bytes) => Some((bytes, 1)),
+            Self::Integers(IntegerType::U8, bytes) => Some((bytes, u8::MAX)),
+            Self::Integers(..) | Self::F32(_) | Self::F64(_) => None,
+        }
+    }
+
     /// The memory that the values take.
     pub fn bytes(self) -> usize {
         match self {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Budget;
 use crate::data::Matrix;
 use crate::error::Result;
-use crate::kernel::{Atom, Tree};
+use crate::kernel::{Atom, PointMetric, Tree};
 
 /// What rows are ranked by. Ties go to the lower row.
 #[derive(Clone, Debug)]
@@ -17,6 +17,8 @@ pub enum Distance {
     /// k(x, x) − 2k(x, z) + k(z, z). That saturates if the kernel is radial, so then it is
     /// ln k(x, x) − ln k(x, z).
     Kernel(Arc<Tree<Atom>>),
+    /// A metric that no kernel is built on. For a boolean one, every value must be 0 or 1.
+    Metric(PointMetric),
     /// The query's entry in each of these columns.
     Precomputed(Arc<[usize]>),
 }

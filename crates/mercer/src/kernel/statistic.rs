@@ -27,7 +27,10 @@ impl Statistic {
     /// factors, which only a wide sparse row has, are left as they are.
     pub fn of(self, x: Row, z: Row, factors: Option<&[f64]>) -> f64 {
         match self {
-            Self::Dot => sum(x, z, factors, |x, z, w| Self::Dot.term(x, z, w)),
+            Self::Dot => match byte_sum(x, z, factors, |x, z| x * z) {
+                Some(total) => total,
+                None => sum(x, z, factors, |x, z, w| Self::Dot.term(x, z, w)),
+            },
             Self::Cosine => {
                 let (a, b) = (inverse_norm(x, factors), inverse_norm(z, factors));
                 sum(x, z, factors, |x, z, w| (w * x * a) * (w * z * b))
@@ -37,9 +40,10 @@ impl Statistic {
                 let union = Self::SquaredDistance.of(x, z, factors) + dot;
                 if union > 0.0 { dot / union } else { 0.0 }
             }
-            Self::SquaredDistance => {
-                sum(x, z, factors, |x, z, w| Self::SquaredDistance.term(x, z, w))
-            }
+            Self::SquaredDistance => match byte_sum(x, z, factors, |x, z| (x - z) * (x - z)) {
+                Some(total) => total,
+                None => sum(x, z, factors, |x, z, w| Self::SquaredDistance.term(x, z, w)),
+            },
             Self::Manhattan => sum(x, z, factors, |x, z, w| Self::Manhattan.term(x, z, w)),
             Self::Chi2 => sum(x, z, factors, |x, z, w| Self::Chi2.term(x, z, w)),
         }
@@ -140,6 +144,31 @@ pub fn cosine_distance((x, a): (Row, f64), (z, b): (Row, f64)) -> f64 {
 #[inline(always)]
 fn factor(factors: Option<&[f64]>, column: usize) -> f64 {
     factors.and_then(|factors| factors.get(column).copied()).unwrap_or(1.0)
+}
+
+/// Σ term(xⱼ, zⱼ) for two rows of bytes. It is exact, as [`sum`] would be, and converts nothing.
+#[inline(always)]
+fn byte_sum(
+    x: Row,
+    z: Row,
+    factors: Option<&[f64]>,
+    term: impl Fn(i32, i32) -> i32,
+) -> Option<f64> {
+    /// So many terms cannot overflow.
+    const RUN: usize = 1 << 14;
+    let ((x, x_cap), (z, z_cap)) =
+        x.values.as_bytes().zip(z.values.as_bytes()).filter(|_| factors.is_none())?;
+    let mut total = 0.0;
+    dispatch!(Level::new(), _ => {
+        for (x, z) in x.chunks(RUN).zip(z.chunks(RUN)) {
+            let mut sum = 0_i32;
+            for (&x, &z) in x.iter().zip(z) {
+                sum = sum.wrapping_add(term(x.min(x_cap).into(), z.min(z_cap).into()));
+            }
+            total += f64::from(sum);
+        }
+    });
+    Some(total)
 }
 
 const LANES: usize = 16;

@@ -89,7 +89,7 @@ pub fn exercise(model: &Model) {
         let _ = model.predict(rows, context);
         let _ = model.class_scores(rows, context);
         let _ = model.log_probabilities(rows, context);
-        let _ = model.predict_with_probabilities(rows, context);
+        let _ = model.predict_with_probabilities(rows, false, context);
         let _ = model.transform(rows, context);
         let _ = model.deviations(rows, context);
         let _ = (model.intervals(rows, 0.5, context), model.covariances(rows, context));

@@ -124,6 +124,8 @@ def processes_and_densities():
         "ridge-later-kernels": mercer.KernelRidge(kernel=later).fit(X, Y),
         "svc-centers": mercer.SVC(n_centers=6, probability=True, random_state=0).fit(X, WORDS),
         "one-class-centers": mercer.OneClassSVM(n_centers=6, random_state=0).fit(X),
+        "knn-minkowski": mercer.KNeighborsRegressor(p=3).fit(X, Y),
+        "knn-outliers": mercer.LocalOutlierFactor(4, novelty=True, metric="canberra").fit(X),
         "density": mercer.KernelDensity(bandwidth="scott").fit(X, sample_weight=WEIGHTS),
     }
     yield from ((name, estimator, Q) for name, estimator in fitted.items())

@@ -26,7 +26,7 @@ pub struct ModelFlags {
     #[command(flatten)]
     pub(super) svm: SvmFlags,
     #[command(flatten)]
-    pub(super) knn: NeighborFlags,
+    pub knn: NeighborFlags,
     #[command(flatten)]
     pub(super) shared: SharedFlags,
 

@@ -20,6 +20,10 @@ pub struct NeighborFlags {
     #[arg(long)]
     metric: Option<MetricName>,
 
+    /// k-NN: the power of `--metric minkowski` [default: 2]
+    #[arg(long, value_name = "P")]
+    minkowski_p: Option<f64>,
+
     /// k-NN: how much each neighbor's vote counts [default: uniform]
     #[arg(long)]
     weighting: Option<WeightingName>,
@@ -31,6 +35,11 @@ enum MetricName {
     Manhattan,
     Cosine,
     Kernel,
+    Chebyshev,
+    Minkowski,
+    Hamming,
+    Jaccard,
+    Haversine,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -45,6 +54,7 @@ impl NeighborFlags {
         vec![
             ("--neighbors", self.neighbors.is_some(), &[ModelName::Knn, ModelName::Gp]),
             ("--metric", self.metric.is_some(), &[ModelName::Knn]),
+            ("--minkowski-p", self.minkowski_p.is_some(), &[ModelName::Knn]),
             ("--weighting", self.weighting.is_some(), &[ModelName::Knn]),
         ]
     }
@@ -53,15 +63,34 @@ impl NeighborFlags {
         self.weighting == Some(WeightingName::Kernel)
     }
 
+    /// Whether scaling the features would take the metric's meaning away.
+    pub fn needs_raw_values(&self) -> bool {
+        matches!(
+            self.metric,
+            Some(MetricName::Hamming | MetricName::Jaccard | MetricName::Haversine)
+        )
+    }
+
     pub fn neighbors(&self, kernel: &KernelFlags) -> Result<Neighbors> {
         if self.metric != Some(MetricName::Kernel) && !self.has_kernel_weights() {
             refuse(&kernel.given(), "--model knn without --metric kernel or --weighting kernel")?;
+        }
+        if self.metric != Some(MetricName::Minkowski) {
+            refuse(
+                &[("--minkowski-p", self.minkowski_p.is_some())],
+                "--model knn without --metric minkowski",
+            )?;
         }
         let metric = match self.metric.unwrap_or(MetricName::Euclidean) {
             MetricName::Euclidean => Metric::Euclidean,
             MetricName::Manhattan => Metric::Manhattan,
             MetricName::Cosine => Metric::Cosine,
             MetricName::Kernel => Metric::Kernel(kernel.kernel()?),
+            MetricName::Chebyshev => Metric::Chebyshev,
+            MetricName::Minkowski => Metric::Minkowski(self.minkowski_p.unwrap_or(2.0)),
+            MetricName::Hamming => Metric::Hamming,
+            MetricName::Jaccard => Metric::Jaccard,
+            MetricName::Haversine => Metric::Haversine,
         };
         let weighting = match self.weighting.unwrap_or(WeightingName::Uniform) {
             WeightingName::Uniform => Weighting::Uniform,

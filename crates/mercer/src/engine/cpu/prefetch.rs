@@ -9,6 +9,12 @@ pub struct Prefetcher {
     rate: usize,
 }
 
+/// Starts to fetch all of these items.
+pub fn prefetch<T>(items: &[T]) {
+    let mut cursor = Prefetcher::over(items, 1);
+    (0..size_of_val(items).div_ceil(64)).for_each(|_| cursor.advance(64));
+}
+
 impl Prefetcher {
     /// A cursor that covers `next` while as much data is multiplied `uses` times.
     pub fn over<T>(next: &[T], uses: usize) -> Self {

@@ -123,6 +123,29 @@ fn mixed_blocks_and_products_match_the_oracle() {
 }
 
 #[test]
+fn binary_rows_match_the_oracle_against_any_others() {
+    let mut random = Random(8);
+    for (n, features, density) in [(64, 64, 0.3), (449, 130, 0.05), (70, 700, 0.7)] {
+        let z = grid(n, features, |_, _| f64::from(random.uniform() < density));
+        let x = [
+            z[..5].to_vec(),
+            vec![vec![1.0; features], vec![0.0; features]],
+            random.patchy(2, features),
+        ]
+        .concat();
+        let (v, rows) = (random.normals(n, 2), Rows::all(&Form::Dense32.matrix(&z)));
+        for spec in [Spec::Linear, Spec::Tanimoto, Spec::Rbf(0.02)] {
+            let formula = formula(&spec, features);
+            for form in [Form::Dense32, Form::Sparse64] {
+                let queries = Rows::all(&form.matrix(&x));
+                Expected::new(&spec, &x, &z, &v).check_everywhere(&formula, Some(&queries), &rows);
+            }
+            Expected::new(&spec, &z, &z, &v).check_everywhere(&formula, None, &rows);
+        }
+    }
+}
+
+#[test]
 fn dense_rows_of_mostly_zeros_match_the_oracle() {
     let mut random = Random(7);
     // Zeros are skipped from 64 features and 128 rows, in runs of 64 features.

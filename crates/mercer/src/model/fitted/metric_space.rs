@@ -60,7 +60,7 @@ impl MetricSpace {
             Metric::RogersTanimoto => PointMetric::RogersTanimoto,
             Metric::RussellRao => PointMetric::RussellRao,
             Metric::SokalSneath => PointMetric::SokalSneath,
-            Metric::Cosine | Metric::Kernel(_) | Metric::Precomputed => {
+            Metric::Cosine | Metric::SquaredEuclidean | Metric::Kernel(_) | Metric::Precomputed => {
                 return Err(Error::Invalid(format!("a density cannot use the {metric} metric")));
             }
         };
@@ -84,9 +84,14 @@ impl MetricSpace {
         matches!((self.metric, &self.map), (PointMetric::Euclidean, Map::Identity))
     }
 
+    /// Whether the points differ from the rows.
+    pub fn moves_rows(&self) -> bool {
+        !matches!(self.map, Map::Identity)
+    }
+
     /// The memory that the [`points`](Self::points) of these rows take.
     pub fn bytes(&self, rows: &Matrix) -> f64 {
-        let each = if let Map::Identity = self.map { 0 } else { 8 * (rows.columns() + 1) };
+        let each = if self.moves_rows() { 8 * (rows.columns() + 1) } else { 0 };
         rows.rows() as f64 * each as f64
     }
 

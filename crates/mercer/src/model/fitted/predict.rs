@@ -131,11 +131,12 @@ impl Model {
         }
     }
 
-    /// What [`predict`](Self::predict) and [`probabilities`](Self::probabilities) give, for the
-    /// cost of one of them.
+    /// What [`predict`](Self::predict) and [`probabilities`](Self::probabilities) give, or the
+    /// `logarithms` of the latter, for the cost of one of them.
     pub(crate) fn predict_with_probabilities(
         &self,
         rows: &Matrix,
+        logarithms: bool,
         context: &Context,
     ) -> Result<(Target, Array)> {
         let (classes, mut winners) = (self.classes_with_probabilities()?, Vec::new());
@@ -143,12 +144,18 @@ impl Model {
             Predictor::Expansion(method, expansion) => {
                 self.map_scores(expansion, rows, classes, context, |scores, out| {
                     winners.push(self.reader(method).winner(scores, classes));
-                    self.reader(method).probabilities(scores, out)
+                    match logarithms {
+                        true => self.reader(method).log_probabilities(scores, out),
+                        false => self.reader(method).probabilities(scores, out),
+                    }
                 })?
             }
             Predictor::Neighbors(_) => {
-                let shares = self.scores(rows, context)?;
+                let mut shares = self.scores(rows, context)?;
                 winners.extend(shares.values().chunks(classes).map(argmax));
+                if logarithms {
+                    shares.values_mut().iter_mut().for_each(|share| *share = share.ln());
+                }
                 shares
             }
             Predictor::Density(_) | Predictor::Process(_) => unreachable!("these have no classes"),
@@ -159,15 +166,7 @@ impl Model {
 
     /// The logarithms of the probabilities. Those of logistic regression never underflow.
     pub fn log_probabilities(&self, rows: &Matrix, context: &Context) -> Result<Array> {
-        let classes = self.classes_with_probabilities()?;
-        if let Predictor::Expansion(method, expansion) = &self.predictor {
-            return self.map_scores(expansion, rows, classes, context, |scores, out| {
-                self.reader(method).log_probabilities(scores, out)
-            });
-        }
-        let mut shares = self.scores(rows, context)?;
-        shares.values_mut().iter_mut().for_each(|share| *share = share.ln());
-        Ok(shares)
+        Ok(self.predict_with_probabilities(rows, true, context)?.1)
     }
 
     fn classes_with_probabilities(&self) -> Result<usize> {

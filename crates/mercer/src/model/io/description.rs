@@ -106,9 +106,10 @@ impl Description {
                 2
             }
             StoredPredictor::Expansion { kernel, .. } => kernel.format_version(),
-            StoredPredictor::Neighbors(neighbors) => {
-                neighbors.kernels().map(Kernel::format_version).max().unwrap_or(1)
-            }
+            StoredPredictor::Neighbors(neighbors) => neighbors
+                .kernels()
+                .map(Kernel::format_version)
+                .fold(neighbors.metric.format_version(), u64::max),
             StoredPredictor::Density(_) | StoredPredictor::Process { .. } => 2,
         };
         self.preparation.as_ref().map_or(1, preparation::Description::version).max(predictor)

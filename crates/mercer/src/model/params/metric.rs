@@ -48,11 +48,22 @@ pub enum Metric {
     RussellRao,
     /// 2b / (a + 2b), for booleans.
     SokalSneath,
+    /// ‖x − z‖², for neighbors only.
+    SquaredEuclidean,
 }
 
 impl Metric {
     pub(crate) fn kernel(&self) -> Option<&Kernel> {
         if let Self::Kernel(kernel) = self { Some(kernel) } else { None }
+    }
+
+    /// The first format version in which a neighbor model can have it.
+    pub(crate) fn format_version(&self) -> u64 {
+        let is_first = matches!(
+            self,
+            Self::Euclidean | Self::Manhattan | Self::Cosine | Self::Kernel(_) | Self::Precomputed
+        );
+        if is_first { 1 } else { 2 }
     }
 
     pub(super) fn validate(&self) -> Validation {
@@ -83,6 +94,7 @@ impl fmt::Display for Metric {
             Self::RogersTanimoto => "rogerstanimoto",
             Self::RussellRao => "russellrao",
             Self::SokalSneath => "sokalsneath",
+            Self::SquaredEuclidean => "sqeuclidean",
         })
     }
 }

@@ -8,7 +8,7 @@ use crate::engine::{Budget, NeighborLimit, Neighborhoods};
 use crate::error::Result;
 
 /// The bytes that one neighbor takes, in its query's list and then in the result.
-const NEIGHBOR_BYTES: f64 = 32.0;
+pub const NEIGHBOR_BYTES: f64 = 32.0;
 
 /// A distance's bits and a row, ordered by both. The bits of nonnegative floats sort as the floats
 /// do.
@@ -36,9 +36,10 @@ impl NeighborHeap {
         self.limit
     }
 
-    /// The rows so far, in no order.
-    pub fn rows(&self) -> impl Iterator<Item = usize> {
-        self.heap.iter().map(|&(_, row)| row)
+    /// The row that a nearer one would replace, once there are enough.
+    #[inline(always)]
+    pub fn last_row(&self) -> Option<usize> {
+        self.heap.peek().filter(|_| self.heap.len() == self.count).map(|&(_, row)| row)
     }
 
     #[inline]

@@ -3,60 +3,66 @@
 
 use fearless_simd::prelude::*;
 
-use super::exact::{ExactDistance, Query};
-use super::heap::{NeighborHeap, NeighborLists};
+use super::candidates::{QuerySearch, lanes_of, sweep};
+use super::exact::ExactDistance;
+use super::heap::NeighborLists;
 use crate::data::Row;
 use crate::engine::cpu::Cpu;
-use crate::engine::cpu::tile::{Band, TILE, TileSource, vectors};
-use crate::engine::cpu::workers::JobScope;
+use crate::engine::cpu::tile::{TILE, TileSource, vectors};
 use crate::engine::{Budget, Distance, Engine, NeighborLimit, Real, Rows};
 use crate::error::Result;
-use crate::kernel::dispatch;
+use crate::kernel::{Statistic, dispatch};
 
 /// A generous bound on the relative error of a kernel's float64 tiles, even at degree 1,000.
 const KERNEL_ROUNDING: f64 = 1e-8;
 
-/// The lower bound factor·tile(x, z) + offset(x) + offset(z).
+/// The lower bound factor·tile(x, z) + offset(x) + offset(z), which is the distance itself minus its
+/// rounding error.
 pub struct Screening<T> {
-    pub source: TileSource<'static, T>,
+    source: TileSource<'static, T>,
+    /// What the tiles hold, unless that is a kernel's values.
+    statistic: Option<Statistic>,
     factor: f64,
     offsets: Vec<T>,
 }
 
-/// Queries that are compared with the tiles together.
-pub struct Batch<'a> {
-    /// The rows that tiles are evaluated on: the queries, or their embeddings.
-    pub screened: Rows<'a>,
-    pub searches: Vec<QuerySearch<'a>>,
-}
-
 impl<T: Real> Screening<T> {
-    pub fn new(
-        source: TileSource<'static, T>,
-        factor: f64,
-        offsets: impl Iterator<Item = f64>,
-    ) -> Self {
-        let mut offsets: Vec<T> = offsets.map(T::nearest).collect();
-        offsets.resize(source.tiles() * TILE, T::default());
-        Self { source, factor, offsets }
-    }
-
-    /// A screening whose lower bound is the distance itself, minus its rounding error.
-    pub fn full(cpu: &Cpu, exact: &ExactDistance, budget: Budget) -> Result<Self> {
+    pub fn new(cpu: &Cpu, exact: &ExactDistance, budget: Budget) -> Result<Self> {
         let bytes = cpu.cost::<T>(&exact.formula, &exact.rows).bytes + 16 * exact.len();
         budget.spend(bytes as f64, "searching for neighbors")?;
         let source = TileSource::new(cpu, &exact.formula, exact.rows.clone())?;
-        let (factor, diagonal) = match exact.distance {
-            Distance::Kernel(_) => (-2.0, cpu.diagonal(&exact.formula, &exact.rows)),
-            Distance::Cosine => (-1.0, Vec::new()),
-            Distance::Statistic(_) | Distance::Precomputed(_) => {
+        let is_kernel = matches!(exact.distance, Distance::Kernel(_));
+        let statistic =
+            exact.formula.atoms().first().filter(|_| !is_kernel).map(|atom| atom.statistic);
+        let (factor, diagonal) = match statistic {
+            None => (-2.0, cpu.diagonal(&exact.formula, &exact.rows)),
+            Some(Statistic::Cosine | Statistic::Tanimoto | Statistic::Dot) => (-1.0, Vec::new()),
+            Some(Statistic::SquaredDistance | Statistic::Manhattan | Statistic::Chi2) => {
                 ((1.0 - source.rounding()).max(0.0), Vec::new())
             }
         };
-        Ok(Self::new(source, factor, diagonal.iter().map(|own| own * (1.0 - KERNEL_ROUNDING))))
+        let mut offsets =
+            Vec::from_iter(diagonal.iter().map(|own| T::nearest(own * (1.0 - KERNEL_ROUNDING))));
+        offsets.resize(source.tiles() * TILE, T::default());
+        Ok(Self { source, statistic, factor, offsets })
     }
 
-    /// Answers the `unanswered` queries with a [`full`](Self::full) screening.
+    fn offset(&self, exact: &ExactDistance, x: Row) -> f64 {
+        match (self.statistic, &exact.distance) {
+            (_, Distance::Kernel(tree)) => tree.value(x, x) * (1.0 - KERNEL_ROUNDING),
+            // Two empty rows have no similarity, and yet no distance.
+            (Some(Statistic::Tanimoto), _) if Statistic::Dot.of(x, x, None) == 0.0 => f64::MIN,
+            (Some(Statistic::Cosine | Statistic::Tanimoto), _) => 1.0 - self.source.rounding(),
+            // Only counts are ranked by an inner product, and those are exact.
+            (Some(Statistic::Dot), _) => exact.rows.features() as f64,
+            (
+                Some(Statistic::SquaredDistance | Statistic::Manhattan | Statistic::Chi2) | None,
+                _,
+            ) => -T::TINY.wide() / T::PRECISION.roundoff(),
+        }
+    }
+
+    /// Answers the `unanswered` queries.
     pub fn search(
         &self,
         cpu: &Cpu,
@@ -66,182 +72,65 @@ impl<T: Real> Screening<T> {
         neighbor_limit: NeighborLimit,
         results: &NeighborLists,
     ) -> Result<()> {
-        let rounding = self.source.rounding();
-        let offset = |x| match &exact.distance {
-            Distance::Kernel(tree) => tree.value(x, x) * (1.0 - KERNEL_ROUNDING),
-            Distance::Cosine => 1.0 - rounding,
-            Distance::Statistic(_) | Distance::Precomputed(_) => {
-                -T::TINY.wide() / T::PRECISION.roundoff()
-            }
-        };
-        let height = self.source.height_for(unanswered.len(), cpu.workers.threads());
+        let (source, ties) = (&self.source, exact.ties(&queries.matrix));
+        let height = source.height_for(unanswered.len(), cpu.workers.threads());
         let cost = (unanswered.len() * exact.len()) as f64
             * TileSource::<T>::entry_cost(&exact.formula, &exact.rows);
         cpu.workers.run(cost + unanswered.len() as f64 * exact.cost(), |scope| {
             scope.for_each(
                 unanswered.chunks(height),
-                || self.source.band(height),
+                || source.band(height),
                 |band, numbers| {
-                    let search = |&number: &usize| {
-                        let row = queries.row(number);
-                        QuerySearch::new(exact, number, row, offset(row), neighbor_limit)
-                    };
-                    let batch = Batch {
-                        screened: queries.select(numbers.iter().copied()),
-                        searches: numbers.iter().map(search).collect(),
-                    };
-                    self.run(cpu, scope, exact, band, batch, usize::MAX, results);
+                    let batch = queries.select(numbers.iter().copied());
+                    let offsets = Vec::from_iter((0..batch.len()).map(|at| self.offset(exact, batch.row(at))));
+                    let search = |&number: &usize| QuerySearch::new(exact, (number, queries.row(number)), neighbor_limit, ties.step);
+                    source.load(band, &batch, 0..batch.len());
+                    let (searches, sizes) = (numbers.iter().map(search).collect(), (source.tiles(), usize::MAX));
+                    sweep((scope, exact), searches, sizes, results, &mut |tile, searches| {
+                        let values = source.evaluate(band, &batch, tile).as_chunks().0;
+                        dispatch!(cpu.level, simd => {
+                            for ((values, &offset), search) in values.iter().zip(&offsets).zip(searches) {
+                                self.collect(simd, tile, values, (offset, ties.zero_is_exact), search);
+                            }
+                        });
+                    });
                 },
             );
         })
     }
 
-    /// Answers a batch, unless it takes more than `max_evaluations` exact distances. Returns
-    /// whether it did.
-    #[allow(clippy::too_many_arguments)]
-    pub fn run(
+    /// Adds to a search the rows of the tile that its limit does not rule out.
+    #[inline(always)]
+    fn collect<S: Simd>(
         &self,
-        cpu: &Cpu,
-        scope: &JobScope,
-        exact: &ExactDistance,
-        band: &mut Band<T>,
-        mut batch: Batch,
-        max_evaluations: usize,
-        results: &NeighborLists,
-    ) -> bool {
-        self.source.load(band, &batch.screened, 0..batch.searches.len());
-        for (tile, offsets) in self.offsets.as_chunks().0.iter().enumerate() {
-            let (values, span) = (
-                self.source.evaluate(band, &batch.screened, tile).as_chunks().0,
-                self.source.span(tile),
-            );
-            let (factor, searches) = (T::nearest(self.factor), &mut batch.searches);
-            dispatch!(cpu.level, simd => {
-                collect_candidates(simd, values, factor, offsets, span.start, span.len(), searches);
-            });
-            batch.searches.iter_mut().for_each(|search| search.tighten(exact));
-            if scope.is_cancelled()
-                || batch.searches.iter().map(|search| search.evaluated).sum::<usize>()
-                    > max_evaluations
-            {
-                return false;
-            }
+        simd: S,
+        tile: usize,
+        values: &[T; TILE],
+        (offset, zero_is_exact): (f64, bool),
+        search: &mut QuerySearch,
+    ) {
+        let (lanes, span, factor) =
+            (T::Native::<S>::LEN, self.source.span(tile), T::nearest(self.factor));
+        let offsets = &self.offsets.as_chunks::<TILE>().0[tile];
+        let mut threshold = search.later_ceiling - offset;
+        if zero_is_exact
+            && offset > 0.0
+            && search.best.last_row().is_some()
+            && search.best.limit() <= 1.0
+        {
+            threshold = threshold.min(-T::TINY.wide());
         }
-        for mut search in batch.searches {
-            search.evaluate_pending(exact);
-            results.set(search.number, search.best);
-        }
-        true
-    }
-}
-
-/// Adds to each search the rows of the tile that its limit does not rule out.
-#[inline(always)]
-fn collect_candidates<S: Simd, T: Real>(
-    simd: S,
-    values: &[[T; TILE]],
-    factor: T,
-    offsets: &[T; TILE],
-    first: usize,
-    width: usize,
-    searches: &mut [QuerySearch],
-) {
-    let lanes = T::Native::<S>::LEN;
-    for (row, search) in values.iter().zip(searches) {
-        let threshold = T::nearest(search.ceiling - search.offset);
-        for at in vectors(width, lanes) {
-            let offset = T::Native::<S>::from_slice(simd, &offsets[at..at + lanes]);
+        let threshold = T::nearest(threshold);
+        for at in vectors(span.len(), lanes) {
+            let own = T::Native::<S>::from_slice(simd, &offsets[at..at + lanes]);
             let bounds =
-                T::Native::<S>::from_slice(simd, &row[at..at + lanes]).mul_add(factor, offset);
+                T::Native::<S>::from_slice(simd, &values[at..at + lanes]).mul_add(factor, own);
             let passing = bounds.simd_le(threshold);
             if passing.any_true() {
-                let mut mask = passing.to_bitmask();
-                while mask != 0 {
-                    let lane = mask.trailing_zeros() as usize;
-                    if at + lane < width {
-                        search
-                            .pending
-                            .push((bounds[lane].wide() + search.offset, first + at + lane));
-                    }
-                    mask &= mask - 1;
+                for lane in lanes_of(passing.to_bitmask()).filter(|lane| at + lane < span.len()) {
+                    search.pending.push((bounds[lane].wide() + offset, span.start + at + lane));
                 }
             }
-        }
-    }
-}
-
-/// One query's search. Exact distances are deferred, because later rows rule out most candidates.
-pub struct QuerySearch<'a> {
-    number: usize,
-    query: Query<'a>,
-    offset: f64,
-    wanted: usize,
-    best: NeighborHeap,
-    /// No row whose lower bound is above this can be a neighbor.
-    ceiling: f64,
-    /// Lower bounds, with their rows.
-    pending: Vec<(f64, usize)>,
-    /// How many candidates may be pending before the limit is tightened.
-    pending_limit: usize,
-    evaluated: usize,
-}
-
-impl<'a> QuerySearch<'a> {
-    const MIN_PENDING: usize = 48;
-    const MAX_PENDING: usize = 4096;
-
-    pub fn new(
-        exact: &ExactDistance,
-        number: usize,
-        row: Row<'a>,
-        offset: f64,
-        neighbor_limit: NeighborLimit,
-    ) -> Self {
-        let (query, ceiling) = (exact.query(row), exact.ceiling(neighbor_limit.radius));
-        let (best, pending_limit) = (NeighborHeap::new(neighbor_limit), Self::MIN_PENDING);
-        Self {
-            number,
-            query,
-            offset,
-            wanted: neighbor_limit.count,
-            best,
-            ceiling,
-            pending: Vec::new(),
-            pending_limit,
-            evaluated: 0,
-        }
-    }
-
-    /// Evaluates the candidates with the lowest bounds, and drops those that they rule out.
-    fn tighten(&mut self, exact: &ExactDistance) {
-        if self.pending.len()
-            < self.pending_limit.max(self.wanted.saturating_mul(2)).min(Self::MAX_PENDING)
-        {
-            return;
-        }
-        if self.pending.len() >= Self::MAX_PENDING {
-            return self.evaluate_pending(exact);
-        }
-        self.pending.select_nth_unstable_by(self.wanted, |a, b| a.0.total_cmp(&b.0));
-        for (_, row) in self.pending.drain(..self.wanted) {
-            self.best.offer(exact.to(self.query, row), row);
-        }
-        self.evaluated += self.wanted;
-        self.ceiling = exact.ceiling(self.best.limit());
-        self.pending.retain(|&(bound, _)| bound <= self.ceiling);
-        self.pending_limit = Self::MIN_PENDING + self.pending.len() * 3 / 2;
-    }
-
-    /// Evaluates candidates in order of their bounds, until the rest are ruled out.
-    fn evaluate_pending(&mut self, exact: &ExactDistance) {
-        self.pending.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        for (bound, row) in self.pending.drain(..) {
-            if bound > self.ceiling {
-                break;
-            }
-            self.best.offer(exact.to(self.query, row), row);
-            self.ceiling = exact.ceiling(self.best.limit());
-            self.evaluated += 1;
         }
     }
 }

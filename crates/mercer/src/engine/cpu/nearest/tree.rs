@@ -1,37 +1,49 @@
-//! A k-d tree for Euclidean and Manhattan distances in few dimensions.
+//! A k-d tree for Minkowski distances in few dimensions.
 //!
 //! Nodes are split at the median of their most varied feature, and keep tight bounding boxes.
 //! Leaves are full and stored feature by feature, so that one is scanned by whole vectors.
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::{f32x8, f64x8, prelude::*};
 
+use super::candidates::lanes_of;
 use super::exact::ExactDistance;
 use super::heap::{NeighborHeap, NeighborLists};
+use super::norm::{MAXIMUM, Norm, SQUARES, SUM};
 use crate::engine::cpu::Cpu;
 use crate::engine::cpu::buffer::Buffer;
 use crate::engine::cpu::workers::JobScope;
-use crate::engine::{Budget, Distance, NeighborLimit, Rows};
+use crate::engine::{Budget, NeighborLimit, Real, Rows};
 use crate::error::Result;
-use crate::kernel::{Statistic, dispatch};
+use crate::kernel::dispatch;
 
 const LANES: usize = 8;
-const LEAF: usize = 32;
+const LEAF: usize = 64;
 const MAX_FEATURES: usize = 32;
-/// The tree's distances round differently from the exact ones, so its limit is widened by this
-/// factor.
-const SLACK: f64 = 1.0 + 1e-13;
 
-pub struct KdTree {
-    squared: bool,
+/// The type of a tree's coordinates.
+pub trait Coordinate: Real {
+    type Vector<S: Simd>: SimdFloat<S, Element = Self>;
+}
+
+impl Coordinate for f32 {
+    type Vector<S: Simd> = f32x8<S>;
+}
+
+impl Coordinate for f64 {
+    type Vector<S: Simd> = f64x8<S>;
+}
+
+pub struct KdTree<T> {
+    norm: Norm,
     features: usize,
     /// Each feature's factor, and zeros up to a whole number of vectors.
-    weights: Vec<f64>,
+    weights: Vec<T>,
     /// The rows, leaf by leaf.
     order: Vec<u32>,
     /// Each leaf's features. The last leaf is filled up with infinities.
-    points: Buffer<f64>,
+    points: Buffer<T>,
     /// Each node's lower and upper corner, parents before children.
-    boxes: Buffer<f64>,
+    boxes: Buffer<T>,
 }
 
 /// The node that holds `leaves` leaves from `first` on, and its place among the boxes.
@@ -59,14 +71,16 @@ impl Node {
 
 /// What one thread reuses from query to query.
 #[derive(Default)]
-struct Scratch {
-    query: Vec<f64>,
+struct Scratch<T> {
+    query: Vec<T>,
+    /// A bound on how far rounding has moved the query.
+    error: f64,
     stack: Vec<(f64, Node)>,
-    /// Each row that was within the limit when its leaf was scanned.
+    /// The place among the leaves of each row that was within the limit when its leaf was scanned.
     candidates: Vec<(f64, usize)>,
 }
 
-impl KdTree {
+impl<T: Coordinate> KdTree<T> {
     /// Builds the tree, if it applies to the distance, fits the budget and would save time.
     pub fn build(
         cpu: &Cpu,
@@ -75,23 +89,17 @@ impl KdTree {
         budget: Budget,
     ) -> Result<Option<Self>> {
         let (rows, features) = (&exact.rows, exact.rows.features());
-        let Distance::Statistic(atom) = &exact.distance else { return Ok(None) };
-        let squared = match atom.statistic {
-            Statistic::SquaredDistance => true,
-            Statistic::Manhattan => false,
-            Statistic::Dot | Statistic::Cosine | Statistic::Tanimoto | Statistic::Chi2 => {
-                return Ok(None);
-            }
-        };
+        let Some(norm) = Norm::of(&exact.distance, features) else { return Ok(None) };
         let suitable = !rows.matrix.is_sparse() && features <= MAX_FEATURES;
         if !suitable
-            || rows.len() < 8 * LEAF
-            || (rows.len() * (9 * features + 24)) as f64 > budget.left()
+            || rows.len() < 4 * LEAF
+            || (rows.len() * ((1 + size_of::<T>()) * features + 24)) as f64 > budget.left()
         {
             return Ok(None);
         }
-        let mut weights = atom.factors.as_deref().map_or(vec![1.0; features], <[f64]>::to_vec);
-        weights.resize(features.next_multiple_of(LANES), 0.0);
+        let atom = exact.formula.atoms()[0];
+        let mut weights = Vec::from_iter((0..features).map(|j| T::nearest(atom.factor(j))));
+        weights.resize(features.next_multiple_of(LANES), T::default());
 
         let leaves = rows.len().div_ceil(LEAF);
         let mut keys: Vec<u64> = (0..rows.len() as u64).collect();
@@ -101,7 +109,7 @@ impl KdTree {
             Builder { scope, rows, weights: &weights }.build(&mut keys, &mut points, &mut boxes);
         })?;
         let order = keys.iter().map(|&key| key as u32).collect();
-        let tree = Self { squared, features, weights, order, points, boxes };
+        let tree = Self { norm, features, weights, order, points, boxes };
 
         // A row in a leaf costs about four times what it does in a tile.
         let (probes, mut scratch) = (rows.evenly_spaced(16), Scratch::default());
@@ -137,20 +145,32 @@ impl KdTree {
                     self.candidates(cpu, queries, number, neighbor_limit, scratch);
                     let (query, mut best) =
                         (exact.query(queries.row(number)), NeighborHeap::new(neighbor_limit));
-                    scratch
-                        .candidates
-                        .iter()
-                        .for_each(|&(_, row)| best.offer(exact.to(query, row), row));
+                    for &(_, place) in &scratch.candidates {
+                        let (leaf, mut values) = (
+                            &self.points[place / LEAF * LEAF * self.features..],
+                            [0.0; MAX_FEATURES],
+                        );
+                        (0..self.features)
+                            .for_each(|j| values[j] = leaf[j * LEAF + place % LEAF].wide());
+                        let row = self.order[place] as usize;
+                        best.offer(exact.to_copy(query, row, &values[..self.features]), row);
+                    }
                     results.set(number, best);
                 }
             });
         })
     }
 
-    fn load(&self, queries: &Rows, query: usize, scratch: &mut Scratch) {
+    fn load(&self, queries: &Rows, query: usize, scratch: &mut Scratch<T>) {
         scratch.query.clear();
-        scratch.query.resize(self.weights.len(), 0.0);
-        queries.row(query).for_each(|feature, value| scratch.query[feature] = value);
+        scratch.query.resize(self.weights.len(), T::default());
+        // Below this, squares underflow.
+        scratch.error = 8.0 * T::TINY.wide().sqrt();
+        queries.row(query).for_each(|feature, value| {
+            scratch.query[feature] = T::nearest(value);
+            scratch.error +=
+                self.weights[feature].wide() * (scratch.query[feature].wide() - value).abs();
+        });
     }
 
     /// Leaves the rows that may be a query's neighbors in the scratch, and returns the number of
@@ -161,12 +181,13 @@ impl KdTree {
         queries: &Rows,
         query: usize,
         neighbor_limit: NeighborLimit,
-        scratch: &mut Scratch,
+        scratch: &mut Scratch<T>,
     ) -> usize {
         self.load(queries, query, scratch);
-        dispatch!(cpu.level, simd => match self.squared {
-            true => walk::<_, true>(simd, self, neighbor_limit, scratch),
-            false => walk::<_, false>(simd, self, neighbor_limit, scratch),
+        dispatch!(cpu.level, simd => match self.norm.kind {
+            SUM => walk::<_, T, SUM>(simd, self, neighbor_limit, scratch),
+            SQUARES => walk::<_, T, SQUARES>(simd, self, neighbor_limit, scratch),
+            _ => walk::<_, T, MAXIMUM>(simd, self, neighbor_limit, scratch),
         })
     }
 
@@ -176,40 +197,43 @@ impl KdTree {
 
     /// The distance from the query to the nearest point of a node's box.
     #[inline(always)]
-    fn box_distance<S: Simd, const SQUARED: bool>(
-        &self,
-        simd: S,
-        node: Node,
-        query: &[f64],
-    ) -> f64 {
+    fn box_distance<S: Simd, const NORM: u8>(&self, simd: S, node: Node, query: &[T]) -> f64 {
         let width = self.weights.len();
         let (low, high) = self.boxes[node.place * 2 * width..][..2 * width].split_at(width);
-        let mut total = f64x8::splat(simd, 0.0);
+        let mut total = T::Vector::splat(simd, T::default());
         let corners = low.as_chunks::<LANES>().0.iter().zip(high.as_chunks::<LANES>().0);
         let features = query.as_chunks::<LANES>().0.iter().zip(self.weights.as_chunks::<LANES>().0);
         for ((low, high), (x, weight)) in corners.zip(features) {
-            let x = f64x8::from_slice(simd, x);
-            let outside =
-                (f64x8::from_slice(simd, low) - x).max(x - f64x8::from_slice(simd, high)).max(0.0);
-            total = add::<S, SQUARED>(total, outside * f64x8::from_slice(simd, weight));
+            let x = T::Vector::<S>::from_slice(simd, x);
+            let outside = (T::Vector::<S>::from_slice(simd, low) - x)
+                .max(x - T::Vector::<S>::from_slice(simd, high))
+                .max(T::default());
+            total = add::<S, T, NORM>(total, outside * T::Vector::<S>::from_slice(simd, weight));
         }
-        total.reduce_sum()
+        if NORM == MAXIMUM { total.reduce_max().wide() } else { total.reduce_sum().wide() }
     }
 }
 
 #[inline(always)]
-fn add<S: Simd, const SQUARED: bool>(total: f64x8<S>, difference: f64x8<S>) -> f64x8<S> {
-    if SQUARED { difference.mul_add(difference, total) } else { total + difference.abs() }
+fn add<S: Simd, T: Coordinate, const NORM: u8>(
+    total: T::Vector<S>,
+    difference: T::Vector<S>,
+) -> T::Vector<S> {
+    match NORM {
+        SUM => total + difference.abs(),
+        SQUARES => difference.mul_add(difference, total),
+        _ => total.max(difference.abs()),
+    }
 }
 
 /// The leaf that a greedy descent ends in.
 #[inline(always)]
-fn nearest_leaf<S: Simd>(simd: S, tree: &KdTree, query: &[f64]) -> usize {
+fn nearest_leaf<S: Simd, T: Coordinate>(simd: S, tree: &KdTree<T>, query: &[T]) -> usize {
     let mut node = tree.root();
     while node.leaves > 1 {
         let (left, right) = node.children();
-        node = if tree.box_distance::<S, false>(simd, left, query)
-            <= tree.box_distance::<S, false>(simd, right, query)
+        node = if tree.box_distance::<S, SUM>(simd, left, query)
+            <= tree.box_distance::<S, SUM>(simd, right, query)
         {
             left
         } else {
@@ -221,22 +245,36 @@ fn nearest_leaf<S: Simd>(simd: S, tree: &KdTree, query: &[f64]) -> usize {
 
 /// Depth first, nearer child first.
 #[inline(always)]
-fn walk<S: Simd, const SQUARED: bool>(
+fn walk<S: Simd, T: Coordinate, const NORM: u8>(
     simd: S,
-    tree: &KdTree,
+    tree: &KdTree<T>,
     neighbor_limit: NeighborLimit,
-    scratch: &mut Scratch,
+    scratch: &mut Scratch<T>,
 ) -> usize {
-    let Scratch { query, stack, candidates } = scratch;
-    let (mut best, mut scanned) = (NeighborHeap::new(neighbor_limit), 0);
+    let Scratch { query, error, stack, candidates } = scratch;
+    let relative = (tree.features + 8) as f64 * 2.0 * T::PRECISION.roundoff();
+    let reach = tree.norm.reach(neighbor_limit.radius, relative, *error);
+    let (count, mut limit, mut scanned) = (neighbor_limit.count, reach.radius, 0);
+    // Selecting now and then among all the candidates mispredicts fewer branches than a heap would.
+    let mut due = count;
+    let tighten = |candidates: &mut Vec<(f64, usize)>| {
+        let (_, last, beyond) =
+            candidates.select_nth_unstable_by_key(count - 1, |own| own.0.to_bits());
+        let (limit, mut kept) = (reach.limit(last.0), 0);
+        for at in 0..beyond.len() {
+            beyond[kept] = beyond[at];
+            kept += usize::from(beyond[at].0 <= limit);
+        }
+        candidates.truncate(count + kept);
+        limit
+    };
     candidates.clear();
     stack.push((0.0, tree.root()));
     while let Some((mut box_distance, mut node)) = stack.pop() {
-        let limit = best.limit() * SLACK;
         while box_distance <= limit && node.leaves > 1 {
             let (left, right) = node.children();
-            let left = (tree.box_distance::<S, SQUARED>(simd, left, query), left);
-            let right = (tree.box_distance::<S, SQUARED>(simd, right, query), right);
+            let left = (tree.box_distance::<S, NORM>(simd, left, query), left);
+            let right = (tree.box_distance::<S, NORM>(simd, right, query), right);
             let (near, far) = if left.0 <= right.0 { (left, right) } else { (right, left) };
             stack.push(far);
             (box_distance, node) = near;
@@ -248,51 +286,56 @@ fn walk<S: Simd, const SQUARED: bool>(
         let points = tree.points[node.first * LEAF * tree.features..][..LEAF * tree.features]
             .as_chunks::<LEAF>()
             .0;
-        let mut totals = [f64x8::splat(simd, 0.0); LEAF / LANES];
+        let mut totals = [T::Vector::splat(simd, T::default()); LEAF / LANES];
         for ((points, &x), &weight) in points.iter().zip(&*query).zip(&tree.weights) {
             for (total, points) in totals.iter_mut().zip(points.as_chunks::<LANES>().0) {
-                *total = add::<S, SQUARED>(*total, (f64x8::from_slice(simd, points) - x) * weight);
+                *total = add::<S, T, NORM>(
+                    *total,
+                    (T::Vector::<S>::from_slice(simd, points) - x) * weight,
+                );
             }
         }
-        let (mut distances, mut mask) = ([0.0; LEAF], 0);
+        let (mut distances, mut mask) = ([T::default(); LEAF], 0);
         for (vector, total) in totals.into_iter().enumerate() {
             total.store_slice(&mut distances[vector * LANES..][..LANES]);
-            mask |= total.simd_le(limit.min(f64::MAX)).to_bitmask() << (vector * LANES);
+            mask |= total.simd_le(T::nearest(limit)).to_bitmask() << (vector * LANES);
         }
-        while mask != 0 {
-            let at = mask.trailing_zeros() as usize;
-            let row = tree.order[node.first * LEAF + at] as usize;
-            candidates.push((distances[at], row));
-            best.offer(distances[at], row);
-            mask &= mask - 1;
+        let first = node.first * LEAF;
+        mask &= u64::MAX >> (u64::BITS as usize - LEAF.min(tree.order.len() - first));
+        candidates.extend(lanes_of(mask).map(|at| (distances[at].wide(), first + at)));
+        if candidates.len() >= due {
+            limit = tighten(candidates);
+            due = candidates.len() + candidates.len() / 2 + 1;
         }
     }
-    candidates.retain(|&(distance, _)| distance <= best.limit() * SLACK);
+    if candidates.len() > count {
+        tighten(candidates);
+    }
     scanned
 }
 
-struct Builder<'a> {
+struct Builder<'a, T> {
     scope: &'a JobScope<'a>,
     rows: &'a Rows<'a>,
-    weights: &'a [f64],
+    weights: &'a [T],
 }
 
-impl Builder<'_> {
+impl<T: Real> Builder<'_, T> {
     /// Builds the subtree of the rows whose numbers are the low halves of `keys`.
-    fn build(&self, keys: &mut [u64], points: &mut [f64], boxes: &mut [f64]) {
+    fn build(&self, keys: &mut [u64], points: &mut [T], boxes: &mut [T]) {
         let (features, width) = (self.rows.features(), self.weights.len());
         let (own, rest) = boxes.split_at_mut(2 * width);
         let (low, high) = own.split_at_mut(width);
         if keys.len() <= LEAF {
-            points.fill(f64::INFINITY);
+            points.fill(T::nearest(f64::INFINITY));
             for (at, &key) in keys.iter().enumerate() {
                 self.rows
                     .row(key as u32 as usize)
-                    .for_each(|feature, value| points[feature * LEAF + at] = value);
+                    .for_each(|feature, value| points[feature * LEAF + at] = T::nearest(value));
             }
             for (feature, values) in points.chunks_exact(LEAF).enumerate() {
-                low[feature] = values[..keys.len()].iter().copied().fold(f64::MAX, f64::min);
-                high[feature] = values[..keys.len()].iter().copied().fold(f64::MIN, f64::max);
+                low[feature] = values[..keys.len()].iter().copied().fold(values[0], least);
+                high[feature] = values[..keys.len()].iter().copied().fold(values[0], greatest);
             }
             return;
         }
@@ -300,11 +343,16 @@ impl Builder<'_> {
             return;
         }
         let (feature, mean) = self.split_feature(keys);
+        let typed = self.rows.matrix.values::<T>();
         for key in &mut *keys {
+            let row = *key as u32 as usize;
+            let value = match typed {
+                Some(values) => values[self.rows.number(row) * features + feature].wide(),
+                None => self.rows.row(row).values.get(feature),
+            };
             // The key's high 32 bits sort as the value does. Rounding them can only make a split
             // less even.
-            let bits =
-                ((self.rows.row(*key as u32 as usize).values.get(feature) - mean) as f32).to_bits();
+            let bits = ((value - mean) as f32).to_bits();
             let ordered = bits ^ ((bits as i32 >> 31) as u32 | 1 << 31);
             *key = u64::from(ordered) << 32 | u64::from(*key as u32);
         }
@@ -316,8 +364,8 @@ impl Builder<'_> {
         self.scope
             .join(|| self.build(keys.0, points.0, left), || self.build(keys.1, points.1, right));
         for feature in 0..features {
-            low[feature] = left[feature].min(right[feature]);
-            high[feature] = left[width + feature].max(right[width + feature]);
+            low[feature] = least(left[feature], right[feature]);
+            high[feature] = greatest(left[width + feature], right[width + feature]);
         }
     }
 
@@ -334,9 +382,17 @@ impl Builder<'_> {
             count += 1.0;
         }
         let spread =
-            |j: usize| (squares[j] - sums[j] * sums[j] / count) * self.weights[j] * self.weights[j];
+            |j: usize| (squares[j] - sums[j] * sums[j] / count) * self.weights[j].wide().powi(2);
         let feature =
             (0..self.rows.features()).max_by(|&a, &b| spread(a).total_cmp(&spread(b))).unwrap_or(0);
         (feature, origin.get(feature) + sums[feature] / count)
     }
+}
+
+fn least<T: Real>(a: T, b: T) -> T {
+    if a < b { a } else { b }
+}
+
+fn greatest<T: Real>(a: T, b: T) -> T {
+    if a > b { a } else { b }
 }

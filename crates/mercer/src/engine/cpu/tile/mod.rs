@@ -5,6 +5,7 @@
 //! tile it gives a block of values that stays in cache while the statistic, the profile and the
 //! caller's reduction pass over it.
 
+mod bits;
 mod expand;
 mod packed;
 mod panels;
@@ -89,7 +90,7 @@ impl<'a, T: Real> TileSource<'a, T> {
         };
         let loaded = if z.matrix.is_sparse() { 0 } else { leaves * z.features() };
         let band = height(z) * (loaded + (depth + 1) * TILE) * size_of::<T>();
-        leaves * PackedLeaf::<T>::bytes(z) + 2 * band
+        formula.atoms().iter().map(|atom| PackedLeaf::<T>::bytes(atom, z)).sum::<usize>() + 2 * band
     }
 
     pub fn rows(&self) -> &Rows<'a> {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::bits::{BitRow, Bits};
 use super::panels::{Panels, RowTransform, Term};
 use super::postings::{self, Postings};
 use super::zero_skipping::{self, Nonzeros, ZeroSkipping};
@@ -31,6 +32,7 @@ pub struct PackedLeaf<T> {
 enum Layout<T> {
     Dense(RowTransform, Panels<T>),
     MostlyZero(RowTransform, ZeroSkipping<T>),
+    Binary(Bits),
     Sparse(Vec<Postings<T>>),
 }
 
@@ -39,6 +41,7 @@ pub struct PackedBand<T> {
     /// For dense Z, the transformed rows. If zeros are skipped, it holds only the row being loaded.
     values: Buffer<T>,
     nonzeros: Nonzeros<T>,
+    bit_rows: Vec<BitRow>,
     /// For sparse Z, what each row is multiplied by.
     units: Vec<f64>,
     self_terms: Vec<T>,
@@ -51,6 +54,8 @@ pub fn entry_cost(atom: &Atom, z: &Rows) -> f64 {
         let filled = z.matrix.stored().len() as f64 / z.matrix.rows().max(1) as f64;
         // Finding each feature's postings, then either scalar updates or whole vectors.
         8.0 + filled * (0.8 + (24.0 * filled / features).min(3.0))
+    } else if Bits::suits(atom, z) {
+        16.0 + features / 16.0
     } else {
         features
             * match atom.statistic {
@@ -75,7 +80,7 @@ pub fn entry_cost(atom: &Atom, z: &Rows) -> f64 {
 }
 
 impl<T: Real> PackedLeaf<T> {
-    pub fn bytes(z: &Rows) -> usize {
+    pub fn bytes(atom: &Atom, z: &Rows) -> usize {
         let padded = z.len().next_multiple_of(if zero_skipping::is_candidate(z) {
             zero_skipping::MAX_PANEL_ROWS
         } else {
@@ -86,6 +91,7 @@ impl<T: Real> PackedLeaf<T> {
                 (0..z.len()).map(|i| z.row(i).values.len()).sum::<usize>()
                     * postings::BYTES_PER_ENTRY
             }
+            false if Bits::suits(atom, z) => Bits::bytes(z),
             false => (padded * size_of::<T>() + 24) * z.features(),
         };
         layout + padded * size_of::<T>()
@@ -98,6 +104,10 @@ impl<T: Real> PackedLeaf<T> {
             layout = Layout::Sparse(Postings::pack(cpu, atom, z, &mut self_terms)?);
             expanded = !atom.statistic.is_inner_product();
             roundings = (0..z.len()).map(|i| z.row(i).values.len()).max().unwrap_or(0);
+        } else if Bits::suits(atom, z) {
+            layout = Layout::Binary(Bits::pack(cpu, z, &mut self_terms)?);
+            expanded = !atom.statistic.is_inner_product();
+            roundings = z.features();
         } else if let Some(transform) = zero_preserving_transform(atom, z) {
             let zero_skipping = ZeroSkipping::pack(cpu, &transform, z, &mut self_terms)?;
             expanded = !atom.statistic.is_inner_product();
@@ -128,11 +138,15 @@ impl<T: Real> PackedLeaf<T> {
         let (values, skipping) = match &self.layout {
             Layout::Dense(transform, _) => (height * transform.features(), 0),
             Layout::MostlyZero(transform, _) => (transform.features(), transform.features()),
-            Layout::Sparse(_) => (0, 0),
+            Layout::Binary(_) | Layout::Sparse(_) => (0, 0),
         };
         PackedBand {
             values: Buffer::scratch(values),
             nonzeros: Nonzeros::new(height, skipping),
+            bit_rows: vec![
+                BitRow::default();
+                if let Layout::Binary(_) = self.layout { height } else { 0 }
+            ],
             units: vec![1.0; height],
             self_terms: vec![T::default(); height],
         }
@@ -154,6 +168,10 @@ impl<T: Real> PackedLeaf<T> {
                     loaded.nonzeros.set(at, &loaded.values);
                     loaded.self_terms[at] = T::nearest(squared_norm(&loaded.values));
                 }
+                Layout::Binary(bits) => {
+                    loaded.bit_rows[at].set(row, bits.features());
+                    loaded.self_terms[at] = T::nearest(Statistic::Dot.of(row, row, None));
+                }
                 Layout::Sparse(_) => {
                     let (unit, self_term) = postings::row_terms(&self.atom, row);
                     (loaded.units[at], loaded.self_terms[at]) = (unit, T::nearest(self_term));
@@ -168,6 +186,7 @@ impl<T: Real> PackedLeaf<T> {
             Layout::MostlyZero(_, zero_skipping) => {
                 zero_skipping.sums(place, &loaded.nonzeros, out)
             }
+            Layout::Binary(bits) => bits.sums(place, &loaded.bit_rows, out),
             Layout::Sparse(tiles) => tiles[place.tile].sums(place, &self.atom, &loaded.units, out),
         }
         let out = &mut out[..place.rows.len()];

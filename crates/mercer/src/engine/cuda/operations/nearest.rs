@@ -10,7 +10,7 @@ use crate::data::{Matrix, Precision};
 use crate::engine::cpu::{ExactDistance, NeighborHeap, NeighborLists};
 use crate::engine::cuda::driver::{Address, Argument, BLOCK, Buffer, Grid, Mat, View, runs};
 use crate::engine::{Budget, Distance, Engine, NeighborLimit, Neighborhoods, Real, Rows, Search};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A tile has at least this many queries where it can, since a block takes each.
 const MIN_QUERIES: usize = 1024;
@@ -53,7 +53,7 @@ impl Bounds {
         let underflow =
             Self { absolute: T::TINY.wide() / T::PRECISION.roundoff(), ..Self::default() };
         match exact.distance {
-            Distance::Statistic(_) | Distance::Precomputed(_) => {
+            Distance::Statistic(_) | Distance::Metric(_) | Distance::Precomputed(_) => {
                 Self { slope: 1.0, relative: 2.0 * rounding, ..underflow }
             }
             Distance::Cosine => Self { base: 1.0, slope: -1.0, absolute: rounding, ..underflow },
@@ -75,6 +75,11 @@ impl Search for Cuda {
         _: usize,
         budget: Budget,
     ) -> Result<Index> {
+        if let Distance::Metric(metric) = distance {
+            return Err(Error::Invalid(format!(
+                "the {metric:?} metric cannot run on the GPU; use the CPU"
+            )));
+        }
         let exact = ExactDistance::new(&self.host, distance, rows)?;
         let precision = exact.check_rows(&exact.rows.matrix)?.max(exact.rows.matrix.precision());
         budget.spend(
@@ -106,7 +111,10 @@ impl Search for Cuda {
                     self.scan(&index.double, exact, queries, neighbor_limit)?
                 }
                 (
-                    Distance::Statistic(_) | Distance::Cosine | Distance::Precomputed(_),
+                    Distance::Statistic(_)
+                    | Distance::Cosine
+                    | Distance::Metric(_)
+                    | Distance::Precomputed(_),
                     Precision::Single,
                 ) => self.scan(&index.single, exact, queries, neighbor_limit)?,
             };

@@ -8,7 +8,8 @@ use crate::engine::{
     Backend, Budget, Distance, Engine, NeighborLimit, Neighborhoods, PerDevice, Search,
 };
 use crate::error::{Error, Result, ensure};
-use crate::kernel::{Atom, Formula, Profile, Statistic};
+use crate::kernel::{Atom, Formula, PointMetric, Profile, Statistic};
+use crate::model::fitted::metric_space::MetricSpace;
 use crate::model::params::Metric;
 
 /// How the value that rows are ranked by becomes the distance that is reported.
@@ -19,6 +20,8 @@ enum Conversion {
     Root(f64),
     /// √(2·scale·(1 − profile(rank))). It saturates, which is why rows are not ranked by it.
     Radial(f64, Profile),
+    /// The angle whose squared chord is the rank.
+    Angle,
 }
 
 impl Conversion {
@@ -26,6 +29,7 @@ impl Conversion {
         match self {
             Self::Same => rank,
             Self::Root(scale) => (scale * rank).sqrt(),
+            Self::Angle => 2.0 * (rank.sqrt() / 2.0).min(1.0).asin(),
             Self::Radial(scale, profile) => {
                 (2.0 * scale * profile.log_value(rank).exp_m1()).abs().sqrt()
             }
@@ -57,6 +61,8 @@ fn rescaling(largest: f64) -> f64 {
 pub(super) struct NeighborIndex {
     /// With precomputed distances the matrix has a width but no rows.
     pub rows: Matrix<'static>,
+    /// What turns rows into points, if the metric is Euclidean only between those.
+    space: Option<MetricSpace>,
     distance: Distance,
     conversion: Conversion,
     /// The power of two that rows and queries are multiplied by, so that no square underflows.
@@ -75,11 +81,13 @@ impl NeighborIndex {
         usual_count: usize,
     ) -> Result<Self> {
         let by = |statistic, factors| Distance::Statistic(Atom::bare(statistic, factors));
+        let mut space = None;
         let (distance, conversion) = match metric {
-            Metric::Euclidean => (by(Statistic::SquaredDistance, None), Conversion::Root(1.0)),
-            Metric::Manhattan => (by(Statistic::Manhattan, None), Conversion::Same),
+            Metric::SquaredEuclidean => (by(Statistic::SquaredDistance, None), Conversion::Same),
             Metric::Cosine => (Distance::Cosine, Conversion::Same),
-            Metric::Chebyshev
+            Metric::Euclidean
+            | Metric::Manhattan
+            | Metric::Chebyshev
             | Metric::Minkowski(_)
             | Metric::Mahalanobis(_)
             | Metric::Haversine
@@ -91,9 +99,18 @@ impl NeighborIndex {
             | Metric::RogersTanimoto
             | Metric::RussellRao
             | Metric::SokalSneath => {
-                return Err(Error::Invalid(format!(
-                    "neighbor models cannot use the {metric} metric"
-                )));
+                ensure!(rows.rows() > 0, "there are no training rows");
+                let own = MetricSpace::new(metric, None, &rows)?;
+                let measure = own.metric;
+                space = Some(own).filter(MetricSpace::moves_rows);
+                match measure {
+                    PointMetric::Euclidean => {
+                        (by(Statistic::SquaredDistance, None), Conversion::Root(1.0))
+                    }
+                    PointMetric::Angle => (by(Statistic::SquaredDistance, None), Conversion::Angle),
+                    PointMetric::Manhattan => (by(Statistic::Manhattan, None), Conversion::Same),
+                    other => (Distance::Metric(other), Conversion::Same),
+                }
             }
             Metric::Precomputed => {
                 let known = numbers.iter().all(|&number| number < rows.columns());
@@ -131,16 +148,29 @@ impl NeighborIndex {
                 }
             }
         };
-        let factor = if let (Distance::Statistic(_), Conversion::Root(_)) = (&distance, conversion)
-        {
-            rescaling(rows.largest())
-        } else {
-            1.0
-        };
-        Ok(Self { rows, distance, conversion, factor, usual_count, index: PerDevice::default() })
+        let has_squares = matches!(
+            (&distance, conversion),
+            (Distance::Statistic(_), Conversion::Root(_))
+                | (Distance::Metric(PointMetric::Minkowski(_)), _)
+        );
+        let factor = if has_squares && space.is_none() { rescaling(rows.largest()) } else { 1.0 };
+        Ok(Self {
+            rows,
+            space,
+            distance,
+            conversion,
+            factor,
+            usual_count,
+            index: PerDevice::default(),
+        })
     }
 
-    pub fn is_precomputed(&self) -> bool {
+    /// Whether sparse queries may have more or fewer features than the rows.
+    pub fn takes_any_width(&self) -> bool {
+        self.rows.is_sparse() && !self.is_precomputed() && self.space.is_none()
+    }
+
+    fn is_precomputed(&self) -> bool {
         matches!(self.distance, Distance::Precomputed(_))
     }
 
@@ -156,13 +186,22 @@ impl NeighborIndex {
         if let Some(index) = self.index.on(engine).get() {
             return Ok(index);
         }
-        let (rows, budget) = self.rescaled(&self.rows, budget)?;
+        let (rows, budget) = self.points(&self.rows, budget)?;
         let index = engine.index(self.distance.clone(), rows, self.usual_count, budget)?;
         Ok(self.index.on(engine).get_or_init(|| index))
     }
 
     /// The rows as the engine gets them, and what is left of the budget.
-    fn rescaled<'a>(&self, rows: &Matrix<'a>, budget: Budget) -> Result<(Matrix<'a>, Budget)> {
+    fn points<'a>(&self, rows: &Matrix<'a>, budget: Budget) -> Result<(Matrix<'a>, Budget)> {
+        if let Some(space) = &self.space {
+            return Ok((space.points(rows, budget)?, budget.hold(space.bytes(rows))));
+        }
+        if matches!(self.distance, Distance::Metric(metric) if metric.is_boolean())
+            && !rows.is_binary()
+        {
+            let budget = budget.spend(rows.float_bytes() as f64, "reading the rows as booleans")?;
+            return Ok((rows.map::<f32>(|_, value| f64::from(value != 0.0))?, budget));
+        }
         if self.factor == 1.0 {
             return Ok((rows.clone(), budget));
         }
@@ -186,7 +225,7 @@ impl NeighborIndex {
                 .map_or(f64::INFINITY, |radius| self.conversion.rank(self.factor * radius)),
         };
         let index = self.index(&engine, budget)?;
-        let (queries, budget) = self.rescaled(queries, budget)?;
+        let (queries, budget) = self.points(queries, budget)?;
         let mut found =
             engine.stage("searching", || engine.nearest(index, &queries, reach, budget))?;
         found

@@ -90,7 +90,7 @@ impl FittedNeighbors {
     }
 
     pub fn takes_any_width(&self) -> bool {
-        self.index.rows.is_sparse() && !self.index.is_precomputed()
+        self.index.takes_any_width()
     }
 
     /// The `count` nearest rows, or all within a radius, by their numbers in the training data.
