@@ -7,6 +7,7 @@ from typing import Any
 
 import data
 import gp
+import images
 import numpy as np
 import operations
 import searches
@@ -207,6 +208,7 @@ ROWS = {
         data.flights, dask_cores, ("memory",), (0.753, 1), 0.7, None, "KernelDensity"
     ),
     **searches.ROWS,
+    **images.ROWS,
     **sums.ROWS,
     **gp.ROWS,
 }

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 from sklearn.datasets import load_digits, make_moons
 from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.pipeline import make_pipeline
 
 import mercer
 from mercer import plot
@@ -257,6 +258,24 @@ def svm(digits):
     return share_legend(figure)
 
 
+def patches(digits):
+    """A kernel on patches"""
+    side = round(digits.X.shape[1] ** 0.5)
+    size = 5 if side > 8 else 3
+    features = mercer.ConvolutionalFeatureMap(
+        (side, side), patch_size=size, n_centers=32, pooled_size=min(side // 2, 6), random_state=0
+    )
+    digits.fit("Gaussian SVM on patches", make_pipeline(features, mercer.SVC(C=10)))
+    figure, ax = panels(1, height=1.9)
+    # Two lines of 16 patches, with a gap around each.
+    tiles = features.centers_[0].reshape(2, 16, size, size)
+    tiles = np.pad(tiles, [(0, 0), (0, 0), (0, 1), (0, 1)], constant_values=np.nan)
+    ax.imshow(np.block([list(line) for line in tiles])[:-1, :-1], cmap="viridis")
+    ax.set(title=f"32 typical patches of {size} × {size} pixels, with ink in yellow")
+    ax.set_axis_off()
+    return figure
+
+
 def wall(digits):
     """The n × n wall"""
     figure, (more, size, fewer) = panels(3, height=3.3)
@@ -297,6 +316,7 @@ STEPS = (
     logistic,
     ridge,
     svm,
+    patches,
     wall,
 )
 

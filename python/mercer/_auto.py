@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 from . import _native
 from ._base import Classifier
 from ._explain import Explains
+from ._images import Shape, flattened, given_shape
 from ._input import ClassWeight, Data
 from ._intervals import Intervals
 from ._native import Model
@@ -60,6 +61,7 @@ class _Auto(Tuned, Explains):
         """The scale, kernel, nu, metric, gamma, alpha and n_centers of the first model.
 
         `warped_share` is the second model's share of the weight, which is 0 if there is none.
+        A model on convolutional features has `features`, `model` and their settings instead.
         """
         tuning = self._tuning()
         centers = tuning["chosen"].pop("centers", None)
@@ -120,13 +122,22 @@ class _Auto(Tuned, Explains):
 
     def _queries(self, X: MatrixLike) -> Rows:
         """Queries may have missing values even if the training rows had none."""
+        if shape := self._model.image_shape:
+            X, _ = flattened(X, shape)
         if not self._model.table_columns and mixed_array(X) is None:
             X = super()._queries(X)
             if not _has_nan(X):
                 return X
         return encode_table(self._model, X, self._resources(), self.date_order)
 
-    def _fit(self, X: MatrixLike, data: Data, groups: ArrayLike | None, time: Time) -> Self:
+    def _fit(
+        self,
+        X: MatrixLike,
+        data: Data,
+        groups: ArrayLike | None,
+        time: Time,
+        shape: Shape | None = None,
+    ) -> Self:
         times = None if time is None else time_values(X, time, self.date_order)
         if isinstance(time, str):
             # A row counter is a feature if it is the time.
@@ -148,6 +159,7 @@ class _Auto(Tuned, Explains):
             "groups": group_codes(groups, data),
             "times": times,
             "time_limit": _seconds(self.time_limit),
+            "image_shape": shape,
             "score": score,
             "scorer": scorer,
             "seed": seed(self.random_state),
@@ -286,6 +298,10 @@ class AutoKernelClassifier(Classifier, _Auto):
     `scoring` is accuracy by default. `class_weight` is "balanced" or a dict from labels to weights,
     and multiplies the row weights.
 
+    X may hold images, with shape (n, height, width) or (n, height, width, channels), or as flat
+    rows with `image_shape`. The model then uses the features of a `ConvolutionalFeatureMap` if they
+    beat the pixels on validation rows.
+
     >>> model = AutoKernelClassifier().fit([[0], [1], [2], [7], [8], [9]], list("aaabbb"))
     >>> model.predict([[0.5], [8.5]]).tolist(), bool(model.predict_proba([[0.5]])[0, 0] > 0.8)
     (['a', 'b'], True)
@@ -307,6 +323,7 @@ class AutoKernelClassifier(Classifier, _Auto):
         as_is: Sequence[str | int] | None = None,
         totals: bool | None = None,
         time_limit: float | None = None,
+        image_shape: Sequence[int] | None = None,
     ) -> None:
         self._store(locals())
 
@@ -322,13 +339,14 @@ class AutoKernelClassifier(Classifier, _Auto):
 
         `groups` and `time` are as in `AutoKernelRegressor.fit`.
         """
+        X, shape = flattened(X, given_shape(self.image_shape))
         X, y, sample_weight, groups, time = self._without_totals(X, y, sample_weight, groups, time)
         data = self._classification_data(*self._validate(X, y))
-        return self._fit(X, data.weighted(sample_weight), groups, time)
+        return self._fit(X, data.weighted(sample_weight), groups, time, shape)
 
     def decision_function(self, X: MatrixLike) -> Floats:
         """The scores, of shape (n, classes) or for two classes (n,). The greatest is predicted."""
-        return self._shaped(self._evaluate(Model.scores, X))
+        return self._shaped(self._evaluate(Model.class_scores, X))
 
     def predict_proba(self, X: MatrixLike) -> Floats:
         """Each class's probability, of shape (n, classes). The predicted class has the greatest."""

@@ -7,6 +7,7 @@ from . import _note
 from ._approximation import Nystroem, RBFSampler
 from ._auto import AutoKernelClassifier, AutoKernelRegressor
 from ._base import Estimator
+from ._convolution import ConvolutionalFeatureMap
 from ._density import KernelDensity
 from ._logistic import KernelLogisticRegression
 from ._native import Model, ModelKind
@@ -31,7 +32,7 @@ _ESTIMATORS: dict[ModelKind, list[type[Estimator]]] = {
         KernelRidgeCV,
     ],
     ModelKind.LOGISTIC: [KernelLogisticRegression],
-    ModelKind.SVM: [SVC, NuSVC, SVR, NuSVR],
+    ModelKind.SVM: [AutoKernelClassifier, SVC, NuSVC, SVR, NuSVR],
     ModelKind.ONE_CLASS: [OneClassSVM],
     ModelKind.NEIGHBORS: [
         KNeighborsClassifier,
@@ -46,6 +47,7 @@ _ESTIMATORS: dict[ModelKind, list[type[Estimator]]] = {
     ModelKind.FOURIER: [RBFSampler],
     ModelKind.DENSITY: [KernelDensity],
     ModelKind.PROCESS: [GaussianProcessRegressor],
+    ModelKind.CONVOLUTION: [ConvolutionalFeatureMap],
 }
 
 

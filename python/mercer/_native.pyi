@@ -62,6 +62,7 @@ class AutoSettings(TypedDict):
     groups: Indices | None
     times: Floats | None
     time_limit: float | None
+    image_shape: tuple[int, int, int] | None
     score: str
     scorer: Callable[[Indices, int | None, Floats], float] | None
     seed: int
@@ -92,6 +93,7 @@ class ModelKind:
     FOURIER: ClassVar[ModelKind]
     DENSITY: ClassVar[ModelKind]
     PROCESS: ClassVar[ModelKind]
+    CONVOLUTION: ClassVar[ModelKind]
     def __eq__(self, value: object, /) -> bool: ...
     def __hash__(self) -> int: ...
     def __int__(self) -> int: ...
@@ -136,6 +138,10 @@ class Model:
     def tuning(self) -> dict[str, Any] | None: ...
     @property
     def is_automatic(self) -> bool: ...
+    @property
+    def image_shape(self) -> tuple[int, int, int] | None: ...
+    @property
+    def convolution(self) -> list[tuple[Floats | None, Floats]]: ...
     @property
     def length_scales(self) -> list[float] | None: ...
     @property

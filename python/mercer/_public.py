@@ -5,6 +5,7 @@ from ._approximation import Nystroem, RBFSampler
 from ._auto import AutoKernelClassifier, AutoKernelRegressor
 from ._base import FitReport
 from ._check import MercerCheck, check_mercer
+from ._convolution import ConvolutionalFeatureMap
 from ._density import KernelDensity
 from ._explain import Explanation
 from ._feature_maps import GaussianFeatureMap, PolynomialFeatureMap
@@ -27,6 +28,7 @@ __all__ = [
     "SVR",
     "AutoKernelClassifier",
     "AutoKernelRegressor",
+    "ConvolutionalFeatureMap",
     "Explanation",
     "FitReport",
     "GaussianFeatureMap",

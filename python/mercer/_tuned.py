@@ -63,9 +63,9 @@ class Tuned(Estimator):
         count = max((len(trial["by_split"]) for trial in trials), default=0)
         splits = self._signed([trial["by_split"] or [None] * count for trial in trials])
         ranks = rankdata(np.where(np.isnan(means), np.inf, -means), method="min")
-        names = params[0] if params else ()
+        names = dict.fromkeys(name for one in params for name in one)
         return {
-            **{f"param_{name}": np.array([one[name] for one in params]) for name in names},
+            **{f"param_{name}": np.array([one.get(name) for one in params]) for name in names},
             "params": params,
             **{f"split{split}_test_score": splits[:, split] for split in range(count)},
             "mean_test_score": means,

@@ -27,12 +27,15 @@ def test_each_gives_the_answers_that_it_gave_when_it_was_saved(path):
     elif hasattr(model, "feature_names_in_"):
         queries = pd.DataFrame(queries, columns=model.feature_names_in_)
     assert saved["python"]
+    # The automatic model computes the features of images in float32.
+    tolerance = 1e-4 if path.stem == "auto-images" else 1e-9
     for method, expected in saved["python"].items():
         answer = getattr(model, method)(queries)
+        answer = answer.toarray() if hasattr(answer, "toarray") else answer
         # Several outputs, or distances and rows, come as several arrays.
         for found, wanted in zip(answer, expected, strict=True):
             if np.asarray(wanted).dtype.kind == "f":
-                assert_allclose(found, wanted, rtol=0, atol=1e-9)
+                assert_allclose(found, wanted, rtol=0, atol=tolerance)
             else:
                 assert_array_equal(found, wanted)
 

@@ -68,6 +68,11 @@ impl Reader {
         data.map_err(|fault| fault.of(path))
     }
 
+    /// The shape of each row, if the file is an array with three or four axes.
+    pub fn image_shape(&self) -> Option<mercer::ImageShape> {
+        if let Format::Array(tensor) = &self.format { tensor.image } else { None }
+    }
+
     /// Whether its batches are sheets.
     pub fn is_table(&self) -> bool {
         matches!(self.format, Format::Table(_))

@@ -16,6 +16,7 @@ pub enum ModelKind {
     Fourier,
     Density,
     Process,
+    Convolution,
 }
 
 impl From<internal::ModelKind> for ModelKind {
@@ -31,6 +32,7 @@ impl From<internal::ModelKind> for ModelKind {
             internal::ModelKind::Fourier => Self::Fourier,
             internal::ModelKind::Density => Self::Density,
             internal::ModelKind::Process => Self::Process,
+            internal::ModelKind::Convolution => Self::Convolution,
         }
     }
 }

@@ -257,6 +257,24 @@ impl Model {
     }
 
     #[getter]
+    fn image_shape(&self) -> Option<(usize, usize, usize)> {
+        self.0.image_shape().map(|shape| (shape.height, shape.width, shape.channels))
+    }
+
+    /// Each convolutional layer's whitening, if it has one, and its centers.
+    #[getter]
+    fn convolution<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<Vec<(Option<Outputs<'py>>, Outputs<'py>)>> {
+        let copy = |array: &mercer::Array| from_array(py, array.clone());
+        let layer = |(whitening, centers): (Option<_>, _)| {
+            Ok((whitening.map(copy).transpose()?, copy(centers)?))
+        };
+        self.0.learned_layers().into_iter().map(layer).collect()
+    }
+
+    #[getter]
     fn length_scales(&self) -> Option<Vec<f64>> {
         self.0.preparation()?.length_scales()
     }

@@ -44,6 +44,8 @@ pub struct AutoSettings<'py> {
     times: Option<Packed<'py, f64>>,
     /// In seconds.
     time_limit: Option<f64>,
+    /// A height, a width and a number of channels.
+    image_shape: Option<[usize; 3]>,
     score: Serde<Score>,
     scorer: Option<Py<PyAny>>,
     seed: u64,
@@ -98,6 +100,11 @@ pub fn fit_auto(
         .time_limit
         .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
     auto = limit.into_iter().fold(auto, Auto::time_limit);
+    auto = settings
+        .image_shape
+        .map(|[h, w, c]| mercer::ImageShape::new(h, w, c))
+        .into_iter()
+        .fold(auto, Auto::images);
     auto = settings.centers.into_iter().fold(auto, Auto::centers);
     auto =
         settings.scorer.map(|scorer| raised.watch(scorer)).into_iter().fold(auto, AutoExt::scorer);

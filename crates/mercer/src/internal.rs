@@ -99,6 +99,7 @@ expose!(ModelExt for Model {
     fn encode_table(
         self: &Self, table: &Table, memory_limit: u64
     ) -> Result<(Matrix<'static>, Vec<String>)>;
+    fn learned_layers(self: &Self) -> Vec<(Option<&Array>, &Array)>;
     fn model_kind(self: &Self) -> ModelKind;
     fn parameters(self: &Self) -> Vec<(&'static str, serde_json::Value)>;
     fn params(self: &Self) -> FittedParams;

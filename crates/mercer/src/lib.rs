@@ -25,6 +25,7 @@
 //! | --- | --- |
 //! | Choose parameters, or everything | [`Tuner`], [`Auto`] |
 //! | Start from columns of numbers, text and dates | [`Table`], [`Dataset::from_table`], [`Preparation`] |
+//! | Learn from images | [`Auto::images`], [`ConvolutionalFeatureMap`] |
 //! | Fit rows that memory cannot hold | [`Stream`], [`Ridge::centers`] |
 //! | See the rows behind a prediction | [`Model::explain`] |
 //! | Work with a kernel itself | [`Kernel::matrix`], [`Kernel::apply`], [`Nystroem`], [`ExplicitMap`], [`MercerCheck`] |
@@ -47,16 +48,16 @@ mod tensors;
 
 pub use context::{Context, Observer, Progress};
 pub use data::{
-    Array, Classes, Column, Dataset, DateOrder, Float, Header, Labels, Matrix, Preparation, Scale,
-    Table, Target,
+    Array, Classes, Column, ConvolutionalLayer, Dataset, DateOrder, Float, Header, ImageShape,
+    Labels, Matrix, Preparation, Scale, Table, Target,
 };
 pub use engine::Neighborhoods;
 pub use error::{Error, Result};
 pub use kernel::{DensityKernel, Gamma, Kernel, Smoothness};
 pub use model::{
-    Bandwidth, Density, Estimator, Expansion, ExplainOptions, Explanation, ExplicitMap,
-    GaussianProcess, HeldOut, Logistic, LogisticSolver, MercerCheck, Metric, Model, Neighbors,
-    Nystroem, Parameter, Pca, Ridge, Stream, Svm, Trial, Tuning, Weighting,
+    Bandwidth, ConvolutionalFeatureMap, Density, Estimator, Expansion, ExplainOptions, Explanation,
+    ExplicitMap, GaussianProcess, HeldOut, Logistic, LogisticSolver, MercerCheck, Metric, Model,
+    Neighbors, Nystroem, Parameter, Pca, Ridge, Stream, Svm, Trial, Tuning, Weighting,
 };
 pub use select::{Auto, Folds, Score, Tuner};
 pub use solver::FitReport;

@@ -159,6 +159,11 @@ impl<'a> Reader<'a> {
         checksum(description, &self.0)
     }
 
+    /// A tensor's last extent, or 0 if there is no such tensor.
+    pub fn columns(&self, name: &str) -> usize {
+        self.0.get(name).and_then(|own| own.shape.last().copied()).unwrap_or(0)
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
     }

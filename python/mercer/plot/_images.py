@@ -12,6 +12,7 @@ from matplotlib.patches import Rectangle
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
+from .._images import flattened
 from .._parameters import integer
 from .._types import Floats, Indices, MatrixLike
 from . import _style
@@ -44,10 +45,14 @@ def gallery(
     For a neighbor model, those are the nearest rows. For a kernel model, they are the rows that
     `explain` lists first, `by` "contribution" or "similarity". Pass `y_train` to show their labels.
 
-    `shape` is an image's (height, width), or (height, width, 3) in color. The default is square.
+    `shape` is an image's (height, width), or (height, width, 3) in color. The default is that of
+    arrays with 3 or 4 axes, and otherwise a square.
     """
     if length(X) > _MAX_QUERIES:
         raise ValueError(f"X has {length(X):,} rows, but a gallery holds at most {_MAX_QUERIES}")
+    (X, found), (X_train, _) = flattened(X, None), flattened(X_train, None)
+    if found and shape is None:
+        shape = found[:2] if found[2] == 1 else found
     queries = dense(X)
     shape = _image_shape(shape, queries.shape[1])
     numbers, values, measure = _influential_rows(Unwrapped(model), X, integer("top", top, 1), by)

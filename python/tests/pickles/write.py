@@ -51,6 +51,7 @@ def estimators():
         "callable-matrices": mercer.SVC(kernel=laplacian_kernel).fit(X, labels),
         "callable-metric": search(metric=cityblock).fit(X),
         "callable-kernel-metric": search(metric="kernel", kernel=laplacian_kernel).fit(X),
+        "convolution": mercer.ConvolutionalFeatureMap(n_centers=2).fit(X),
         "polynomial-map": mercer.PolynomialFeatureMap().fit(X),
         "gaussian-map": mercer.GaussianFeatureMap().fit(X),
         "dask-ridge": mercer.dask.KernelRidge(kernel="rbf", n_centers=5).fit(X, Y),

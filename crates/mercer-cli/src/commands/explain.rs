@@ -121,6 +121,7 @@ impl Explain {
             | ModelKind::Pca
             | ModelKind::Nystroem
             | ModelKind::Fourier
+            | ModelKind::Convolution
             | ModelKind::Density
             | ModelKind::Process => false,
         };

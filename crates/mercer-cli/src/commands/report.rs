@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use askama::Template;
 use clap::Args;
-use mercer::Model;
+use mercer::{ImageShape, Model};
 
 use super::evaluate::Evaluate;
 use crate::failure::{About, Failure, Result};
+use crate::flags::parse_image_shape;
 use crate::output::{check_writable, print, warn, with_progress, write_to};
-use crate::report::{ImageShape, Page};
+use crate::report::{Page, Picture};
 
 #[derive(Debug, Args)]
 pub struct Report {
@@ -17,8 +18,8 @@ pub struct Report {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
 
-    /// Show each row as an image of this size, such as 8x8, or 32x32x3 for color [default: a square, if the model was trained on IDX images]
-    #[arg(long, value_name = "HxW")]
+    /// Show each row as an image of this size, such as 8x8, or 32x32x3 for color [default: the shape of the model's images]
+    #[arg(long, value_name = "HxW", value_parser = parse_image_shape)]
     image: Option<ImageShape>,
 
     /// The random seed for permutation feature importance
@@ -52,7 +53,7 @@ impl Report {
 
         let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
         let title = format!("{} on {}", name(path), name(data));
-        let image = self.image.or_else(|| ImageShape::of(&model));
+        let image = self.image.map(Picture).or_else(|| Picture::of(&model));
         let page = with_progress(&resources.context()?, |context| {
             Page::new(title, warnings, &evaluation, image, self.seed, context)
         })

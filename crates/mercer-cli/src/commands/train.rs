@@ -6,7 +6,7 @@ use std::time::Instant;
 use clap::Args;
 use mercer::internal::{ContextExt, PreparationExt};
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::flags::{ColumnFlags, Goal, ModelFlags, ReadingFlags, ResourceFlags};
 use crate::input::{Request, Rows, Training};
 use crate::output::{Summary, check_writable, print, warn, with_progress, write_to};
@@ -47,12 +47,23 @@ impl Train {
         let (context, has_centers) = (self.resources.context()?, self.model.has_centers());
         let request = Request::new(&self.data, &self.columns, goal, &self.model.kernel, options)
             .raw_values(self.model.knn.needs_raw_values());
+        let reader = request.reader()?;
+        let (given, found) = (self.model.image, reader.image_shape());
+        if let Some((given, found)) = given.zip(found).filter(|(given, found)| given != found) {
+            let path = self.data.display();
+            return Err(Failure::Usage(format!(
+                "--image is {given}, but {path} holds images of {found}"
+            )));
+        }
         let Training { dataset, origin, task } =
-            request.open(context.memory_bytes(), has_centers, &mut warn)?;
+            request.open(reader, context.memory_bytes(), has_centers, &mut warn)?;
         if let Some((task, reason)) = &task {
             self.model.check_task(*task, reason)?;
         }
-        let plan = self.model.plan(&self.columns, task.as_ref().map(|(task, _)| *task))?;
+        let plan = self
+            .model
+            .plan(&self.columns, task.as_ref().map(|(task, _)| *task))?
+            .of_images(given.or(found));
         let start = Instant::now();
         let mut model = with_progress(&context, |context| match &dataset {
             Rows::Held(dataset) => plan.fit(dataset, context),

@@ -1,6 +1,7 @@
 //! Groups of flags, each with the library value that it describes. Imports only `failure`.
 
 mod columns;
+mod image;
 mod kernel;
 mod model;
 mod reading;
@@ -8,6 +9,7 @@ mod resources;
 mod tuning;
 
 pub use columns::{ColumnFlags, ScaleName, Task};
+pub use image::parse_image_shape;
 pub use kernel::KernelFlags;
 pub use model::{Goal, ModelFlags, Plan};
 pub use reading::ReadingFlags;

@@ -7,7 +7,7 @@ use mercer::{Matrix, Model};
 use mercer_io::{Options, Reader};
 
 use super::{Queries, Warn, read_whole, warn_of_columns};
-use crate::failure::Result;
+use crate::failure::{About, Result};
 
 /// A larger batch is no faster.
 const MAX_BYTES: u64 = 32 << 20;
@@ -40,6 +40,12 @@ impl<'a> Batches<'a> {
             Reader::open(path, &options)?,
             model.preparation().map(|own| Encoder::new(own).within(memory_limit)),
         );
+        if let Some((own, found)) =
+            model.image_shape().zip(reader.image_shape()).filter(|(own, found)| own != found)
+        {
+            return Err(format!("the model takes images of {own}, but these are {found}"))
+                .about(path);
+        }
         Ok(Self { path, model, options, reader, encoder, memory_limit, is_whole: false, count: 0 })
     }
 

@@ -61,14 +61,23 @@ impl<'a> Request<'a> {
         Self { needs_raw_values: self.needs_raw_values || needs, ..self }
     }
 
+    pub fn reader(&self) -> Result<Reader> {
+        Ok(Reader::open(self.path, &self.options)?)
+    }
+
     /// Reads all the rows, if they fit within `limit`.
     pub fn read(&self, limit: u64, warn: Warn<'_>) -> Result<Training> {
-        self.read_all(Reader::open(self.path, &self.options)?, limit, "give fewer rows", warn)
+        self.read_all(self.reader()?, limit, "give fewer rows", warn)
     }
 
     /// The same, unless they would take most of `limit` and can be streamed.
-    pub fn open(&self, limit: u64, has_centers: bool, warn: Warn<'_>) -> Result<Training<Rows>> {
-        let reader = Reader::open(self.path, &self.options)?;
+    pub fn open(
+        &self,
+        reader: Reader,
+        limit: u64,
+        has_centers: bool,
+        warn: Warn<'_>,
+    ) -> Result<Training<Rows>> {
         let bytes = reader.bytes().filter(|_| !self.kernel.is_precomputed()).unwrap_or(0.0);
         let streaming_obstacle = self.streaming_obstacle(&reader, has_centers);
         // A table is held twice over while it is encoded, and the fit needs room of its own.

@@ -35,9 +35,11 @@ impl<'a> TrueTargets<'a> {
         // It is read last, but a wrong name should not have to wait.
         file.map_or(Ok(()), |file| file.metadata().map(drop).about(file))?;
         let requirement = match model.model_kind() {
-            ModelKind::Pca | ModelKind::Nystroem | ModelKind::Fourier | ModelKind::Density => {
-                Requirement::Never
-            }
+            ModelKind::Pca
+            | ModelKind::Nystroem
+            | ModelKind::Fourier
+            | ModelKind::Convolution
+            | ModelKind::Density => Requirement::Never,
             ModelKind::OneClass if file.is_none() && names.is_empty() => Requirement::IfSigns,
             ModelKind::Ridge
             | ModelKind::Logistic

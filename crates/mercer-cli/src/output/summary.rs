@@ -54,7 +54,10 @@ impl<'a> Summary<'a> {
                 ModelKind::OneClass => "find outliers",
                 ModelKind::Density => "estimate a density",
                 ModelKind::Process => "regress",
-                ModelKind::Pca | ModelKind::Nystroem | ModelKind::Fourier => "transform",
+                ModelKind::Pca
+                | ModelKind::Nystroem
+                | ModelKind::Fourier
+                | ModelKind::Convolution => "transform",
                 ModelKind::Ridge | ModelKind::Logistic | ModelKind::Svm | ModelKind::Neighbors => {
                     if model.classes().is_some() {
                         "classify"

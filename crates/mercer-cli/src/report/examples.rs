@@ -3,7 +3,7 @@
 use mercer::internal::{MatrixExt, ModelExt};
 use mercer::{Context, ExplainOptions, Explanation, Matrix, Target};
 
-use super::{Evaluation, ImageShape, percent};
+use super::{Evaluation, Picture, percent};
 use crate::failure::Result;
 use crate::output::{Column, ExplanationTable, matrix_entry, significant};
 
@@ -43,7 +43,7 @@ impl Examples {
     pub fn new(
         evaluation: &Evaluation,
         mut candidates: Vec<Candidate>,
-        image: Option<ImageShape>,
+        image: Option<Picture>,
         ranking: &[usize],
         context: &Context,
     ) -> Result<Self> {
@@ -96,7 +96,7 @@ impl Example {
         evaluation: &Evaluation,
         row: usize,
         explanation: &Explanation,
-        image: Option<ImageShape>,
+        image: Option<Picture>,
         ranking: &[usize],
     ) -> Self {
         let number = evaluation.numbering.number(row);

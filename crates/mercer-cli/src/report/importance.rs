@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use mercer::internal::ModelExt;
 use mercer::{Context, Kernel, Matrix};
 
-use super::{Evaluation, ImageShape};
+use super::{Evaluation, Picture};
 use crate::failure::Result;
 use crate::output::{Column, significant};
 
@@ -28,7 +28,7 @@ impl Importance {
     /// Returns `None` if the rows hold precomputed kernel values or distances instead of features.
     pub fn of(
         evaluation: &Evaluation,
-        image: Option<ImageShape>,
+        image: Option<Picture>,
         seed: u64,
         context: &Context,
     ) -> Result<Option<Self>> {

@@ -9,7 +9,7 @@ mod image;
 mod importance;
 mod regression;
 
-pub use image::ImageShape;
+pub use image::Picture;
 
 use std::collections::BTreeSet;
 
@@ -48,7 +48,7 @@ impl Page {
         title: String,
         warnings: Vec<String>,
         evaluation: &Evaluation,
-        image: Option<ImageShape>,
+        image: Option<Picture>,
         seed: u64,
         context: &Context,
     ) -> Result<Self> {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use mercer::{Float, Matrix};
+use mercer::{Float, ImageShape, Matrix};
 
 use super::elements::{Element, Encoding, Floats};
 use crate::cells::Cells;
@@ -26,6 +26,8 @@ pub struct Tensor {
     pub done: usize,
     body: Body,
     pub pixels: bool,
+    /// What each row is, if the array has three or four axes.
+    pub image: Option<ImageShape>,
 }
 
 enum Body {
@@ -74,12 +76,24 @@ impl Tensor {
             }
             input => Order::Rows { input, is_checked: length.is_some() },
         };
-        Ok(Self { rows, columns, done: 0, body: Body::Numbers(header, order), pixels: false })
+        let image = match Vec::from_iter(header.shape.iter().map(|&axis| axis as usize))[..] {
+            [_, height, width] => Some(ImageShape::new(height, width, 1)),
+            [_, height, width, channels] => Some(ImageShape::new(height, width, channels)),
+            _ => None,
+        };
+        Ok(Self {
+            rows,
+            columns,
+            done: 0,
+            body: Body::Numbers(header, order),
+            pixels: false,
+            image,
+        })
     }
 
     pub fn texts(rows: u64, texts: impl Iterator<Item = io::Result<String>> + 'static) -> Self {
         let body = Body::Texts(Box::new(texts));
-        Self { rows: rows as usize, columns: 1, done: 0, body, pixels: false }
+        Self { rows: rows as usize, columns: 1, done: 0, body, pixels: false, image: None }
     }
 
     /// The memory that one row takes once it is read.

@@ -4,6 +4,7 @@
 mod array;
 mod coded;
 mod dataset;
+mod image;
 mod integers;
 mod labels;
 mod matrix;
@@ -17,6 +18,7 @@ mod values;
 
 pub use array::Array;
 pub use dataset::{Dataset, Target};
+pub use image::{ConvolutionalLayer, ImageShape};
 pub use integers::IntegerType;
 pub use labels::{Classes, Labels};
 pub use matrix::Matrix;
@@ -29,6 +31,7 @@ pub use text::DateOrder;
 pub use values::Float;
 
 pub(crate) use coded::CodedMatrix;
+pub(crate) use image::{Convolution, LearnedLayer};
 pub(crate) use labels::{MAX_CLASSES, MAX_PAIRED_CLASSES};
 pub(crate) use moments::Moments;
 pub(crate) use row::Row;

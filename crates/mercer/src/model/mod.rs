@@ -26,8 +26,9 @@ pub use fitted::{
 pub use io::Draft;
 pub use kernels::{ExplicitMap, MercerCheck};
 pub use params::{
-    Bandwidth, Density, Estimator, FourierFeatures, GaussianProcess, InvalidParameter, Logistic,
-    LogisticSolver, Metric, Neighbors, Nystroem, Parameter, Params, Pca, Ridge, Svm, Weighting,
+    Bandwidth, ConvolutionalFeatureMap, Density, Estimator, FourierFeatures, GaussianProcess,
+    InvalidParameter, Logistic, LogisticSolver, Metric, Neighbors, Nystroem, Parameter, Params,
+    Pca, Ridge, Svm, Weighting,
 };
 
 pub(crate) use fitted::{Mixing, Residuals};

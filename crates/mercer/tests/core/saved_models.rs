@@ -71,8 +71,12 @@ fn each_gives_the_answers_that_it_gave_when_it_was_saved() {
         let rows = queries(&model, &saved["queries"]);
         for (question, expected) in saved["core"].as_object().unwrap() {
             let (found, expected) = (answer(&model, question, &rows), numbers(expected));
-            // A deviation is solved for, and the rest are only summed.
-            let tolerance = if question == "deviations" { 1e-6 } else { 1e-9 };
+            // The features of images are float32, a deviation is solved for, and the rest are only summed.
+            let tolerance = match question.as_str() {
+                _ if model.image_shape().is_some() => 1e-4,
+                "deviations" => 1e-6,
+                _ => 1e-9,
+            };
             let close = found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < tolerance);
             assert!(close && found.len() == expected.len(), "{path:?} has {question} {found:?}");
         }
@@ -80,6 +84,7 @@ fn each_gives_the_answers_that_it_gave_when_it_was_saved() {
         kinds.insert(model.kind());
     }
     let every = [
+        "convolution",
         "density",
         "fourier",
         "gp",

@@ -126,6 +126,8 @@ def processes_and_densities():
         "one-class-centers": mercer.OneClassSVM(n_centers=6, random_state=0).fit(X),
         "knn-minkowski": mercer.KNeighborsRegressor(p=3).fit(X, Y),
         "knn-outliers": mercer.LocalOutlierFactor(4, novelty=True, metric="canberra").fit(X),
+        "neighbor-graph": mercer.KNeighborsTransformer(n_neighbors=2, metric="chebyshev").fit(X),
+        "radius-graph": mercer.RadiusNeighborsTransformer(radius=2, metric="sqeuclidean").fit(X),
         "density": mercer.KernelDensity(bandwidth="scott").fit(X, sample_weight=WEIGHTS),
     }
     yield from ((name, estimator, Q) for name, estimator in fitted.items())
@@ -145,6 +147,14 @@ def sums():
     queries = {"shop": ["s1", "s5", "new"], "size": [0.5, -1.0, 0.2]}
     regressor = mercer.AutoKernelRegressor(n_centers=30).fit(table, sales)
     yield "auto-levels", regressor, queries
+    images = random.integers(0, 2, (83, 6, 7), np.uint8)
+    turns = random.integers(2, size=83)
+    for image, turn, at in zip(images, turns, random.integers(0, 4, 83), strict=True):
+        (image.T if turn else image)[at + 1, at : at + 3] = 9
+    flat = images[:3].reshape(3, -1).astype(float)
+    yield "auto-images", mercer.AutoKernelClassifier().fit(images[3:], turns[3:]), flat
+    layers = {"patch_size": 2, "n_centers": [3, 4], "pooled_size": [3, 1], "whiten": True}
+    yield "convolution", mercer.ConvolutionalFeatureMap(**layers).fit(images), flat
     # There are too many rows for an exact fit in this memory, and too much detail for its centers.
     rows = random.integers(0, 64, (6803, 4)).astype(np.float32)
     waves = np.sin(rows[3:, 0] / 2) * np.sin(rows[3:, 1] / 2)
@@ -231,11 +241,15 @@ def those_given(questions):
     return {name: answer for name, answer in given.items() if answer is not None}
 
 
+def listed(array):
+    return (array.toarray() if sparse.issparse(array) else array).tolist()
+
+
 def main(folder, scratch):
     def add(name, write, queries):
         if not (path := folder / f"{name}.mercer").exists():
             write(path)
-            text = json.dumps(answers(path, queries), default=np.ndarray.tolist, allow_nan=False)
+            text = json.dumps(answers(path, queries), default=listed, allow_nan=False)
             path.with_suffix(".json").write_text(text + "\n")
 
     if folder.name == "v2":

@@ -1,8 +1,8 @@
 //! The model that the flags describe.
 
 use clap::Args;
-use mercer::Score;
 use mercer::internal::{InvalidParameter, Params};
+use mercer::{ImageShape, Score};
 
 use super::logistic::logistic;
 use super::name::{FlagUse, ModelName};
@@ -12,7 +12,7 @@ use super::ridge::RidgeFlags;
 use super::shared::SharedFlags;
 use super::svm::SvmFlags;
 use crate::failure::{Failure, Result, refuse};
-use crate::flags::{KernelFlags, TuningFlags, spelling};
+use crate::flags::{KernelFlags, TuningFlags, parse_image_shape, spelling};
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Model")]
@@ -29,6 +29,11 @@ pub struct ModelFlags {
     pub knn: NeighborFlags,
     #[command(flatten)]
     pub(super) shared: SharedFlags,
+
+    /// The automatic model: each row is an image of this size, such as 28x28, or 32x32x3 for color
+    /// [default: the shape in an IDX or .npy file with 3 or 4 axes]
+    #[arg(long, value_name = "HxW[xC]", value_parser = parse_image_shape)]
+    pub image: Option<ImageShape>,
 
     /// The seed of every random choice
     #[arg(long, default_value_t = 0)]
@@ -55,7 +60,10 @@ impl ModelFlags {
         refuse(&Vec::from_iter(foreign), self.subject())?;
 
         refuse(
-            &[("--time-limit", self.tuning.time_limit.is_some() && !self.is_automatic())],
+            &[
+                ("--time-limit", self.tuning.time_limit.is_some() && !self.is_automatic()),
+                ("--image", self.image.is_some() && !self.is_automatic()),
+            ],
             self.subject(),
         )?;
         let kernel = || self.kernel.kernel();

@@ -3,7 +3,9 @@
 use std::num::NonZero;
 
 use mercer::internal::Params;
-use mercer::{Auto, Context, Dataset, Estimator, Folds, Model, Parameter, Scale, Tuner};
+use mercer::{
+    Auto, Context, Dataset, Estimator, Folds, ImageShape, Model, Parameter, Scale, Tuner,
+};
 
 use super::estimator::ModelFlags;
 use super::name::ModelName;
@@ -35,6 +37,14 @@ pub enum Plan {
 }
 
 impl Plan {
+    /// Tells the automatic model that the rows are images, if they are.
+    pub fn of_images(self, shape: Option<ImageShape>) -> Self {
+        match (self, shape) {
+            (Self::Automatic(auto), Some(shape)) => Self::Automatic(auto.images(shape)),
+            (plan, _) => plan,
+        }
+    }
+
     pub fn fit(&self, dataset: &Dataset<'_>, context: &Context) -> mercer::Result<Model> {
         match self {
             Self::Fixed(estimator) => estimator.fit(dataset, context),

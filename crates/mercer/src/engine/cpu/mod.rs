@@ -6,6 +6,7 @@ mod algebra;
 mod apply;
 mod buffer;
 mod contract;
+mod convolution;
 mod cosines;
 mod dense;
 mod density;

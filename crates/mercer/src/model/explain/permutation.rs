@@ -52,6 +52,7 @@ impl Model {
                 (f.rows(), f.coefficients().values().len() + f.row_bytes())
             }
             Predictor::Neighbors(neighbors) => (neighbors.rows(), 0),
+            Predictor::Features => (rows, 0),
             Predictor::Density(density) => (&density.rows, 0),
             Predictor::Process(process) => (&process.data.rows, 0),
         };
@@ -70,7 +71,7 @@ impl Model {
                 None => self.scores(rows, &quiet),
             }
         };
-        if let Some(changes) = self.changes_by_updates(&sample, groups, &engine)? {
+        if let Some(changes) = self.changes_by_updates(&sample, groups, context)? {
             return Ok(changes);
         }
         let before = scores(&sample)?;
@@ -92,8 +93,9 @@ impl Model {
         &self,
         sample: &Matrix,
         groups: &[Vec<usize>],
-        engine: &Backend,
+        context: &Context,
     ) -> Result<Option<Vec<f64>>> {
+        let engine = Backend::new(context);
         let Predictor::Expansion(Method::Ridge { .. } | Method::Logistic(_), f) = &self.predictor
         else {
             return Ok(None);
@@ -103,9 +105,10 @@ impl Model {
         let suits = self.features >= WIDE
             && tree.is_radial()
             && !self.is_sum()
+            && self.convolution().is_none()
             && !self.preparation.iter().any(mixes);
         let Some((scale, atom)) = tree.single().filter(|_| suits) else { return Ok(None) };
-        let (x, z, a) = (self.prepare(sample)?, f.rows(), f.coefficients());
+        let (x, z, a) = (self.prepare(sample, context)?, f.rows(), f.coefficients());
         let (queries, size) = (x.rows(), z.rows());
         let entries = (queries * size) as f64;
         let pairs = engine.map_parallel(queries, queries, entries * self.features as f64, |i| {

@@ -123,13 +123,14 @@ impl Model {
         match &self.predictor {
             Predictor::Neighbors(neighbors) => self.explain_neighbors(neighbors, rows, options, context),
             Predictor::Density(_) => Err(Error::Invalid("a density predicts no target, so there is nothing to explain".into())),
+            Predictor::Features => Err(Error::Invalid("a feature map keeps no training rows, so there is nothing to explain".into())),
             Predictor::Expansion(Method::Fourier { .. }, _) => {
                 Err(Error::Invalid("random features do not depend on the training rows, so there is nothing to explain".into()))
             }
             Predictor::Expansion(method, expansion) => {
-                self.explain_expansion(Some(method), expansion, &self.prepare(rows)?, options, context)
+                self.explain_expansion(Some(method), expansion, &self.prepare(rows, context)?, options, context)
             }
-            Predictor::Process(process) => self.explain_process(process, &self.prepare(rows)?, options, context),
+            Predictor::Process(process) => self.explain_process(process, &self.prepare(rows, context)?, options, context),
         }
     }
 
@@ -137,7 +138,13 @@ impl Model {
     /// its [explanations](Self::explain) can name, and none if its kernel or metric is precomputed.
     pub(crate) fn recall(&self, numbers: &[usize]) -> Result<Matrix<'static>> {
         let (kept, rows) = match &self.predictor {
-            Predictor::Expansion(_, expansion) => (expansion.support(), expansion.rows()),
+            Predictor::Expansion(_, expansion) => {
+                let images = self.images.as_ref().and_then(|own| own.stored.as_ref());
+                (expansion.support(), images.unwrap_or(expansion.rows()))
+            }
+            Predictor::Features => {
+                return Err(Error::Invalid("a feature map keeps no training rows".into()));
+            }
             Predictor::Neighbors(neighbors) => (&neighbors.numbers[..], neighbors.rows()),
             Predictor::Density(density) => (&[][..], &density.rows),
             Predictor::Process(process) => (&process.data.numbers[..], &process.data.rows),
@@ -176,23 +183,28 @@ impl Model {
         options.check(scores.columns())?;
         options.reserve(rows, neighbors.needed.unwrap_or_default(), context)?;
         let mut all = vec![Explanation::default(); rows.rows()];
-        neighbors.for_each_query(&self.prepare(rows)?, context, |query, votes, distances| {
-            let why = &mut all[query];
-            why.predicted = self.classes.as_ref().map(|_| argmax(&scores[query]));
-            why.score = options.score.or(why.predicted).unwrap_or(0);
-            (why.positive, why.value) =
-                (why.predicted.and(Some(why.score)), scores[query][why.score]);
-            let total: f64 = votes.iter().map(|(_, weight)| weight).sum();
-            let rank = |at: usize| (at, if options.nearest { 0.0 } else { -votes[at].1 });
-            for at in least((0..votes.len()).map(rank), options.top) {
-                let (row, share) = (votes[at].0, votes[at].1 / total);
-                why.push_row(row, &neighbors.numbers, &neighbors.targets);
-                let vote = || f64::from(why.labels.last() == Some(&why.score));
-                why.contributions.push(share * why.targets.last().copied().unwrap_or_else(vote));
-                why.distances.push(distances[at]);
-                why.shares.push(share);
-            }
-        })?;
+        neighbors.for_each_query(
+            &self.prepare(rows, context)?,
+            context,
+            |query, votes, distances| {
+                let why = &mut all[query];
+                why.predicted = self.classes.as_ref().map(|_| argmax(&scores[query]));
+                why.score = options.score.or(why.predicted).unwrap_or(0);
+                (why.positive, why.value) =
+                    (why.predicted.and(Some(why.score)), scores[query][why.score]);
+                let total: f64 = votes.iter().map(|(_, weight)| weight).sum();
+                let rank = |at: usize| (at, if options.nearest { 0.0 } else { -votes[at].1 });
+                for at in least((0..votes.len()).map(rank), options.top) {
+                    let (row, share) = (votes[at].0, votes[at].1 / total);
+                    why.push_row(row, &neighbors.numbers, &neighbors.targets);
+                    let vote = || f64::from(why.labels.last() == Some(&why.score));
+                    why.contributions
+                        .push(share * why.targets.last().copied().unwrap_or_else(vote));
+                    why.distances.push(distances[at]);
+                    why.shares.push(share);
+                }
+            },
+        )?;
         Ok(all)
     }
 

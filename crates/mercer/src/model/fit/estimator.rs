@@ -22,6 +22,7 @@ impl Params {
             Self::Nystroem(nystroem) => nystroem.fit(data, context),
             Self::Density(density) => density.fit(data, context),
             Self::Process(process) => process.fit(data, context),
+            Self::Convolution(map) => map.fit(data, context),
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod approximation;
 mod classes;
+mod convolution;
 mod density;
 mod estimator;
 mod logistic;

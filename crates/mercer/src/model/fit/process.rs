@@ -69,7 +69,7 @@ impl Model {
             data.preparation.is_none(),
             "rows to add must not be scaled, since the model scales them itself"
         );
-        let prepared = Dataset { rows: self.prepare(&data.rows)?, ..data.clone() };
+        let prepared = Dataset { rows: self.prepare(&data.rows, context)?, ..data.clone() };
         let all =
             old.data.joined(&ProcessData::new(&prepared, noise, false)?, self.training_rows)?;
         let is_exact = old.summary.objective.approximation() == Approximation::None;

@@ -42,7 +42,7 @@ impl Model {
             return Err(Error::Invalid(format!("a {} model gives no deviations", self.kind())));
         };
         let RidgeObjective { alphas, intercept, .. } = objective;
-        let (x, z) = (self.prepare(rows)?, Rows::all(expansion.rows()));
+        let (x, z) = (self.prepare(rows, context)?, Rows::all(expansion.rows()));
         let formula = expansion.kernel().formula(z.features())?;
         ensure!(
             !formula.is_precomputed(),

@@ -15,6 +15,7 @@ pub enum ModelKind {
     Fourier,
     Density,
     Process,
+    Convolution,
 }
 
 impl ModelKind {
@@ -31,13 +32,14 @@ impl ModelKind {
             Self::Fourier => "fourier",
             Self::Density => "density",
             Self::Process => "gp",
+            Self::Convolution => "convolution",
         }
     }
 
     /// Whether the model's scores are new features for a row, rather than a prediction.
     pub fn is_transformer(self) -> bool {
         match self {
-            Self::Pca | Self::Nystroem | Self::Fourier => true,
+            Self::Pca | Self::Nystroem | Self::Fourier | Self::Convolution => true,
             Self::Ridge
             | Self::Logistic
             | Self::Svm

@@ -4,11 +4,13 @@
 //! those scores mean. A neighbor model keeps its rows in an index, and a density keeps its rows
 //! with their weights. A Gaussian process keeps all of its data beside an expansion.
 
+mod convolution;
 mod density;
 mod deviation;
 mod expansion;
 mod fast_sums;
 mod fourier;
+mod images;
 mod intervals;
 mod kind;
 mod method;
@@ -33,7 +35,7 @@ pub use expansion::{Expansion, Terms};
 pub use kind::ModelKind;
 pub use method::{INFINITE_C, Machines, Method, one_class_labels};
 pub use metric_space::MetricSpace;
-pub use model::{Mixing, Model, Predictor};
+pub use model::{ImageStep, Mixing, Model, Predictor};
 pub use neighbors::FittedNeighbors;
 pub use pairs::{PairwiseScores, pair_column, pairs};
 pub use parameters::FittedParams;

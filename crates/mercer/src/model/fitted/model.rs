@@ -14,7 +14,7 @@ use super::process::FittedProcess;
 use super::stored_targets::StoredTargets;
 use super::tuning::{Residuals, Tuning};
 use crate::context::Context;
-use crate::data::{Array, Classes, CodedMatrix, Dataset, Matrix, Preparation, Target};
+use crate::data::{Array, Classes, CodedMatrix, Convolution, Dataset, Matrix, Preparation, Target};
 use crate::engine::Neighborhoods;
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
@@ -33,6 +33,7 @@ pub struct Model {
     pub(in crate::model) features: usize,
     pub(in crate::model) training_rows: usize,
     pub(in crate::model) preparation: Option<Preparation>,
+    pub(in crate::model) images: Option<Box<ImageStep>>,
     pub(in crate::model) report: FitReport,
     pub(in crate::model) metadata: BTreeMap<String, String>,
     pub(in crate::model) tuning: Option<Tuning>,
@@ -47,6 +48,13 @@ pub struct Model {
     /// The stored rows before a full metric mixed their columns, if that form is much smaller. The
     /// model file holds them instead of the mapped rows.
     pub(in crate::model) unmapped_rows: Option<CodedMatrix>,
+}
+
+/// What happens to rows that are images, after any scaling.
+pub struct ImageStep {
+    pub convolution: Convolution,
+    /// The images behind the expansion's rows, if those are features.
+    pub stored: Option<Matrix<'static>>,
 }
 
 /// A second model, whose outputs are added to the first's.
@@ -79,6 +87,8 @@ pub enum Predictor {
     Neighbors(FittedNeighbors),
     Density(FittedDensity),
     Process(FittedProcess),
+    /// Nothing: the features of the images are the result.
+    Features,
 }
 
 impl Model {
@@ -91,6 +101,7 @@ impl Model {
             features: data.rows.columns(),
             training_rows: data.rows.rows(),
             preparation: data.preparation.clone(),
+            images: None,
             report,
             metadata: BTreeMap::new(),
             tuning: None,
@@ -126,6 +137,18 @@ impl Model {
         self
     }
 
+    /// Gives an SVM the probabilities of another of the same classes, fitted to fewer rows.
+    pub(crate) fn with_calibrations_of(mut self, other: &Self) -> Self {
+        if let (
+            Predictor::Expansion(Method::Svm(own), _),
+            Predictor::Expansion(Method::Svm(other), _),
+        ) = (&mut self.predictor, &other.predictor)
+        {
+            own.calibrations.clone_from(&other.calibrations);
+        }
+        self
+    }
+
     /// Adds a warning to the fit report.
     pub(crate) fn with_warning(mut self, warning: String) -> Self {
         self.report.warnings.push(warning);
@@ -155,13 +178,13 @@ impl Model {
 
     /// For a neighbor model, the `count` training rows nearest to each row.
     pub fn nearest(&self, rows: &Matrix, count: usize, context: &Context) -> Result<Neighborhoods> {
-        self.neighbors()?.search(&self.prepare(rows)?, Some(count), None, context)
+        self.neighbors()?.search(&self.prepare(rows, context)?, Some(count), None, context)
     }
 
     /// For a neighbor model, the training rows no farther than `radius` from each row.
     pub fn within(&self, rows: &Matrix, radius: f64, context: &Context) -> Result<Neighborhoods> {
         ensure!(radius >= 0.0, "the radius may not be negative, but is {radius}");
-        self.neighbors()?.search(&self.prepare(rows)?, None, Some(radius), context)
+        self.neighbors()?.search(&self.prepare(rows, context)?, None, Some(radius), context)
     }
 
     /// For a density, `count` random rows drawn from it. It must use the Euclidean metric, and have
@@ -189,7 +212,7 @@ impl Model {
     /// For a neighbor model, a density or a Gaussian process, the rows that it stores, after any scaling.
     pub(crate) fn stored_rows(&self) -> Option<&Matrix<'static>> {
         match &self.predictor {
-            Predictor::Expansion(..) => None,
+            Predictor::Expansion(..) | Predictor::Features => None,
             Predictor::Neighbors(neighbors) => Some(neighbors.rows()),
             Predictor::Density(density) => Some(&density.rows),
             Predictor::Process(process) => Some(&process.data.rows),
@@ -214,7 +237,7 @@ impl Model {
         match &self.predictor {
             Predictor::Expansion(_, expansion) => Some(expansion),
             Predictor::Process(process) => (!process.is_local()).then_some(&process.expansion),
-            Predictor::Neighbors(_) | Predictor::Density(_) => None,
+            Predictor::Neighbors(_) | Predictor::Density(_) | Predictor::Features => None,
         }
     }
 
@@ -225,7 +248,7 @@ impl Model {
             Predictor::Expansion(_, expansion) => Some(expansion.kernel()),
             Predictor::Neighbors(neighbors) => neighbors.kernel(),
             Predictor::Process(process) => Some(process.expansion.kernel()),
-            Predictor::Density(_) => None,
+            Predictor::Density(_) | Predictor::Features => None,
         }
     }
 
@@ -244,7 +267,8 @@ impl Model {
     }
 
     /// The kind of model, which is `"ridge"`, `"logistic"`, `"svm"`, `"one-class"`, `"knn"`,
-    /// `"gp"`, `"density"`, or for a transformer `"pca"`, `"nystroem"` or `"fourier"`.
+    /// `"gp"`, `"density"`, or for a transformer `"pca"`, `"nystroem"`, `"fourier"` or
+    /// `"convolution"`.
     pub fn kind(&self) -> &'static str {
         self.model_kind().name()
     }
@@ -256,6 +280,7 @@ impl Model {
             Predictor::Neighbors(_) => ModelKind::Neighbors,
             Predictor::Density(_) => ModelKind::Density,
             Predictor::Process(_) => ModelKind::Process,
+            Predictor::Features => ModelKind::Convolution,
         }
     }
 
@@ -319,7 +344,7 @@ impl Model {
         match &self.predictor {
             Predictor::Expansion(_, expansion) => Some(expansion.intercepts().len()),
             Predictor::Neighbors(neighbors) => Some(neighbors.target(None)?.values()?.columns()),
-            Predictor::Density(_) => None,
+            Predictor::Density(_) | Predictor::Features => None,
             Predictor::Process(process) => Some(process.data.scales.len()),
         }
     }
@@ -327,18 +352,38 @@ impl Model {
     fn neighbors(&self) -> Result<&FittedNeighbors> {
         match &self.predictor {
             Predictor::Neighbors(neighbors) => Ok(neighbors),
-            Predictor::Expansion(..) | Predictor::Density(_) | Predictor::Process(_) => Err(
-                Error::Invalid(format!("a {} model does not search for neighbors", self.kind())),
-            ),
+            Predictor::Expansion(..)
+            | Predictor::Density(_)
+            | Predictor::Process(_)
+            | Predictor::Features => Err(Error::Invalid(format!(
+                "a {} model does not search for neighbors",
+                self.kind()
+            ))),
+        }
+    }
+
+    /// The rows as the kernel takes them: scaled, and turned into features if they are images.
+    pub(in crate::model) fn prepare<'a>(
+        &self,
+        rows: &Matrix<'a>,
+        context: &Context,
+    ) -> Result<Matrix<'a>> {
+        let scaled = self.scaled(rows)?;
+        let Some(ImageStep { convolution, .. }) = self.images.as_deref() else { return Ok(scaled) };
+        if convolution.layers.is_empty() {
+            Ok(scaled)
+        } else {
+            convolution.apply::<f32>(&scaled, context)
         }
     }
 
     /// Checks the width of the rows, and scales them as the training rows were scaled.
-    pub(in crate::model) fn prepare<'a>(&self, rows: &Matrix<'a>) -> Result<Matrix<'a>> {
+    pub(super) fn scaled<'a>(&self, rows: &Matrix<'a>) -> Result<Matrix<'a>> {
+        self.images.iter().try_for_each(|own| own.convolution.shape.check(rows.columns()))?;
         let any_width = match &self.predictor {
             Predictor::Expansion(_, expansion) => expansion.takes_any_width(),
             Predictor::Neighbors(neighbors) => neighbors.takes_any_width(),
-            Predictor::Density(_) | Predictor::Process(_) => false,
+            Predictor::Density(_) | Predictor::Process(_) | Predictor::Features => false,
         };
         ensure!(
             rows.columns() == self.features || (any_width && rows.is_sparse()),

@@ -8,8 +8,10 @@ use serde_json::Value;
 use super::method::{INFINITE_C, Method};
 use super::model::{Model, Predictor};
 use super::process::ProcessSummary;
+use crate::data::Convolution;
 use crate::model::params::{
-    Density, Listing, LogisticObjective, Neighbors, RidgeObjective, SvmObjective,
+    ConvolutionalFeatureMap, Density, Listing, LogisticObjective, Neighbors, RidgeObjective,
+    SvmObjective,
 };
 
 /// The parameters that define a fitted model, apart from its [kernel](Model::kernel). They
@@ -24,6 +26,7 @@ pub enum FittedParams {
     Neighbors(Neighbors),
     Density(Density),
     Process(ProcessSummary),
+    Convolution(Option<ConvolutionalFeatureMap>),
     Pca { components: usize },
     Nystroem { components: usize },
     Fourier { gamma: f64, components: usize },
@@ -39,6 +42,9 @@ impl Model {
             }
             Predictor::Density(density) => return FittedParams::Density(density.params.clone()),
             Predictor::Process(process) => return FittedParams::Process(process.summary.clone()),
+            Predictor::Features => {
+                return FittedParams::Convolution(self.convolution().map(Convolution::params));
+            }
         };
         let given = |c: f64| if c == INFINITE_C { f64::INFINITY } else { c };
         match method {
@@ -64,7 +70,7 @@ impl Model {
             FittedParams::Logistic(objective) => objective.listing(),
             FittedParams::Svm(objective) => objective.listing(),
             FittedParams::Pca { components } => vec![("components", components.into())],
-            FittedParams::Nystroem { .. } => Vec::new(),
+            FittedParams::Nystroem { .. } | FittedParams::Convolution(_) => Vec::new(),
             FittedParams::Process(_) => {
                 self.process().map_or(Vec::new(), |process| process.listing())
             }
@@ -74,7 +80,8 @@ impl Model {
             FittedParams::Fourier { gamma, .. } => return vec![("gamma", gamma.into())],
         };
         let kernel = self.kernel().map(|kernel| ("kernel", kernel.to_string().into()));
-        kernel.into_iter().chain(others).collect()
+        let images = self.images.iter().flat_map(|own| own.convolution.params().listing());
+        images.chain(kernel).chain(others).collect()
     }
 }
 

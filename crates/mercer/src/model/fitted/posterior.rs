@@ -22,12 +22,12 @@ impl Model {
     /// For a Gaussian process, the gradient of each target's mean, with a row for each of the rows.
     /// The training rows must have been neither encoded nor scaled.
     pub fn gradients(&self, rows: &Matrix, context: &Context) -> Result<Vec<Array>> {
-        self.unprepared_process()?.gradients(&self.prepare(rows)?, context)
+        self.unprepared_process()?.gradients(&self.prepare(rows, context)?, context)
     }
 
     /// Like [`gradients`](Self::gradients), for the [`deviations`](Self::deviations).
     pub fn deviation_gradients(&self, rows: &Matrix, context: &Context) -> Result<Vec<Array>> {
-        self.unprepared_process()?.deviation_gradients(&self.prepare(rows)?, context)
+        self.unprepared_process()?.deviation_gradients(&self.prepare(rows, context)?, context)
     }
 
     /// The covariances, given the kernel's values among the rows if it is precomputed.
@@ -37,7 +37,7 @@ impl Model {
         prior: Option<&Array>,
         context: &Context,
     ) -> Result<Vec<Array>> {
-        self.process()?.covariances(&self.prepare(rows)?, prior, context)
+        self.process()?.covariances(&self.prepare(rows, context)?, prior, context)
     }
 
     /// The deviations with noise of variance `extra`, given each k(x, x) if the kernel is precomputed.
@@ -48,7 +48,7 @@ impl Model {
         extra: f64,
         context: &Context,
     ) -> Result<Array> {
-        self.process()?.deviations(&self.prepare(rows)?, prior, extra, context)
+        self.process()?.deviations(&self.prepare(rows, context)?, prior, extra, context)
     }
 
     pub(crate) fn process(&self) -> Result<&FittedProcess> {

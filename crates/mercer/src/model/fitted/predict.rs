@@ -17,7 +17,9 @@ impl Model {
             return self.scores(rows, context).map(Target::Values);
         };
         let indices = match &self.predictor {
-            Predictor::Density(_) | Predictor::Process(_) => unreachable!("these have no classes"),
+            Predictor::Density(_) | Predictor::Process(_) | Predictor::Features => {
+                unreachable!("these have no classes")
+            }
             Predictor::Neighbors(neighbors) => {
                 let mut winners = Vec::new();
                 self.for_each_prepared(rows, context, |_, batch| {
@@ -83,6 +85,7 @@ impl Model {
                 angles.evaluate(rows, context).map(cosines)
             }
             Predictor::Expansion(_, expansion) => expansion.evaluate(rows, context),
+            Predictor::Features => Array::new(rows.to_vec(), rows.rows(), rows.columns()),
             Predictor::Density(density) => density.log_densities(rows, context),
             Predictor::Process(process) => process.means(rows, context),
             Predictor::Neighbors(neighbors) => {
@@ -102,9 +105,8 @@ impl Model {
                 })
             }
             (Predictor::Neighbors(_), Some(_)) => self.scores(rows, context),
-            (Predictor::Density(_) | Predictor::Process(_), _) | (_, None) => {
-                Err(Error::Invalid("this model is not a classifier".into()))
-            }
+            (Predictor::Density(_) | Predictor::Process(_) | Predictor::Features, _)
+            | (_, None) => Err(Error::Invalid("this model is not a classifier".into())),
         }
     }
 
@@ -113,7 +115,7 @@ impl Model {
         match &self.predictor {
             Predictor::Expansion(method, _) => method.has_probabilities(),
             Predictor::Neighbors(_) => self.classes.is_some(),
-            Predictor::Density(_) | Predictor::Process(_) => false,
+            Predictor::Density(_) | Predictor::Process(_) | Predictor::Features => false,
         }
     }
 
@@ -127,7 +129,9 @@ impl Model {
                 })
             }
             Predictor::Neighbors(_) => self.scores(rows, context),
-            Predictor::Density(_) | Predictor::Process(_) => unreachable!("these have no classes"),
+            Predictor::Density(_) | Predictor::Process(_) | Predictor::Features => {
+                unreachable!("these have no classes")
+            }
         }
     }
 
@@ -158,7 +162,9 @@ impl Model {
                 }
                 shares
             }
-            Predictor::Density(_) | Predictor::Process(_) => unreachable!("these have no classes"),
+            Predictor::Density(_) | Predictor::Process(_) | Predictor::Features => {
+                unreachable!("these have no classes")
+            }
         };
         let classes = self.classes.clone().expect("only a classifier has probabilities");
         Ok((Labels::new(classes, winners)?.into(), probabilities))
@@ -223,8 +229,9 @@ impl Model {
         context: &Context,
         mut visit: impl FnMut(usize, &Matrix) -> Result<()>,
     ) -> Result<()> {
-        let each = self.preparation.as_ref().map_or(0, |own| own.scaled_row_bytes(rows));
+        let each = self.preparation.as_ref().map_or(0, |own| own.scaled_row_bytes(rows))
+            + self.convolution().map_or(0, |own| 4 * own.features());
         let room = context.memory_bytes() as f64 / 16.0;
-        rows.for_each_batch(each, room, |first, batch| visit(first, &self.prepare(batch)?))
+        rows.for_each_batch(each, room, |first, batch| visit(first, &self.prepare(batch, context)?))
     }
 }

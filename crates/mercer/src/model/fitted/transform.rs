@@ -13,8 +13,16 @@ use crate::error::{Error, Result};
 const BATCH_BYTES: f64 = 32e6;
 
 impl Model {
-    /// A transformer's [`scores`](Self::scores), as rows in the precision of those given.
+    /// A transformer's [`scores`](Self::scores), as rows in the precision of those given. The features
+    /// of images are float32 unless the images are float64.
     pub fn transform(&self, rows: &Matrix, context: &Context) -> Result<Matrix<'static>> {
+        if let Some(convolution) = self.convolution().filter(|_| self.model_kind().is_transformer())
+        {
+            return match rows.values::<f64>() {
+                Some(_) => convolution.apply::<f64>(&self.scaled(rows)?, context),
+                None => convolution.apply::<f32>(&self.scaled(rows)?, context),
+            };
+        }
         match (self.expansion().filter(|_| self.model_kind().is_transformer()), rows.precision()) {
             (Some(expansion), Precision::Single) => {
                 self.transform_as::<f32>(expansion, rows, context)
@@ -39,7 +47,13 @@ impl Model {
         let mut values = vec![T::nearest(0.0); rows.rows() * width];
         let is_fourier = self.model_kind() == ModelKind::Fourier;
         if !(is_fourier
-            && fourier::by_tiles(&engine, expansion, &self.prepare(rows)?, &mut values, budget)?)
+            && fourier::by_tiles(
+                &engine,
+                expansion,
+                &self.prepare(rows, context)?,
+                &mut values,
+                budget,
+            )?)
         {
             let room = BATCH_BYTES.min(budget.left() / 4.0);
             rows.for_each_batch(expansion.row_bytes(), room, |first, batch| {

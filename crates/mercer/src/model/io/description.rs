@@ -5,12 +5,12 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::{parts, preparation, rows};
-use crate::data::Classes;
+use super::{images, parts, preparation, rows};
+use crate::data::{Classes, Matrix};
 use crate::error::{Result, ensure};
 use crate::kernel::Kernel;
 use crate::model::fitted::{Method, Mixing, Model, Predictor, ProcessSummary, Tuning};
-use crate::model::params::{Density, Neighbors};
+use crate::model::params::{ConvolutionalFeatureMap, Density, Neighbors};
 use crate::solver::FitReport;
 use crate::tensors::{Reader, Writer};
 
@@ -26,6 +26,8 @@ pub struct Description {
     metadata: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mixing: Option<Mixing>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    images: Option<ConvolutionalFeatureMap>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,6 +45,7 @@ enum StoredPredictor {
         #[serde(flatten)]
         summary: ProcessSummary,
     },
+    Features,
 }
 
 impl Description {
@@ -68,6 +71,7 @@ impl Description {
                 parts::write_neighbors(neighbors, writer);
                 StoredPredictor::Neighbors(neighbors.params.clone())
             }
+            Predictor::Features => StoredPredictor::Features,
             Predictor::Density(density) => {
                 rows::write(&density.rows, None, writer);
                 density.weights.iter().for_each(|weights| writer.vector("weights", weights));
@@ -94,11 +98,15 @@ impl Description {
             tuning: model.tuning.clone(),
             metadata: metadata.clone(),
             mixing: model.blend.as_ref().map(|blend| blend.mixing),
+            images: model.images.as_deref().map(|own| images::write(own, writer)),
         })
     }
 
     /// The first format version that can hold the model, which is the one that its file states.
     pub fn version(&self) -> u64 {
+        if self.images.is_some() {
+            return 2;
+        }
         let predictor = match &self.predictor {
             StoredPredictor::Expansion { method: Method::Svm(machines), .. }
                 if machines.objective.centers.is_some() =>
@@ -110,7 +118,9 @@ impl Description {
                 .kernels()
                 .map(Kernel::format_version)
                 .fold(neighbors.metric.format_version(), u64::max),
-            StoredPredictor::Density(_) | StoredPredictor::Process { .. } => 2,
+            StoredPredictor::Density(_)
+            | StoredPredictor::Process { .. }
+            | StoredPredictor::Features => 2,
         };
         self.preparation.as_ref().map_or(1, preparation::Description::version).max(predictor)
     }
@@ -121,7 +131,24 @@ impl Description {
         let (count, mut weights) = (classes.as_ref().map(Classes::count), None);
         let preparation = self.preparation.map(|own| preparation::read(own, reader, features));
         let preparation = preparation.transpose()?;
-        let (rows, unmapped_rows) = rows::read(reader, features, preparation.as_ref())?;
+        let has_rows = !matches!(self.predictor, StoredPredictor::Features);
+        let images =
+            self.images.map(|own| images::read(own, reader, features, has_rows)).transpose()?;
+        let width = images.as_ref().map_or(features, |own| own.convolution.features());
+        let (rows, unmapped_rows) = match has_rows {
+            true => rows::read(reader, width, preparation.as_ref())?,
+            false => (Matrix::dense(Vec::<f32>::new(), 0, width)?, None),
+        };
+        let has_layers = images.as_ref().is_some_and(|own| !own.convolution.layers.is_empty());
+        let stored = images.as_ref().and_then(|own| own.stored.as_ref());
+        let images_suit = match self.predictor {
+            StoredPredictor::Features => has_layers,
+            StoredPredictor::Expansion { .. } => stored.is_none_or(|own| own.rows() == rows.rows()),
+            StoredPredictor::Neighbors(_)
+            | StoredPredictor::Density(_)
+            | StoredPredictor::Process { .. } => !has_layers,
+        };
+        ensure!(images_suit, "its images do not match its rows");
         let (predictor, classes_agree) = match self.predictor {
             StoredPredictor::Expansion { method, kernel, float32_suffices } => {
                 let expansion = parts::read_expansion(kernel, float32_suffices, reader, rows)?;
@@ -141,6 +168,7 @@ impl Description {
                 let agree = neighbors.targets.suits(count);
                 (Predictor::Neighbors(neighbors), agree)
             }
+            StoredPredictor::Features => (Predictor::Features, count.is_none()),
             StoredPredictor::Density(params) => {
                 (Predictor::Density(parts::read_density(params, reader, rows)?), count.is_none())
             }
@@ -156,6 +184,7 @@ impl Description {
             features,
             training_rows,
             preparation,
+            images: images.map(Box::new),
             report,
             metadata,
             tuning: None,

@@ -9,6 +9,7 @@ mod columns;
 mod description;
 mod draft;
 mod file;
+mod images;
 mod libsvm;
 mod parts;
 mod preparation;

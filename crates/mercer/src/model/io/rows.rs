@@ -11,11 +11,22 @@ const UNMAPPED: &str = "unmapped_rows";
 pub fn write<'a>(rows: &'a Matrix, unmapped: Option<&CodedMatrix>, writer: &mut Writer<'a>) {
     if let Some(unmapped) = unmapped {
         writer.coded(UNMAPPED, unmapped);
-    } else if let Some(coded) = CodedMatrix::encode(rows) {
-        writer.coded(ROWS, &coded);
     } else {
-        writer.matrix(ROWS, rows);
+        write_compactly(ROWS, rows, writer);
     }
+}
+
+pub fn write_compactly<'a>(name: &str, rows: &'a Matrix, writer: &mut Writer<'a>) {
+    match CodedMatrix::encode(rows) {
+        Some(coded) => writer.coded(name, &coded),
+        None => writer.matrix(name, rows),
+    }
+}
+
+pub fn read_compact(name: &str, reader: &Reader, features: usize) -> Result<Matrix<'static>> {
+    reader
+        .coded(name, features)?
+        .map_or_else(|| reader.matrix(name, features), |coded| coded.decode())
 }
 
 /// The rows, and their unmapped form if that is what the file holds.
@@ -30,8 +41,5 @@ pub fn read(
             .ok_or_else(|| Error::Invalid("it has unmapped rows, but no metric".into()))?;
         return Ok((map.apply(unmapped.decode()?)?, Some(unmapped)));
     }
-    match reader.coded(ROWS, features)? {
-        Some(coded) => Ok((coded.decode()?, None)),
-        None => Ok((reader.matrix(ROWS, features)?, None)),
-    }
+    Ok((read_compact(ROWS, reader, features)?, None))
 }

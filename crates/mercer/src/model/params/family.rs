@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::approximation::Nystroem;
+use super::convolution::ConvolutionalFeatureMap;
 use super::density::Density;
 use super::estimator::Estimator;
 use super::invalid::Validation;
@@ -26,6 +27,7 @@ pub enum Params {
     Nystroem(Nystroem),
     Density(Density),
     Process(GaussianProcess),
+    Convolution(ConvolutionalFeatureMap),
 }
 
 impl Params {
@@ -40,6 +42,7 @@ impl Params {
             Self::Nystroem(_) => Ok(()),
             Self::Density(density) => density.validate(),
             Self::Process(process) => process.validate(),
+            Self::Convolution(map) => map.validate(),
         }
     }
 
@@ -50,7 +53,11 @@ impl Params {
             Self::Logistic(logistic) => Some(logistic.into()),
             Self::Svm(svm) => Some(svm.into()),
             Self::Neighbors(neighbors) => Some(neighbors.into()),
-            Self::Pca(_) | Self::Nystroem(_) | Self::Density(_) | Self::Process(_) => None,
+            Self::Pca(_)
+            | Self::Nystroem(_)
+            | Self::Density(_)
+            | Self::Process(_)
+            | Self::Convolution(_) => None,
         }
     }
 }

@@ -6,6 +6,7 @@
 //! say only how the optimum is found, and are not stored.
 
 mod approximation;
+mod convolution;
 mod density;
 mod estimator;
 mod family;
@@ -21,6 +22,7 @@ mod ridge;
 mod svm;
 
 pub use approximation::{FourierFeatures, Nystroem};
+pub use convolution::ConvolutionalFeatureMap;
 pub use density::{Bandwidth, Density};
 pub use estimator::{Estimator, Parameter};
 pub use family::Params;

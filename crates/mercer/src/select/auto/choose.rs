@@ -148,7 +148,7 @@ impl AutoFit<'_> {
         Ok(())
     }
 
-    fn splits(&self, sample: &LabeledRows) -> Result<Vec<Split>> {
+    pub fn splits(&self, sample: &LabeledRows) -> Result<Vec<Split>> {
         let (folds, seed) = (&self.auto.folds, self.auto.seed);
         if matches!(folds, Folds::Count(_) | Folds::Given(_)) {
             return Ok(folds.among(&sample.input_rows, usize::MAX)?.splits(sample, false, seed));

@@ -2,13 +2,16 @@
 //!
 //! `candidates` compares kernels on a sample, and `second` adds a model with learned warps.
 //! `correction` adds the detail that centers miss. `size` decides how much work is affordable, and
-//! `level_means` and `prepared` encode, scale and map the rows. `choose` picks among all that, `fit` fits it, `spread` and `importance` describe the
-//! result, and `run` is the whole procedure.
+//! `level_means` and `prepared` encode, scale and map the rows. `choose` picks among all that, `fit` fits
+//! it, `spread` and `importance` describe the result, and `run` is the whole procedure. `images` first
+//! tries the features of a convolutional kernel, which `image_search` compares.
 
 mod candidates;
 mod choose;
 mod correction;
 mod fit;
+mod image_search;
+mod images;
 mod importance;
 mod level_means;
 mod prepared;
@@ -24,7 +27,7 @@ use self::fit::{AutoFit, quiet};
 use super::scorer::Scorer;
 use super::{Folds, Score};
 use crate::context::Context;
-use crate::data::{Dataset, Scale};
+use crate::data::{Dataset, ImageShape, Scale};
 use crate::error::Result;
 use crate::model::{Model, Stream};
 
@@ -63,6 +66,7 @@ pub struct Auto {
     scorer: Option<Scorer>,
     seed: u64,
     time_limit: Option<Duration>,
+    images: Option<ImageShape>,
 }
 
 impl Auto {
@@ -110,9 +114,19 @@ impl Auto {
         Self { time_limit: Some(limit), ..self }
     }
 
+    /// Says that each row is an image of this shape. The features of a
+    /// [convolutional kernel](crate::ConvolutionalFeatureMap) then compete with the pixels, and if they win,
+    /// the model is ridge or an SVM on those. It still predicts from the images.
+    pub fn images(self, shape: ImageShape) -> Self {
+        Self { images: Some(shape), ..self }
+    }
+
     /// Chooses a model, and fits it to all the data.
     pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
-        run::run(self, data, None, context)
+        match self.images {
+            Some(shape) => images::run(self, shape, data, context),
+            None => run::run(self, data, None, context),
+        }
     }
 
     /// Chooses a model on a sample of a stream, and fits it with centers to the whole stream.
@@ -122,7 +136,16 @@ impl Auto {
         rows: &dyn Stream,
         context: &Context,
     ) -> Result<Model> {
-        run::run(self, sample, Some(rows), context)
+        self.images.iter().try_for_each(|shape| shape.check(sample.rows.columns()))?;
+        let model = run::run(self, sample, Some(rows), context)?;
+        match self.images {
+            Some(shape) => images::on_pixels(
+                model,
+                (shape, sample),
+                "streamed images get no convolutional features",
+            ),
+            None => Ok(model),
+        }
     }
 
     /// Compares candidates by a score of the caller's own, which gets the logarithms of a classifier's
@@ -141,6 +164,7 @@ impl fmt::Debug for Auto {
             .field("score", &self.score)
             .field("seed", &self.seed)
             .field("time_limit", &self.time_limit)
+            .field("images", &self.images)
             .finish_non_exhaustive()
     }
 }

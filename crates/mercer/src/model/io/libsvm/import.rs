@@ -107,6 +107,7 @@ impl Model {
             features,
             training_rows: total,
             preparation: None,
+            images: None,
             report,
             tuning: None,
             weights: None,
