@@ -1,6 +1,7 @@
 """Fits on a real cluster of processes, against fits in memory."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -106,8 +107,11 @@ def test_a_frame_gives_a_model_that_loads_without_dask(client, tmp_path):
 def test_what_cannot_be_fitted_is_refused_by_name(client):
     ridge, spoilt = mercer.dask.KernelRidge(**SETTINGS), X.copy()
     spoilt[160, 1] = np.inf
-    with pytest.raises(ValueError, match=r"rows from 151 on: .* infinity at row 9, column 1"):
+    # A worker joins its adjacent chunks, so where the rows start depends on which worker got which.
+    pattern = r"rows from (\d+) on: .* infinity at row (\d+), column 1"
+    with pytest.raises(ValueError, match=pattern) as raised:
         ridge.fit(chunked(spoilt), VALUES)
+    assert sum(map(int, re.search(pattern, str(raised.value)).groups())) == 160
     with pytest.raises(ValueError, match="X has 600 rows, but y has 599"):
         ridge.fit(chunked(X), VALUES[1:])
     with pytest.raises(ValueError, match="no rows"):

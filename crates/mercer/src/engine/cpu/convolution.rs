@@ -186,7 +186,9 @@ impl<T: Real> Stage<T> {
             let cells = scratch.pooled.chunks_exact_mut(width * stride).zip(weights);
             dispatch!(level, _ => {
                 for (sums, &weight) in cells.filter(|(_, weight)| **weight != T::default()) {
-                    sums.iter_mut().zip(&scratch.line).for_each(|(sum, &value)| *sum += weight * value);
+                    for (sum, &value) in sums.iter_mut().zip(&scratch.line) {
+                        *sum += weight * value;
+                    }
                 }
             });
         }

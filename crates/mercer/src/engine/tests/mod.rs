@@ -2,6 +2,7 @@
 
 mod algebra;
 mod cancellation;
+mod convolution;
 mod linear;
 mod nearest;
 mod repeatability;

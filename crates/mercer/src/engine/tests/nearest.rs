@@ -87,10 +87,10 @@ fn bytes_rule_out_no_neighbor_at_any_width_or_scale() {
         let mut all = random.normals(4100 + 7, features);
         for (i, row) in all.iter_mut().enumerate() {
             // Clusters give the queries near neighbors. Equal magnitudes make the 16-bit sums greatest.
-            let mut center = Random(i as u64 % 400);
+            let mut center = Random(i as u64 % 399);
             for value in row.iter_mut() {
                 *value =
-                    (1.0 + (i % 400) as f64 / 400.0) * (center.normal().signum() + 0.02 * *value);
+                    (1.0 + (i % 399) as f64 / 399.0) * (center.normal().signum() + 0.02 * *value);
             }
         }
         all[17][3] = 1e4;

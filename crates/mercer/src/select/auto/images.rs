@@ -49,7 +49,12 @@ struct ImageFit<'a> {
 }
 
 pub fn run(auto: &Auto, shape: ImageShape, data: &Dataset, context: &Context) -> Result<Model> {
-    shape.check(data.rows.columns())?;
+    shape.check(data.rows.columns()).map_err(|error| match data.is_table() {
+        true => {
+            Error::Invalid(format!("{error}; each column must hold numbers, with none missing"))
+        }
+        false => error,
+    })?;
     let reason = match convolved(auto, shape, data, context) {
         Ok(Ok(model)) => return Ok(model),
         Ok(Err(reason)) => reason,
@@ -131,7 +136,7 @@ fn convolved(
         map.describe()
     ));
     if labeled.len() < n && held_out.is_some() {
-        tuning.reasons.push(format!("the held-out score is that of a fit to {rows} images, so the final model should do better"));
+        tuning.reasons.push(format!("the held-out score is that of a fit to only {rows} images"));
     }
     (tuning.chosen, tuning.choices, tuning.best_score) =
         (parameters, choices, choice.best.cv_score.score);

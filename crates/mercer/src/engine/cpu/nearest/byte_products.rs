@@ -5,9 +5,10 @@
 //! no half is longer than [`MAX_NORM`]. So the product of two halves fits in 16 bits, whatever wraps
 //! around on the way, and a processor without VNNI widens its sums only once for each block.
 
-use fearless_simd::Level;
+use fearless_simd::{Level, i16x8, prelude::*};
 
 use crate::engine::cpu::tile::{GROUP, TILE};
+use crate::kernel::dispatch;
 
 /// The greatest magnitude of a level. A stored row's levels are raised by this much, because x86
 /// multiplies unsigned bytes by signed ones. The sum of two such products cannot saturate.
@@ -55,8 +56,6 @@ pub fn products<const G: usize>(
 
 /// Plain 16-bit arithmetic on four rows at a time, which the compiler turns into NEON or SSE2.
 fn by_16_bits<const G: usize>(group: Group, tile: &[PanelQuad], out: &mut [[i32; TILE]; GROUP]) {
-    use fearless_simd::{i16x8, prelude::*};
-
     out[..G].iter_mut().for_each(|row| row.fill(0));
     let mut widened = [[[0_i16; 8]; G]; BLOCK];
     for (block, (queries, corrections)) in
@@ -65,31 +64,45 @@ fn by_16_bits<const G: usize>(group: Group, tile: &[PanelQuad], out: &mut [[i32;
         for (wide, quad) in widened.iter_mut().zip(queries) {
             *wide = std::array::from_fn(|g| std::array::from_fn(|at| quad[g][at % 4].into()));
         }
-        crate::kernel::dispatch!(Level::baseline(), simd => {
-            for first in (0..TILE).step_by(4) {
-                let panel = &tile[first / PANEL * group.quads.len() + block * group.block..][..queries.len()];
-                let mut sums = [[i16x8::splat(simd, 0); 2]; G];
-                for (rows, queries) in panel.iter().zip(&widened) {
-                    let (bytes, mut levels) = (rows.as_chunks::<4>().0[first % PANEL / 4].as_flattened(), [0; 16]);
-                    for at in 0..16 {
-                        levels[at] = i16::from(bytes[at]);
-                    }
-                    for g in 0..G {
-                        let query = i16x8::from_slice(simd, &queries[g]);
-                        sums[g][0] += i16x8::from_slice(simd, &levels[..8]) * query;
-                        sums[g][1] += i16x8::from_slice(simd, &levels[8..]) * query;
-                    }
-                }
-                for g in 0..G {
-                    let lanes = [<[i16; 8]>::from(sums[g][0]), sums[g][1].into()];
-                    for (total, quad) in out[g][first..][..4].iter_mut().zip(lanes.as_flattened().as_chunks::<4>().0) {
-                        let half = |h: usize| quad[2 * h].wrapping_add(quad[2 * h + 1]).wrapping_add(corrections[g][h] as i16);
-                        *total += i32::from(half(0)) + i32::from(half(1));
-                    }
+        for first in (0..TILE).step_by(4) {
+            let start = first / PANEL * group.quads.len() + block * group.block;
+            let (panel, part) = (&tile[start..][..queries.len()], first % PANEL / 4);
+            let sums = dispatch!(Level::baseline(), simd => four_rows(simd, panel, part, &widened));
+            for ((sums, out), corrections) in sums.iter().zip(&mut *out).zip(corrections) {
+                for (total, quad) in out[first..].iter_mut().zip(sums.as_chunks::<4>().0) {
+                    let half = |h: usize| {
+                        quad[2 * h]
+                            .wrapping_add(quad[2 * h + 1])
+                            .wrapping_add(corrections[h] as i16)
+                    };
+                    *total += i32::from(half(0)) + i32::from(half(1));
                 }
             }
-        });
+        }
     }
+}
+
+/// For each query and each row of one quarter of a panel, the wrapped sum at each place of a quad.
+#[inline(always)]
+fn four_rows<S: Simd, const G: usize>(
+    simd: S,
+    panel: &[PanelQuad],
+    part: usize,
+    queries: &[[[i16; 8]; G]],
+) -> [[i16; 16]; G] {
+    let mut sums = [[i16x8::splat(simd, 0); 2]; G];
+    for (rows, queries) in panel.iter().zip(queries) {
+        let (bytes, mut levels) = (rows.as_chunks::<4>().0[part].as_flattened(), [0; 16]);
+        for at in 0..16 {
+            levels[at] = i16::from(bytes[at]);
+        }
+        for g in 0..G {
+            let query = i16x8::from_slice(simd, &queries[g]);
+            sums[g][0] += i16x8::from_slice(simd, &levels[..8]) * query;
+            sums[g][1] += i16x8::from_slice(simd, &levels[8..]) * query;
+        }
+    }
+    sums.map(|[low, high]| bytemuck::cast([<[i16; 8]>::from(low), high.into()]))
 }
 
 #[cfg(target_arch = "x86_64")]

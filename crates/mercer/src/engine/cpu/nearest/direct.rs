@@ -6,6 +6,7 @@ use super::candidates::lanes_of;
 use super::exact::ExactDistance;
 use super::heap::{NeighborHeap, NeighborLists};
 use crate::engine::cpu::Cpu;
+use crate::engine::cpu::workers::JobScope;
 use crate::engine::{NeighborLimit, Rows};
 use crate::error::Result;
 use crate::kernel::{PointMetric, dispatch};
@@ -33,34 +34,59 @@ pub fn search(
     let height = queries.len().div_ceil(threads).min((1 << 17) / features).clamp(1, BATCH);
     let cost = 8.0 * (queries.len() * rows.matrix.stored().len()) as f64;
     cpu.workers.run(cost, |scope| {
-        scope.for_each((0..queries.len()).step_by(height), Vec::new, |panel, first| {
-            let batch = first..queries.len().min(first + height);
-            let mut heaps = Vec::from_iter(batch.clone().map(|_| NeighborHeap::new(neighbor_limit)));
-            let distance = |query, row| metric.between(queries.row(query), rows.row(row), features);
-            let tops = (0..rows.len()).step_by(LANES).take_while(|_| !scope.is_cancelled());
-            if rows.matrix.is_sparse() {
-                for row in tops.flat_map(|top| top..rows.len().min(top + LANES)) {
-                    batch.clone().zip(&mut heaps).for_each(|(query, best)| best.offer(distance(query, row), row));
-                }
-                return batch.zip(heaps).for_each(|(query, best)| results.set(query, best));
-            }
-            let points = queries.matrix.select(&Vec::from_iter(batch.clone())).into_vec::<f64>();
-            panel.resize(features, [0.0; LANES]);
-            for top in tops {
-                let width = LANES.min(rows.len() - top);
-                (0..width).for_each(|lane| rows.row(top + lane).for_each(|j, value| panel[j][lane] = value));
-                dispatch!(cpu.level, simd => {
-                    for ((query, x), best) in batch.clone().zip(points.chunks_exact(features)).zip(&mut heaps) {
-                        let (near, known) = screen(simd, metric, x, panel, best.limit());
-                        for lane in lanes_of(near).filter(|&lane| lane < width) {
-                            best.offer(known.map_or_else(|| distance(query, top + lane), |all| all[lane]), top + lane);
-                        }
-                    }
-                });
-            }
-            batch.zip(heaps).for_each(|(query, best)| results.set(query, best));
-        });
+        scope.for_each(
+            (0..queries.len()).step_by(height),
+            || (),
+            |(), first| {
+                let batch = first..queries.len().min(first + height);
+                let mut heaps =
+                    Vec::from_iter(batch.clone().map(|_| NeighborHeap::new(neighbor_limit)));
+                scan((cpu, scope), (rows, metric), &queries.select(batch.clone()), &mut heaps);
+                batch.zip(heaps).for_each(|(query, best)| results.set(query, best));
+            },
+        );
     })
+}
+
+/// Offers the rows to each query's heap.
+fn scan(
+    (cpu, scope): (&Cpu, &JobScope),
+    (rows, metric): (&Rows, PointMetric),
+    queries: &Rows,
+    heaps: &mut [NeighborHeap],
+) {
+    let features = rows.features();
+    let distance = |query, row| metric.between(queries.row(query), rows.row(row), features);
+    let tops = (0..rows.len()).step_by(LANES).take_while(|_| !scope.is_cancelled());
+    if rows.matrix.is_sparse() {
+        for row in tops.flat_map(|top| top..rows.len().min(top + LANES)) {
+            heaps
+                .iter_mut()
+                .enumerate()
+                .for_each(|(query, best)| best.offer(distance(query, row), row));
+        }
+        return;
+    }
+    let (mut points, mut panel) =
+        (vec![0.0; queries.len() * features], vec![[0.0; LANES]; features]);
+    for (query, point) in points.chunks_exact_mut(features).enumerate() {
+        queries.row(query).for_each(|j, value| point[j] = value);
+    }
+    for top in tops {
+        let width = LANES.min(rows.len() - top);
+        (0..width)
+            .for_each(|lane| rows.row(top + lane).for_each(|j, value| panel[j][lane] = value));
+        let searches = points.chunks_exact(features).zip(&mut *heaps).enumerate();
+        dispatch!(cpu.level, simd => {
+            for (query, (x, best)) in searches {
+                let (near, known) = screen(simd, metric, x, &panel, best.limit());
+                for lane in lanes_of(near).filter(|&lane| lane < width) {
+                    let own = known.map_or_else(|| distance(query, top + lane), |all| all[lane]);
+                    best.offer(own, top + lane);
+                }
+            }
+        });
+    }
 }
 
 /// A mask of the rows that may be within the limit, and all the distances if those were computed.

@@ -153,7 +153,8 @@ impl Quantized {
             }
             dispatch!(level, simd => {
                 for (query, dots) in members.zip(&dots).filter(|(query, _)| radii[*query] >= 0.0) {
-                    own.screen(simd, dots, (queries.rounded[query], radii[query]), &mut |at, bound| {
+                    let ball = (queries.rounded[query], radii[query]);
+                    own.screen(simd, dots, ball, &mut |at, bound| {
                         if tile * TILE + at < self.len {
                             visit(query, tile * TILE + at, bound);
                         }

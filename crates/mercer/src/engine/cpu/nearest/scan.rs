@@ -82,16 +82,25 @@ impl<T: Real> Screening<T> {
                 || source.band(height),
                 |band, numbers| {
                     let batch = queries.select(numbers.iter().copied());
-                    let offsets = Vec::from_iter((0..batch.len()).map(|at| self.offset(exact, batch.row(at))));
-                    let search = |&number: &usize| QuerySearch::new(exact, (number, queries.row(number)), neighbor_limit, ties.step);
+                    let offsets = Vec::from_iter(
+                        (0..batch.len()).map(|at| self.offset(exact, batch.row(at))),
+                    );
+                    let search = |&number: &usize| {
+                        QuerySearch::new(
+                            exact,
+                            (number, queries.row(number)),
+                            neighbor_limit,
+                            ties.step,
+                        )
+                    };
                     source.load(band, &batch, 0..batch.len());
-                    let (searches, sizes) = (numbers.iter().map(search).collect(), (source.tiles(), usize::MAX));
+                    let (searches, sizes) =
+                        (numbers.iter().map(search).collect(), (source.tiles(), usize::MAX));
                     sweep((scope, exact), searches, sizes, results, &mut |tile, searches| {
                         let values = source.evaluate(band, &batch, tile).as_chunks().0;
-                        dispatch!(cpu.level, simd => {
-                            for ((values, &offset), search) in values.iter().zip(&offsets).zip(searches) {
-                                self.collect(simd, tile, values, (offset, ties.zero_is_exact), search);
-                            }
+                        let work = values.iter().zip(&offsets).zip(searches);
+                        dispatch!(cpu.level, simd => for ((values, &offset), search) in work {
+                            self.collect(simd, tile, values, (offset, ties.zero_is_exact), search);
                         });
                     });
                 },
