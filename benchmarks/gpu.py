@@ -1,10 +1,12 @@
 """Times the GPU benchmarks against PyTorch, checks the results, and prints a Markdown table.
 
 Mercer's times include moving the data, and PyTorch's do not. Neither includes the first call, which
-compiles. The exit status is 1 if a result is wrong or a benchmark is too slow.
+compiles. Each row has its own process, so a fault in one leaves the others to run. The exit
+status is 1 if a result is wrong or a benchmark is too slow.
 """
 
 import argparse
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -20,6 +22,10 @@ import mercer
 
 # Work is repeated, up to five times, until it has taken this many seconds. The fastest run counts.
 TIME_BUDGET = 6.0
+# The seconds after which a row is stopped, if several are to run.
+ROW_SECONDS = 90
+# The exit status of a row that ran, and was wrong or too slow.
+MISSED = 3
 
 
 class Outcome(NamedTuple):
@@ -150,17 +156,35 @@ def run(name: str, folder: Path) -> bool:
     return not failures
 
 
+def run_apart(name: str, folder: Path, seconds: float | None) -> bool:
+    """Does what `run` does, in a process that may crash, hang or leave the GPU unusable."""
+    try:
+        command = [sys.executable, __file__, "--row-only", str(folder), name]
+        status = subprocess.run(command, timeout=seconds).returncode
+        cause = None if status in (0, MISSED) else f"it failed with status {status}"
+    except subprocess.TimeoutExpired:
+        status, cause = 1, f"it was stopped after {seconds} s"
+    if cause:
+        print_row(name, "", "", "", "", check_cell([cause]))
+    return status == 0
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds mnist/")
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)}; all by default")
+    parser.add_argument("--row-only", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.rows if name not in ROWS]:
         parser.error(f"there is no benchmark named {unknown[0]}")
 
+    if arguments.row_only:
+        return 0 if run(arguments.rows[0], arguments.data) else MISSED
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
     print_header("Benchmark", "Result", "Mercer", "PyTorch", "Speedup", "Check")
-    passed = [run(name, arguments.data) for name in arguments.rows or ROWS]
+    names = arguments.rows or list(ROWS)
+    seconds = ROW_SECONDS if len(names) > 1 else None
+    passed = [run_apart(name, arguments.data, seconds) for name in names]
     return 0 if all(passed) else 1
 
 

@@ -137,6 +137,7 @@ class _Auto(Tuned, Explains):
         groups: ArrayLike | None,
         time: Time,
         shape: Shape | None = None,
+        threshold: float | str | None = None,
     ) -> Self:
         times = None if time is None else time_values(X, time, self.date_order)
         if isinstance(time, str):
@@ -160,6 +161,7 @@ class _Auto(Tuned, Explains):
             "times": times,
             "time_limit": _seconds(self.time_limit),
             "image_shape": shape,
+            "threshold": _threshold(threshold),
             "score": score,
             "scorer": scorer,
             "seed": seed(self.random_state),
@@ -170,7 +172,8 @@ class _Auto(Tuned, Explains):
                 f"{model.date_column} holds dates; to score the model on later rows, "
                 "pass that column to fit as time"
             )
-        relay(remarks, stacklevel=3)
+        held_out = (model.tuning or {}).get("held_out") or {}
+        relay([*remarks, *held_out.get("warnings", [])], stacklevel=3)
         self._adopt(model)
         if self.verbose:
             print(self.best_params_, *self._tuning()["reasons"], sep="\n", file=sys.stderr)
@@ -182,13 +185,20 @@ class _Auto(Tuned, Explains):
 
     @classmethod
     def _parameters_of(cls, model: Model) -> dict[str, Any]:
-        return {}
+        return {} if model.threshold is None else {"threshold": model.threshold}
 
 
 def _seconds(time_limit: Any) -> float | None:
     if time_limit is not None and not real("time_limit", time_limit) > 0:
         raise ValueError(f"time_limit must be a number of seconds above 0, not {time_limit!r}")
     return None if time_limit is None else float(time_limit)
+
+
+def _threshold(threshold: Any) -> dict[str, float] | str | None:
+    if isinstance(threshold, str):
+        names = ["balanced-accuracy", "balanced_accuracy", "f1"]
+        return choice("threshold", threshold, names).replace("-", "_")
+    return None if threshold is None else {"value": real("threshold", threshold)}
 
 
 def _has_nan(rows: Rows) -> bool:
@@ -302,6 +312,10 @@ class AutoKernelClassifier(Classifier, _Auto):
     rows with `image_shape`. The model then uses the features of a `ConvolutionalFeatureMap` if they
     beat the pixels on validation rows.
 
+    With two classes, `threshold` is the probability above which the second is predicted. It is a
+    number, or "balanced-accuracy" or "f1" for the one with the best such score on validation rows.
+    It changes `predict` and `held_out_`, and neither `predict_proba` nor `decision_function`.
+
     >>> model = AutoKernelClassifier().fit([[0], [1], [2], [7], [8], [9]], list("aaabbb"))
     >>> model.predict([[0.5], [8.5]]).tolist(), bool(model.predict_proba([[0.5]])[0, 0] > 0.8)
     (['a', 'b'], True)
@@ -324,6 +338,7 @@ class AutoKernelClassifier(Classifier, _Auto):
         totals: bool | None = None,
         time_limit: float | None = None,
         image_shape: Sequence[int] | None = None,
+        threshold: float | str | None = None,
     ) -> None:
         self._store(locals())
 
@@ -342,14 +357,19 @@ class AutoKernelClassifier(Classifier, _Auto):
         X, shape = flattened(X, given_shape(self.image_shape))
         X, y, sample_weight, groups, time = self._without_totals(X, y, sample_weight, groups, time)
         data = self._classification_data(*self._validate(X, y))
-        return self._fit(X, data.weighted(sample_weight), groups, time, shape)
+        return self._fit(X, data.weighted(sample_weight), groups, time, shape, self.threshold)
+
+    @property
+    def threshold_(self) -> float | None:
+        """The probability above which the second class is predicted, if there is a threshold."""
+        return self._model.threshold
 
     def decision_function(self, X: MatrixLike) -> Floats:
-        """The scores, of shape (n, classes) or for two classes (n,). The greatest is predicted."""
+        """The scores, of shape (n, classes) or for two classes (n,), positive for the second."""
         return self._shaped(self._evaluate(Model.class_scores, X))
 
     def predict_proba(self, X: MatrixLike) -> Floats:
-        """Each class's probability, of shape (n, classes). The predicted class has the greatest."""
+        """Each class's probability, of shape (n, classes)."""
         return self._evaluate(Model.probabilities, X)
 
     def predict_log_proba(self, X: MatrixLike) -> Floats:

@@ -20,6 +20,7 @@ from sklearn.utils.validation import validate_data
 
 from . import _note
 from ._callables import PairFunction
+from ._cuda import refuse_gpu_arrays
 from ._family import Family
 from ._input import (
     ClassWeight,
@@ -151,6 +152,7 @@ class Estimator(Base):
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = X.shape[1]
             return X if alone else (X, y)
+        refuse_gpu_arrays(X, y)
         if not (self._calls_back() and needs_objects(X)):
             return validate_data(self, X, y, **row_options(X), **options)
         # Objects have no features to check or to count.
@@ -204,6 +206,9 @@ class Estimator(Base):
         parts = slices(X) if is_large_map(X, self._resources) else [X]
         answers = [each for part in parts for each in self._batches(method, self._queries(part))]
         return answers[0] if len(answers) == 1 else np.concatenate(answers)
+
+    def _check_native_prediction(self, task: str) -> None:
+        """Refuse the task if this class, and not the native model, makes the predictions."""
 
     def _shaped(self, outputs: Floats) -> Floats:
         """Values with a column for each output, in the shape that the target had."""

@@ -1,18 +1,18 @@
-"""The training rows behind a prediction."""
+"""The training rows, and the features, behind a prediction."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._base import Estimator
 from ._native import Model
-from ._parameters import choice, integer
-from ._types import Floats, Indices, MatrixLike
+from ._parameters import choice, integer, seed
+from ._types import Floats, Indices, MatrixLike, Seed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,6 +71,15 @@ class Explanation:
         return "\n".join([heading, *lines, *ends])
 
 
+class FeatureExplanation(NamedTuple):
+    """Outputs, split into parts: they are `baseline + contributions.sum(axis=1)`."""
+
+    #: Each column's Shapley value, of shape (n, d), or (n, d, outputs) for several outputs.
+    contributions: Floats
+    #: The mean output over the background: a number, or an array of shape (outputs,).
+    baseline: Any
+
+
 class Explains(Estimator):
     """An estimator that predicts from its training rows, and so can show them."""
 
@@ -103,6 +112,51 @@ class Explains(Estimator):
         )
         batches = self._batches(method, self._queries(X))
         return [self._explanation(parts) for batch in batches for parts in batch]
+
+    def explain_features(
+        self,
+        X: MatrixLike,
+        background: MatrixLike | None = None,
+        *,
+        evaluations: int = 512,
+        random_state: Seed = 0,
+    ) -> FeatureExplanation:
+        """For each row of X, how much each of its columns contributes to its prediction.
+
+        The contributions are Shapley values. They explain `predict_proba` if the model has it, any
+        other classifier's `decision_function` (in the "ovr" form), and a regressor's `predict`.
+
+        Parameters
+        ----------
+        background : rows like X
+            The rows that X is compared with. All of them are used, so give about 100. The default
+            is 50 of the training rows that the model keeps. An SVM keeps only its support vectors,
+            which are not typical rows.
+        evaluations : int
+            About how many predictions to make for each pair of a row and a background row. The
+            values are exact if 2ᵏ are allowed for the k columns in which the two differ, and are
+            otherwise estimated from random orders of the columns. They add up either way.
+        random_state : int or RandomState
+            Seeds those orders.
+        """
+        model, rows = self._model, self._queries(X)
+        self._check_native_prediction("explain_features")
+        values, baseline = model.explain_features(
+            rows,
+            self._resources(),
+            None if background is None else self._queries(background),
+            integer("evaluations", evaluations, 1),
+            seed(random_state),
+        )
+        parts = self._in_class_order(values.reshape(rows.shape[0], -1, len(baseline)))
+        means = self._in_class_order(np.array(baseline))
+        if self._flat and len(baseline) == 1:
+            return FeatureExplanation(parts[..., 0], float(means[0]))
+        return FeatureExplanation(parts, means)
+
+    def _in_class_order(self, outputs: Floats) -> Floats:
+        """The native model's outputs, which are along the last axis, in this estimator's order."""
+        return outputs
 
     def _score_of(self, output: int | None) -> int | None:
         """The native model's column for one of this estimator's."""

@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ._cuda import refuse_gpu_arrays
 from ._parameters import integer
 from ._types import MatrixLike
 
@@ -25,6 +26,7 @@ def given_shape(image_shape: Any) -> Shape | None:
 
 def flattened(X: MatrixLike, shape: Shape | None) -> tuple[MatrixLike, Shape | None]:
     """X with a row for each image, and the images' shape if either X or `shape` gives one."""
+    refuse_gpu_arrays(X)
     if isinstance(X, list | tuple) and len(X) and np.ndim(X[0]) > 1:
         if len(sizes := {np.shape(image) for image in X}) > 1:
             first, second, *_ = sorted(sizes)

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
+from ._cuda import refuse_gpu_arrays
 from ._parameters import choice, number
 from ._types import Floats, MatrixLike, Rows
 
@@ -28,6 +29,7 @@ _DENSE_TYPES = [np.dtype(code) for code in "df?" + np.typecodes["AllInteger"]]
 
 def row_options(X: MatrixLike) -> dict[str, Any]:
     """The options of scikit-learn's checks that turn X into `Rows` with the least copying."""
+    refuse_gpu_arrays(X)
     return _FLOAT_ROWS if sparse.issparse(X) else _FLOAT_ROWS | {"dtype": _DENSE_TYPES}
 
 
@@ -55,6 +57,7 @@ def as_rows(X: MatrixLike, name: str = "X") -> Rows:
 
 def as_float_rows(X: MatrixLike, name: str = "X") -> Rows:
     """Rows for Python code to compute with, where integers would overflow."""
+    refuse_gpu_arrays(X)
     is_float = is_ready(X) and X.dtype.kind == "f"
     return X if is_float else check_array(X, input_name=name, **_FLOAT_ROWS)
 
@@ -82,6 +85,7 @@ def as_weights(sample_weight: ArrayLike, count: int) -> Floats:
 def _as_floats(values: Any, name: str) -> Floats:
     if _is_finite(values) and values.ndim in (1, 2) and values.itemsize <= 8:
         return np.asarray(values, np.float64)
+    refuse_gpu_arrays(values)
     array: Floats = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
     return array
 

@@ -62,6 +62,7 @@ class AutoSettings(TypedDict):
     groups: Indices | None
     times: Floats | None
     time_limit: float | None
+    threshold: dict[str, float] | str | None
     image_shape: tuple[int, int, int] | None
     score: str
     scorer: Callable[[Indices, int | None, Floats], float] | None
@@ -119,6 +120,12 @@ class Model:
     def explain(
         self, rows: Rows, resources: Resources, top: int | None, score: int | None, nearest: bool
     ) -> list[dict[str, Any]]: ...
+    def explain_features(
+        self, rows: Rows, resources: Resources, background: Rows | None, evaluations: int, seed: int
+    ) -> tuple[Floats, list[float]]: ...
+    def to_onnx(self, resources: Resources, is_column: bool, is_boolean: bool) -> bytes: ...
+    @property
+    def threshold(self) -> float | None: ...
     def encode(self, frame: Frame, resources: Resources) -> tuple[Rows, list[str]]: ...
     @property
     def kind(self) -> str: ...

@@ -7,12 +7,13 @@ from ._base import FitReport
 from ._check import MercerCheck, check_mercer
 from ._convolution import ConvolutionalFeatureMap
 from ._density import KernelDensity
-from ._explain import Explanation
+from ._explain import Explanation, FeatureExplanation
 from ._feature_maps import GaussianFeatureMap, PolynomialFeatureMap
 from ._load import load
 from ._logistic import KernelLogisticRegression
 from ._neighbor_graphs import KNeighborsTransformer, RadiusNeighborsTransformer
 from ._neighbors import NearestNeighbors
+from ._onnx import to_onnx
 from ._outliers import LocalOutlierFactor
 from ._pairwise import kernel_matmul, pairwise_kernels
 from ._pca import KernelPCA
@@ -30,6 +31,7 @@ __all__ = [
     "AutoKernelRegressor",
     "ConvolutionalFeatureMap",
     "Explanation",
+    "FeatureExplanation",
     "FitReport",
     "GaussianFeatureMap",
     "GaussianProcessRegressor",
@@ -57,4 +59,5 @@ __all__ = [
     "kernels",
     "load",
     "pairwise_kernels",
+    "to_onnx",
 ]

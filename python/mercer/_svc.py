@@ -65,6 +65,8 @@ class _OneAgainstOne(Classifier, BaseSVM):
         """The class with the most votes for each row of X, of shape (n,)."""
         # As in scikit-learn, `break_ties` may change after the fit.
         break_ties = self._breaks_ties()
+        if self._model.threshold is not None:
+            return self._labels(self._order.argsort()[self._evaluate(Model.classify, X)])
         tally = self._evaluate(Model.class_scores, X)
         if tally.shape[1] == 1:
             winners = (tally[:, 0] >= 0).astype(np.intp)
@@ -139,6 +141,15 @@ class _OneAgainstOne(Classifier, BaseSVM):
     def n_iter_(self) -> NDArray[np.int64]:
         """Each pair's SMO steps, or with centers its Newton steps. An imported model has none."""
         return np.array(self._model.steps, np.int64)
+
+    def _check_native_prediction(self, task: str) -> None:
+        if self._breaks_ties() != self._model.params["break_ties"]:
+            raise ValueError(f"{task} does not support a new break_ties without a new fit")
+
+    def _in_class_order(self, outputs: Floats) -> Floats:
+        if outputs.shape[-1] == 1:
+            return -outputs if self._order[0] else outputs
+        return outputs.take(self._order, axis=-1)
 
     def _score_of(self, output: int | None) -> int | None:
         if output is None or output >= len(self._model.intercepts):

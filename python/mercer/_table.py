@@ -18,6 +18,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from . import _native
+from ._cuda import refuse_gpu_arrays
 from ._native import Model
 from ._parameters import choice
 from ._resources import Resources
@@ -62,6 +63,7 @@ class Frame(NamedTuple):
             return cls(names, columns, frame.shape, *options, names is None)
         if (array := mixed_array(X)) is not None:
             return cls(None, list(map(_array_column, array.T)), array.shape, *options, True)
+        refuse_gpu_arrays(X)
         X = X.toarray() if sparse.issparse(X) else X
         array = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
         return cls(None, [("numbers", column) for column in array.T], array.shape, *options)
@@ -126,6 +128,7 @@ def target_values(y: Any) -> Any:
     """A regression target, with any text such as `8.90%` read as numbers."""
     if y is None or sparse.issparse(y):
         return y
+    refuse_gpu_arrays(y)
     array = np.asarray(y)
     if array.dtype.kind not in "OU" or array.ndim not in (1, 2):
         return y

@@ -79,16 +79,19 @@ class _NeighborPredictor(MultiOutputMixin, SearchByCount, Explains):
         means = graph @ (_one_hot(targets) if targets.ndim == 1 else targets)
         return np.asarray(means.toarray() if sparse.issparse(means) else means)
 
-    def _score_of(self, output: int | None) -> int | None:
+    def _check_native_prediction(self, task: str) -> None:
         if self._model and self._rule != [self.n_neighbors, self.weights]:
             raise ValueError(
-                "explain does not support callable weights, or new n_neighbors or weights without "
+                f"{task} does not support callable weights, or new n_neighbors or weights without "
                 "a new fit; kneighbors gives the rows"
             )
         if isinstance(self._class_labels(), list):
             raise ValueError(
-                "explain does not support several columns of labels; kneighbors gives the rows"
+                f"{task} does not support several columns of labels; kneighbors gives the rows"
             )
+
+    def _score_of(self, output: int | None) -> int | None:
+        self._check_native_prediction("explain")
         return output
 
     def _weigh(self, distances: Floats) -> Floats:

@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import numpy as np
 import pytest
 from matplotlib import pyplot
@@ -6,6 +9,15 @@ from matplotlib.figure import Figure
 from mercer import _native
 
 pyplot.switch_backend("agg")
+
+BROWSER_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 @pytest.fixture(autouse=True)
@@ -51,3 +63,19 @@ def run(capfd, tmp_path, monkeypatch):
         return out, err
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium: the one on PATH, or that MERCER_CHROMIUM names."""
+    names = ["chromium", "chromium-browser", "google-chrome"]
+    found = os.environ.get("MERCER_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+    if not found:
+        pytest.skip("no Chromium is on PATH, and MERCER_CHROMIUM names none")
+    api = pytest.importorskip("playwright.sync_api")
+    # Chromium will not start as root with its sandbox.
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    with api.sync_playwright() as driver:
+        yield driver.chromium.launch(
+            executable_path=found, args=BROWSER_FLAGS, chromium_sandbox=not is_root
+        )

@@ -120,7 +120,9 @@ def test_the_means_of_categories_do_not_leak_into_the_score(rng, order):
     frame, y = shops(rng, 700)
     options = {"groups": {"groups": frame["shop"]}, "time": {"time": np.arange(700)}, "none": {}}
     target = y - frame["size"] if order == "groups" else rng.normal(size=700)
-    assert AutoKernelRegressor().fit(frame, target, **options[order]).held_out_["score"] < 0.05
+    with pytest.warns(UserWarning, match="no better than a constant"):
+        model = AutoKernelRegressor().fit(frame, target, **options[order])
+    assert model.held_out_["score"] < 0.05
 
 
 def test_a_time_limit_too_short_for_a_search_gives_the_simplest_model(rows):

@@ -6,19 +6,28 @@ speed, or of how the real libraries behave.
 """
 
 import ctypes.util
+import importlib.util
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from catalog import MODELS, answers, each, fit
 
+import mercer
 from mercer import KernelRidge
 
 TESTS = Path(__file__).parent / "cuda"
-LIBRARIES = ["cuda", "nvrtc", "cublas", "cusolver"]
-FIT = "import mercer, numpy as np; X = np.eye(2000); mercer.KernelRidge(device='cuda').fit(X, X[0])"
+LIBRARIES = {"cuda": "so", "nvrtc": "so.13", "cublas": "so.13", "cusolver": "so.12"}
+FIT = """
+import mercer, numpy as np
+mercer.KernelRidge(solver="cholesky", device="cuda").fit(np.eye(2000), np.ones(2000))
+"""
+# The simulator would take hours over the tests at full size.
+MODULES = sorted({path.name for path in TESTS.glob("test_*.py")} - {"test_cuda_large.py"})
 
 
 @pytest.mark.skipif(ctypes.util.find_library("cuda"), reason="this machine has an NVIDIA driver")
@@ -53,7 +62,11 @@ def simulate(simulator, tmp_path):
 
     def simulate(*arguments, without=None, **settings):
         for name in set(LIBRARIES) - {without}:
-            (tmp_path / f"lib{name}.so").symlink_to(library)
+            (tmp_path / f"lib{name}.{LIBRARIES[name]}").symlink_to(library)
+        # This hides any real libraries that pip has installed.
+        (tmp_path / "cuda.py").touch()
+        paths = [str(tmp_path), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+        settings["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         environment = {**os.environ, **needed, **settings, "LD_LIBRARY_PATH": str(tmp_path)}
         command = [sys.executable, *arguments]
         return subprocess.run(command, env=environment, capture_output=True, text=True)
@@ -61,7 +74,7 @@ def simulate(simulator, tmp_path):
     return simulate
 
 
-@pytest.mark.parametrize("module", sorted(path.name for path in TESTS.glob("test_*.py")))
+@pytest.mark.parametrize("module", MODULES)
 def test_the_gpu_tests_pass_on_the_simulator(simulate, module):
     options = ["-q", "--capture=sys", "-p", "no:cacheprovider"]
     outcome = simulate("-m", "pytest", *options, TESTS / module, MERCER_NEEDS_GPU="1")
@@ -112,7 +125,7 @@ X = np.random.default_rng(0).normal(size=(30_000, 40))
 y, peak = X[:, 0] > 0, ctypes.CDLL("libcuda.so").simulated_peak
 for model in [
     mercer.KernelRidgeClassifier(kernel="linear", n_centers=40, device="cuda"),
-    mercer.KNeighborsClassifier(1, device="cuda", memory_limit="30MB"),
+    mercer.KNeighborsClassifier(1, device="cuda"),
 ]:
     assert model.fit(X, y).score(X[:20], y[:20]) > 0.9
 del model
@@ -121,3 +134,86 @@ assert peak() == 0
 """
     outcome = simulate("-c", program, SIMULATED_BYTES="9000000")
     assert outcome.returncode == 0, outcome.stderr
+
+
+def test_a_toolkits_libraries_do_not_replace_those_with_a_version(simulate, tmp_path):
+    # A toolkit has the names without a version. This library has none of their functions.
+    for name in ["nvrtc", "cublas", "cusolver"]:
+        (tmp_path / f"lib{name}.so").symlink_to(np._core._multiarray_umath.__file__)
+    program = "import mercer; print(mercer.pairwise_kernels([[3.0]], device='cuda'))"
+    assert simulate("-c", program).stdout == "[[9.]]\n"
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or not all(map(importlib.util.find_spec, ["cuda", "nvidia"])),
+    reason="NVRTC and cuda-pathfinder are not installed",
+)
+def test_the_nvrtc_from_pip_is_found_by_name_and_compiles():
+    program = """
+import ctypes, mercer._cuda
+mercer._cuda.load_libraries()
+nvrtc, program = ctypes.CDLL("libnvrtc.so.13"), ctypes.c_void_p()
+nvrtc.nvrtcCreateProgram(ctypes.byref(program), b"__global__ void f() {}", None, 0, None, None)
+assert nvrtc.nvrtcCompileProgram(program, 0, None) == 0
+"""
+    environment = os.environ | {"LD_LIBRARY_PATH": ""}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+
+
+def test_memory_that_other_programs_hold_is_left_to_them(simulate):
+    program = """
+import mercer, numpy as np
+X = np.random.default_rng(0).normal(size=(900, 40))
+model = mercer.KernelRidge(kernel="rbf", device="cuda").fit(X, X[:, 0])
+assert model.fit_report_.solver == "cg" and model.fit_report_.converged
+"""
+    outcome = simulate("-c", program, SIMULATED_BYTES="1000000000", SIMULATED_TAKEN="995000000")
+    assert outcome.returncode == 0, outcome.stderr
+
+
+def test_the_pairs_of_classes_are_solved_side_by_side_from_one_kernel_matrix(simulate):
+    program = """
+import ctypes, mercer, numpy as np
+X, y = np.random.default_rng(0).normal(size=(300, 40)), np.arange(300) % 6
+card, model = ctypes.CDLL("libcuda.so"), mercer.SVC(tol=1e-6, decision_function_shape="ovo")
+wanted = model.fit(X, y).decision_function(X)
+model.set_params(device="cuda", n_jobs=1).fit(X, y)
+assert card.simulated_blocks(b"smo") >= 10 * card.simulated_launches(b"smo") > 0
+assert card.simulated_launches(b"finish") == 1
+np.testing.assert_allclose(model.decision_function(X), wanted, atol=1e-5)
+# With no room for the matrix, each round computes its rows.
+model.set_params(memory_limit="1.6MB").fit(X, y)
+assert card.simulated_launches(b"finish") > 30
+np.testing.assert_allclose(model.decision_function(X), wanted, atol=1e-5)
+"""
+    outcome = simulate("-c", program)
+    assert outcome.returncode == 0, outcome.stderr
+
+
+class OnGpu:
+    """What a tensor of PyTorch shows of itself while it is on a GPU."""
+
+    def __init__(self, array):
+        self.shape, self.ndim = array.shape, array.ndim
+
+    def __len__(self):
+        return self.shape[0]
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __array__(self, *_, **__):
+        raise RuntimeError("it cannot be converted")
+
+
+@each(MODELS.keys() - {"ridge-streamed"})
+def test_an_array_on_a_gpu_is_refused_with_the_remedy(problem, name):
+    X, y, Q = problem
+    model = fit(name, X, y - 1)
+    calls = [lambda: answers(model, OnGpu(Q)), lambda: model.fit(OnGpu(X), y > 1)]
+    if model.__sklearn_tags__().target_tags.required:
+        calls.append(lambda: model.fit(X, OnGpu(y)))
+    calls.append(lambda: mercer.kernel_matmul(X, X, OnGpu(y)))
+    for call in calls:
+        with pytest.raises(TypeError, match=r"is on a GPU.*x\.detach\(\)\.cpu\(\)"):
+            call()

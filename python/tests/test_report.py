@@ -1,8 +1,6 @@
-"""`mercer report`, opened in headless Chromium: the one on PATH, or that MERCER_CHROMIUM names."""
+"""`mercer report`, opened in headless Chromium."""
 
 import csv
-import os
-import shutil
 import string
 import struct
 
@@ -12,30 +10,7 @@ import pytest
 from mercer._native import command
 
 LABEL, COLUMN = "<b>&", '"><img src=x>&amp;'
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 PHONE = {"width": 360, "height": 740}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = ["chromium", "chromium-browser", "google-chrome"]
-    found = os.environ.get("MERCER_CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
-    if not found:
-        pytest.skip("no Chromium is on PATH, and MERCER_CHROMIUM names none")
-    api = pytest.importorskip("playwright.sync_api")
-    # Chromium will not start as root with its sandbox.
-    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    with api.sync_playwright() as driver:
-        yield driver.chromium.launch(
-            executable_path=found, args=FLAGS, chromium_sandbox=not is_root
-        )
 
 
 @pytest.fixture

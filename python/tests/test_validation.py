@@ -26,7 +26,8 @@ def test_dates_get_a_hint_and_time_gives_the_score_on_later_rows(sales):
     frame, sold, _ = sales
     with pytest.warns(UserWarning, match='column "day" holds dates'):
         shuffled = AutoKernelRegressor().fit(frame, sold)
-    timed = AutoKernelRegressor().fit(frame, sold, time="day")
+    with pytest.warns(UserWarning, match="no better than a constant"):
+        timed = AutoKernelRegressor().fit(frame, sold, time="day")
     assert shuffled.held_out_["score"] > 0.8 > 0.3 > timed.held_out_["score"]
     assert timed.held_out_["rows"] == 60
     assert np.ptp(timed.predict_interval(frame[:1])) > 2 * np.ptp(
@@ -35,6 +36,7 @@ def test_dates_get_a_hint_and_time_gives_the_score_on_later_rows(sales):
     assert timed.feature_names_in_.tolist() == ["day", "price"]
 
 
+@pytest.mark.filterwarnings("ignore:on held-out rows")
 def test_every_form_of_the_same_times_gives_the_same_model(sales):
     frame, sold, days = sales
     X, labels = frame[["price"]], sold > 0

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use mercer::internal::{ColumnKind, FittedParams, ModelExt, PreparationExt};
+use mercer::internal::{ColumnKind, FittedParams, ModelExt, PreparationExt, TargetForm};
 use mercer::{
     Array, Classes, Context, Expansion, ExplainOptions, Explanation, FitReport, Kernel, Matrix,
-    Neighborhoods, Preparation, Target, Tuning,
+    Neighborhoods, Preparation, ShapleyOptions, Target, Tuning,
 };
 use numpy::{IntoPyArray, PyArray1, PyArray2, ToPyArray};
 use pyo3::exceptions::{PyAttributeError, PyValueError};
@@ -190,6 +190,43 @@ impl Model {
         resources.run(py, |context| self.0.explain(&rows, options, context)).map(Serde)
     }
 
+    /// The rows' contributions, one below the other, and the baseline.
+    fn explain_features<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        resources: Resources,
+        background: Option<Rows>,
+        evaluations: usize,
+        seed: u64,
+    ) -> PyResult<(Outputs<'py>, Vec<f64>)> {
+        let (rows, options) =
+            (rows.matrix()?, ShapleyOptions::new().evaluations(evaluations).seed(seed));
+        let background = background.as_ref().map(Rows::matrix).transpose()?;
+        let options = background.into_iter().fold(options, ShapleyOptions::background);
+        let all = resources.run(py, |context| self.0.explain_features(&rows, &options, context))?;
+        let baseline = all.first().map(|why| why.baseline.clone()).unwrap_or_default();
+        let values = Vec::from_iter(all.into_iter().flat_map(|why| why.contributions.into_vec()));
+        let (count, outputs) = (values.len() / baseline.len().max(1), baseline.len());
+        Ok((from_array(py, Array::new(values, count, outputs).map_err(exception)?)?, baseline))
+    }
+
+    fn to_onnx<'py>(
+        &self,
+        py: Python<'py>,
+        resources: Resources,
+        is_column: bool,
+        is_boolean: bool,
+    ) -> PyResult<Bound<'py, PyBytes>> {
+        let form = TargetForm { is_column, is_boolean };
+        Ok(PyBytes::new(py, &resources.run(py, |context| self.0.to_onnx_as(form, context))?))
+    }
+
+    #[getter]
+    fn threshold(&self) -> Option<f64> {
+        self.0.threshold()
+    }
+
     /// A table's rows as the model takes them, and warnings for the user.
     fn encode<'py>(
         &self,
@@ -253,7 +290,7 @@ impl Model {
     /// Whether the automatic model chose it.
     #[getter]
     fn is_automatic(&self) -> bool {
-        self.0.tuning().is_some_and(|tuning| !tuning.choices.is_empty())
+        self.0.is_automatic()
     }
 
     #[getter]

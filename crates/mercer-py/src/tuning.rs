@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use mercer::internal::{AutoExt, Scorer, TunerExt};
-use mercer::{Array, Auto, Dataset, Error, Folds, Parameter, Score, Tuner};
+use mercer::{Array, Auto, Dataset, Error, Folds, Parameter, Score, Threshold, Tuner};
 use pyo3::prelude::*;
 
 use crate::arrays::{Packed, from_array, from_numbers};
@@ -46,6 +46,7 @@ pub struct AutoSettings<'py> {
     time_limit: Option<f64>,
     /// A height, a width and a number of channels.
     image_shape: Option<[usize; 3]>,
+    threshold: Option<Serde<Threshold>>,
     score: Serde<Score>,
     scorer: Option<Py<PyAny>>,
     seed: u64,
@@ -105,6 +106,7 @@ pub fn fit_auto(
         .map(|[h, w, c]| mercer::ImageShape::new(h, w, c))
         .into_iter()
         .fold(auto, Auto::images);
+    auto = settings.threshold.map(|own| own.0).into_iter().fold(auto, Auto::threshold);
     auto = settings.centers.into_iter().fold(auto, Auto::centers);
     auto =
         settings.scorer.map(|scorer| raised.watch(scorer)).into_iter().fold(auto, AutoExt::scorer);

@@ -35,7 +35,8 @@ pub struct Progress {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Gpu {
     pub number: usize,
-    pub memory: u64,
+    /// The most that optional storage may take of its memory.
+    pub memory_limit: u64,
 }
 
 /// The device, threads and memory that work may use, and its observer.
@@ -84,8 +85,12 @@ impl Context {
     /// The memory limit in force, in bytes.
     pub(crate) fn memory_bytes(&self) -> u64 {
         static TOTAL: OnceLock<u64> = OnceLock::new();
-        let total = || self.gpu.map_or_else(|| *TOTAL.get_or_init(total_memory), |gpu| gpu.memory);
-        self.memory_limit.unwrap_or_else(|| total() / 2)
+        self.memory_limit.unwrap_or_else(|| *TOTAL.get_or_init(total_memory) / 2)
+    }
+
+    /// The same for the device that computes, which on a GPU may be less.
+    pub(crate) fn device_bytes(&self) -> u64 {
+        self.gpu.iter().map(|gpu| gpu.memory_limit).fold(self.memory_bytes(), u64::min)
     }
 }
 

@@ -20,9 +20,9 @@ pub use crate::data::{
 };
 pub use crate::model::{
     Draft, FittedParams, FittedProcess, FourierFeatures, InvalidParameter, MarginalLikelihood,
-    ModelKind, Params, cluster,
+    ModelKind, Params, TargetForm, cluster,
 };
-pub use crate::select::Scorer;
+pub use crate::select::{Scorer, never_predicted};
 use crate::{
     Array, Auto, Column, Context, Dataset, Estimator, Matrix, Model, Preparation, Result, Scale,
     Score, Stream, Table, Target, Tuner, Tuning,
@@ -99,6 +99,7 @@ expose!(ModelExt for Model {
     fn encode_table(
         self: &Self, table: &Table, memory_limit: u64
     ) -> Result<(Matrix<'static>, Vec<String>)>;
+    fn is_automatic(self: &Self) -> bool;
     fn learned_layers(self: &Self) -> Vec<(Option<&Array>, &Array)>;
     fn model_kind(self: &Self) -> ModelKind;
     fn parameters(self: &Self) -> Vec<(&'static str, serde_json::Value)>;
@@ -108,6 +109,9 @@ expose!(ModelExt for Model {
     ) -> Result<Vec<f64>>;
     fn predict_with_probabilities(
         self: &Self, rows: &Matrix, logarithms: bool, context: &Context
+    ) -> Result<(Target, Array)>;
+    fn predict_with_scores(
+        self: &Self, rows: &Matrix, context: &Context
     ) -> Result<(Target, Array)>;
     fn process(self: &Self) -> Result<&FittedProcess>;
     fn radii_given(
@@ -121,6 +125,7 @@ expose!(ModelExt for Model {
     fn stored_rows(self: &Self) -> Option<&Matrix<'static>>;
     fn stored_targets(self: &Self) -> Option<Target>;
     fn stored_weights(self: &Self) -> Option<&[f64]>;
+    fn to_onnx_as(self: &Self, form: TargetForm, context: &Context) -> Result<Vec<u8>>;
     fn with_tuning(self: Self, tuning: Tuning) -> Result<Self>;
 });
 

@@ -27,7 +27,8 @@
 //! | Start from columns of numbers, text and dates | [`Table`], [`Dataset::from_table`], [`Preparation`] |
 //! | Learn from images | [`Auto::images`], [`ConvolutionalFeatureMap`] |
 //! | Fit rows that memory cannot hold | [`Stream`], [`Ridge::centers`] |
-//! | See the rows behind a prediction | [`Model::explain`] |
+//! | See the rows or the columns behind a prediction | [`Model::explain`], [`Model::explain_features`] |
+//! | Predict where Mercer is not installed | [`Model::to_onnx`] |
 //! | Work with a kernel itself | [`Kernel::matrix`], [`Kernel::apply`], [`Nystroem`], [`ExplicitMap`], [`MercerCheck`] |
 //! | Show progress, or cancel | [`Observer`] |
 //!
@@ -56,10 +57,11 @@ pub use error::{Error, Result};
 pub use kernel::{DensityKernel, Gamma, Kernel, Smoothness};
 pub use model::{
     Bandwidth, ConvolutionalFeatureMap, Density, Estimator, Expansion, ExplainOptions, Explanation,
-    ExplicitMap, GaussianProcess, HeldOut, Logistic, LogisticSolver, MercerCheck, Metric, Model,
-    Neighbors, Nystroem, Parameter, Pca, Ridge, Stream, Svm, Trial, Tuning, Weighting,
+    ExplicitMap, FeatureExplanation, GaussianProcess, HeldOut, Logistic, LogisticSolver,
+    MercerCheck, Metric, Model, Neighbors, Nystroem, Parameter, Pca, Ridge, ShapleyOptions, Stream,
+    Svm, Trial, Tuning, Weighting,
 };
-pub use select::{Auto, Folds, Score, Tuner};
+pub use select::{Auto, Folds, Score, Threshold, Tuner};
 pub use solver::FitReport;
 pub use solver::gp::Trend;
 pub use solver::ridge::RidgeSolver;

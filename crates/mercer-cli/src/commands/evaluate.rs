@@ -9,7 +9,10 @@ use mercer::internal::{ContextExt, ModelExt, ModelKind};
 use crate::failure::{About, Failure, Result};
 use crate::flags::{ReadingFlags, ResourceFlags};
 use crate::input::{Batches, TrueTargets, joined, stacked};
-use crate::output::{Evaluation, ModelNames, ProgressMeter, Scores, print, warn};
+use crate::output::{Evaluation, Evidence, ModelNames, ProgressMeter, Scores, print, warn};
+
+/// With more classes than this, each row's scores would take too much memory to keep.
+const MAX_SCORED_CLASSES: usize = 256;
 
 #[derive(Debug, Args)]
 pub struct Evaluate {
@@ -69,8 +72,7 @@ impl Evaluate {
     ) -> Result<Evaluation<'a>> {
         let (context, mut progress) = (self.resources.context()?, ProgressMeter::new());
         let mut truth = TrueTargets::new(model, self.labels.as_deref(), &self.target)?;
-        let (mut predicted, mut log_probabilities, mut last, mut count) =
-            (Vec::new(), Vec::new(), None, 0);
+        let (mut predicted, mut evidence, mut last, mut count) = (Vec::new(), Vec::new(), None, 0);
         while let Some(mut queries) = batches.read(&mut |text| progress.suspend(|| warn(text)))? {
             truth.add(&mut queries)?;
             if queries.rows() == 0 {
@@ -82,7 +84,12 @@ impl Evaluate {
                 let (labels, logarithms) =
                     model.predict_with_probabilities(&rows, true, &context).about(&self.data)?;
                 predicted.push(labels);
-                log_probabilities.push(logarithms);
+                evidence.push(logarithms);
+            } else if model.classes().is_some_and(|own| own.count() <= MAX_SCORED_CLASSES) {
+                let (labels, scores) =
+                    model.predict_with_scores(&rows, &context).about(&self.data)?;
+                predicted.push(labels);
+                evidence.push(scores);
             } else {
                 predicted.push(model.predict(&rows, &context).about(&self.data)?);
             }
@@ -94,8 +101,8 @@ impl Evaluate {
         batches.finish(warn);
         let rows = last.ok_or_else(|| Failure::about(&self.data, "it has no rows"))?;
         let predicted = joined(predicted)?;
-        let log_probabilities =
-            model.has_probabilities().then(|| stacked(&log_probabilities)).transpose()?;
+        let values = (!evidence.is_empty()).then(|| stacked(&evidence)).transpose()?;
+        drop(evidence);
 
         let mut scores = Scores::of(count);
         if let Some(labels) =
@@ -105,7 +112,8 @@ impl Evaluate {
         }
         if let Some(truth) = &truth {
             let source = self.labels.as_ref().unwrap_or(&self.data);
-            scores.compare(&predicted, log_probabilities.as_ref(), truth, warn).about(source)?;
+            let evidence = values.as_ref().map(|values| Evidence { model, values });
+            scores.compare(&predicted, evidence, truth, warn).about(source)?;
         }
         let names = ModelNames::of(model);
         Ok(Evaluation {
@@ -114,7 +122,7 @@ impl Evaluate {
             rows,
             numbering,
             predicted,
-            log_probabilities,
+            log_probabilities: values.filter(|_| model.has_probabilities()),
             truth,
             scores,
         })

@@ -1,15 +1,15 @@
 //! `mercer explain`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use mercer::internal::{ContextExt, MatrixExt, ModelExt, ModelKind};
-use mercer::{ExplainOptions, Header, Matrix, Model};
+use mercer::{ExplainOptions, Header, Matrix, Model, ShapleyOptions};
 
 use crate::failure::{About, Failure, Result, refuse};
 use crate::flags::{ReadingFlags, ResourceFlags};
 use crate::input::Batches;
-use crate::output::{ExplanationTable, ModelNames, print, warn, with_progress};
+use crate::output::{ExplanationTable, FeatureTable, ModelNames, print, warn, with_progress};
 
 #[derive(Debug, Args)]
 pub struct Explain {
@@ -23,7 +23,15 @@ pub struct Explain {
     #[arg(long, value_name = "N", value_parser = counted_from_one)]
     row: usize,
 
-    /// How many training rows to list
+    /// List the contributions of the row's columns, instead of those of the training rows
+    #[arg(long, conflicts_with = "by")]
+    features: bool,
+
+    /// With --features: a data file to compare the row with, of which up to 100 rows are used [default: 50 of the training rows that the model keeps]
+    #[arg(long, value_name = "FILE", requires = "features")]
+    background: Option<PathBuf>,
+
+    /// How many training rows or columns to list
     #[arg(long, value_name = "N|all", default_value = "10", value_parser = count_or_all)]
     top: usize,
 
@@ -61,6 +69,9 @@ impl Explain {
     pub fn run(self) -> Result<()> {
         let model = Model::load(&self.model)?;
         let names = ModelNames::of(&model);
+        if self.features {
+            return self.explain_features(&model, &names);
+        }
         let options = ExplainOptions::top(self.top).nearest(self.by == Order::Similarity);
         let options = self.score(&model, &names)?.map_or(options, |score| options.score(score));
         let context = self.resources.context()?;
@@ -69,6 +80,36 @@ impl Explain {
             with_progress(&context, |context| model.explain(&query, options, context))
                 .about(&self.data)?;
         print(&ExplanationTable::new(&names, self.row, &explanations[0]), self.json)
+    }
+
+    fn explain_features(&self, model: &Model, names: &ModelNames) -> Result<()> {
+        let (asked, context) = (self.score(model, names)?, self.resources.context()?);
+        let query = self.query(model, context.memory_bytes())?;
+        let mut options = ShapleyOptions::new();
+        if let Some(path) = &self.background {
+            options = options.background(self.background(path, model, context.memory_bytes())?);
+        }
+        let all =
+            with_progress(&context, |context| model.explain_features(&query, &options, context));
+        let why = &all.about(&self.data)?[0];
+        let predicted = model.predict(&query, &context)?.labels().map(|labels| labels.indices()[0]);
+        let output = asked.or(predicted).filter(|_| why.values.len() > 1).unwrap_or(0);
+        let table =
+            FeatureTable::new(model, (self.row, &query), (why, predicted), (output, self.top));
+        print(&table, self.json)
+    }
+
+    /// Evenly spaced rows of a file.
+    fn background(&self, path: &Path, model: &Model, memory_limit: u64) -> Result<Matrix<'static>> {
+        const MOST: usize = 100;
+        let mut batches =
+            Batches::open(path, model, &[], self.reading.options(), memory_limit)?.whole();
+        let queries =
+            batches.read(&mut warn)?.ok_or_else(|| Failure::about(path, "it has no rows"))?;
+        let rows = batches.encode(queries, &mut warn)?;
+        batches.finish(&mut warn);
+        let count = rows.rows().min(MOST);
+        Ok(rows.select(&Vec::from_iter((0..count).map(|at| at * rows.rows() / count))))
     }
 
     /// Reads the file as far as the requested row, and encodes only the batch that holds it.
@@ -112,6 +153,7 @@ impl Explain {
         let wrong = |advice: &str| Err(Failure::Usage(format!("--class needs {advice}")));
         let has_pairs = match model.model_kind() {
             _ if asked.is_empty() => return Ok(None),
+            _ if self.features => false,
             ModelKind::Neighbors => false,
             // Two classes share one score.
             _ if count == 2 => return Ok(Some(0)),

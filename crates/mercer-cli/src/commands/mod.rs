@@ -5,6 +5,7 @@ mod check_kernel;
 mod completions;
 mod evaluate;
 mod explain;
+mod export_onnx;
 mod inspect;
 mod libsvm;
 mod predict;
@@ -23,7 +24,7 @@ pub enum Command {
     Predict(predict::Predict),
     /// Score a model's predictions against the true targets
     Evaluate(evaluate::Evaluate),
-    /// List the training rows that contribute most to one prediction
+    /// List the training rows, or the columns, that contribute most to one prediction
     Explain(explain::Explain),
     /// Score a model, and write an HTML report of its errors and feature importances
     Report(report::Report),
@@ -35,6 +36,8 @@ pub enum Command {
     ImportLibsvm(libsvm::Import),
     /// Convert a support vector machine to a model file for LIBSVM's svm-predict
     ExportLibsvm(libsvm::Export),
+    /// Convert a model to an ONNX file, which predicts without Mercer
+    ExportOnnx(export_onnx::ExportOnnx),
     /// Print a tab-completion script for a shell
     Completions(completions::Completions),
 }
@@ -51,6 +54,7 @@ impl Command {
             Self::CheckKernel(command) => command.run(),
             Self::ImportLibsvm(command) => command.run(),
             Self::ExportLibsvm(command) => command.run(),
+            Self::ExportOnnx(command) => command.run(),
             Self::Completions(command) => command.run(),
         }
     }

@@ -29,6 +29,10 @@ pub struct Predict {
     #[arg(long)]
     probabilities: bool,
 
+    /// Add a classifier's decision values, or a one-class model's anomaly score
+    #[arg(long)]
+    scores: bool,
+
     /// Add the columns lower and upper, a prediction interval with this coverage, such as 0.9
     #[arg(long, value_name = "LEVEL", value_parser = level)]
     interval: Option<f64>,
@@ -59,6 +63,8 @@ impl Predict {
         }
         if model.classes().is_some() {
             refuse(&[("--interval", self.interval.is_some())], "a classifier")?;
+        } else {
+            refuse(&[("--scores", self.scores)], "a model with no classes")?;
         }
         if let Some(level) = self.interval.filter(|_| model.process().is_err()) {
             // A model that has no such intervals is refused before any data is read.
@@ -104,20 +110,29 @@ impl Predict {
         context: &Context,
         write: impl FnOnce(&Predictions) -> Result<()>,
     ) -> Result<()> {
-        let (predicted, probabilities) = match self.probabilities {
-            true => {
-                model.predict_with_probabilities(rows, false, context).map(|(y, p)| (y, Some(p)))
-            }
-            false => model.predict(rows, context).map(|y| (y, None)),
+        let (mut probabilities, mut scores, mut predicted) = (None, None, None);
+        if self.scores {
+            let both = model.predict_with_scores(rows, context).about(&self.data)?;
+            (predicted, scores) = (Some(both.0), Some(both.1));
         }
-        .about(&self.data)?;
-
+        if self.probabilities {
+            let both = model.predict_with_probabilities(rows, false, context).about(&self.data)?;
+            (predicted, probabilities) = (Some(both.0), Some(both.1));
+        }
+        let predicted =
+            predicted.map_or_else(|| model.predict(rows, context), Ok).about(&self.data)?;
         let radii = self.interval.map(|level| model.radii_given(rows, None, level, context));
         let radii = radii.transpose().about(&self.data)?;
         let mut table = Predictions::new(&predicted);
         if let (Some(probabilities), Some(classes)) = (&probabilities, model.classes()) {
             let names = classes.names().into_iter().map(|class| format!("probability_{class}"));
             table.add_numbers(names, probabilities);
+        }
+        if let Some((scores, classes)) = scores.as_ref().zip(model.classes()) {
+            let name = |class| {
+                if scores.columns() == 1 { "score".into() } else { format!("score_{class}") }
+            };
+            table.add_numbers(classes.names().into_iter().map(name), scores);
         }
         if let Some((values, radii)) = predicted.values().zip(radii.as_ref()) {
             table.add_intervals(values, radii);

@@ -78,7 +78,9 @@ impl Train {
         let mut summary = Summary::new(&model);
         summary.task_reason = task.map(|(_, reason)| reason);
         summary.seconds = Some(seconds);
-        model.report().warnings.iter().cloned().for_each(warn);
+        let held_out = model.tuning().and_then(|tuning| tuning.held_out.as_ref());
+        let findings = held_out.iter().flat_map(|held_out| &held_out.warnings);
+        model.report().warnings.iter().chain(findings).cloned().for_each(warn);
         if self.columns.time.is_none()
             && !matches!(goal, Goal::Describe | Goal::Regress)
             && let Some(column) = model.preparation().and_then(PreparationExt::date_column)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use mercer::internal::ScoreExt;
-use mercer::{Folds, Score};
+use mercer::{Folds, Score, Threshold};
 
 use super::{Task, positive, spelling};
 use crate::failure::{Result, refuse};
@@ -19,6 +19,10 @@ pub struct TuningFlags {
     /// The score that tuning optimizes [default: r2 or accuracy; log-loss for logistic regression]
     #[arg(long)]
     score: Option<ScoreName>,
+
+    /// Predict the second of two classes above this probability, or above the one with the best score on validation rows
+    #[arg(long, value_name = "NUMBER|balanced-accuracy|f1", value_parser = threshold)]
+    pub threshold: Option<Threshold>,
 
     /// The automatic model: end the search early enough to finish in about this many seconds
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -66,8 +70,9 @@ impl TuningFlags {
         })
     }
 
-    /// Refuses a classification score for regression, and the reverse.
+    /// Refuses a classification score or a threshold for regression, and a regression score for classes.
     pub fn check_task(&self, task: Task, subject: &str) -> Result<()> {
+        refuse(&[("--threshold", self.threshold.is_some() && task == Task::Regress)], subject)?;
         let Some((name, score)) = self.score.zip(self.score()) else { return Ok(()) };
         let is_mismatched = score.is_for_classes() != (task == Task::Classify);
         refuse(&[(&format!("--score {}", spelling(&name)), is_mismatched)], subject)
@@ -77,6 +82,15 @@ impl TuningFlags {
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = positive(text).or(Err("it must be a number of seconds above 0"))?;
     Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+}
+
+fn threshold(text: &str) -> Result<Threshold, &'static str> {
+    match (text, text.parse()) {
+        ("balanced-accuracy" | "balanced_accuracy", _) => Ok(Threshold::BalancedAccuracy),
+        ("f1", _) => Ok(Threshold::F1),
+        (_, Ok(value @ 0.0..=1.0)) => Ok(Threshold::Value(value)),
+        _ => Err("it must be a probability from 0 to 1, balanced-accuracy or f1"),
+    }
 }
 
 fn folds(text: &str) -> Result<Folds, &'static str> {

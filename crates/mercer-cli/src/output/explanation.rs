@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::names::{ModelNames, significant};
-use super::{Object, field};
+use super::{Object, field, table_with_sums};
 
 #[derive(Serialize)]
 pub struct ExplanationTable {
@@ -90,19 +90,8 @@ impl Display for ExplanationTable {
         if let Some(classes) = self.compared_classes() {
             field(f, "score", format_args!("{} {classes}", significant(self.value, 6)))?;
         }
-        let lines = self.table(6);
-        let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
-        let widths: Vec<usize> = (0..lines.first().map_or(0, Vec::len)).filter_map(width).collect();
-        writeln!(f)?;
-        for line in &lines {
-            let cells = line.iter().zip(&widths).map(|(cell, width)| format!("{cell:>width$}"));
-            writeln!(f, "{}", Vec::from_iter(cells).join("  "))?;
-        }
-        let whole = widths.iter().map(|width| width + 2).sum::<usize>().max(24) - 2;
         let sums =
             [("remainder", self.remainder), ("intercept", self.intercept), ("total", self.value)];
-        sums.into_iter().try_for_each(|(name, sum)| {
-            writeln!(f, "{name} {:>1$}", significant(sum, 6), whole - name.len() - 1)
-        })
+        table_with_sums(f, &self.table(6), sums)
     }
 }

@@ -4,21 +4,25 @@
 mod destination;
 mod evaluation;
 mod explanation;
+mod feature_explanation;
 mod kernel_check;
 mod names;
 mod predictions;
 mod progress;
+mod ranking;
 mod scores;
 mod summary;
 
 pub use destination::{check_writable, write_failure, write_to};
 pub use evaluation::Evaluation;
 pub use explanation::ExplanationTable;
+pub use feature_explanation::FeatureTable;
 pub use kernel_check::KernelCheckSummary;
 pub use names::{Column, ModelNames, matrix_entry, significant};
 pub use predictions::{Predictions, PredictionsWriter};
 pub use progress::{ProgressMeter, with_progress};
-pub use scores::Scores;
+pub use ranking::Ranking;
+pub use scores::{Evidence, Scores};
 pub use summary::Summary;
 
 use std::fmt::{self, Display};
@@ -76,6 +80,25 @@ fn list(f: &mut fmt::Formatter<'_>, name: &str, items: &[String]) -> fmt::Result
             field(f, name, format_args!("{}, … ({count} in all)", items[..MAX_LISTED].join(", ")))
         }
     }
+}
+
+/// Writes lines of cells, aligned to the right, and then `sums` with their values below the last column.
+fn table_with_sums(
+    f: &mut fmt::Formatter<'_>,
+    lines: &[Vec<String>],
+    sums: [(&str, f64); 3],
+) -> fmt::Result {
+    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
+    let widths: Vec<usize> = (0..lines.first().map_or(0, Vec::len)).filter_map(width).collect();
+    writeln!(f)?;
+    for line in lines {
+        let cells = line.iter().zip(&widths).map(|(cell, width)| format!("{cell:>width$}"));
+        writeln!(f, "{}", Vec::from_iter(cells).join("  "))?;
+    }
+    let whole = widths.iter().map(|width| width + 2).sum::<usize>().max(24) - 2;
+    sums.into_iter().try_for_each(|(name, sum)| {
+        writeln!(f, "{name} {:>1$}", significant(sum, 6), whole - name.len() - 1)
+    })
 }
 
 fn yes_or_no(answer: bool) -> &'static str {

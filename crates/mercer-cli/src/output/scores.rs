@@ -2,10 +2,11 @@
 
 use std::fmt::{self, Display};
 
-use mercer::{Array, Classes, Header, Labels, Score, Target};
+use mercer::internal::{ModelExt, ModelKind, never_predicted};
+use mercer::{Array, Classes, Header, Labels, Model, Score, Target};
 use serde::Serialize;
 
-use super::{Object, field};
+use super::{Object, Ranking, field};
 use crate::failure::{Failure, Result};
 
 /// With more classes than this, only the JSON output has the confusion matrix.
@@ -13,6 +14,13 @@ const MAX_PRINTED_CLASSES: usize = 30;
 
 /// With more classes than this, no confusion matrix is computed.
 const MAX_CONFUSION_CLASSES: usize = 2048;
+
+/// A classifier's log probabilities for the rows or, if it has none, its class scores.
+#[derive(Clone, Copy)]
+pub struct Evidence<'a> {
+    pub model: &'a Model,
+    pub values: &'a Array,
+}
 
 #[derive(Serialize)]
 pub struct Scores {
@@ -41,6 +49,17 @@ struct Classification {
     /// The mean of −ln p(true class), for a model with probabilities.
     #[serde(skip_serializing_if = "Option::is_none")]
     log_loss: Option<f64>,
+    /// These two are for the positive class, or else the means of each class against the rest.
+    roc_auc: Option<f64>,
+    average_precision: Option<f64>,
+    /// The second of two classes, or a one-class model's outliers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    positive: Option<String>,
+    average_precisions: Object<String, f64>,
+    /// The accuracy of always predicting the most common class.
+    baseline_accuracy: f64,
+    #[serde(skip)]
+    rankings: Vec<Ranking>,
     /// The model's classes, followed by any that occur only in the test data.
     classes: Vec<String>,
     recall: Object<String, Option<f64>>,
@@ -75,19 +94,38 @@ impl Scores {
         self.outliers = Some(predicted.indices().iter().filter(|&&class| class == 0).count());
     }
 
-    /// Computes the metrics. The log loss needs a classifier's `log_probabilities`.
+    /// The rankings that are worth drawing: that of the rarer of two classes, or those of a few more.
+    pub fn rankings(&self) -> &[Ranking] {
+        match &self.comparison {
+            Some(Comparison::Classification(scores)) => match &scores.rankings[..] {
+                [first, second] if scores.positive.is_some() => {
+                    std::slice::from_ref(if first.prevalence() < 0.5 { first } else { second })
+                }
+                all => all,
+            },
+            _ => &[],
+        }
+    }
+
+    /// Computes the metrics, and warns of a model that has learned nothing.
     pub fn compare(
         &mut self,
         predicted: &Target,
-        log_probabilities: Option<&Array>,
+        evidence: Option<Evidence>,
         truth: &Target,
-        warn: impl FnMut(String),
+        mut warn: impl FnMut(String),
     ) -> Result<()> {
         self.comparison = Some(match (predicted, truth) {
-            (Target::Labels(predicted), Target::Labels(truth)) => Comparison::Classification(
-                Classification::new(predicted, log_probabilities, truth, warn)?,
-            ),
-            _ => Comparison::Regression(Regression::new(predicted, truth)?),
+            (Target::Labels(predicted), Target::Labels(truth)) => {
+                Comparison::Classification(Classification::new(predicted, evidence, truth, warn)?)
+            }
+            _ => {
+                let scores = Regression::new(predicted, truth)?;
+                if scores.overall.r2.is_some_and(|r2| r2 <= 0.0) {
+                    warn("the model is no better than the baseline of always predicting the mean of these targets".into());
+                }
+                Comparison::Regression(scores)
+            }
         });
         Ok(())
     }
@@ -96,7 +134,7 @@ impl Scores {
 impl Classification {
     fn new(
         predicted: &Labels,
-        log_probabilities: Option<&Array>,
+        evidence: Option<Evidence>,
         truth: &Labels,
         mut warn: impl FnMut(String),
     ) -> Result<Self> {
@@ -134,11 +172,51 @@ impl Classification {
                 "{count} of {rows} rows have a class that training did not see, such as {example:?}"
             ));
         }
+        let (common, most) = (0..totals.len())
+            .map(|at| (at, totals[at]))
+            .max_by_key(|own| own.1)
+            .unwrap_or_default();
+        let has_other_goal = evidence.is_some_and(|own| {
+            own.model.threshold().is_some() || own.model.model_kind() == ModelKind::OneClass
+        });
+        if correct.iter().sum::<usize>() <= most && most < rows && !has_other_goal {
+            warn(format!(
+                "the model's accuracy is no better than the baseline of always predicting {:?}, which is {}",
+                classes[common],
+                percent(most as f64 / rows as f64)
+            ));
+        }
+        let mut is_missed = Vec::from_iter(totals[..known].iter().map(|&total| total > 0));
+        predicted.indices().iter().for_each(|&class| is_missed[class] = false);
+        let missed =
+            (0..known).filter(|&class| is_missed[class]).map(|class| classes[class].clone());
+        never_predicted(&Vec::from_iter(missed)).into_iter().for_each(&mut warn);
+
+        let actual = Vec::from_iter(truth.indices().iter().map(|&class| positions[class]));
+        let is_one_class =
+            evidence.is_some_and(|own| own.model.model_kind() == ModelKind::OneClass);
+        let positive = (known == 2).then_some(usize::from(!is_one_class));
+        let (mut rankings, mut areas) = (Vec::new(), Vec::new());
+        for class in (0..known).filter(|&class| totals[class] > 0) {
+            let Some(ranking) = evidence.and_then(|own| Ranking::new(own.values, &actual, class))
+            else {
+                continue;
+            };
+            if positive.is_none_or(|own| own == class) {
+                areas.push([ranking.roc_auc(), ranking.average_precision()]);
+            }
+            rankings.extend((known <= MAX_PRINTED_CLASSES).then_some(ranking));
+        }
+        let [roc_auc, average_precision] = [0, 1].map(|at| {
+            (!areas.is_empty())
+                .then(|| areas.iter().map(|own| own[at]).sum::<f64>() / areas.len() as f64)
+        });
+        let log_probabilities =
+            evidence.filter(|own| own.model.has_probabilities()).map(|own| own.values);
         let recall = |(correct, total)| (total > 0).then(|| correct as f64 / total as f64);
         let recalls: Vec<_> = correct.into_iter().zip(totals).map(recall).collect();
         let numbered = |indices| Labels::new(Classes::Texts(classes.clone()), indices);
-        let truth =
-            numbered(truth.indices().iter().map(|&class| positions[class]).collect())?.into();
+        let truth = numbered(actual)?.into();
         let predicted = numbered(predicted.indices().to_vec())?.into();
         let measure = |score: Score| score.measure(&truth, &predicted, log_probabilities, None);
         Ok(Self {
@@ -146,6 +224,17 @@ impl Classification {
             accuracy: measure(Score::Accuracy)?.unwrap_or(f64::NAN),
             balanced_accuracy: measure(Score::BalancedAccuracy)?.unwrap_or(f64::NAN),
             f1: measure(Score::MacroF1)?.unwrap_or(f64::NAN),
+            roc_auc,
+            average_precision,
+            positive: positive.map(|class| classes[class].clone()),
+            baseline_accuracy: most as f64 / rows as f64,
+            average_precisions: Object(
+                rankings
+                    .iter()
+                    .map(|own| (classes[own.class].clone(), own.average_precision()))
+                    .collect(),
+            ),
+            rankings,
             recall: Object(classes.iter().cloned().zip(recalls).collect()),
             classes,
             confusion,
@@ -212,6 +301,19 @@ impl Display for Classification {
         field(f, "accuracy", percent(self.accuracy))?;
         field(f, "balanced accuracy", percent(self.balanced_accuracy))?;
         field(f, "macro f1", score("f1", self.f1))?;
+        if let Some((area, precision)) = self.roc_auc.zip(self.average_precision) {
+            field(f, "roc auc", score("roc_auc", area))?;
+            let each = self
+                .average_precisions
+                .0
+                .iter()
+                .map(|(class, own)| format!("{own:.4} for {class}"));
+            let text = match self.positive {
+                Some(_) => Vec::from_iter(each).join(", "),
+                None => format!("{precision:.4}"),
+            };
+            field(f, "average precision", text)?;
+        }
         if let Some(loss) = self.log_loss {
             field(f, "log loss", score("log_loss", loss))?;
         }

@@ -22,6 +22,8 @@ pub struct Summary<'a> {
     pub task_reason: Option<String>,
     targets: Vec<String>,
     classes: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    threshold: Option<f64>,
     rows: usize,
     features: usize,
     columns: Option<&'a [String]>,
@@ -69,6 +71,7 @@ impl<'a> Summary<'a> {
             task_reason: None,
             targets: Origin::of(model).targets,
             classes: model.classes().map(|classes| classes.names()),
+            threshold: model.threshold(),
             rows: model.training_rows(),
             features: model.features(),
             columns: model.preparation().and_then(Preparation::names),
@@ -95,6 +98,14 @@ impl Display for Summary<'_> {
         }
         list(f, "target", &self.targets)?;
         list(f, "classes", self.classes.as_deref().unwrap_or_default())?;
+        if let Some((threshold, classes)) = self.threshold.zip(self.classes.as_ref()) {
+            let threshold = significant(threshold, DIGITS);
+            field(
+                f,
+                "threshold",
+                format_args!("{threshold}, on the probability of {}", classes[1]),
+            )?;
+        }
         field(f, "rows", self.rows)?;
         list(f, "columns", self.columns.unwrap_or_default())?;
         field(f, "features", self.features)?;

@@ -21,6 +21,8 @@ pub struct Chart {
     dots: Vec<Point>,
     /// Points that are joined by a line, each with its radius.
     markers: Vec<(Point, f64)>,
+    /// Lines, each with its name.
+    curves: Vec<(String, Vec<Point>)>,
     /// Two opposite corners of each bar.
     bars: Vec<(Point, Point)>,
     /// The ends of a dashed line.
@@ -109,6 +111,7 @@ impl Chart {
             y,
             dots: vec![],
             markers: vec![],
+            curves: vec![],
             bars: vec![],
             reference_line: None,
         }
@@ -152,6 +155,14 @@ impl Chart {
         let radius = |share: f64| (25.0 + 60.0 * share.sqrt()).round() / 10.0;
         self.markers =
             points.into_iter().map(|(at, share)| (self.position(at), radius(share))).collect();
+        self
+    }
+
+    /// Adds a line through the points, without those that lie within a pixel of the one before.
+    pub fn curve(mut self, name: &str, points: &[Point]) -> Self {
+        let mut kept = Vec::from_iter(points.iter().map(|&point| self.position(point)));
+        kept.dedup_by(|a, b| (a.0 - b.0).abs().max((a.1 - b.1).abs()) < 1.0);
+        self.curves.push((name.into(), kept));
         self
     }
 

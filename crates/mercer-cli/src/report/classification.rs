@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::chart::{Axis, Chart};
+use super::curves::{calibration_chart, ranking_charts};
 use super::examples::Candidate;
 use super::{Evaluation, Page, bin_means, decile_means, percent};
 use crate::failure::Result;
@@ -76,7 +77,7 @@ impl ConfusionMatrix {
     }
 }
 
-/// Adds the calibration charts to the page, and returns the mistakes with the model's confidence.
+/// Adds the curves and the calibration charts to the page, and returns the mistakes with the model's confidence.
 pub fn add(
     page: &mut Page,
     evaluation: &Evaluation,
@@ -139,7 +140,7 @@ pub fn add(
         }
     }
     let y = Axis::new("Accuracy", [0.0, 1.0]);
-    let charts = if evaluation.log_probabilities.is_some() {
+    let mut charts = if evaluation.log_probabilities.is_some() {
         let bins = bin_means(&points, |confidence| (10.0 * confidence) as usize);
         let calibration_error: f64 = bins
             .iter()
@@ -170,6 +171,16 @@ pub fn add(
                        the margin between the predicted class's score and the next best score.";
         vec![Chart::new("Accuracy by margin", caption, x, y).markers(bins)]
     };
+    if let (Some(logs), [_, positive]) =
+        (&evaluation.log_probabilities, &evaluation.names.classes[..])
+    {
+        let outcomes =
+            truth.indices().iter().map(|&actual| f64::from(model_classes[actual] == Some(1)));
+        let points = (0..logs.rows()).map(|row| logs[row][1].exp()).zip(outcomes);
+        charts.insert(0, calibration_chart(positive, points.collect()));
+    }
+    let curves = Some(ranking_charts(evaluation)).filter(|curves| !curves.is_empty());
+    page.sections.extend(curves.map(|curves| ("Thresholds".into(), curves)));
     page.sections.push(("Calibration".into(), charts));
     Ok(candidates)
 }

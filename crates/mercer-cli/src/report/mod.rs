@@ -4,6 +4,7 @@
 
 mod chart;
 mod classification;
+mod curves;
 mod examples;
 mod image;
 mod importance;
@@ -32,7 +33,7 @@ pub struct Page {
     kind: &'static str,
     warnings: Vec<String>,
     /// Each score's name and value.
-    scores: Vec<(&'static str, String)>,
+    scores: Vec<(String, String)>,
     confusion: Option<ConfusionMatrix>,
     /// Headings, each with its charts.
     sections: Vec<(String, Vec<Chart>)>,
@@ -59,7 +60,7 @@ impl Page {
             title,
             kind: model.kind(),
             warnings,
-            scores: headline_scores(&scores),
+            scores: headline_scores(scores.clone(), evaluation),
             confusion: ConfusionMatrix::of(&scores),
             importance: Importance::of(evaluation, image, seed, context)?,
             fit: fields(&Summary::new(model)),
@@ -98,13 +99,20 @@ impl Page {
     }
 }
 
-fn headline_scores(scores: &Value) -> Vec<(&'static str, String)> {
+fn headline_scores(mut scores: Value, evaluation: &Evaluation) -> Vec<(String, String)> {
+    let mut precision = String::from("Average precision");
+    if let [rarer] = evaluation.scores.rankings() {
+        precision += &format!(" for {}", evaluation.names.classes[rarer.class]);
+        scores["average_precision"] = rarer.average_precision().into();
+    }
     type Format = fn(f64) -> String;
     let (plain, fixed): (Format, Format) = (|x| significant(x, 4), |x| format!("{x:.4}"));
-    let known: [(_, _, Format); 9] = [
+    let known: [(_, &str, Format); 11] = [
         ("accuracy", "Accuracy", |share| percent(share, 2)),
         ("balanced_accuracy", "Balanced accuracy", |share| percent(share, 2)),
         ("f1", "Macro F1", fixed),
+        ("roc_auc", "ROC AUC", fixed),
+        ("average_precision", &precision, fixed),
         ("log_loss", "Log loss", fixed),
         ("r2", "R²", fixed),
         ("rmse", "Root-mean-square error", plain),
@@ -112,7 +120,8 @@ fn headline_scores(scores: &Value) -> Vec<(&'static str, String)> {
         ("outliers", "Outliers", plain),
         ("rows", "Rows", plain),
     ];
-    let shown = |(key, name, format): (_, _, Format)| Some((name, format(scores[key].as_f64()?)));
+    let shown =
+        |(key, name, format): (_, &str, Format)| Some((name.into(), format(scores[key].as_f64()?)));
     known.into_iter().filter_map(shown).collect()
 }
 

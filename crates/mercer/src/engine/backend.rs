@@ -396,6 +396,18 @@ impl Smo for Backend {
         either!(self, e => wrap(e.subproblem(unwrap_ref(cache), segments)))
     }
 
+    fn map_problems<T: Real, R: Send + Sync>(
+        &self,
+        cache: &RowCache<T>,
+        counts: (usize, usize),
+        cost: f64,
+        task: impl Fn(usize) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        // One type of task for both engines keeps the solver from being compiled twice.
+        let task: &(dyn Fn(usize) -> Result<R> + Sync) = &task;
+        either!(self, e => e.map_problems::<T, R>(unwrap_ref(cache), counts, cost, task))
+    }
+
     fn caches_rows<T: Real>(subproblem: &Subproblem<T>) -> bool {
         match subproblem {
             Either::Cpu(subproblem) => Cpu::caches_rows(subproblem),

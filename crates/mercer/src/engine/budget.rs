@@ -7,11 +7,14 @@ use crate::error::{Error, Result};
 pub struct Budget {
     limit: u64,
     spent: u64,
+    /// The limit of the device that computes. What is spent may lie on the host, so it is not counted
+    /// against this.
+    device_limit: u64,
 }
 
 impl Budget {
     pub fn new(context: &Context) -> Self {
-        Self { limit: context.memory_bytes(), spent: 0 }
+        Self { limit: context.memory_bytes(), spent: 0, device_limit: context.device_bytes() }
     }
 
     /// Returns the budget after `bytes` more, or an error that names the task and its size. Sizes
@@ -36,6 +39,7 @@ impl Budget {
 
     /// The bytes left for optional storage, after headroom for the threads' scratch.
     pub fn left(self) -> f64 {
-        (self.limit - self.limit / 16).saturating_sub(self.spent) as f64
+        let usable = |limit: u64| limit - limit / 16;
+        usable(self.limit).saturating_sub(self.spent).min(usable(self.device_limit)) as f64
     }
 }

@@ -67,6 +67,18 @@ pub trait Smo: Engine {
         segments: &[usize],
     ) -> Self::Subproblem<'a, T>;
 
+    /// The results of `count` tasks that each solve problems of the cache, as in
+    /// [`map_parallel`](Engine::map_parallel).
+    fn map_problems<T: Real, R: Send + Sync>(
+        &self,
+        _cache: &Self::RowCache<'_, T>,
+        (count, concurrency): (usize, usize),
+        cost: f64,
+        task: impl Fn(usize) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        self.map_parallel(count, concurrency, cost, task)
+    }
+
     /// Whether kernel rows are cached. Updating every row's gradient then costs little more than
     /// updating a few.
     fn caches_rows<T: Real>(subproblem: &Self::Subproblem<'_, T>) -> bool;

@@ -18,12 +18,12 @@ mod io;
 mod kernels;
 mod params;
 
-pub use explain::{ExplainOptions, Explanation};
+pub use explain::{ExplainOptions, Explanation, FeatureExplanation, ShapleyOptions};
 pub use fit::{MarginalLikelihood, Stream, cluster};
 pub use fitted::{
     Expansion, FittedParams, FittedProcess, HeldOut, Model, ModelKind, Trial, Tuning,
 };
-pub use io::Draft;
+pub use io::{Draft, TargetForm};
 pub use kernels::{ExplicitMap, MercerCheck};
 pub use params::{
     Bandwidth, ConvolutionalFeatureMap, Density, Estimator, FourierFeatures, GaussianProcess,
@@ -31,4 +31,4 @@ pub use params::{
     Pca, Ridge, Svm, Weighting,
 };
 
-pub(crate) use fitted::{Mixing, Residuals};
+pub(crate) use fitted::{Mixing, Residuals, argmax, check_threshold};

@@ -3,7 +3,7 @@
 
 use super::folds::{DEFAULT_FOLDS, Split, k_fold, row_groups};
 use super::labeled::LabeledRows;
-use super::score::{Weights, mean};
+use super::score::{Weights, mean, winner};
 use super::{Score, time_order};
 use crate::context::Context;
 use crate::data::{Array, Matrix, Target, TimeOrder};
@@ -17,6 +17,8 @@ const MIN_ROWS: usize = 10;
 const MAX_NESTED: usize = 250;
 /// About the most rows that are set aside.
 const MAX_HELD_OUT: usize = 5000;
+/// The fewest held-out rows that give a warning, in all and of a class that is never predicted.
+const MIN_WARNED: (usize, usize) = (30, 3);
 /// The number of parts that the jackknife leaves out in turn.
 const JACKKNIFE_PARTS: usize = 20;
 
@@ -66,12 +68,7 @@ pub(super) fn evaluate<C>(
     }
     let (unseen, outputs) = (labeled.select(&rows)?, Array::stacked(&outputs)?);
     let (truth, weights) = (unseen.target(), unseen.data.weights.as_deref());
-    let held_out = HeldOut {
-        rows: rows.len(),
-        score: score.of_outputs(truth, &outputs, weights)?,
-        spread: standard_error(&unseen, &outputs, score, seed)?,
-        baseline: score.of_outputs(truth, &Array::stacked(&constants)?, weights)?,
-    };
+    let held_out = assess(&unseen, &outputs, Some(&Array::stacked(&constants)?), (score, seed))?;
     let residuals = truth.values().and_then(|truth| Residuals::new(truth, &outputs, weights));
     Ok(Evaluated {
         choice,
@@ -79,6 +76,46 @@ pub(super) fn evaluate<C>(
         residuals,
         unseen: Some((unseen.input_rows, outputs)),
     })
+}
+
+/// Scores a model's `outputs` for unseen rows, beside any of a `constant` prediction.
+pub(super) fn assess(
+    unseen: &LabeledRows,
+    outputs: &Array,
+    constant: Option<&Array>,
+    (score, seed): (Score, u64),
+) -> Result<HeldOut> {
+    let (truth, weights) = (unseen.target(), unseen.data.weights.as_deref());
+    let own = score.of_outputs(truth, outputs, weights)?;
+    let baseline = constant.map(|own| score.of_outputs(truth, own, weights)).transpose()?.flatten();
+    let mut warnings = Vec::new();
+    let is_better =
+        |(own, other): (f64, f64)| if score.is_maximized() { own > other } else { own < other };
+    if unseen.len() >= MIN_WARNED.0 && own.zip(baseline).is_some_and(|pair| !is_better(pair)) {
+        warnings.push("on held-out rows, the model is no better than a constant prediction".into());
+    }
+    if let Some(labels) = truth.labels().filter(|_| unseen.len() >= MIN_WARNED.0) {
+        let mut missed = vec![0; labels.classes().count()];
+        labels.indices().iter().for_each(|&class| missed[class] += 1);
+        (0..outputs.rows()).for_each(|row| missed[winner(&outputs[row])] = 0);
+        let names = labels.classes().names().into_iter().zip(missed);
+        let names = Vec::from_iter(names.filter(|own| own.1 >= MIN_WARNED.1).map(|own| own.0));
+        warnings.extend(never_predicted(&names).map(|cause| format!("on held-out rows, {cause}")));
+    }
+    let spread = standard_error(unseen, outputs, score, seed)?;
+    Ok(HeldOut { rows: unseen.len(), score: own, spread, baseline, warnings })
+}
+
+/// The warning about classes that occur and are never predicted, if there are any.
+pub fn never_predicted(classes: &[String]) -> Option<String> {
+    let which = match classes {
+        [] => return None,
+        [only] => format!("the class {only:?}"),
+        [first, ..] => format!("{} of the classes, such as {first:?}", classes.len()),
+    };
+    Some(format!(
+        "the model never predicts {which}; if that matters, balance the class weights or, for two classes, tune a threshold"
+    ))
 }
 
 /// The splits that may be held out. Three groups or times are the fewest that leave two to tune on.

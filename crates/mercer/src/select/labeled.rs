@@ -35,6 +35,12 @@ impl<'a> LabeledRows<'a> {
         Self { data: all, precomputed, input_rows: (0..rows).collect() }.select(listed)
     }
 
+    /// The rows with these input indices.
+    pub fn with_input_rows(&self, numbers: &[usize]) -> Result<Self> {
+        let position = |number| self.input_rows.partition_point(|own| own < number);
+        self.select(&Vec::from_iter(numbers.iter().map(position)))
+    }
+
     pub fn len(&self) -> usize {
         self.data.rows.rows()
     }

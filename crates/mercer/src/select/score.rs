@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::context::Context;
 use crate::data::{Array, Labels, Matrix, Target};
 use crate::error::{Error, Result, ensure};
-use crate::model::{Model, ModelKind};
+use crate::model::{Model, ModelKind, argmax};
 
 /// A measure of predictions. Rows count by their weights, and several targets are averaged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -134,13 +134,9 @@ impl Score {
         outputs: &Array,
         weights: Option<&[f64]>,
     ) -> Result<Option<f64>> {
-        let winner = |row: usize| match &outputs[row] {
-            [shared] => usize::from(*shared > 0.0),
-            all => (0..all.len()).fold(0, |best, at| if all[at] > all[best] { at } else { best }),
-        };
         let predicted = match truth.labels() {
             Some(labels) => {
-                let winners = (0..outputs.rows()).map(winner).collect();
+                let winners = (0..outputs.rows()).map(|row| winner(&outputs[row])).collect();
                 Labels::new(labels.classes().clone(), winners)?.into()
             }
             None => outputs.clone().into(),
@@ -253,6 +249,11 @@ impl Weights<'_> {
         let total: f64 = (0..self.rows).map(|row| self.at(row)).sum();
         (0..self.rows).map(|row| self.at(row) * value(row)).sum::<f64>() / total
     }
+}
+
+/// The class with the highest output. Two classes may share one, which is positive for the second.
+pub(super) fn winner(outputs: &[f64]) -> usize {
+    if let [shared] = outputs { usize::from(*shared > 0.0) } else { argmax(outputs) }
 }
 
 pub(super) fn mean(values: impl Iterator<Item = f64>) -> f64 {

@@ -1,5 +1,6 @@
 //! A model's parameters, chosen by cross-validation.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -11,9 +12,9 @@ use super::labeled::LabeledRows;
 use super::scorer::Scorer;
 use super::search::SearchSpace;
 use super::staged::StagedSearch;
-use super::{Score, ridge, time_order};
+use super::{Score, Threshold, ridge, time_order};
 use crate::context::Context;
-use crate::data::Dataset;
+use crate::data::{Dataset, Matrix};
 use crate::engine::Backend;
 use crate::error::{Result, ensure};
 use crate::model::{Estimator, Model, Parameter, Tuning};
@@ -48,6 +49,7 @@ pub struct Tuner {
     all_rows: bool,
     per_target: bool,
     seed: u64,
+    threshold: Option<Threshold>,
 }
 
 impl Tuner {
@@ -62,6 +64,7 @@ impl Tuner {
             all_rows: false,
             per_target: false,
             seed: 0,
+            threshold: None,
         }
     }
 
@@ -107,6 +110,12 @@ impl Tuner {
         Self { seed, ..self }
     }
 
+    /// Gives a classifier of two classes a [decision threshold](Model::with_threshold), which is tuned on
+    /// the held-out rows unless it is given. The held-out score is then that of its decisions.
+    pub fn threshold(self, threshold: Threshold) -> Self {
+        Self { threshold: Some(threshold), ..self }
+    }
+
     /// Chooses the parameters, and fits them to all the data.
     pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
         let (estimator, tuning) = self.choose(data, context)?;
@@ -146,6 +155,11 @@ impl Tuner {
             !self.per_target || (is_ridge && labeled.target().values().is_some()),
             "only ridge regression can have an alpha for each target"
         );
+        self.threshold.iter().try_for_each(|own| own.check(data))?;
+        ensure!(
+            self.threshold.is_none() || self.estimator.has_probabilities(),
+            "a threshold needs a model with probabilities"
+        );
         folds::check_groups(&labeled)?;
         let folds = self.folds.among(&input_rows, data.rows.rows())?;
         time_order::check(data, &self.folds)?;
@@ -161,18 +175,34 @@ impl Tuner {
             input_rows,
             context,
         };
-        if run.all_rows {
-            return run.choose(&labeled);
+        let by_split = RefCell::new(Vec::new());
+        let fit = |(estimator, _): &(Estimator, Tuning), train: &LabeledRows, queries: &Matrix| {
+            let model = estimator.fit(&train.data, context)?;
+            if self.threshold.is_some() {
+                by_split.borrow_mut().push(model.probabilities(queries, context)?);
+            }
+            Ok(model)
+        };
+        let Evaluated { choice: (estimator, mut tuning), held_out, residuals, unseen } = match run
+            .all_rows
+        {
+            true => Evaluated::without_score(run.choose(&labeled)?),
+            false => evaluate(&labeled, (score, self.seed), context, |own| run.choose(own), fit)?,
+        };
+        if !run.all_rows {
+            tuning.reasons.extend(copies.reason());
+            (tuning.held_out, tuning.residuals) = (held_out, residuals);
         }
-        let Evaluated { choice: (estimator, mut tuning), held_out, residuals, .. } = evaluate(
-            &labeled,
-            (score, self.seed),
-            context,
-            |labeled| run.choose(labeled),
-            |(estimator, _), labeled, _| estimator.fit(&labeled.data, context),
-        )?;
-        tuning.reasons.extend(copies.reason());
-        Ok((estimator, Tuning { held_out, residuals, ..tuning }))
+        if let Some(threshold) = self.threshold {
+            let rows = (&labeled, unseen.map(|(rows, _)| rows));
+            threshold.settle_on_held_out(
+                &mut tuning,
+                rows,
+                &by_split.take(),
+                (score, self.seed),
+            )?;
+        }
+        Ok((estimator, tuning))
     }
 
     fn space(&self, labeled: &LabeledRows, context: &Context) -> Result<SearchSpace> {

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 /// the SVM did not predict. Two slopes fit unbalanced classes equally well, and never do that.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Calibration {
-    negative: f64,
-    positive: f64,
+    pub negative: f64,
+    pub positive: f64,
 }
 
 /// The decision value of a held-out row, and the row's weight with the sign of its class.

@@ -8,7 +8,7 @@ use crate::engine::softmax;
 
 const PIECES: usize = 10;
 /// A score estimates 2p − 1, so the logarithm of p bends most near the ends.
-const KNOTS: [f64; PIECES + 1] =
+pub const KNOTS: [f64; PIECES + 1] =
     [f64::MIN, -1.0, -0.9, -0.7, -0.4, 0.0, 0.4, 0.7, 0.9, 1.0, f64::MAX];
 /// The slope that the prior is centered on.
 const PRIOR_SLOPE: f64 = 2.5;
@@ -20,7 +20,7 @@ const MAX_SCORES: usize = 200_000;
 /// so it keeps their order. Two classes share a score as well, and g of it is their log-odds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Link {
-    slopes: [f64; PIECES],
+    pub slopes: [f64; PIECES],
 }
 
 impl Link {

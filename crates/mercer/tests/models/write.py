@@ -206,6 +206,8 @@ def typed_tables():
         "gift": ["True", "0", None],
     }
     yield "auto-typed", mercer.AutoKernelRegressor().fit(table, price), queries
+    cautious = mercer.AutoKernelClassifier(threshold=0.02).fit(table, price > price.median())
+    yield "auto-threshold", cautious, queries
 
 
 def answers(path, queries):

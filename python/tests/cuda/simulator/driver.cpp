@@ -25,6 +25,9 @@ std::recursive_mutex card;
 std::map<const char*, size_t> allocations;
 size_t in_use, most_in_use;
 thread_local int contexts;
+// Each kernel's name, and for each name its launches and their blocks.
+std::map<void*, std::string> names;
+std::map<std::string, size_t> launches, blocks;
 
 size_t setting(const char* name, size_t otherwise) { return getenv(name) ? atoll(getenv(name)) : otherwise; }
 size_t capacity() { return setting("SIMULATED_BYTES", 1 << 30); }
@@ -43,8 +46,11 @@ void require_memory(const void* start, size_t bytes) {
 
 extern "C" {
 
-// The most memory that was in use since the last call, for tests to read.
+// For tests to read: the most memory in use, and a kernel's launches and blocks, since the last call.
 size_t simulated_peak() { return std::exchange(most_in_use, in_use); }
+
+size_t simulated_launches(const char* name) { return std::exchange(launches[name], 0); }
+size_t simulated_blocks(const char* name) { return std::exchange(blocks[name], 0); }
 
 int cuInit(unsigned) { return setting("SIMULATED_STATUS", SUCCESS); }
 int cuDriverGetVersion(int* out) { return give(out, setting("SIMULATED_DRIVER", 13000)); }
@@ -52,6 +58,11 @@ int cuDeviceGetCount(int* out) { return give(out, 2); }
 int cuDeviceGet(int* out, int number) { return give(out, number); }
 int cuDeviceGetAttribute(int* out, int attribute, int) { return give(out, attribute == 75 ? 9 : 0); }
 int cuDeviceTotalMem_v2(size_t* out, int) { return give(out, capacity()); }
+int cuMemGetInfo_v2(size_t* free, size_t* total) {
+    std::lock_guard guard(card);
+    REQUIRE(contexts > 0);
+    return give(total, capacity()), give(free, capacity() - setting("SIMULATED_TAKEN", 0) - in_use);
+}
 int cuDevicePrimaryCtxRetain(void** out, int) { return give(out, &card); }
 int cuCtxPushCurrent_v2(void*) { return contexts++, SUCCESS; }
 int cuCtxPopCurrent_v2(void** out) { return REQUIRE(contexts-- > 0), give(out, &card); }
@@ -99,7 +110,9 @@ int cuModuleLoadData(void** out, const char* path) {
 }
 
 int cuModuleGetFunction(void** out, void* module, const char* name) {
-    return (*out = dlsym(module, (std::string("launch_") + name).c_str())) ? SUCCESS : NOT_FOUND;
+    std::lock_guard guard(card);
+    names[*out = dlsym(module, (std::string("launch_") + name).c_str())] = name;
+    return *out ? SUCCESS : NOT_FOUND;
 }
 
 int cuLaunchKernel(
@@ -108,6 +121,7 @@ int cuLaunchKernel(
 ) {
     std::lock_guard guard(card);
     REQUIRE(contexts > 0 && deep == 1 && rows == 1 && layers == 1 && shared == 0);
+    launches[names[(void*)kernel]]++, blocks[names[(void*)kernel]] += across * down;
     return run_grid(kernel, arguments, across, down, threads), SUCCESS;
 }
 

@@ -87,6 +87,7 @@ extern "C" {
 int cublasCreate_v2(void** handle) { return *handle = handle, 0; }
 int cublasSetStream_v2(void*, void*) { return 0; }
 int cusolverDnCreate(void** handle) { return *handle = handle, 0; }
+int cusolverDnCreateParams(void** params) { return *params = params, 0; }
 int cusolverDnSetStream(void*, void*) { return 0; }
 
 int cublasGemmStridedBatchedEx(
@@ -128,11 +129,22 @@ int cublasDtrsm_v2(void*, int side, int fill, int op, int unit, int m, int n, do
     return REQUIRE(!unit && *alpha == 1), divide(side, fill, op, m, n, a, lda, b, ldb);
 }
 
-int cusolverDnDpotrf_bufferSize(void*, int, int n, double*, int, int* room) { return *room = n, 0; }
-int cusolverDnDsyevd_bufferSize(void*, int, int, int n, double*, int, double*, int* room) { return *room = 2 * n * n, 0; }
+int cusolverDnXpotrf_bufferSize(void*, void*, int, long n, int, double*, long, int, size_t* device, size_t* host) {
+    return *device = 8 * n, *host = 0, 0;
+}
 
-int cusolverDnDpotrf(void*, int fill, int n, double* start, int stride, double* work, int room, int* info) {
-    REQUIRE(fill == LOWER), require_memory(work, 8 * room), require_memory(info, 4);
+int cusolverDnXsyevd_bufferSize(
+    void*, void*, int, int, long n, int, double*, long, int, double*, int, size_t* device, size_t* host
+) {
+    return *device = 16 * n * n, *host = n, 0;
+}
+
+int cusolverDnXpotrf(
+    void*, void* params, int fill, long n, int type, double* start, long stride, int arithmetic, double* work, size_t bytes,
+    char*, size_t host_bytes, int* info
+) {
+    REQUIRE(params && fill == LOWER && type == FLOAT64 && arithmetic == FLOAT64 && bytes == 8ul * n && host_bytes == 0);
+    require_memory(work, bytes), require_memory(info, 4);
     const Matrix<double> a(start, n, n, stride);
     for (int j = 0; j < n; j++) {
         for (int k = 0; k < j; k++) {
@@ -146,8 +158,13 @@ int cusolverDnDpotrf(void*, int fill, int n, double* start, int stride, double* 
 }
 
 // Jacobi's rotations.
-int cusolverDnDsyevd(void*, int job, int fill, int n, double* start, int stride, double* values, double* work, int room, int* info) {
-    REQUIRE(job == 1 && fill == LOWER && room == 2 * n * n), require_memory(values, 8 * n), require_memory(info, 4);
+int cusolverDnXsyevd(
+    void*, void* params, int job, int fill, long n, int type, double* start, long stride, int values_type, double* values,
+    int arithmetic, double* work, size_t bytes, char* host, size_t host_bytes, int* info
+) {
+    REQUIRE(params && job == 1 && fill == LOWER && type == FLOAT64 && values_type == FLOAT64 && arithmetic == FLOAT64);
+    REQUIRE(bytes == 16ul * n * n && host_bytes == 1ul * n), require_memory(values, 8 * n), require_memory(info, 4);
+    std::fill_n(host, host_bytes, 1);
     const Matrix<double> given(start, n, n, stride), a(work, n, n, n), v(work + n * n, n, n, n);
     double norm = 0;
     for (int j = 0; j < n; j++) {

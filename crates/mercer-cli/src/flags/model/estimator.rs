@@ -54,8 +54,14 @@ impl ModelFlags {
             false => &[ModelName::Logistic, ModelName::Knn],
         };
         let needs_them = self.tuning.score() == Some(Score::LogLoss) && !self.is_automatic();
-        let uses =
-            self.uses().into_iter().chain([("--score log-loss", needs_them, with_probabilities)]);
+        let has_threshold = self.tuning.threshold.is_some() && !self.is_automatic();
+        if has_threshold && name == ModelName::Svm {
+            refuse(&[("--threshold", !self.svm.probabilities)], "an SVM without --probabilities")?;
+        }
+        let uses = self.uses().into_iter().chain([
+            ("--score log-loss", needs_them, with_probabilities),
+            ("--threshold", has_threshold, with_probabilities),
+        ]);
         let foreign = uses.map(|(flag, given, models)| (flag, given && !models.contains(&name)));
         refuse(&Vec::from_iter(foreign), self.subject())?;
 

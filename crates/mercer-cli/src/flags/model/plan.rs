@@ -65,6 +65,7 @@ impl ModelFlags {
                 auto = auto.scale(Scale::None);
             }
             auto = self.tuning.time_limit.into_iter().fold(auto, Auto::time_limit);
+            auto = self.tuning.threshold.into_iter().fold(auto, Auto::threshold);
             auto = self.shared.centers.map(NonZero::get).into_iter().fold(auto, Auto::centers);
             return Ok(Plan::Automatic(self.tuning.score().into_iter().fold(auto, Auto::score)));
         }
@@ -85,12 +86,14 @@ impl ModelFlags {
             Vec::from_iter(left_out.into_iter().filter_map(|(name, out)| out.then_some(name)));
         let asked = columns.group.is_some()
             || columns.time.is_some()
+            || self.tuning.threshold.is_some()
             || self.tuning.given().iter().any(|(_, given)| *given);
         if task.is_none() || (free.is_empty() && !asked) {
             return Ok(Plan::Fixed(estimator));
         }
         let tuner = Tuner::new(estimator).folds(self.tuning.folds()).seed(self.seed);
         let tuner = self.tuning.score().into_iter().fold(tuner, Tuner::score);
+        let tuner = self.tuning.threshold.into_iter().fold(tuner, Tuner::threshold);
         Ok(Plan::Tuned(Box::new(free.into_iter().fold(tuner, Tuner::search))))
     }
 

@@ -35,13 +35,22 @@ impl Cycle {
         }
     }
 
+    /// Its length in seconds.
+    pub fn period(self) -> f64 {
+        SECONDS_PER_DAY
+            * match self {
+                Self::TimeOfDay => 1.0,
+                Self::DayOfWeek => 7.0,
+                Self::DayOfYear => DAYS_PER_YEAR,
+            }
+    }
+
     /// Writes its features into `out`, which starts as zeros.
     pub fn encode(self, seconds: f64, out: &mut [f64]) {
-        let period = match self {
-            Self::DayOfWeek => return out[weekday(seconds)] = 1.0,
-            Self::TimeOfDay => SECONDS_PER_DAY,
-            Self::DayOfYear => SECONDS_PER_DAY * DAYS_PER_YEAR,
-        };
+        if self == Self::DayOfWeek {
+            return out[weekday(seconds)] = 1.0;
+        }
+        let period = self.period();
         (out[0], out[1]) = (TAU * (seconds.rem_euclid(period) / period)).sin_cos();
     }
 
@@ -91,12 +100,13 @@ impl CalendarStats {
         // In monthly or yearly data, the day of the week is only noise.
         let is_monthly = !self.day_of_month_varies || !self.has_days_before_month_end;
         let all = [
-            (Cycle::TimeOfDay, self.time_varies, 1.0),
-            (Cycle::DayOfWeek, self.weekday_varies && !is_monthly, 7.0),
-            (Cycle::DayOfYear, self.month_varies, DAYS_PER_YEAR),
+            (Cycle::TimeOfDay, self.time_varies),
+            (Cycle::DayOfWeek, self.weekday_varies && !is_monthly),
+            (Cycle::DayOfYear, self.month_varies),
         ];
-        let spanned =
-            all.into_iter().filter(|&(_, varies, period)| varies && days >= WHOLE_PERIOD * period);
-        spanned.map(|(cycle, ..)| cycle).collect()
+        let spanned = all.into_iter().filter(|&(cycle, varies)| {
+            varies && days >= WHOLE_PERIOD * (cycle.period() / SECONDS_PER_DAY)
+        });
+        spanned.map(|(cycle, _)| cycle).collect()
     }
 }

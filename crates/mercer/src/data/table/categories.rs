@@ -1,16 +1,17 @@
 //! Learns a column's categories, and finds the category of each later cell.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rustc_hash::FxHashMap;
 
 use super::Remedies;
+use super::cell_counts::CellCounts;
 use super::column::{Cells, CodedTexts, Column};
 use super::error::quoted;
 use super::header::{fold, tidy};
 use super::levels::{Levels, MAX_LEVELS};
 use super::row_counter::MIN_ROWS_OF_ID;
-use crate::data::text::{is_missing, parse_boolean};
+use crate::data::text::{MISSING, is_missing, parse_boolean};
 
 /// Each category costs a dense feature, so only the most common get one.
 const MAX_CATEGORIES: usize = 128;
@@ -31,20 +32,67 @@ pub struct Categories {
 
 /// What one distinct cell turned out to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Match {
+enum Match {
     Category(usize),
     Missing,
     Unseen,
 }
 
 impl Categories {
+    /// The position of each row's 1, and the number of its level if the column has levels.
+    pub fn encode(
+        &self,
+        column: &Column,
+        counts: &mut CellCounts,
+    ) -> (Vec<Option<u32>>, Option<Vec<f64>>) {
+        let texts = column.to_texts();
+        let matches = self.match_all(column, &texts);
+        let position = |code: &Option<u32>| match code.map(|code| (matches[code as usize], code)) {
+            Some((Match::Category(position), _)) => match &self.levels {
+                Some(all) => {
+                    self.names.binary_search(&all.names[position]).ok().map(|at| at as u32)
+                }
+                None => Some(position as u32),
+            },
+            Some((Match::Unseen, code)) => {
+                counts.add_unexpected(|| quoted(&texts.distinct[code as usize]));
+                None
+            }
+            Some((Match::Missing, _)) | None => {
+                counts.missing += 1;
+                self.has_indicator.then_some(self.names.len() as u32)
+            }
+        };
+        let number = |code: &Option<u32>| match code.map(|code| matches[code as usize]) {
+            Some(Match::Category(position)) => Levels::number(position + 1),
+            Some(Match::Missing | Match::Unseen) | None => Levels::number(0),
+        };
+        let numbers = self.levels.as_ref().map(|_| texts.codes.iter().map(number).collect());
+        (texts.codes.iter().map(position).collect(), numbers)
+    }
+
+    /// The texts that cells are likely to hold: the categories and the markers of a missing value, each
+    /// in the usual cases, and with a whole number also as a decimal.
+    pub fn usual_spellings(&self) -> Vec<String> {
+        let texts = self.all_names().iter().map(String::as_str).chain(MISSING).chain(["NaN"]);
+        let spellings = texts.flat_map(|text| {
+            let lower = text.to_lowercase();
+            let (first, rest) = lower.split_at(lower.chars().next().map_or(0, char::len_utf8));
+            let decimal = text.parse::<i64>().ok().map(|whole| format!("{whole}.0"));
+            [text.into(), text.to_uppercase(), first.to_uppercase() + rest, lower.clone()]
+                .into_iter()
+                .chain(decimal)
+        });
+        Vec::from_iter(BTreeSet::from_iter(spellings))
+    }
+
     /// The names that a [`Match`] refers to.
     pub(super) fn all_names(&self) -> &[String] {
         self.levels.as_ref().map_or(&self.names, |levels| &levels.names)
     }
 
     /// What each of the distinct `texts` of `column` is.
-    pub(super) fn match_all(&self, column: &Column, texts: &CodedTexts) -> Vec<Match> {
+    fn match_all(&self, column: &Column, texts: &CodedTexts) -> Vec<Match> {
         match self.is_verbatim {
             true => self.match_verbatim(column, texts),
             false => self.match_texts(&texts.distinct),

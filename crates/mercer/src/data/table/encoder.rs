@@ -2,13 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::categories::Match;
 use super::cell_counts::{CellCounts, in_full};
-use super::error::quoted;
 use super::parser::Parser;
-use super::{
-    Categories, Column, Feature, Levels, Preparation, Quantity, QuantityType, Table, TableError,
-};
+use super::{Feature, Preparation, Quantity, QuantityType, Table, TableError};
 use crate::data::Matrix;
 use crate::error::{Result, ensure};
 
@@ -130,7 +126,7 @@ impl<'a> Encoder<'a> {
                     Parsed::Values(quantity, values)
                 }
                 Feature::Categories(categories) => {
-                    let (ones, numbers) = one_hot(categories, column, &mut state.counts);
+                    let (ones, numbers) = categories.encode(column, &mut state.counts);
                     if let Some(numbers) = numbers {
                         parsed.push((start, Parsed::Levels(numbers)));
                         first += 1;
@@ -224,36 +220,4 @@ fn count_values(quantity: &Quantity, parsed: &[f64], counts: &mut CellCounts) {
             counts.add_unexpected(|| quantity.format(value, in_full));
         }
     }
-}
-
-/// The position of each row's 1, and the number of its level if the column has levels.
-fn one_hot(
-    categories: &Categories,
-    column: &Column,
-    counts: &mut CellCounts,
-) -> (Vec<Option<u32>>, Option<Vec<f64>>) {
-    let texts = column.to_texts();
-    let matches = categories.match_all(column, &texts);
-    let position = |code: &Option<u32>| match code.map(|code| (matches[code as usize], code)) {
-        Some((Match::Category(position), _)) => match &categories.levels {
-            Some(all) => {
-                categories.names.binary_search(&all.names[position]).ok().map(|at| at as u32)
-            }
-            None => Some(position as u32),
-        },
-        Some((Match::Unseen, code)) => {
-            counts.add_unexpected(|| quoted(&texts.distinct[code as usize]));
-            None
-        }
-        Some((Match::Missing, _)) | None => {
-            counts.missing += 1;
-            categories.has_indicator.then_some(categories.names.len() as u32)
-        }
-    };
-    let number = |code: &Option<u32>| match code.map(|code| matches[code as usize]) {
-        Some(Match::Category(position)) => Levels::number(position + 1),
-        Some(Match::Missing | Match::Unseen) | None => Levels::number(0),
-    };
-    let numbers = categories.levels.as_ref().map(|_| texts.codes.iter().map(number).collect());
-    (texts.codes.iter().map(position).collect(), numbers)
 }

@@ -17,3 +17,4 @@ pub use number::{Decimal, is_missing, is_missing_number, is_number, parse_boolea
 pub fn is_value(cell: &str) -> bool {
     Amount::of(cell).is_some() || DateCell::of(cell).is_some() || parse_duration(cell).is_some()
 }
+pub(crate) use number::MISSING;

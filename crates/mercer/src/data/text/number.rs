@@ -1,7 +1,7 @@
 //! Numbers, booleans and missing values as people spell them.
 
 /// The markers of a missing value in any column, in upper or lower case.
-const MISSING: [&str; 9] = ["", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n"];
+pub const MISSING: [&str; 9] = ["", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "\\n"];
 
 /// Further markers of a missing value among numbers. Among text they may well be categories.
 const MISSING_NUMBERS: [&str; 16] = [

@@ -16,11 +16,15 @@ use crate::context::{Context, Gpu};
 use crate::error::Result;
 
 impl Context {
-    /// Computes on the NVIDIA GPU with this number, counted from 0. The default memory limit
-    /// becomes half of that GPU's memory. It fails with [`Error::Device`](crate::Error::Device) if
-    /// the driver, one of NVIDIA's libraries or the GPU is missing.
+    /// Computes on the NVIDIA GPU with this number, counted from 0. What Mercer keeps there for speed
+    /// stays within half of the memory that is free on it now. It fails with
+    /// [`Error::Device`](crate::Error::Device) if the driver, one of NVIDIA's libraries or the GPU is missing.
     pub fn cuda(mut self, number: usize) -> Result<Self> {
-        self.gpu = Some(Gpu { number, memory: CudaDevice::open(number)?.memory });
+        // The sizes of tiles follow from the limit. With only three bits of it kept, small changes in the
+        // free memory seldom change how sums are rounded.
+        let half = (CudaDevice::open(number)?.free_memory()? / 2).max(8);
+        let step = 1 << (half.ilog2() - 2);
+        self.gpu = Some(Gpu { number, memory_limit: half / step * step });
         Ok(self)
     }
 }

@@ -3,6 +3,8 @@
 mod permutation;
 mod process;
 mod rows;
+mod shapley;
 mod sum;
 
 pub use rows::{ExplainOptions, Explanation};
+pub use shapley::{FeatureExplanation, ShapleyOptions};

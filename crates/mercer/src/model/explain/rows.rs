@@ -110,6 +110,12 @@ impl Model {
         for why in &mut explanations {
             why.remainder = why.value - why.intercept - why.contributions.iter().sum::<f64>();
         }
+        if self.threshold.is_some()
+            && let Some(labels) = self.predict(rows, context)?.labels()
+        {
+            let classes = explanations.iter_mut().zip(labels.indices());
+            classes.for_each(|(why, &class)| why.predicted = Some(class));
+        }
         Ok(explanations)
     }
 

@@ -6,8 +6,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use crate::context::Context;
 use crate::data::{Convolution, Dataset};
 use crate::engine::{Budget, Cpu, Engine};
-use crate::error::{Result, ensure};
-use crate::model::fitted::{Model, Predictor};
+use crate::error::Result;
+use crate::model::fitted::{Model, Predictor, require_cpu};
 use crate::model::params::ConvolutionalFeatureMap;
 use crate::solver::{FitReport, patches};
 
@@ -18,10 +18,7 @@ impl ConvolutionalFeatureMap {
     /// Learns the centers from the images. The model [transforms](Model::transform) images into features.
     /// Rows of weight 0 are left out, and other weights and any target are ignored.
     pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
-        ensure!(
-            context.gpu.is_none(),
-            "a convolutional feature map cannot run on the GPU; use the CPU"
-        );
+        require_cpu(context)?;
         let convolution = self.learn(data, context)?;
         let report = FitReport::exact("k-means", format!("it learned {}", self.describe()));
         let model =

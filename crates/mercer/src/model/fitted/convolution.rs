@@ -3,8 +3,17 @@
 use crate::context::Context;
 use crate::data::{Convolution, Matrix};
 use crate::engine::{Budget, Cpu, Engine, Real};
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::model::params::ConvolutionalFeatureMap;
+
+/// Refuses a GPU for a feature map, which would have nothing to do on it.
+pub fn require_cpu(context: &Context) -> Result<()> {
+    ensure!(
+        context.gpu.is_none(),
+        "a convolutional feature map cannot run on the GPU; use the CPU"
+    );
+    Ok(())
+}
 
 impl Convolution {
     /// The features of some images, computed in `T`. Like scaling, this is always done on the CPU.

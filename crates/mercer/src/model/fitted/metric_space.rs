@@ -41,7 +41,10 @@ impl MetricSpace {
             Metric::Chebyshev => PointMetric::Chebyshev,
             Metric::Minkowski(p) => PointMetric::Minkowski(p),
             Metric::Mahalanobis(ref matrix) => {
-                map = Map::Triangular { lower: factorize(matrix, features)?, origin: origin() };
+                map = Map::Triangular {
+                    lower: mahalanobis_factor(matrix, features)?,
+                    origin: origin(),
+                };
                 PointMetric::Euclidean
             }
             Metric::Haversine => {
@@ -136,7 +139,7 @@ impl MetricSpace {
 }
 
 /// The Cholesky factor of a Mahalanobis distance's matrix. Only its symmetric part matters.
-fn factorize(matrix: &[Vec<f64>], features: usize) -> Result<Array> {
+pub fn mahalanobis_factor(matrix: &[Vec<f64>], features: usize) -> Result<Array> {
     ensure!(
         matrix.len() == features && matrix.iter().all(|row| row.len() == features),
         "the Mahalanobis distance needs a {features} × {features} matrix"

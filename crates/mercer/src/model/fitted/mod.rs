@@ -27,14 +27,16 @@ mod spread;
 mod stored_targets;
 mod sum;
 mod tables;
+mod threshold;
 mod transform;
 mod tuning;
 
+pub use convolution::require_cpu;
 pub use density::{FittedDensity, WeightedPoints, density_engine};
 pub use expansion::{Expansion, Terms};
 pub use kind::ModelKind;
 pub use method::{INFINITE_C, Machines, Method, one_class_labels};
-pub use metric_space::MetricSpace;
+pub use metric_space::{MetricSpace, mahalanobis_factor};
 pub use model::{ImageStep, Mixing, Model, Predictor};
 pub use neighbors::FittedNeighbors;
 pub use pairs::{PairwiseScores, pair_column, pairs};
@@ -44,4 +46,5 @@ pub use process::{
 };
 pub use scores::{argmax, outputs_for};
 pub use stored_targets::StoredTargets;
+pub use threshold::check_threshold;
 pub use tuning::{HeldOut, Residuals, Trial, Tuning};

@@ -37,6 +37,8 @@ pub struct Model {
     pub(in crate::model) report: FitReport,
     pub(in crate::model) metadata: BTreeMap<String, String>,
     pub(in crate::model) tuning: Option<Tuning>,
+    /// The probability above which the second of two classes is predicted.
+    pub(in crate::model) threshold: Option<f64>,
     /// For ridge, the weights of its stored rows, which its deviations depend on.
     pub(in crate::model) weights: Option<Vec<f64>>,
     /// A Gaussian process of ridge's residuals. It takes the rows as they are before they are scaled.
@@ -105,6 +107,7 @@ impl Model {
             report,
             metadata: BTreeMap::new(),
             tuning: None,
+            threshold: None,
             weights: None,
             factors: OnceLock::new(),
             correction: None,
@@ -173,7 +176,8 @@ impl Model {
             [0, columns].contains(&tuning.importances.len()),
             "the tuning's importances do not match the model's columns"
         );
-        Ok(Self { tuning: Some(tuning), ..self })
+        let model = tuning.threshold.into_iter().try_fold(self, Self::with_threshold)?;
+        Ok(Self { tuning: Some(Tuning { threshold: None, ..tuning }), ..model })
     }
 
     /// For a neighbor model, the `count` training rows nearest to each row.
@@ -321,6 +325,11 @@ impl Model {
         self.tuning.as_ref()
     }
 
+    /// Whether the automatic model chose it.
+    pub(crate) fn is_automatic(&self) -> bool {
+        self.tuning.as_ref().is_some_and(|tuning| !tuning.choices.is_empty())
+    }
+
     /// How the model was fitted.
     pub fn report(&self) -> &FitReport {
         &self.report
@@ -337,7 +346,7 @@ impl Model {
     }
 
     /// The number of targets, if the model is a regression.
-    pub(super) fn target_count(&self) -> Option<usize> {
+    pub(in crate::model) fn target_count(&self) -> Option<usize> {
         if self.classes.is_some() {
             return None;
         }
@@ -369,11 +378,9 @@ impl Model {
         context: &Context,
     ) -> Result<Matrix<'a>> {
         let scaled = self.scaled(rows)?;
-        let Some(ImageStep { convolution, .. }) = self.images.as_deref() else { return Ok(scaled) };
-        if convolution.layers.is_empty() {
-            Ok(scaled)
-        } else {
-            convolution.apply::<f32>(&scaled, context)
+        match self.convolution() {
+            Some(convolution) => convolution.apply::<f32>(&scaled, context),
+            None => Ok(scaled),
         }
     }
 

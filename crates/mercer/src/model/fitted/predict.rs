@@ -16,6 +16,9 @@ impl Model {
         let Some(classes) = &self.classes else {
             return self.scores(rows, context).map(Target::Values);
         };
+        if self.threshold.is_some() {
+            return Ok(self.predict_with_probabilities(rows, false, context)?.0);
+        }
         let indices = match &self.predictor {
             Predictor::Density(_) | Predictor::Process(_) | Predictor::Features => {
                 unreachable!("these have no classes")
@@ -48,7 +51,11 @@ impl Model {
     pub fn scores(&self, rows: &Matrix, context: &Context) -> Result<Array> {
         let own = self.own_scores(rows, context)?;
         match &self.blend {
-            Some(blend) => blend.add(self, own, rows, context),
+            Some(blend) => blend.sums(
+                self,
+                own,
+                &blend.second.own_scores(&self.rows_for_parts(rows)?, context)?,
+            ),
             None => Ok(own),
         }
     }
@@ -119,7 +126,8 @@ impl Model {
         }
     }
 
-    /// Each row's probability of each class. The predicted class has the greatest.
+    /// Each row's probability of each class. The predicted class has the greatest, unless the
+    /// model has a [`threshold`](Self::threshold).
     pub fn probabilities(&self, rows: &Matrix, context: &Context) -> Result<Array> {
         let classes = self.classes_with_probabilities()?;
         match &self.predictor {
@@ -144,19 +152,26 @@ impl Model {
         context: &Context,
     ) -> Result<(Target, Array)> {
         let (classes, mut winners) = (self.classes_with_probabilities()?, Vec::new());
+        let above_threshold = |p: &[f64]| self.threshold.map(|least| usize::from(p[1] > least));
         let probabilities = match &self.predictor {
             Predictor::Expansion(method, expansion) => {
                 self.map_scores(expansion, rows, classes, context, |scores, out| {
-                    winners.push(self.reader(method).winner(scores, classes));
-                    match logarithms {
-                        true => self.reader(method).log_probabilities(scores, out),
-                        false => self.reader(method).probabilities(scores, out),
+                    let method = self.reader(method);
+                    if self.threshold.is_some() || !logarithms {
+                        method.probabilities(scores, out);
+                    }
+                    winners.push(
+                        above_threshold(out).unwrap_or_else(|| method.winner(scores, classes)),
+                    );
+                    if logarithms {
+                        method.log_probabilities(scores, out);
                     }
                 })?
             }
             Predictor::Neighbors(_) => {
                 let mut shares = self.scores(rows, context)?;
-                winners.extend(shares.values().chunks(classes).map(argmax));
+                let winner = |shares| above_threshold(shares).unwrap_or_else(|| argmax(shares));
+                winners.extend(shares.values().chunks(classes).map(winner));
                 if logarithms {
                     shares.values_mut().iter_mut().for_each(|share| *share = share.ln());
                 }
@@ -168,6 +183,41 @@ impl Model {
         };
         let classes = self.classes.clone().expect("only a classifier has probabilities");
         Ok((Labels::new(classes, winners)?.into(), probabilities))
+    }
+
+    /// What [`predict`](Self::predict) and [`class_scores`](Self::class_scores) give, for the cost of one
+    /// of them if it is a kernel model with no threshold.
+    pub(crate) fn predict_with_scores(
+        &self,
+        rows: &Matrix,
+        context: &Context,
+    ) -> Result<(Target, Array)> {
+        let classes = self.classes.as_ref().filter(|_| self.threshold.is_none());
+        let (Predictor::Expansion(method, expansion), Some(classes)) = (&self.predictor, classes)
+        else {
+            return Ok((self.predict(rows, context)?, self.class_scores(rows, context)?));
+        };
+        let (method, count, mut winners) = (self.reader(method), classes.count(), Vec::new());
+        let scores =
+            self.map_scores(expansion, rows, outputs_for(count), context, |scores, out| {
+                winners.push(method.winner(scores, count));
+                method.class_scores(scores, count, out);
+            })?;
+        Ok((Labels::new(classes.clone(), winners)?.into(), scores))
+    }
+
+    /// The probabilities of rows for which the model's parts gave these [scores](Self::scores_by_part).
+    pub(crate) fn probabilities_of_parts(&self, parts: &[Array]) -> Result<Array> {
+        let (classes, mut scores) = (self.classes_with_probabilities()?, parts[0].clone());
+        let Predictor::Expansion(method, _) = &self.predictor else { return Ok(scores) };
+        if let Some(blend) = &self.blend {
+            scores = blend.sums(self, scores, &parts[1])?;
+        }
+        let mut probabilities = Array::zeros(scores.rows(), classes);
+        for row in 0..scores.rows() {
+            self.reader(method).probabilities(&scores[row], &mut probabilities[row]);
+        }
+        Ok(probabilities)
     }
 
     /// The logarithms of the probabilities. Those of logistic regression never underflow.

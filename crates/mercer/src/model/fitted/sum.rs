@@ -95,15 +95,8 @@ impl Blend {
         self.mixing.weights[part] * output
     }
 
-    /// The sums, given the first model's scores for these rows.
-    pub fn add(
-        &self,
-        first: &Model,
-        mut scores: Array,
-        rows: &Matrix,
-        context: &Context,
-    ) -> Result<Array> {
-        let others = self.second.own_scores(&first.rows_for_parts(rows)?, context)?;
+    /// The sums, given each model's scores for some rows.
+    pub fn sums(&self, first: &Model, mut scores: Array, others: &Array) -> Result<Array> {
         for (score, &other) in scores.values_mut().iter_mut().zip(others.values()) {
             *score = self.output(first, 0, *score) + self.output(first, 1, other);
         }

@@ -1,5 +1,6 @@
 //! New features for a row, from a model that is a transformer.
 
+use super::convolution::require_cpu;
 use super::expansion::Expansion;
 use super::fourier;
 use super::kind::ModelKind;
@@ -18,6 +19,7 @@ impl Model {
     pub fn transform(&self, rows: &Matrix, context: &Context) -> Result<Matrix<'static>> {
         if let Some(convolution) = self.convolution().filter(|_| self.model_kind().is_transformer())
         {
+            require_cpu(context)?;
             return match rows.values::<f64>() {
                 Some(_) => convolution.apply::<f64>(&self.scaled(rows)?, context),
                 None => convolution.apply::<f32>(&self.scaled(rows)?, context),

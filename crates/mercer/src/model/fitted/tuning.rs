@@ -36,6 +36,9 @@ pub struct Tuning {
     /// See [`Model::feature_importances`](crate::Model::feature_importances).
     #[serde(skip)]
     pub(crate) importances: Vec<f64>,
+    /// The decision threshold, until a model takes it over.
+    #[serde(skip)]
+    pub(crate) threshold: Option<f64>,
 }
 
 /// The held-out score: the score on rows that took no part in choosing the parameters or in fitting
@@ -51,6 +54,10 @@ pub struct HeldOut {
     pub spread: Option<f64>,
     /// The score of the best prediction that ignores the features.
     pub baseline: Option<f64>,
+    /// What these rows show to be wrong with the model, in sentences for people: that it is no better
+    /// than the baseline, or never predicts a class.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// One setting that was cross-validated.
@@ -84,6 +91,7 @@ impl Tuning {
             trials: Vec::new(),
             residuals: None,
             importances: Vec::new(),
+            threshold: None,
         }
     }
 }

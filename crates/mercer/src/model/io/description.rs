@@ -28,6 +28,8 @@ pub struct Description {
     pub mixing: Option<Mixing>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     images: Option<ConvolutionalFeatureMap>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -97,6 +99,7 @@ impl Description {
             report: model.report.clone(),
             tuning: model.tuning.clone(),
             metadata: metadata.clone(),
+            threshold: model.threshold,
             mixing: model.blend.as_ref().map(|blend| blend.mixing),
             images: model.images.as_deref().map(|own| images::write(own, writer)),
         })
@@ -104,7 +107,7 @@ impl Description {
 
     /// The first format version that can hold the model, which is the one that its file states.
     pub fn version(&self) -> u64 {
-        if self.images.is_some() {
+        if self.images.is_some() || self.threshold.is_some() {
             return 2;
         }
         let predictor = match &self.predictor {
@@ -188,6 +191,7 @@ impl Description {
             report,
             metadata,
             tuning: None,
+            threshold: None,
             weights,
             factors: OnceLock::new(),
             correction: None,

@@ -139,7 +139,7 @@ impl Model {
             return Err(damaged("its checksum does not match"));
         }
         let description: Description = serde_json::from_str(model.get()).map_err(damaged)?;
-        let mixing = description.mixing;
+        let (mixing, threshold) = (description.mixing, description.threshold);
         let read = || {
             ensure!(
                 is_outermost || !(mixing.is_some() || reader.has(CORRECTION) || reader.has(SPREAD)),
@@ -158,7 +158,7 @@ impl Model {
                 model = model
                     .with_spread(inner(SPREAD)?, Residuals(reader.array(SPREAD_RESIDUALS)?))?;
             }
-            Ok(model)
+            threshold.into_iter().try_fold(model, Self::with_threshold)
         };
         read().map_err(|error: Error| damaged(error))
     }

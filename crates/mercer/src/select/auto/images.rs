@@ -1,5 +1,6 @@
 //! The automatic model of images: a kernel model on convolutional features, where those beat the pixels.
 
+use std::cell::RefCell;
 use std::time::Instant;
 
 use super::candidates::link;
@@ -108,7 +109,9 @@ fn convolved(
         return Ok(Err("the images cannot be split to compare convolutional features"));
     }
 
-    let Evaluated { choice, held_out, residuals, .. } =
+    let (needs_probabilities, probabilities) =
+        (auto_fit.score == Score::LogLoss || auto.threshold.is_some(), RefCell::new(Vec::new()));
+    let Evaluated { choice, held_out, residuals, unseen } =
         Backend::new(context).stage("comparing features of the images", || match auto.folds {
             Folds::Given(_) => fit.choose(&labeled).map(Evaluated::without_score),
             _ => evaluate(
@@ -116,7 +119,13 @@ fn convolved(
                 (auto_fit.score, auto.seed),
                 context,
                 |train| fit.choose(train),
-                |choice, train, _| fit.fit(choice, &train.data, auto_fit.score == Score::LogLoss),
+                |choice, train, queries| {
+                    let model = fit.fit(choice, &train.data, needs_probabilities)?;
+                    if auto.threshold.is_some() {
+                        probabilities.borrow_mut().push(model.probabilities(queries, context)?);
+                    }
+                    Ok(model)
+                },
             ),
         })?;
     let map = &choice.best.candidate.map;
@@ -155,6 +164,15 @@ fn convolved(
                 .push(format!("{kind} with {centers} centers was fitted to all {n} images"));
         }
         None => tuning.reasons.push(format!("{kind} was fitted exactly to all {n} images")),
+    }
+    if let Some(threshold) = auto.threshold {
+        let rows = unseen.map(|(rows, _)| rows);
+        threshold.settle_on_held_out(
+            &mut tuning,
+            (&labeled, rows),
+            &probabilities.take(),
+            (auto_fit.score, auto.seed),
+        )?;
     }
     model.with_tuning(tuning).map(Ok)
 }

@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use self::fit::{AutoFit, quiet};
 use super::scorer::Scorer;
-use super::{Folds, Score};
+use super::{Folds, Score, Threshold};
 use crate::context::Context;
 use crate::data::{Dataset, ImageShape, Scale};
 use crate::error::Result;
@@ -67,6 +67,7 @@ pub struct Auto {
     seed: u64,
     time_limit: Option<Duration>,
     images: Option<ImageShape>,
+    threshold: Option<Threshold>,
 }
 
 impl Auto {
@@ -121,8 +122,15 @@ impl Auto {
         Self { images: Some(shape), ..self }
     }
 
+    /// Gives a classifier of two classes a [decision threshold](Model::with_threshold). The held-out score
+    /// is then that of its decisions.
+    pub fn threshold(self, threshold: Threshold) -> Self {
+        Self { threshold: Some(threshold), ..self }
+    }
+
     /// Chooses a model, and fits it to all the data.
     pub fn fit(&self, data: &Dataset, context: &Context) -> Result<Model> {
+        self.threshold.iter().try_for_each(|own| own.check(data))?;
         match self.images {
             Some(shape) => images::run(self, shape, data, context),
             None => run::run(self, data, None, context),
@@ -137,6 +145,7 @@ impl Auto {
         context: &Context,
     ) -> Result<Model> {
         self.images.iter().try_for_each(|shape| shape.check(sample.rows.columns()))?;
+        self.threshold.iter().try_for_each(|own| own.check(sample))?;
         let model = run::run(self, sample, Some(rows), context)?;
         match self.images {
             Some(shape) => images::on_pixels(
@@ -165,6 +174,7 @@ impl fmt::Debug for Auto {
             .field("seed", &self.seed)
             .field("time_limit", &self.time_limit)
             .field("images", &self.images)
+            .field("threshold", &self.threshold)
             .finish_non_exhaustive()
     }
 }

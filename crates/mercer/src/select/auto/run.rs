@@ -74,7 +74,7 @@ pub fn run(
         unseen.as_ref().filter(|(rows, _)| rows.len() < labeled.len() / 2)
     {
         let (validated, held_out) =
-            (listed(&labeled, &choice.validated.0)?, listed(&labeled, rows)?);
+            (labeled.with_input_rows(&choice.validated.0)?, labeled.with_input_rows(rows)?);
         model = spread::with_spread(
             model,
             (&validated, choice.validation_outputs()),
@@ -126,6 +126,11 @@ pub fn run(
             model = model.with_warning("the time limit left no time to compare kernels, so this is the simplest model; raise the limit".into());
         }
     }
+    if let Some(threshold) = auto.threshold {
+        let (rows, scores) = pooled(&labeled, &evidence)?;
+        let probabilities = model.probabilities_of_parts(&scores)?;
+        threshold.settle(&mut tuning, (&rows, &probabilities), (auto_fit.score, auto.seed))?;
+    }
     model.with_tuning(tuning)
 }
 
@@ -152,7 +157,7 @@ fn evaluate_choice(
             by_split.borrow_mut().push(model.scores_by_part(queries, context)?);
             match (auto_fit.score, &choice.second) {
                 (Score::LogLoss, None) => Ok(model.with_link(link(
-                    &listed(labeled, &choice.validated.0)?,
+                    &labeled.with_input_rows(&choice.validated.0)?,
                     &choice.validated.1[0],
                 ))),
                 _ => Ok(model),
@@ -226,9 +231,7 @@ fn fit_all(
         .flatten();
     let held = held + found.as_ref().map_or(0, |_| 3 * data.rows.bytes());
     let first = found.into_iter().try_fold(first, Model::corrected)?;
-    let unseen =
-        listed(labeled, &Vec::from_iter(evidence.iter().flat_map(|(rows, _)| rows).copied()))?;
-    let scores = stacked(&Vec::from_iter(evidence.iter().map(|(_, scores)| scores)))?;
+    let (unseen, scores) = pooled(labeled, evidence)?;
     let Some((second, (kernel, _))) = auto_fit.second().zip(choice.second.as_ref()) else {
         return Ok((calibrated(first, &unseen, &scores[0]), None));
     };
@@ -243,11 +246,14 @@ fn fit_all(
     Ok((combination.of([first, other])?, Some(combination.share())))
 }
 
-/// The rows with these input indices.
-fn listed<'a>(labeled: &LabeledRows<'a>, numbers: &[usize]) -> Result<LabeledRows<'a>> {
-    labeled.select(&Vec::from_iter(
-        numbers.iter().map(|number| labeled.input_rows.partition_point(|own| own < number)),
-    ))
+/// All the rows of the evidence, and each model's scores for them.
+fn pooled<'a>(
+    labeled: &LabeledRows<'a>,
+    evidence: &[Evidence],
+) -> Result<(LabeledRows<'a>, Vec<Array>)> {
+    let rows = Vec::from_iter(evidence.iter().flat_map(|(rows, _)| rows).copied());
+    let scores = stacked(&Vec::from_iter(evidence.iter().map(|(_, scores)| scores)))?;
+    Ok((labeled.with_input_rows(&rows)?, scores))
 }
 
 /// Each model's scores for several sets of rows, one set after another.

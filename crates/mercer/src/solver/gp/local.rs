@@ -17,11 +17,13 @@ const MAX_LEVELS: usize = 5;
 
 pub struct Local {
     pub vecchia: Vecchia,
-    order: Vec<usize>,
-    metric: Vec<f64>,
-    levels: Vec<PrefixIndex>,
+    /// The rows in a random order, of which each level is a prefix.
+    pub order: Vec<usize>,
+    /// What each feature is multiplied by in the search.
+    pub metric: Vec<f64>,
+    pub levels: Vec<PrefixIndex>,
     /// How many neighbors a query takes from each level.
-    counts: Vec<usize>,
+    pub counts: Vec<usize>,
     /// Whether the mean uses every row, and not just these neighbors.
     pub is_mean_exact: bool,
 }

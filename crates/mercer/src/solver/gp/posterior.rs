@@ -128,9 +128,17 @@ impl Posterior {
     }
 
     /// y − Hβ in one entry.
-    fn residual(&self, row: usize, target: usize) -> f64 {
+    pub fn residual(&self, row: usize, target: usize) -> f64 {
         let (own, beta) = (&self.data.columns[row], &self.trend().coefficients);
         own[beta.rows() + target] - (0..beta.rows()).map(|k| own[k] * beta[k][target]).sum::<f64>()
+    }
+
+    /// The neighbors of a mean that has no coefficients.
+    pub fn local(&self) -> &Local {
+        let Method::Local(local) = &self.method else {
+            unreachable!("other means have coefficients")
+        };
+        local
     }
 
     /// With Vecchia's method, a mean that `is_local` is always regressed on each query's neighbors.
@@ -227,9 +235,7 @@ impl Posterior {
 
     /// The mean less the trend, regressed on each query's neighbors.
     pub fn local_means(&self, cpu: &Cpu, x: &Matrix, budget: Budget) -> Result<Array> {
-        let Method::Local(local) = &self.method else {
-            unreachable!("other means have coefficients")
-        };
+        let local = self.local();
         let mut means = Array::zeros(x.rows(), self.data.targets());
         self.for_each_batch(x, budget, |first, batch| {
             for (i, own) in
@@ -257,9 +263,7 @@ impl Posterior {
         target: usize,
         budget: Budget,
     ) -> Result<Vec<Vec<(usize, f64)>>> {
-        let Method::Local(local) = &self.method else {
-            unreachable!("other means have coefficients")
-        };
+        let local = self.local();
         let term = |(&row, weight): (&usize, &f64)| (row, weight * self.residual(row, target));
         let all = local.regress(cpu, (&self.covariance, &self.data), x, budget)?;
         Ok(all.iter().map(|own| own.rows.iter().zip(&own.weights).map(term).collect()).collect())
@@ -393,9 +397,7 @@ impl Posterior {
         x: &Matrix,
         budget: Budget,
     ) -> Result<Vec<Array>> {
-        let Method::Local(local) = &self.method else {
-            unreachable!("other means have coefficients")
-        };
+        let local = self.local();
         let (kernel, mut gradients) = (self.covariance.derivatives(cpu)?, Vec::new());
         self.for_each_batch(x, budget, |_, batch| {
             for (i, own) in local

@@ -155,7 +155,7 @@ impl SvmProblems<'_> {
         let entry = engine.cost::<T>(self.formula, &self.rows).entry + 100.0;
         let cost = pending.len() as f64 * (SETUP_COST + (longest as f64).powi(2) * entry);
         engine.stage("solving", || {
-            engine.map_parallel(pending.len(), concurrency, cost, |at| {
+            engine.map_problems::<T, _>(&cache, (pending.len(), concurrency), cost, |at| {
                 let index = pending[at];
                 let rows = self.rows.select(self.positions(index));
                 let diagonal: Vec<f64> =

@@ -23,7 +23,7 @@ static DEVICES: Mutex<Vec<&CudaDevice>> = Mutex::new(Vec::new());
 pub struct CudaDevice {
     /// Its number, and the count of GPUs.
     pub position: (usize, usize),
-    pub memory: u64,
+    memory: u64,
     /// The compute capability, such as 90.
     pub architecture: c_int,
     pub(super) context: Context,
@@ -69,7 +69,6 @@ impl CudaDevice {
                 "there is no GPU cuda:{number}; this process sees only {present}"
             )));
         }
-        Libraries::find()?;
         // SAFETY: the driver is loaded, and each call writes the one value that `output_of` points
         // to.
         unsafe {
@@ -117,6 +116,13 @@ impl CudaDevice {
     pub fn wait(&self) -> Result<()> {
         // SAFETY: the stream is never destroyed.
         self.call(|| unsafe { sys::cuStreamSynchronize(self.stream) })
+    }
+
+    /// The memory that no program has taken.
+    pub fn free_memory(&self) -> Result<u64> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: it writes the two numbers.
+        self.call(|| unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) }).map(|()| free as u64)
     }
 
     /// The error for an allocation that the GPU has no space for.

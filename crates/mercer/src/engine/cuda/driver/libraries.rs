@@ -7,50 +7,39 @@ use bytemuck::Pod;
 use cudarc::cublas::sys::{
     self as blas, cublasOperation_t as Operation, cublasStatus_t, cudaDataType,
 };
-use cudarc::cusolver::sys::{self as solver, cusolverStatus_t};
+use cudarc::cusolver::sys::{cusolverEigMode_t, cusolverStatus_t};
 use cudarc::driver::sys::CUstream;
 
 use super::device::{CudaDevice, out_of_memory};
+use super::loader::{Blas, Handle, Solver};
 use super::memory::{Buffer, View};
 use crate::engine::cpu::lock;
 use crate::engine::{Real, Shaped};
 use crate::error::{Error, Result};
 
 pub struct Libraries {
-    blas: blas::cublasHandle_t,
-    solver: solver::cusolverDnHandle_t,
+    blas: &'static Blas,
+    blas_handle: Handle,
+    solver: &'static Solver,
+    solver_handle: Handle,
+    /// cuSOLVER's default choice of algorithms.
+    params: Handle,
 }
 
 impl Libraries {
-    /// Checks that every library loads, since cudarc would panic at the first call to one that does
-    /// not.
-    pub fn find() -> Result<()> {
-        let probes = [
-            ("NVRTC", cudarc::nvrtc::sys::is_culib_present as unsafe fn() -> bool),
-            ("cuBLAS", blas::is_culib_present),
-            ("cuSOLVER", solver::is_culib_present),
-        ];
-        // SAFETY: each loads one of NVIDIA's libraries, and calls nothing in it.
-        match probes.iter().find(|(_, is_present)| !unsafe { is_present() }) {
-            None => Ok(()),
-            Some((name, _)) => Err(Error::Device(format!(
-                "NVIDIA's {name} library was not found; install the Python package's extra, \
-                 mercer[cuda], or put CUDA 13's libraries on the loader's path"
-            ))),
-        }
-    }
-
     /// Handles that queue their work on `stream`, whose context must be current.
     pub fn new(stream: CUstream) -> Result<Self> {
-        let mut handles = Self { blas: null_mut(), solver: null_mut() };
+        let (blas, solver) = (Blas::get()?, Solver::get()?);
+        let [mut blas_handle, mut solver_handle, mut params] = [null_mut(); 3];
         // SAFETY: each handle is created before it is used, and the stream is never destroyed.
         unsafe {
-            blas::cublasCreate_v2(&mut handles.blas).checked()?;
-            blas::cublasSetStream_v2(handles.blas, stream.cast()).checked()?;
-            solver::cusolverDnCreate(&mut handles.solver).checked()?;
-            solver::cusolverDnSetStream(handles.solver, stream.cast()).checked()?;
+            (blas.create)(&mut blas_handle).checked()?;
+            (blas.set_stream)(blas_handle, stream.cast()).checked()?;
+            (solver.create)(&mut solver_handle).checked()?;
+            (solver.set_stream)(solver_handle, stream.cast()).checked()?;
+            (solver.create_params)(&mut params).checked()?;
         }
-        Ok(handles)
+        Ok(Self { blas, blas_handle, solver, solver_handle, params })
     }
 }
 
@@ -117,7 +106,10 @@ impl<T: Pod> View<'_, T> {
     }
 }
 
-const LOWER: solver::cublasFillMode_t = solver::cublasFillMode_t::CUBLAS_FILL_MODE_LOWER;
+const LOWER: blas::cublasFillMode_t = blas::cublasFillMode_t::CUBLAS_FILL_MODE_LOWER;
+
+/// cuSOLVER's workspaces on the GPU and on the host, each with its bytes, and where it reports.
+type Workspace = (*mut c_void, usize, *mut c_void, usize, *mut c_int);
 
 impl CudaDevice {
     fn library<S: Status>(&self, call: impl FnOnce(&Libraries) -> S) -> Result<()> {
@@ -173,14 +165,14 @@ impl CudaDevice {
         #[rustfmt::skip]
         let call = |libraries: &Libraries| unsafe {
             match parts {
-                1 => blas::cublasGemmEx(
-                    libraries.blas, a_op, b_op, m, n, k, alpha,
+                1 => (libraries.blas.gemm)(
+                    libraries.blas_handle, a_op, b_op, m, n, k, alpha,
                     a.raw(), a.kind(), a_stride,
                     b.raw(), b.kind(), b_stride, beta,
                     c.raw(), c.kind(), c_stride, arithmetic, algorithm,
                 ),
-                _ => blas::cublasGemmStridedBatchedEx(
-                    libraries.blas, a_op, b_op, m, n, k, alpha,
+                _ => (libraries.blas.batched_gemm)(
+                    libraries.blas_handle, a_op, b_op, m, n, k, alpha,
                     a.raw(), a.kind(), a_stride, a_step,
                     b.raw(), b.kind(), b_stride, b_step, beta,
                     c.raw(), c.kind(), c_stride, c_step, count, arithmetic, algorithm,
@@ -212,16 +204,13 @@ impl CudaDevice {
         } else {
             blas::cublasSideMode_t::CUBLAS_SIDE_LEFT
         };
-        let (fill, unit) = (
-            blas::cublasFillMode_t::CUBLAS_FILL_MODE_LOWER,
-            blas::cublasDiagType_t::CUBLAS_DIAG_NON_UNIT,
-        );
+        let (fill, unit) = (LOWER, blas::cublasDiagType_t::CUBLAS_DIAG_NON_UNIT);
         // SAFETY: the shapes agree, and lie within views of the type that each call takes.
         #[rustfmt::skip]
-        let call = |&Libraries { blas: handle, .. }: &Libraries| unsafe {
+        let call = |&Libraries { blas, blas_handle: handle, .. }: &Libraries| unsafe {
             match size_of::<T>() {
-                4 => blas::cublasStrsm_v2(handle, from, fill, operation, unit, m, n, &1.0, lower.raw(), l_stride, b.raw(), b_stride),
-                _ => blas::cublasDtrsm_v2(handle, from, fill, operation, unit, m, n, &1.0, lower.raw(), l_stride, b.raw(), b_stride),
+                4 => (blas.single_trsm)(handle, from, fill, operation, unit, m, n, &1.0, lower.raw(), l_stride, b.raw(), b_stride),
+                _ => (blas.double_trsm)(handle, from, fill, operation, unit, m, n, &1.0, lower.raw(), l_stride, b.raw(), b_stride),
             }
         };
         self.library(call)
@@ -230,31 +219,43 @@ impl CudaDevice {
     /// Overwrites the lower triangle with the Cholesky factor. Returns false at a pivot that is not
     /// positive.
     pub fn factorize(&'static self, a: View<f64>) -> Result<bool> {
-        let (n, stride, mut workspace) = (dimension(a.rows())?, a.stride()?, 0);
-        // SAFETY: the matrix is square, and the workspace has the size that the library names.
+        assert_eq!(a.rows(), a.columns());
+        let (n, stride, kind) = (a.rows() as i64, a.stride()?.into(), a.kind());
+        // SAFETY: the matrix is square, and the workspaces have the sizes that the library names.
         unsafe {
-            self.library(|libraries| {
-                solver::cusolverDnDpotrf_bufferSize(
-                    libraries.solver,
-                    LOWER,
-                    n,
-                    a.raw(),
-                    stride,
-                    &mut workspace,
-                )
-            })?;
-            self.with_workspace(workspace, |libraries, work, info| {
-                solver::cusolverDnDpotrf(
-                    libraries.solver,
-                    LOWER,
-                    n,
-                    a.raw(),
-                    stride,
-                    work,
-                    workspace,
-                    info,
-                )
-            })
+            self.with_workspace(
+                |own, device, host| {
+                    (own.solver.potrf_size)(
+                        own.solver_handle,
+                        own.params,
+                        LOWER,
+                        n,
+                        kind,
+                        a.raw(),
+                        stride,
+                        kind,
+                        device,
+                        host,
+                    )
+                },
+                |own, (device, device_bytes, host, host_bytes, info)| {
+                    (own.solver.potrf)(
+                        own.solver_handle,
+                        own.params,
+                        LOWER,
+                        n,
+                        kind,
+                        a.raw(),
+                        stride,
+                        kind,
+                        device,
+                        device_bytes,
+                        host,
+                        host_bytes,
+                        info,
+                    )
+                },
+            )
         }
     }
 
@@ -262,52 +263,80 @@ impl CudaDevice {
     /// ascending. Returns false if that does not converge.
     pub fn eigendecompose(&'static self, a: View<f64>, values: View<f64>) -> Result<bool> {
         assert_eq!((a.columns(), values.shape()), (a.rows(), (a.rows(), 1)));
-        let (n, stride, mut workspace) = (dimension(a.rows())?, a.stride()?, 0);
-        let job = solver::cusolverEigMode_t::CUSOLVER_EIG_MODE_VECTOR;
-        // SAFETY: the shapes agree, and the workspace has the size that the library names.
+        let (n, stride, kind) = (a.rows() as i64, a.stride()?.into(), a.kind());
+        let job = cusolverEigMode_t::CUSOLVER_EIG_MODE_VECTOR;
+        // SAFETY: the shapes agree, and the workspaces have the sizes that the library names.
         unsafe {
-            self.library(|libraries| {
-                solver::cusolverDnDsyevd_bufferSize(
-                    libraries.solver,
-                    job,
-                    LOWER,
-                    n,
-                    a.raw(),
-                    stride,
-                    values.raw(),
-                    &mut workspace,
-                )
-            })?;
-            self.with_workspace(workspace, |libraries, work, info| {
-                solver::cusolverDnDsyevd(
-                    libraries.solver,
-                    job,
-                    LOWER,
-                    n,
-                    a.raw(),
-                    stride,
-                    values.raw(),
-                    work,
-                    workspace,
-                    info,
-                )
-            })
+            self.with_workspace(
+                |own, device, host| {
+                    (own.solver.syevd_size)(
+                        own.solver_handle,
+                        own.params,
+                        job,
+                        LOWER,
+                        n,
+                        kind,
+                        a.raw(),
+                        stride,
+                        kind,
+                        values.raw(),
+                        kind,
+                        device,
+                        host,
+                    )
+                },
+                |own, (device, device_bytes, host, host_bytes, info)| {
+                    (own.solver.syevd)(
+                        own.solver_handle,
+                        own.params,
+                        job,
+                        LOWER,
+                        n,
+                        kind,
+                        a.raw(),
+                        stride,
+                        kind,
+                        values.raw(),
+                        kind,
+                        device,
+                        device_bytes,
+                        host,
+                        host_bytes,
+                        info,
+                    )
+                },
+            )
         }
     }
 
-    /// Calls cuSOLVER with a workspace of this many numbers. Returns whether it reported success.
+    /// Calls cuSOLVER with the workspaces whose `sizes` it names. Returns whether it reported success.
     fn with_workspace(
         &'static self,
-        workspace: c_int,
-        call: impl FnOnce(&Libraries, *mut f64, *mut c_int) -> cusolverStatus_t,
+        sizes: impl FnOnce(&Libraries, &mut usize, &mut usize) -> cusolverStatus_t,
+        call: impl FnOnce(&Libraries, Workspace) -> cusolverStatus_t,
     ) -> Result<bool> {
-        let (work, info) = (
-            Buffer::<f64>::new(self, workspace.max(1) as usize)?,
+        let (mut device_bytes, mut host_bytes) = (0, 0);
+        self.library(|libraries| sizes(libraries, &mut device_bytes, &mut host_bytes)).map_err(
+            |error| {
+                Error::Device(format!(
+                    "cuSOLVER refused a matrix of this size, so use the cpu device: {error}"
+                ))
+            },
+        )?;
+        let (device, info) = (
+            Buffer::<f64>::new(self, device_bytes.div_ceil(8).max(1))?,
             Buffer::<c_int>::zeroed(self, 1)?,
         );
-        self.library(|libraries| {
-            call(libraries, work.at(0) as *mut f64, info.at(0) as *mut c_int)
-        })?;
+        let mut host = vec![0.0_f64; host_bytes.div_ceil(8)];
+        let workspace = (
+            device.at(0) as _,
+            device_bytes,
+            host.as_mut_ptr().cast(),
+            host_bytes,
+            info.at(0) as _,
+        );
+        self.library(|libraries| call(libraries, workspace))?;
+        // This waits for the work, which may use the host's workspace until then.
         Ok(info.read(1)? == [0])
     }
 }

@@ -211,6 +211,11 @@ impl<'a, T: Pod> View<'a, T> {
         matrix.map_or(none, Mat::view)
     }
 
+    /// Its fields, for a structure that holds it.
+    pub fn words(self) -> [u64; 5] {
+        [self.address, self.rows, self.columns, self.row_stride, self.column_stride]
+    }
+
     pub fn shape(self) -> (usize, usize) {
         (self.rows(), self.columns())
     }

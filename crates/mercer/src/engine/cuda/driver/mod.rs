@@ -5,11 +5,17 @@
 
 #![allow(clippy::wildcard_enum_match_arm, reason = "NVIDIA's status codes number in the hundreds")]
 
+mod arguments;
 mod device;
 mod libraries;
+mod loader;
 mod memory;
 mod program;
 
+pub use self::arguments::Argument;
+pub(super) use self::arguments::structure;
 pub use self::device::CudaDevice;
 pub use self::memory::{Address, Buffer, Mat, View, address_of, runs};
-pub use self::program::{Argument, BLOCK, Grid, MANY_BLOCKS, Program, WARP};
+#[cfg(test)]
+pub use self::program::compiler_version;
+pub use self::program::{BLOCK, Grid, MANY_BLOCKS, Program, WARP};

@@ -3,16 +3,18 @@
 //! A program is kept for the life of the process. Between processes, NVRTC's own cache serves.
 
 use std::collections::HashMap;
-use std::ffi::{CString, c_int, c_void};
+use std::ffi::{CString, c_int};
+use std::ptr::{null, null_mut};
 use std::sync::Mutex;
 
 use cudarc::driver::sys;
-use cudarc::nvrtc::{result as nvrtc, sys as nvrtc_sys};
+use cudarc::nvrtc::sys::nvrtcResult;
 
+use super::arguments::{Argument, Signatures};
 use super::device::{CudaDevice, output_of};
-use super::memory::View;
+use super::loader::Nvrtc;
+use crate::engine::Shaped;
 use crate::engine::cpu::lock;
-use crate::engine::{Real, Shaped};
 use crate::error::{Error, Result};
 
 pub const WARP: usize = 32;
@@ -36,46 +38,60 @@ pub struct Program {
 }
 
 impl Program {
+    fn source(&self) -> String {
+        self.definitions.clone() + &(self.body)()
+    }
+
     /// The machine code for one compute capability.
     pub fn compile(&self, architecture: c_int) -> Result<Vec<u8>> {
-        let source = self.definitions.clone() + &(self.body)();
-        let options = [
-            format!("--gpu-architecture=sm_{architecture}"),
-            format!("--ftz={}", self.flush_subnormals),
-            "--std=c++17".into(),
-        ];
         let failed = |cause: String| {
             Error::Device(format!(
                 "NVRTC could not compile for compute capability {architecture}: {cause}"
             ))
         };
-        let source = CString::new(source).map_err(|error| failed(error.to_string()))?;
-        let program = nvrtc::create_program(&source, Some(c"mercer.cu"))
-            .map_err(|error| failed(error.to_string()))?;
-        // SAFETY: the program lives until the last line, and the code gets the space that NVRTC
-        // names.
+        let texts = [
+            self.source(),
+            format!("--gpu-architecture=sm_{architecture}"),
+            format!("--ftz={}", self.flush_subnormals),
+            "--std=c++17".into(),
+        ];
+        let texts = texts.map(|text| CString::new(text).expect("our source has no null"));
+        let ([source, options @ ..], nvrtc) =
+            (texts.each_ref().map(|own| own.as_ptr()), Nvrtc::get()?);
+        let checked = |status: nvrtcResult| status.result().map_err(|error| error.to_string());
+        let mut program = null_mut();
+        // SAFETY: the program lives until the last line, and each text gets the space that NVRTC names.
         unsafe {
-            let code = nvrtc::compile_program(program, &options).and_then(|()| {
-                let mut size = 0;
-                nvrtc_sys::nvrtcGetCUBINSize(program, &mut size).result()?;
-                let mut code = vec![0_u8; size];
-                nvrtc_sys::nvrtcGetCUBIN(program, code.as_mut_ptr().cast()).result().map(|()| code)
-            });
-            let code = code.map_err(|error| {
-                let log = nvrtc::get_program_log(program).unwrap_or_default();
-                let log = String::from_utf8_lossy(bytemuck::cast_slice(&log));
+            checked((nvrtc.create)(&mut program, source, c"mercer.cu".as_ptr(), 0, null(), null()))
+                .map_err(failed)?;
+            let read = |is_log: bool| {
+                let (size, text) = if is_log {
+                    (nvrtc.log_size, nvrtc.log)
+                } else {
+                    (nvrtc.code_size, nvrtc.code)
+                };
+                let mut length = 0;
+                checked(size(program, &mut length))?;
+                let mut bytes = vec![0_u8; length];
+                checked(text(program, bytes.as_mut_ptr().cast())).map(|()| bytes)
+            };
+            let compiled =
+                checked((nvrtc.compile)(program, options.len() as c_int, options.as_ptr()));
+            let code = compiled.and_then(|()| read(false)).map_err(|error| {
+                let log = read(true).unwrap_or_default();
+                let log = String::from_utf8_lossy(&log);
                 failed(format!("{error}\n{}", log.trim_end_matches(['\0', '\n'])))
             });
-            nvrtc::destroy_program(program).map_err(|error| failed(error.to_string())).and(code)
+            checked((nvrtc.destroy)(&mut program)).map_err(failed).and(code)
         }
     }
 }
 
-/// NVRTC's major version. The library must be there.
+/// NVRTC's major version.
 pub fn compiler_version() -> Result<c_int> {
-    let (mut major, mut minor) = (0, 0);
+    let (nvrtc, mut major, mut minor) = (Nvrtc::get()?, 0, 0);
     // SAFETY: it writes the two numbers.
-    let status = unsafe { nvrtc_sys::nvrtcVersion(&mut major, &mut minor) };
+    let status = unsafe { (nvrtc.version)(&mut major, &mut minor) };
     status
         .result()
         .map(|()| major)
@@ -86,25 +102,7 @@ pub fn compiler_version() -> Result<c_int> {
 #[derive(Default)]
 pub struct Programs(Mutex<HashMap<(&'static str, String), Loaded>>);
 
-type Loaded = (sys::CUmodule, HashMap<&'static str, sys::CUfunction>);
-
-/// A value that a kernel takes, which has the layout of its parameter.
-pub trait Argument {
-    fn pointer(&self) -> *const c_void {
-        std::ptr::from_ref(self).cast()
-    }
-}
-
-impl Argument for u64 {}
-impl Argument for f64 {}
-impl<T> Argument for View<'_, T> {}
-
-/// A vector is passed as a structure that holds just its numbers.
-impl<T: Real> Argument for Vec<T> {
-    fn pointer(&self) -> *const c_void {
-        self.as_ptr().cast()
-    }
-}
+type Loaded = (sys::CUmodule, HashMap<&'static str, (sys::CUfunction, Signatures)>);
 
 /// The blocks across and down, and the threads of each.
 #[derive(Clone, Copy)]
@@ -125,7 +123,8 @@ impl Grid {
 }
 
 impl CudaDevice {
-    /// Queues a kernel, unless the grid is empty. The arguments are its parameters, in order.
+    /// Queues a kernel, unless the grid is empty. It panics unless the arguments have the types of the
+    /// kernel's parameters.
     pub fn launch(
         &self,
         program: Program,
@@ -137,13 +136,14 @@ impl CudaDevice {
             return Ok(());
         }
         assert!(across <= i32::MAX as usize && down <= MAX_GRID_ROWS);
+        assert!((WARP..=WARP * WARP).contains(&threads) && threads.is_multiple_of(WARP));
         let (kernel, [across, down, threads]) =
-            (self.kernel(program, name)?, [across, down, threads].map(|n| n as u32));
+            (self.kernel(program, name, arguments)?, [across, down, threads].map(|n| n as u32));
         let mut pointers =
             Vec::from_iter(arguments.iter().map(|argument| argument.pointer().cast_mut()));
-        let (pointers, extra) = (pointers.as_mut_ptr(), std::ptr::null_mut());
-        // SAFETY: the driver copies the arguments before it returns. Every kernel is ours and is
-        // launched from one place, and it stays within the shapes of the views that it is given.
+        let (pointers, extra) = (pointers.as_mut_ptr(), null_mut());
+        // SAFETY: the arguments have the kernel's types, and the driver copies them before it returns.
+        // Every kernel is ours, and it stays within the shapes of the views that it is given.
         self.call(|| unsafe {
             sys::cuLaunchKernel(
                 kernel,
@@ -161,7 +161,12 @@ impl CudaDevice {
         })
     }
 
-    fn kernel(&self, program: Program, name: &'static str) -> Result<sys::CUfunction> {
+    fn kernel(
+        &self,
+        program: Program,
+        name: &'static str,
+        arguments: &[&dyn Argument],
+    ) -> Result<sys::CUfunction> {
         use std::collections::hash_map::Entry::{Occupied, Vacant};
         let mut programs = lock(&self.programs.0);
         let (module, kernels) = match programs.entry((program.name, program.definitions.clone())) {
@@ -174,13 +179,18 @@ impl CudaDevice {
                 entry.insert((self.context.enter(load)?, HashMap::new()))
             }
         };
-        if let Some(&kernel) = kernels.get(name) {
-            return Ok(kernel);
-        }
-        let text = CString::new(name).unwrap_or_default();
-        // SAFETY: modules are never unloaded, and the call writes a function.
-        let find =
-            || unsafe { output_of(|out| sys::cuModuleGetFunction(out, *module, text.as_ptr())) };
-        Ok(*kernels.entry(name).or_insert(self.context.enter(find)?))
+        let (kernel, signatures) = match kernels.entry(name) {
+            Occupied(entry) => entry.into_mut(),
+            Vacant(entry) => {
+                let text = CString::new(name).unwrap_or_default();
+                // SAFETY: modules are never unloaded, and the call writes a function.
+                let find = || unsafe {
+                    output_of(|out| sys::cuModuleGetFunction(out, *module, text.as_ptr()))
+                };
+                entry.insert((self.context.enter(find)?, Signatures::of(&program.source(), name)))
+            }
+        };
+        assert!(signatures.accept(arguments), "the arguments do not suit the CUDA kernel {name}");
+        Ok(*kernel)
     }
 }

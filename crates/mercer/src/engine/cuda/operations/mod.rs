@@ -7,6 +7,7 @@ mod algebra;
 mod contract;
 mod fused;
 mod linear;
+mod lockstep;
 mod nearest;
 mod normal;
 mod operator;
@@ -31,12 +32,15 @@ use crate::engine::{Cost, Engine, Real, Rows};
 use crate::error::Result;
 use crate::kernel::Formula;
 
+/// The most tasks that use the GPU at one time, as each has its own scratch memory.
+const MAX_CONCURRENCY: usize = 4;
+
 pub struct Cuda {
     pub device: &'static CudaDevice,
     /// The CPU engine, which calls the observer and does work that is too small for the GPU.
     pub host: Cpu,
-    /// The memory limit, or half of the GPU's memory if that is less. Optional storage stays within
-    /// it.
+    /// The memory limit, or half of the GPU's free memory if that is less. Optional storage stays
+    /// within it.
     memory_limit: usize,
     /// The matrices that are on the GPU, by their identities.
     uploaded: Mutex<Vec<(u64, Arc<Stored>)>>,
@@ -50,7 +54,7 @@ impl Cuda {
             CudaDevice::opened(number).expect("a context names only GPUs that it has opened");
         device.engine_started();
         let (memory_limit, (uploaded, transposed)) =
-            (context.memory_bytes().min(device.memory / 2) as usize, Default::default());
+            (context.device_bytes() as usize, Default::default());
         Self { device, host: Cpu::new(context), memory_limit, uploaded, transposed }
     }
 
@@ -154,8 +158,6 @@ impl Engine for Cuda {
         cost: f64,
         task: impl Fn(usize) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        /// Each concurrent task has its own scratch memory.
-        const MAX_CONCURRENCY: usize = 4;
         self.host.map_parallel(count, concurrency.min(MAX_CONCURRENCY), cost, task)
     }
 

@@ -8,7 +8,9 @@ use super::operator::Operator;
 use super::{Cuda, Throttle};
 use crate::data::{Matrix, Precision};
 use crate::engine::cpu::{ExactDistance, NeighborHeap, NeighborLists};
-use crate::engine::cuda::driver::{Address, Argument, BLOCK, Buffer, Grid, Mat, View, runs};
+use crate::engine::cuda::driver::{
+    Address, Argument, BLOCK, Buffer, Grid, Mat, View, runs, structure,
+};
 use crate::engine::{Budget, Distance, Engine, NeighborLimit, Neighborhoods, Real, Rows, Search};
 use crate::error::{Error, Result};
 
@@ -44,7 +46,7 @@ struct Bounds {
     self_x: Address,
 }
 
-impl Argument for Bounds {}
+structure!(Bounds, "Bounds");
 
 impl Bounds {
     /// For tiles whose statistics are off by `rounding`.

@@ -9,7 +9,7 @@ use super::rows::DeviceRows;
 use super::shared::LossCode;
 use super::tiles::Tile;
 use super::{Cuda, Throttle};
-use crate::engine::cuda::driver::{Address, Argument, Buffer, Grid, Mat, View, runs};
+use crate::engine::cuda::driver::{Address, Buffer, Grid, Mat, View, runs, structure};
 use crate::engine::{Normal, Real, RowLoss, Rows, Shaped, Summands, Sums};
 use crate::error::Result;
 
@@ -28,7 +28,7 @@ struct Band {
     factors: Address,
 }
 
-impl Argument for Band {}
+structure!(Band, "Band");
 
 /// The rows of one sum.
 struct Pass<'p, T> {

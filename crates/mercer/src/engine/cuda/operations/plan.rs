@@ -6,7 +6,7 @@ use super::Cuda;
 use super::shared::{PROFILE_CONSTANTS, ProfileCode, SPLIT_NORM, StatisticCode};
 use crate::data::Precision;
 use crate::engine::cpu::CANCELLATION_LIMIT;
-use crate::engine::cuda::driver::{Address, Argument, Buffer, CudaDevice, address_of};
+use crate::engine::cuda::driver::{Address, Buffer, CudaDevice, address_of, structure};
 use crate::engine::{Real, Rows};
 use crate::error::Result;
 use crate::kernel::{Atom, Formula, Profile, Statistic, Tree};
@@ -96,8 +96,8 @@ pub struct Parameters {
     transform: RowTransform,
 }
 
-impl Argument for RowTransform {}
-impl Argument for Parameters {}
+structure!(RowTransform, "RowTransform");
+structure!(Parameters, "Leaf");
 
 pub struct Leaf {
     pub atom: Atom,

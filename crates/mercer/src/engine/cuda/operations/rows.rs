@@ -8,7 +8,7 @@ use super::Cuda;
 use crate::data::{Matrix, Slice, with_slice};
 use crate::engine::Rows;
 use crate::engine::cpu::lock;
-use crate::engine::cuda::driver::{Address, Argument, Buffer, CudaDevice, address_of};
+use crate::engine::cuda::driver::{Address, Buffer, CudaDevice, address_of, structure};
 use crate::error::Result;
 
 /// The whole matrix is uploaded for a list that has at least this fraction of its rows.
@@ -67,7 +67,7 @@ pub struct Table {
     wide: u64,
 }
 
-impl Argument for Table {}
+structure!(Table, "Table");
 
 /// A run of rows that is on the GPU.
 pub struct Run {

@@ -3,7 +3,7 @@
 
 use crate::engine::MAX_WORKING_SET;
 use crate::engine::cpu::CANCELLATION_LIMIT;
-use crate::engine::cuda::driver::{Argument, WARP};
+use crate::engine::cuda::driver::{WARP, structure};
 
 /// The side of the square of pairs that one block of `direct_sums` computes.
 pub const DIRECT_SIDE: usize = 64;
@@ -34,7 +34,7 @@ macro_rules! shared_enum {
             }
         }
 
-        impl Argument for $name {}
+        structure!($name, stringify!($name));
     };
 }
 

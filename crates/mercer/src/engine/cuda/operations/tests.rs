@@ -6,13 +6,12 @@ use std::io::Write;
 use super::fused::Fused;
 use super::programs;
 use crate::data::Matrix;
-use crate::engine::cuda::driver::Program;
+use crate::engine::cuda::driver::{Program, compiler_version};
 use crate::engine::{Real, Rows};
 use crate::kernel::{Kernel, Smoothness};
 
 fn has_compiler() -> bool {
-    // SAFETY: it loads NVIDIA's library, and calls nothing in it.
-    let present = unsafe { cudarc::nvrtc::sys::is_culib_present() };
+    let present = compiler_version().is_ok();
     if !present {
         assert!(
             std::env::var_os("MERCER_NEEDS_NVRTC").is_none(),

@@ -110,6 +110,7 @@ impl Model {
             images: None,
             report,
             tuning: None,
+            threshold: None,
             weights: None,
             factors: Default::default(),
             correction: None,
