@@ -43,7 +43,7 @@ class KernelLogisticRegression(RestrictableClassifier):
         The gradient's size to reach, relative to the root of the objective. None is 1e-4, and lets
         fits of up to 1,024 rows go on toward machine precision.
     max_iter : int
-        The most Newton steps. None is 200.
+        The most steps. A step is one of Newton's method, or a run of L-BFGS updates. None is 200.
     random_state : int or RandomState
         Seeds the centers, and the preconditioner, which moves the result only within `tol`.
     device, n_jobs, memory_limit, verbose

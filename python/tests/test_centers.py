@@ -131,3 +131,17 @@ def test_a_fault_in_a_memory_map_is_named(tmp_path):
         model.fit(X, y)
     with pytest.raises(ValueError, match="inconsistent numbers of samples"):
         model.fit(X, y[1:])
+
+
+def test_centers_that_float32_cannot_tell_apart_are_dropped_only_if_they_add_little(rng):
+    X = rng.uniform(-1, 1, (3200, 4)).astype(np.float32)
+    y = np.sin(3 * X[:, 0]) * X[:, 1] + 0.1 * rng.normal(size=len(X))
+    model = KernelRidge(kernel="rbf", gamma=0.9, n_centers=1200, random_state=0)
+    assert "float32" in model.fit(X[200:], y[200:]).fit_report_.reason
+    assert 600 <= np.count_nonzero(model.dual_coef_) < 1200
+    K = rbf_kernel(X.astype(float), gamma=0.9)
+    exact = K[:200, 200:] @ np.linalg.solve(K[200:, 200:] + np.eye(3000), y[200:])
+    assert_allclose(model.predict(X[:200]), exact, atol=1e-3 * y.std())
+
+    assert "float64" in model.set_params(alpha=1e-4).fit(X[200:], y[200:]).fit_report_.reason
+    assert np.count_nonzero(model.dual_coef_) == 1200

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::values::{Buffer, Values};
-use super::{Float, IntegerType, Precision, Row, Slice, with_slice};
+use super::{Float, IntegerType, Precision, Row, Slice, asymmetry, with_slice};
 use crate::error::{Error, Result, ensure};
 
 /// Rows and columns are numbered in 32 bits.
@@ -36,6 +36,7 @@ pub struct Matrix<'a> {
     identity: u64,
     /// Whether every value is a whole number, once that has been asked.
     is_whole: Arc<OnceLock<bool>>,
+    asymmetry: Arc<OnceLock<(f64, usize, usize)>>,
 }
 
 /// Where a sparse matrix's values lie, in CSR form with ascending columns.
@@ -136,6 +137,7 @@ impl<'a> Matrix<'a> {
             range: range.unwrap_or_default(),
             identity: new_identity(),
             is_whole: Arc::default(),
+            asymmetry: Arc::default(),
         };
         match range {
             Some(_) => Ok(matrix),
@@ -216,6 +218,7 @@ impl<'a> Matrix<'a> {
             range: self.range,
             identity: self.identity,
             is_whole: self.is_whole,
+            asymmetry: self.asymmetry,
         }
     }
 
@@ -270,6 +273,12 @@ impl<'a> Matrix<'a> {
             Slice::Integers(..) => true,
             values => with_slice!(values, |values| values.chunks(256).all(are_whole)),
         })
+    }
+
+    /// The largest |Kᵢⱼ − Kⱼᵢ| of a square matrix, with its i and j. It is measured only once, however
+    /// many models are fitted to the matrix.
+    pub(crate) fn asymmetry(&self) -> (f64, usize, usize) {
+        *self.asymmetry.get_or_init(|| asymmetry::measure(self))
     }
 
     /// Whether every value is 0 or 1.
@@ -361,6 +370,7 @@ impl<'a> Matrix<'a> {
             range,
             identity: new_identity(),
             is_whole: Arc::default(),
+            asymmetry: Arc::default(),
         }
     }
 }

@@ -2,6 +2,7 @@
 //! Imports nothing but `error`.
 
 mod array;
+mod asymmetry;
 mod coded;
 mod dataset;
 mod image;

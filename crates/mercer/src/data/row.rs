@@ -45,20 +45,26 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// Gives `visit` the value in each of these columns.
+    /// Fills `out` with the value in each of these columns.
     #[inline(always)]
-    pub fn gather(self, columns: impl Iterator<Item = usize>, mut visit: impl FnMut(f64)) {
+    pub fn gather<U>(
+        self,
+        columns: impl Iterator<Item = usize>,
+        out: &mut [U],
+        convert: impl Fn(f64) -> U,
+    ) {
         #[inline(always)]
-        fn typed<T: Float>(
+        fn typed<'a, T: Float, U: 'a>(
             values: &[T],
-            columns: impl Iterator<Item = usize>,
-            mut visit: impl FnMut(f64),
+            slots: impl Iterator<Item = (&'a mut U, usize)>,
+            convert: impl Fn(f64) -> U,
         ) {
-            columns.for_each(|column| visit(values[column].into()));
+            slots.for_each(|(slot, column)| *slot = convert(values[column].into()));
         }
+        let slots = out.iter_mut().zip(columns);
         match self.columns {
-            None => with_slice!(self.values, |values| typed(values, columns, visit)),
-            Some(_) => columns.for_each(|column| visit(self.at(column))),
+            None => with_slice!(self.values, |values| typed(values, slots, convert)),
+            Some(_) => slots.for_each(|(slot, column)| *slot = convert(self.at(column))),
         }
     }
 

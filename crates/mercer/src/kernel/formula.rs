@@ -185,7 +185,7 @@ impl Formula {
             );
             // Loose enough for a matrix that was computed in float32 and widened.
             let slack = 1e-4 * rows.largest();
-            let (gap, i, j) = asymmetry(rows);
+            let (gap, i, j) = rows.asymmetry();
             ensure!(
                 gap <= slack,
                 "a precomputed kernel matrix must be symmetric, but entries ({i}, {j}) and ({j}, {i}) differ by {gap:.3e}"
@@ -193,35 +193,6 @@ impl Formula {
         }
         self.check_rows(rows)
     }
-}
-
-/// The largest |Kᵢⱼ − Kⱼᵢ| of a square matrix, with its i and j.
-fn asymmetry(matrix: &Matrix) -> (f64, usize, usize) {
-    let n = matrix.rows();
-    match (matrix.is_sparse(), matrix.values::<f32>(), matrix.values::<f64>()) {
-        (false, Some(all), _) => largest_gap(n, |i, j| f64::from(all[i * n + j])),
-        (false, _, Some(all)) => largest_gap(n, |i, j| all[i * n + j]),
-        _ => largest_gap(n, |i, j| matrix.row(i).at(j)),
-    }
-}
-
-fn largest_gap(n: usize, entry: impl Fn(usize, usize) -> f64) -> (f64, usize, usize) {
-    // Square blocks keep the mirrored entries in cache.
-    const BLOCK: usize = 64;
-    let mut worst = (0.0, 0, 0);
-    for top in (0..n).step_by(BLOCK) {
-        for left in (0..=top).step_by(BLOCK) {
-            for i in top..n.min(top + BLOCK) {
-                for j in left..i.min(left + BLOCK) {
-                    let gap = (entry(i, j) - entry(j, i)).abs();
-                    if gap > worst.0 {
-                        worst = (gap, i, j);
-                    }
-                }
-            }
-        }
-    }
-    worst
 }
 
 impl Tree<Atom> {

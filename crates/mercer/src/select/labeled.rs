@@ -115,9 +115,9 @@ fn submatrix<T: Float>(
     rows: &[usize],
     columns: &[usize],
 ) -> Result<Matrix<'static>> {
-    let mut entries = Vec::with_capacity(rows.len() * columns.len());
-    for &row in rows {
-        matrix.row(row).gather(columns.iter().copied(), |entry| entries.push(T::nearest(entry)));
+    let mut entries = vec![T::nearest(0.0); rows.len() * columns.len()];
+    for (&row, out) in rows.iter().zip(entries.chunks_exact_mut(columns.len().max(1))) {
+        matrix.row(row).gather(columns.iter().copied(), out, T::nearest);
     }
     Matrix::dense(entries, rows.len(), columns.len())
 }

@@ -171,7 +171,7 @@ impl StagedSearch<'_> {
     ) -> Result<()> {
         let (context, score) = (self.context, self.score);
         let rough = SearchSpace {
-            estimator: space.estimator.clone().rough(labeled.len()),
+            estimator: space.estimator.clone().rough().with_few_steps(labeled.len()),
             ..space.clone()
         };
         let space = if self.all_rows { space } else { &rough };

@@ -14,7 +14,7 @@ use super::search::SearchSpace;
 use super::staged::StagedSearch;
 use super::{Score, Threshold, ridge, time_order};
 use crate::context::Context;
-use crate::data::{Dataset, Matrix};
+use crate::data::{Dataset, Matrix, Target};
 use crate::engine::Backend;
 use crate::error::{Result, ensure};
 use crate::model::{Estimator, Model, Parameter, Tuning};
@@ -177,7 +177,12 @@ impl Tuner {
         };
         let by_split = RefCell::new(Vec::new());
         let fit = |(estimator, _): &(Estimator, Tuning), train: &LabeledRows, queries: &Matrix| {
-            let model = estimator.fit(&train.data, context)?;
+            // A classifier that is only scored needs few digits. A regression's errors may be smaller
+            // than that tolerance, and they set its intervals.
+            let model = match train.target() {
+                Target::Labels(_) => estimator.clone().rough().fit(&train.data, context)?,
+                Target::Values(_) => estimator.fit(&train.data, context)?,
+            };
             if self.threshold.is_some() {
                 by_split.borrow_mut().push(model.probabilities(queries, context)?);
             }

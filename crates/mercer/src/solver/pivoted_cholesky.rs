@@ -64,6 +64,12 @@ impl<'a, E: Engine, T: Real> PivotedCholesky<'a, E, T> {
         (0..self.rows.len()).map(|row| self.sampling_weight(row)).sum()
     }
 
+    /// That trace with the entries that are too small to be pivots, or that rounding has made negative.
+    pub fn remaining_with_noise(&self) -> f64 {
+        let weight = |row: usize| self.weights.map_or(1.0, |weights| weights[row]);
+        self.remaining.iter().enumerate().map(|(row, left)| weight(row) * left.abs()).sum()
+    }
+
     /// One row's term in that trace. The probability that it is the next pivot is proportional to
     /// it.
     pub fn sampling_weight(&self, row: usize) -> f64 {

@@ -119,6 +119,21 @@ fn long_fits_are_optimal_and_the_same_at_any_thread_count() {
 }
 
 #[test]
+fn the_tolerance_of_l_bfgs_bounds_the_gradient_for_every_mercer_kernel() {
+    let specs =
+        Spec::named(3).into_iter().filter(|spec| spec.is_mercer() && !matches!(spec, Spec::Linear));
+    for ((spec, form), turn) in specs.zip(Form::ALL.into_iter().cycle()).zip(0..) {
+        // Every row has a copy, which makes the centers' kernel matrices singular.
+        let x = spec.admissible(&Random(1).normals([100, 600][usize::from(turn % 5 == 0)], 3));
+        let sample = Sample::new([x.clone(), x].concat(), [2, 3, 5][turn % 3]);
+        let (c, intercept) = ([1.0, 30.0][turn % 2], turn % 4 < 3);
+        let logistic = Logistic::new(spec.kernel()).c(c).intercept(intercept).tolerance(1e-4);
+        let model = logistic.fit(&sample.dataset(form), &context()).unwrap();
+        sample.assert_optimal(&model, &spec, (c, intercept), 1e-8);
+    }
+}
+
+#[test]
 fn the_intercepts_of_a_softmax_sum_to_zero() {
     for (rows, kernel) in
         [70, 1500].into_iter().flat_map(|rows| [(rows, Kernel::linear()), (rows, Kernel::rbf(0.2))])

@@ -215,6 +215,25 @@ fn wide_and_sparse_problems_are_optimal_from_stored_rows() {
 }
 
 #[test]
+fn a_gradient_that_is_corrected_only_near_the_margin_is_optimal_everywhere() {
+    // Heavy weights make the coefficients so large that float32's error exceeds the tolerance.
+    let mut sample = Sample::new(Random(9).normals(2500, 4), 2);
+    sample.weights.iter_mut().for_each(|weight| *weight *= 100.0);
+    sample.check(&[Svc, Svr], &Spec::Rbf(0.5), Form::Dense32, &context());
+}
+
+#[test]
+fn long_pairs_that_share_rows_are_optimal_and_the_same_at_any_thread_count() {
+    let (mut sample, spec) = (Sample::new(Random(10).low_rank(4800, 41, 4), 3), Spec::Rbf(0.005));
+    sample.weights.fill(1.0);
+    let rows = Form::Dense32.matrix(&sample.x);
+    let [one, five] = [1, 5]
+        .map(|threads| sample.fit(Svc, spec.kernel(), &rows, &Context::new().threads(threads)));
+    sample.assert_optimal(Svc, &one, &spec.matrix(&sample.x, &sample.x), &rows);
+    assert!(one.to_bytes().unwrap() == five.to_bytes().unwrap());
+}
+
+#[test]
 fn evicting_stored_rows_changes_nothing() {
     // The limit leaves the cache room for over 2,048 rows, so it is used, but not for all of them.
     let (mut sample, spec) = (Sample::new(Random(5).normals(3200, 41), 2), Spec::Rbf(0.02));

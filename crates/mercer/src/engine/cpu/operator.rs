@@ -1,5 +1,7 @@
 //! K(·, Z): computes its tiles, and caches some of them.
 
+use std::sync::Arc;
+
 use super::Cpu;
 use super::algebra::{MEMORY_COST, precision_cost};
 use super::buffer::Buffer;
@@ -116,6 +118,47 @@ impl<'a, T: Real> Operator<'a, T> {
             );
         })?;
         Ok(out)
+    }
+
+    /// The columns of a [`block`](Self::block), each in its own allocation. X has few rows, so the
+    /// threads share out Z, and each part of Z is read from memory only once.
+    pub fn columns(&self, cpu: &Cpu, x: &Rows) -> Result<Vec<Arc<[T]>>> {
+        let (source, length) = (&self.source, self.source.rows().len());
+        let blank = |_| std::iter::repeat_n(T::default(), length).collect::<Arc<[T]>>();
+        let mut columns = Vec::from_iter((0..x.len()).map(blank));
+        let (height, run) =
+            (source.height_for(x.len(), 1), source.tiles().div_ceil(cpu.workers.threads()).max(1));
+        // A task is a band of X against a run of tiles.
+        let mut work = Vec::new();
+        for (band, columns) in columns.chunks_mut(height).enumerate() {
+            let own = columns.iter_mut().filter_map(Arc::get_mut);
+            let mut runs = Vec::from_iter(own.map(|column| column.chunks_mut(run * TILE)));
+            for first in (0..source.tiles()).step_by(run) {
+                work.push((
+                    band * height,
+                    first,
+                    Vec::from_iter(runs.iter_mut().flat_map(Iterator::next)),
+                ));
+            }
+        }
+        cpu.workers.run((length * x.len()) as f64 * (self.cost.entry + MEMORY_COST), |scope| {
+            scope.for_each(
+                work.into_iter(),
+                || source.band(height),
+                |band, (top, first, mut out)| {
+                    source.load(band, x, top..top + out.len());
+                    let tiles = first..source.tiles().min(first + run);
+                    for tile in tiles.take_while(|_| !scope.is_cancelled()) {
+                        let (start, width) = ((tile - first) * TILE, source.span(tile).len());
+                        let values = source.evaluate(band, x, tile).chunks_exact(TILE);
+                        for (column, values) in out.iter_mut().zip(values) {
+                            column[start..start + width].copy_from_slice(&values[..width]);
+                        }
+                    }
+                },
+            );
+        })?;
+        Ok(columns)
     }
 }
 

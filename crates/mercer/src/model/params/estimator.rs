@@ -164,14 +164,25 @@ impl Estimator {
     }
 
     /// Loosens the default tolerance to what is needed to compare scores.
-    pub(crate) fn rough(mut self, rows: usize) -> Self {
+    pub(crate) fn rough(mut self) -> Self {
         let (options, tolerance) = match &mut self {
             Self::Ridge(ridge) => (&mut ridge.options, 1e-3),
             Self::Logistic(logistic) => (&mut logistic.options, 2e-2),
-            Self::Svm(svm) => return svm.clone().rough(rows).into(),
+            Self::Svm(svm) => return svm.clone().rough().into(),
             Self::Neighbors(_) => return self,
         };
         options.tolerance.get_or_insert(tolerance);
+        self
+    }
+
+    /// Limits an exact SVM's steps on so many rows, unless that was done. At a large C, SMO can spend a
+    /// hundred times its usual steps on directions that hardly move a prediction.
+    pub(crate) fn with_few_steps(mut self, rows: usize) -> Self {
+        if let Self::Svm(svm) = &mut self
+            && svm.objective.centers.is_none()
+        {
+            svm.options.max_iterations.get_or_insert(40 * rows);
+        }
         self
     }
 

@@ -55,7 +55,7 @@ impl LogisticObjective {
     }
 }
 
-/// What logistic regression solves for. Both are exact, to the tolerance, and use Newton's method.
+/// What logistic regression solves for. Both are exact, to the tolerance.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -111,7 +111,7 @@ impl Logistic {
         self
     }
 
-    /// The most Newton steps. The default is 200.
+    /// The most steps. A step is one of Newton's method, or a run of L-BFGS updates. The default is 200.
     pub fn max_iterations(mut self, iterations: usize) -> Self {
         self.options.max_iterations = Some(iterations);
         self

@@ -171,14 +171,12 @@ impl Svm {
         Self { tolerance_factor: unit.is_normal().then_some(unit), ..self }
     }
 
-    /// Widens the default tolerance and limits the steps, unless those were set. At a large C, SMO
-    /// can spend a hundred times its usual steps on directions that hardly move a prediction.
-    pub(super) fn rough(mut self, rows: usize) -> Self {
+    /// Widens the default tolerance.
+    pub(super) fn rough(mut self) -> Self {
         if self.objective.centers.is_some() {
             self.options.tolerance.get_or_insert(1e-2);
             return self;
         }
-        self.options.max_iterations.get_or_insert(40 * rows);
         Self { tolerance_factor: Some(20.0 * self.tolerance_factor.unwrap_or(1.0)), ..self }
     }
 

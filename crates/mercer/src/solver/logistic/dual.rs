@@ -1,5 +1,4 @@
-//! Newton's step for f = Σ aᵢk(xᵢ, ·). The kernel matrix is cached only if it fits and that saves
-//! time.
+//! Newton's step for f = Σ aᵢk(xᵢ, ·).
 //!
 //! With γ the loss's gradient and W = RRᵀ its Hessian, the step is Δa = Rz − (a + γ), where
 //! (I + RᵀKR)z = RᵀK(a + γ). That matrix has no eigenvalue below 1, and never divides by a
@@ -9,11 +8,11 @@
 use super::Problem;
 use super::loss::Point;
 use super::newton::{Function, Space};
+use super::products::{self, Products};
 use crate::data::{Array, Precision};
 use crate::engine::{Budget, Engine, Op, Real, Shaped};
 use crate::error::{Error, Result};
 use crate::solver::cg::solve_coupled;
-use crate::solver::fast_sums;
 use crate::solver::pivoted_cholesky::{PROPOSALS, PivotedCholesky};
 
 /// The multiply-adds that one step's preconditioner may always cost: a few milliseconds.
@@ -27,13 +26,11 @@ const BLOCK: usize = 1 << 20;
 pub struct DualSpace<'a, E: Engine, T: Real> {
     engine: &'a E,
     problem: &'a Problem<'a>,
-    k: E::Operator<'a, T>,
+    k: Products<'a, E, T>,
     /// The F in K ≈ FFᵀ, and after it a column of ones.
     factor: E::Mat<f64>,
     /// The mean of K's diagonal.
     mean_diagonal: f64,
-    /// The memory that a fast product in float64 may take.
-    spare: f64,
 }
 
 /// The memory of the operators, and of a preconditioner for the intercepts alone.
@@ -45,33 +42,36 @@ pub fn min_bytes<E: Engine>(engine: &E, problem: &Problem) -> f64 {
                 as f64
 }
 
-impl<'a, E: Engine, T: Real> DualSpace<'a, E, T> {
-    pub fn new(
-        engine: &'a E,
-        problem: &'a Problem<'a>,
-        trace: f64,
-        budget: Budget,
-    ) -> Result<Self> {
-        let (formula, rows, n, q) =
-            (problem.formula, &problem.rows, problem.rows.len(), problem.functions());
-        let cost = engine.cost::<T>(formula, rows);
-        let entry = if cost.cacheable_bytes > 0 { cost.cached_entry } else { cost.entry };
-        // A step takes a number of passes about proportional to √C, and its preconditioner may cost
-        // a fraction of that.
-        let passes = (0.3 * (problem.c * trace / n as f64).sqrt()).clamp(3.0, 50.0);
-        let setup = (passes * n as f64 * (entry / 2.0 + q as f64)).max(FREE_SETUP / n as f64)
-            * (problem.c * trace / EASY).min(1.0).powi(2);
-        let bytes = |rank: usize| {
-            8.0 * (n * (2 * rank + 2 * PROPOSALS.min(rank))
-                + 3 * (rank * q).pow(2)
-                + 2 * BLOCK.min(n * rank * q)) as f64
-        };
-        let affordable = |&rank: &usize| {
-            ((rank * q) as f64).powi(2) * (1.0 + (rank * q) as f64 / (3 * n) as f64) <= setup
-                && bytes(rank) <= budget.left() / 2.0
-        };
-        let capacity = (1..=n).take_while(affordable).count();
+/// The rank that the preconditioner may have, and its memory.
+pub fn capacity<T: Real>(
+    engine: &impl Engine,
+    problem: &Problem,
+    trace: f64,
+    budget: Budget,
+) -> (usize, f64) {
+    let (n, q) = (problem.rows.len(), problem.functions());
+    // A step takes a number of passes about proportional to √C, and its preconditioner may cost
+    // a fraction of that.
+    let passes = (0.3 * (problem.c * trace / n as f64).sqrt()).clamp(3.0, 50.0);
+    let setup = (passes * products::cost::<T>(engine, problem)).max(FREE_SETUP / n as f64)
+        * (problem.c * trace / EASY).min(1.0).powi(2);
+    let bytes = |rank: usize| {
+        8.0 * (n * (2 * rank + 2 * PROPOSALS.min(rank))
+            + 3 * (rank * q).pow(2)
+            + 2 * BLOCK.min(n * rank * q)) as f64
+    };
+    let affordable = |&rank: &usize| {
+        ((rank * q) as f64).powi(2) * (1.0 + (rank * q) as f64 / (3 * n) as f64) <= setup
+            && bytes(rank) <= budget.left() / 2.0
+    };
+    let rank = (1..=n).take_while(affordable).count();
+    (rank, bytes(rank))
+}
 
+impl<'a, E: Engine, T: Real> DualSpace<'a, E, T> {
+    pub fn new(k: Products<'a, E, T>, trace: f64, capacity: usize) -> Result<Self> {
+        let (engine, problem) = (k.engine, k.problem);
+        let (formula, rows, n) = (problem.formula, &problem.rows, problem.rows.len());
         let exact = engine.operator::<f64>(formula, rows.clone())?;
         let mut pivoted = PivotedCholesky::<E, f64>::new(
             engine,
@@ -91,23 +91,8 @@ impl<'a, E: Engine, T: Real> DualSpace<'a, E, T> {
         let mut factor = engine.reserve(n, rank + 1)?;
         engine.append(&mut factor, &pivoted.factor)?;
         engine.append(&mut factor, &engine.upload(&vec![1.0; n].into())?)?;
-        drop((pivoted, exact));
-
-        let mut k = engine.operator::<T>(formula, rows.clone())?;
-        let spare = budget.left() - bytes(rank);
-        let is_fast = fast_sums::prepare(engine, &mut k, formula, q, spare)?;
-        Ok(Self {
-            engine,
-            problem,
-            k,
-            factor,
-            spare: if is_fast { spare / 2.0 } else { 0.0 },
-            mean_diagonal: trace / problem.weights.iter().sum::<f64>(),
-        })
-    }
-
-    fn kernel(&self, v: &Array) -> Result<Array> {
-        self.engine.download(&self.engine.apply_symmetric(&self.k, &self.engine.upload(v)?)?)
+        let mean_diagonal = trace / problem.weights.iter().sum::<f64>();
+        Ok(Self { engine, problem, k, factor, mean_diagonal })
     }
 
     /// The Cholesky factor of P + Σ Wᵢ ⊗ fᵢfᵢᵀ, for the Woodbury identity. P is the identity, but
@@ -215,7 +200,7 @@ impl<E: Engine, T: Real> Space for DualSpace<'_, E, T> {
             let mut coefficients = z.clone();
             point.root(&mut coefficients);
             let mut image = Function {
-                values: self.kernel(&coefficients)?,
+                values: self.k.apply(&coefficients)?,
                 intercepts: constant(&coefficients),
                 coefficients,
             }
@@ -233,7 +218,7 @@ impl<E: Engine, T: Real> Space for DualSpace<'_, E, T> {
             coefficients.add_scaled(-1.0, &point.gradient);
             let intercepts = constant(&coefficients);
             coefficients.add_scaled(-1.0, &f.coefficients);
-            let step = Function { values: self.kernel(&coefficients)?, coefficients, intercepts };
+            let step = Function { values: self.k.apply(&coefficients)?, coefficients, intercepts };
 
             // The system's residual is −(z + Rᵀδ), and it bounds the step's error in the Hessian's
             // norm.
@@ -264,20 +249,6 @@ impl<E: Engine, T: Real> Space for DualSpace<'_, E, T> {
     }
 
     fn correct(&mut self, f: &mut Function) -> Result<bool> {
-        let (engine, problem) = (self.engine, self.problem);
-        if f.coefficients.dot(&f.coefficients) > 0.0 {
-            let values = engine.stage("checking in float64", || {
-                let coefficients = engine.upload(&f.coefficients)?;
-                fast_sums::checked_product(
-                    engine,
-                    problem.formula,
-                    &problem.rows,
-                    &coefficients,
-                    self.spare,
-                )
-            })?;
-            f.values = engine.download(&values)?;
-        }
-        Ok(T::PRECISION == Precision::Single)
+        self.k.correct(f)
     }
 }

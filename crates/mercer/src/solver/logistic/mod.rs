@@ -4,14 +4,21 @@
 //! the optimum a large C makes those steps poor, so C rises tenfold at a time to its value, and
 //! each problem starts from the last one's solution. `dual` finds steps for f = Σ aᵢk(xᵢ, ·), and
 //! `primal` for the linear kernel's f = ⟨w, ·⟩.
+//!
+//! In the dual form, `quasi_newton` goes first where it suits, and usually leaves nothing to do.
 
+mod class_blocks;
 mod design;
 mod dual;
+mod line;
 mod loss;
 mod newton;
 mod path;
 mod primal;
+mod products;
+mod quasi_newton;
 
+use self::class_blocks::Size;
 use self::dual::DualSpace;
 use self::loss::Loss;
 pub(super) use self::loss::centered;
@@ -19,9 +26,10 @@ use self::newton::{Function, Newton};
 use self::path::SMALL;
 pub(super) use self::path::{Limits, Path};
 use self::primal::PrimalSpace;
+use self::products::Products;
 use super::FitReport;
 use crate::data::{Array, Precision};
-use crate::engine::{Budget, Engine, Rows};
+use crate::engine::{Budget, Engine, Real, Rows};
 use crate::error::Result;
 use crate::kernel::Formula;
 
@@ -96,11 +104,11 @@ pub fn solve<E: Engine>(
         let noise = Precision::Single.roundoff() * problem.c * trace / (n as f64).sqrt();
         let single = problem.range == Precision::Single && n > SMALL && noise < 0.1;
         if single {
-            newton.run(engine, &mut DualSpace::<E, f32>::new(engine, problem, trace, budget)?)?;
+            solve_dual::<E, f32>(engine, problem, (&diagonal, trace), budget, &mut newton)?;
         }
         let promoted = !single || (newton.residual > tolerance && newton.path.has_steps_left());
         if promoted {
-            newton.run(engine, &mut DualSpace::<E, f64>::new(engine, problem, trace, budget)?)?;
+            solve_dual::<E, f64>(engine, problem, (&diagonal, trace), budget, &mut newton)?;
         }
         format!(
             "the model was fitted in the dual form, with kernel values in float{}",
@@ -121,4 +129,26 @@ pub fn solve<E: Engine>(
         Solution { coefficients, intercepts },
         newton.path.finish_report(report, newton.residual, finite)?,
     ))
+}
+
+fn solve_dual<E: Engine, T: Real>(
+    engine: &E,
+    problem: &Problem,
+    (diagonal, trace): (&[f64], f64),
+    budget: Budget,
+    newton: &mut Newton,
+) -> Result<()> {
+    let (rank, bytes) = dual::capacity::<T>(engine, problem, trace, budget);
+    let size = Size::new::<T>(engine, problem, budget);
+    let k = Products::<E, T>::new(engine, problem, budget.left() - bytes.max(size.bytes))?;
+    // L-BFGS gains digits at a steady rate, so Newton's method is quicker to reach machine precision.
+    let suits = newton.path.steps == 0
+        && newton.path.limits.target_residual >= 1e-6
+        && size.centers > 0
+        && k.fast.is_none()
+        && !problem.formula.is_indefinite();
+    if suits && quasi_newton::descend(&k, diagonal, size, newton)? {
+        return Ok(());
+    }
+    newton.run(engine, &mut DualSpace::new(k, trace, rank)?)
 }

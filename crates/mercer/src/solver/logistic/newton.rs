@@ -1,5 +1,6 @@
 //! Newton's method along the path of C, in either space.
 
+use super::line::Line;
 use super::loss::{Loss, Point};
 use super::path::{Limits, Path};
 use crate::data::Array;
@@ -28,10 +29,17 @@ impl Function {
         }
     }
 
-    fn add_scaled(&mut self, factor: f64, other: &Self) {
+    pub fn add_scaled(&mut self, factor: f64, other: &Self) {
         self.coefficients.add_scaled(factor, &other.coefficients);
         self.values.add_scaled(factor, &other.values);
         self.intercepts.iter_mut().zip(&other.intercepts).for_each(|(b, own)| *b += factor * own);
+    }
+
+    pub fn scale(&mut self, factor: f64) {
+        let (coefficients, values) = (self.coefficients.values_mut(), self.values.values_mut());
+        for part in [coefficients, values, &mut self.intercepts] {
+            part.iter_mut().for_each(|value| *value *= factor);
+        }
     }
 
     /// f + b at each row.
@@ -106,7 +114,7 @@ impl Newton<'_> {
                 cross: space.inner(&self.function, &step),
                 square: space.inner(&step, &step),
             };
-            let slope = line.cross + point.gradient.dot(&line.change);
+            let slope = line.slope(0.0, &point);
             let before = std::mem::replace(&mut self.residual, (slope.abs() / objective).sqrt());
             let (length, end) = line.search(&self.loss, c, point.value, slope);
             reached = end.map(|point| (c, point));
@@ -147,42 +155,8 @@ impl Newton<'_> {
             let point = self.loss.at(c, scores.columns(), |i, out| out.copy_from_slice(&scores[i]));
             let (cross, square) = (space.inner(&self.function, step), space.inner(step, step));
             let line = Line { scores, change: step.scores(), cross, square };
-            let (length, _) =
-                line.search(&self.loss, c, point.value, cross + point.gradient.dot(&line.change));
+            let (length, _) = line.search(&self.loss, c, point.value, line.slope(0.0, &point));
             self.function.add_scaled(length, step);
         }
-    }
-}
-
-/// The objective along a step, which needs no kernel: the scores are linear in the step's length,
-/// and the penalty quadratic.
-struct Line {
-    scores: Array,
-    change: Array,
-    cross: f64,
-    square: f64,
-}
-
-impl Line {
-    /// A step length that lowers the objective and satisfies the curvature condition, or 0 if there
-    /// is none. The search uses slopes, because near the optimum they are more accurate than
-    /// differences of values. It also returns the loss there, if that was computed.
-    fn search(&self, loss: &Loss, c: f64, start: f64, first_slope: f64) -> (f64, Option<Point>) {
-        let (mut short, mut long, mut length) = (0.0, f64::INFINITY, 1.0_f64);
-        for _ in (0..40).filter(|_| first_slope < 0.0) {
-            let point = loss.at(c, self.scores.columns(), |i, out| {
-                (out.iter_mut().zip(&self.scores[i]).zip(&self.change[i]))
-                    .for_each(|((out, score), change)| *out = score + length * change);
-            });
-            let slope = self.cross + length * self.square + point.gradient.dot(&self.change);
-            let lowered = point.value + length * (self.cross + length * self.square / 2.0)
-                <= start * (1.0 + 1e-12);
-            if lowered && (slope.abs() <= -0.2 * first_slope || (slope < 0.0 && length >= 4.0)) {
-                return (length, Some(point));
-            }
-            *if lowered && slope < 0.0 { &mut short } else { &mut long } = length;
-            length = (2.0 * length).min((short + long) / 2.0);
-        }
-        (short, None)
     }
 }

@@ -114,8 +114,8 @@ impl Problem<'_> {
                 &format!("{} on {count} centers", loss.name),
             )?;
             let chosen = match precision {
-                Precision::Single => Centers::choose::<f32>(engine, self)?,
-                Precision::Double => Centers::choose::<f64>(engine, self)?,
+                Precision::Single => Centers::choose::<f32>(engine, self, loss.alpha)?,
+                Precision::Double => Centers::choose::<f64>(engine, self, loss.alpha)?,
             };
             let Some(Centers { positions, lower }) = chosen else { continue };
             shards.prepare(&positions, precision, budget.left() as usize)?;

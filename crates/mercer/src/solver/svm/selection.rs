@@ -2,7 +2,7 @@
 
 use crate::engine::Variable;
 
-/// The size of a working set where kernel rows are stored, and its least size where they are recomputed.
+/// The least size of a working set where kernel rows are stored, and where they are recomputed.
 pub const STORED_SET: usize = 512;
 pub const FUSED_SET: usize = 768;
 
@@ -63,7 +63,12 @@ impl SmoState<'_> {
     /// Whether a variable is at a bound, and so far from violating the KKT conditions that it can
     /// be set aside.
     pub fn can_shrink(self, index: usize, extremes: SlopeRanges) -> bool {
-        self.violations(index, extremes).iter().all(|&violation| violation < -0.25 * extremes.gap())
+        self.is_clear(index, extremes, 0.25 * extremes.gap())
+    }
+
+    /// Whether a variable's slope could change by `slack` and still violate nothing.
+    pub fn is_clear(self, index: usize, extremes: SlopeRanges, slack: f64) -> bool {
+        self.violations(index, extremes).iter().all(|&violation| violation < -slack)
     }
 
     /// The next working set: the `fresh` worst violators on the sides of the groups, and then the

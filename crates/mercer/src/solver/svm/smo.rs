@@ -1,8 +1,8 @@
 //! Two-level SMO for one problem: choose a working set, let the engine optimize it, repeat.
 //!
 //! Variables that sit firmly at a bound are set aside (shrinking), and Kβ is then kept only for the
-//! others. Before the end it is caught up for all, and in float64 if tiles could have put enough
-//! error into it to matter, so the gap that is reported holds for the true kernel.
+//! others. Before the end it is caught up for all. Where the tiles' error could hide a violation it is
+//! computed again in float64, so the gap that is reported holds for the true kernel.
 
 use std::marker::PhantomData;
 
@@ -50,6 +50,26 @@ struct Snapshot {
     fitted: Vec<f64>,
 }
 
+impl Snapshot {
+    fn zero(rows: usize) -> Self {
+        Self { coefficients: vec![0.0; rows], fitted: vec![0.0; rows] }
+    }
+}
+
+/// The last correction in float64.
+struct Correction {
+    at: Snapshot,
+    /// The rows that it passed over, and a bound on the error of their Kβ.
+    skipped: Vec<bool>,
+    error: f64,
+}
+
+impl Correction {
+    fn none(rows: usize) -> Self {
+        Self { at: Snapshot::zero(rows), skipped: vec![true; rows], error: 0.0 }
+    }
+}
+
 pub struct SmoSolver<'a, E, T> {
     engine: &'a E,
     formula: &'a Formula,
@@ -64,8 +84,7 @@ pub struct SmoSolver<'a, E, T> {
     active_rows: Vec<usize>,
     /// When variables were first set aside, if any are.
     before_shrinking: Option<Snapshot>,
-    /// When Kβ was last known in float64.
-    exact: Snapshot,
+    exact: Correction,
     steps: usize,
     /// The step at which the interior-point method is next tried.
     next_jump: usize,
@@ -81,7 +100,6 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
         dual: Dual,
         limits: Limits,
     ) -> Self {
-        let zeros = vec![0.0; dual.rows];
         Self {
             engine,
             formula,
@@ -92,8 +110,8 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
             active: (0..dual.variables.len()).collect(),
             active_rows: (0..dual.rows).collect(),
             before_shrinking: None,
-            exact: Snapshot { coefficients: zeros.clone(), fitted: zeros.clone() },
-            fitted: zeros,
+            exact: Correction::none(dual.rows),
+            fitted: vec![0.0; dual.rows],
             dual,
             steps: 0,
             precision: PhantomData,
@@ -102,17 +120,20 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
 
     pub fn run(mut self, subproblem: &mut E::Subproblem<'_, T>) -> Result<SvmSolution> {
         let tolerance = self.limits.tolerance;
-        self.fitted = self.updated_product::<T>(&self.exact, &self.active_rows)?;
+        self.fitted = self.updated_product::<T>(&self.exact.at, &self.active_rows)?;
         let (mut goal, mut corrections) = (0.95 * tolerance, 0);
         let finished = loop {
             let reached = self.converge(subproblem, goal)?;
-            if self.rounding() > tolerance / 4.0
-                && (T::PRECISION == Precision::Single || corrections == 0)
-            {
-                self.correct()?;
+            self.unshrink()?;
+            let is_rough = self.rounding() > tolerance / 4.0
+                && (T::PRECISION == Precision::Single || corrections == 0);
+            if is_rough || self.may_hide_violations() {
+                self.correct(4.0 * (self.exact.error + self.rounding()) + 10.0 * tolerance)?;
                 corrections += 1;
             }
-            self.unshrink()?;
+            if self.may_hide_violations() {
+                self.correct(f64::INFINITY)?;
+            }
             let (gap, rounding) = (self.extremes().gap(), self.rounding());
             if gap + 2.0 * rounding <= tolerance {
                 break true;
@@ -133,7 +154,9 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
             let floor = if self.limits.polish { 1e-13 } else { 1e-3 * tolerance };
             self.polish(subproblem, 4.0 * self.rounding() + floor, steps)?;
             self.unshrink()?;
-            if self.extremes().gap() + 2.0 * self.rounding() > tolerance {
+            if self.extremes().gap() + 2.0 * self.rounding() > tolerance
+                || self.may_hide_violations()
+            {
                 (self.dual.variables, self.fitted) = (variables, fitted);
             }
         }
@@ -179,12 +202,8 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
                 self.extremes().gap(),
                 (std::mem::replace(&mut self.dual.variables, found), self.fitted.clone()),
             );
-            let zeros = Snapshot {
-                coefficients: vec![0.0; self.dual.rows],
-                fitted: vec![0.0; self.dual.rows],
-            };
-            let exact = std::mem::replace(&mut self.exact, zeros);
-            self.correct()?;
+            let exact = std::mem::replace(&mut self.exact, Correction::none(self.dual.rows));
+            self.correct(f64::INFINITY)?;
             if self.dual.variables.iter().filter(|own| own.can_rise() && own.can_fall()).count()
                 <= 2 * rank
             {
@@ -195,7 +214,7 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
                     &mut self.dual.variables,
                     &mut self.fitted,
                 )?;
-                self.correct()?;
+                self.correct(f64::INFINITY)?;
             }
             if self.extremes().gap().is_nan() || self.extremes().gap() > before {
                 ((self.dual.variables, self.fitted), self.exact) = (kept, exact);
@@ -260,9 +279,11 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
         let (stored, whole) = (E::caches_rows(subproblem), count <= E::max_working_set(subproblem));
         // Each variable that moves costs a kernel row, unless that is cached or linear. A large set makes
         // more of each move, and is best left early.
-        let is_large = !stored && self.formula.linear().is_none() && self.dual.rows > 8 * FUSED_SET;
+        let is_long = self.dual.rows > 8 * FUSED_SET;
+        let is_large = is_long && self.formula.linear().is_none();
         let (size, fresh, reduction) = match (whole, stored, is_large) {
             (true, ..) => (count, count, 1e3 * T::PRECISION.roundoff()),
+            (_, true, _) if is_long => (2 * STORED_SET, STORED_SET / 2, 0.1),
             (_, true, _) => (STORED_SET, STORED_SET / 2, 0.1),
             (.., false) => (FUSED_SET, FUSED_SET / 2, 0.1),
             (.., true) => {
@@ -374,12 +395,36 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
         Ok(())
     }
 
-    /// Recomputes Kβ for every row in float64.
-    fn correct(&mut self) -> Result<()> {
-        self.before_shrinking = None;
-        self.unshrink()?;
-        self.fitted = self.updated_product::<f64>(&self.exact, &self.active_rows)?;
-        self.exact = self.snapshot();
+    /// The rows that have a variable within `slack` of violating the KKT conditions.
+    fn rows_within(&self, slack: f64) -> impl Iterator<Item = usize> {
+        let (state, extremes) = (self.state(), self.extremes());
+        let near =
+            (0..state.variables.len()).filter(move |&at| !state.is_clear(at, extremes, slack));
+        near.map(move |index| state.variables[index].row)
+    }
+
+    /// Whether the error at a row that the last correction passed over could matter.
+    fn may_hide_violations(&self) -> bool {
+        let Correction { skipped, error, .. } = &self.exact;
+        *error > 0.0 && self.rows_within(2.0 * error).any(|row| skipped[row])
+    }
+
+    /// Recomputes Kβ in float64 at the rows within `slack` of a violation, and at those that were
+    /// corrected before. No variable may be set aside.
+    fn correct(&mut self, slack: f64) -> Result<()> {
+        let mut skipped = self.exact.skipped.clone();
+        self.rows_within(slack).for_each(|row| skipped[row] = false);
+        let (new, known): (Vec<usize>, Vec<usize>) = (0..self.dual.rows)
+            .filter(|&row| !skipped[row])
+            .partition(|&row| self.exact.skipped[row]);
+        for (rows, from) in [(new, &Snapshot::zero(self.dual.rows)), (known, &self.exact.at)] {
+            if !rows.is_empty() {
+                let values = self.updated_product::<f64>(from, &rows)?;
+                rows.iter().zip(values).for_each(|(&row, value)| self.fitted[row] = value);
+            }
+        }
+        let error = self.exact.error + self.rounding();
+        self.exact = Correction { at: self.snapshot(), skipped, error };
         Ok(())
     }
 
@@ -398,12 +443,16 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
         Ok(rows.iter().zip(product).map(|(&row, change)| snapshot.fitted[row] + change).collect())
     }
 
-    /// A bound on the error of any entry of Kβ. The terms' errors are independent, so they add as
+    /// A bound on the error of Kβ at any row that no correction passed over. The terms' errors are independent, so they add as
     /// squares: those of `T` for what has changed since the last correction, and float64's for all.
     fn rounding(&self) -> f64 {
         let largest = self.diagonal.iter().copied().fold(0.0, f64::max);
-        let terms =
-            self.dual.coefficients().into_iter().zip(&self.exact.coefficients).zip(self.diagonal);
+        let terms = self
+            .dual
+            .coefficients()
+            .into_iter()
+            .zip(&self.exact.at.coefficients)
+            .zip(self.diagonal);
         let square = |((now, then), own): ((f64, &f64), &f64)| {
             own * (T::PRECISION.roundoff() * (now - then).abs()
                 + Precision::Double.roundoff() * now.abs())

@@ -2,18 +2,18 @@
 //! recomputed inside the product that updates the gradient, which is faster than reading them.
 
 mod block;
+mod cached;
 mod inner;
 mod store;
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use self::block::Block;
 use self::store::RowStore;
 use super::Cpu;
 use super::algebra::MEMORY_COST;
 use super::operator::Operator;
-use crate::engine::{Engine, MAX_WORKING_SET, Real, Rows, Shaped, Smo, WorkingSet};
+use crate::engine::{Engine, MAX_WORKING_SET, Real, Rows, Smo, WorkingSet};
 use crate::error::Result;
 use crate::kernel::{Formula, dispatch};
 
@@ -34,6 +34,9 @@ pub struct Subproblem<'a, T> {
     segments: Vec<usize>,
     /// The position in the cache's list of each of the problem's rows.
     positions: Vec<usize>,
+    /// The rows that it has taken from the cache. Unlike what the cache holds, that does not depend on
+    /// other problems.
+    fetched: Vec<bool>,
     /// The last working set's rows, and their kernel matrix.
     block: Option<(Vec<usize>, Block<'a, T>)>,
 }
@@ -88,9 +91,10 @@ impl Smo for Cpu {
         cache: &'a RowCache<'_, T>,
         segments: &[usize],
     ) -> Subproblem<'a, T> {
-        let positions =
+        let positions: Vec<usize> =
             segments.iter().flat_map(|&segment| cache.segments[segment].clone()).collect();
-        Subproblem { cache, segments: segments.into(), positions, block: None }
+        let fetched = vec![false; positions.len()];
+        Subproblem { cache, segments: segments.into(), positions, fetched, block: None }
     }
 
     fn caches_rows<T: Real>(subproblem: &Subproblem<T>) -> bool {
@@ -117,10 +121,9 @@ impl Smo for Cpu {
     ) -> Result<usize> {
         let mut members: Vec<usize> = set.variables.iter().map(|variable| variable.row).collect();
         members.resize(members.len().next_multiple_of(inner::PADDING), members[0]);
-        let parts = subproblem.fetch(self, &members)?;
-        let mut block = match subproblem.block.take().filter(|(rows, _)| *rows == members) {
-            Some((_, block)) => block,
-            None => subproblem.block_of(self, &members, &parts)?,
+        let mut block = match subproblem.block.take() {
+            Some((rows, block)) if rows == members => block,
+            last => subproblem.block_of(self, &members, last)?,
         };
         let before: Vec<f64> = set.variables.iter().map(|variable| variable.value).collect();
         let steps = inner::solve(self, &mut block, set)?;
@@ -131,7 +134,9 @@ impl Smo for Cpu {
 
         let cache = subproblem.cache;
         if cache.stored.is_some() {
-            let mut rest = fitted;
+            let moved = Vec::from_iter(changes.iter().map(|&(member, _)| members[member]));
+            let (parts, mut rest) = (subproblem.fetch(self, &moved)?, fitted);
+            let changes = Vec::from_iter(changes.iter().map(|&(_, change)| change).enumerate());
             for (parts, &segment) in parts.iter().zip(&subproblem.segments) {
                 let own;
                 (own, rest) = rest.split_at_mut(cache.segments[segment].len());
@@ -170,56 +175,20 @@ impl Cpu {
         const RUN: usize = 2048;
         let cost = MEMORY_COST * (sums.len() * changes.len()) as f64;
         self.workers.for_each(cost, sums.chunks_mut(RUN).enumerate(), |(run, sums)| {
-            for &(member, change) in changes {
-                let values = &row(member)[run * RUN..];
+            let (length, (fours, rest)) = (sums.len(), changes.as_chunks::<4>());
+            let part = |(member, change): (usize, f64)| (&row(member)[run * RUN..][..length], change);
+            // Rows are read four at a time, which keeps more of memory busy.
+            for four in fours {
+                let [(a, s), (b, t), (c, u), (d, v)] = four.map(part);
                 dispatch!(self.level, _ => {
-                    let pairs = sums.iter_mut().zip(values);
-                    pairs.for_each(|(sum, value)| *sum += change * value.wide());
+                    for ((sum, (a, b)), (c, d)) in sums.iter_mut().zip(a.iter().zip(b)).zip(c.iter().zip(d)) {
+                        *sum = *sum + s * a.wide() + t * b.wide() + u * c.wide() + v * d.wide();
+                    }
                 });
             }
+            for (values, change) in rest.iter().copied().map(part) {
+                sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += change * value.wide());
+            }
         })
-    }
-}
-
-impl<'a, T: Real> Subproblem<'a, T> {
-    /// For each segment, each member's kernel values against it. It is empty if rows are not
-    /// cached.
-    fn fetch(&self, cpu: &Cpu, members: &[usize]) -> Result<Vec<Vec<Arc<[T]>>>> {
-        let Some((operators, store)) = &self.cache.stored else { return Ok(Vec::new()) };
-        let wanted: Vec<usize> = members.iter().map(|&member| self.positions[member]).collect();
-        let against = |&segment: &usize| {
-            store.fetch(&wanted, segment, |missing| {
-                let block = cpu
-                    .block(&operators[segment], &self.cache.rows.select(missing.iter().copied()))?;
-                Ok((0..block.columns()).map(|column| block.column(column).into()).collect())
-            })
-        };
-        self.segments.iter().map(against).collect()
-    }
-
-    fn block_of(
-        &self,
-        cpu: &Cpu,
-        members: &[usize],
-        parts: &[Vec<Arc<[T]>>],
-    ) -> Result<Block<'a, T>> {
-        let [first, rest @ ..] = parts else {
-            let rows = self.cache.rows.select(members.iter().map(|&member| self.positions[member]));
-            return Block::lazy(cpu, &self.cache.formula, rows);
-        };
-        let mut columns = vec![Vec::new(); members.len()];
-        cpu.workers.for_each(
-            8.0 * MEMORY_COST * members.len().pow(2) as f64,
-            columns.iter_mut().enumerate(),
-            |(j, column)| {
-                let (near, far) =
-                    (&first[j][..], rest.first().map_or(&[][..], |second| &second[j]));
-                let value = |&member: &usize| {
-                    near.get(member).copied().unwrap_or_else(|| far[member - near.len()])
-                };
-                column.extend(members.iter().map(value));
-            },
-        )?;
-        Ok(Block::complete(columns))
     }
 }

@@ -257,11 +257,10 @@ fn evaluate<T: Real>(
 /// A precomputed kernel's values are the entries of X.
 fn copy<T: Real>(place: &TilePosition, out: &mut [T]) {
     for (i, out) in place.rows.clone().zip(out.chunks_exact_mut(TILE)) {
-        let (row, mut slots) = (place.x.row(i), out.iter_mut());
-        let write = |value| slots.next().into_iter().for_each(|slot| *slot = T::nearest(value));
+        let row = place.x.row(i);
         match place.z.list() {
-            Some(numbers) => row.gather(numbers[place.columns()].iter().copied(), write),
-            None => row.gather(place.columns(), write),
+            Some(numbers) => row.gather(numbers[place.columns()].iter().copied(), out, T::nearest),
+            None => row.gather(place.columns(), out, T::nearest),
         }
     }
 }
