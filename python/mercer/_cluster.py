@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from dask.delayed import delayed
-from distributed import Client, Future, get_worker, wait
+from distributed import Client, Future, LocalCluster, get_worker, wait
 from scipy import sparse
 
 from . import _native
@@ -60,6 +60,15 @@ class Workers:
             if present
         ]
         self._basis: Future[bytes] | bytes = b""
+
+    def client_threads(self) -> int | None:
+        """The threads for the client's own part of a fit, during which the workers are idle.
+
+        Starting a `LocalCluster` sets `OMP_NUM_THREADS` to 1 in the client's process too.
+        """
+        if isinstance(self._client.cluster, LocalCluster):
+            return sum(self._client.nthreads().values()) or None
+        return worker_threads()
 
     def share(self, basis: bytes) -> None:
         self._basis = self._broadcast(basis)

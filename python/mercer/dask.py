@@ -25,8 +25,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from . import _logistic, _ridge, _svc, _svm
 from ._input import Data
 from ._parts import Batches, Encoder, Parts, tally
+from ._resources import Resources
 from ._restricted import TakesParts
-from ._types import MatrixLike
+from ._types import KernelTree, MatrixLike
 
 try:
     import dask.array as da
@@ -51,6 +52,12 @@ class _Chunked(TakesParts):
         (predicted,), (y,), (sample_weight,) = map(compute, [self.predict(X), y, sample_weight])
         metric = accuracy_score if is_classifier(self) else r2_score
         return float(metric(y, predicted, sample_weight=sample_weight))
+
+    def _problem(self, data: Data | Parts) -> tuple[KernelTree, Data | Parts, Resources]:
+        kernel, data, resources = super()._problem(data)
+        if isinstance(data, Workers) and self.n_jobs is None:
+            resources = resources._replace(threads=data.client_threads() or resources.threads)
+        return kernel, data, resources
 
     def _parts(self, X: MatrixLike, y: Any, sample_weight: Any) -> Parts | None:
         if not is_dask_collection(X):

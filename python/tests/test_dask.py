@@ -86,6 +86,22 @@ def test_a_task_uses_the_threads_of_its_worker(client):
     assert client.submit(worker_threads).result() == 1
 
 
+@pytest.mark.parametrize(("n_jobs", "threads"), [(None, 2), (1, 1)])
+def test_the_client_of_a_local_cluster_uses_the_threads_of_its_workers(
+    client, monkeypatch, n_jobs, threads
+):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    fit, used = mercer._native.fit, []
+
+    def watched(data, resources, params):
+        used.append(resources.threads)
+        return fit(data, resources, params)
+
+    monkeypatch.setattr(mercer._native, "fit", watched)
+    mercer.dask.KernelRidgeClassifier(**SETTINGS, n_jobs=n_jobs).fit(chunked(X), LABELS)
+    assert used == [threads]
+
+
 def test_a_frame_gives_a_model_that_loads_without_dask(client, tmp_path):
     frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(label=LABELS)
     parts = dd.from_pandas(frame, npartitions=5)
