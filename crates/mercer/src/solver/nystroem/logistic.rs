@@ -99,6 +99,7 @@ impl<'a, E: Normal> Newton<'a, E> {
     fn run(mut self, start: Array) -> Result<Option<(Array, FitReport)>> {
         let (engine, target_residual) = (self.features.engine, self.path.limits.target_residual);
         let (mut point, mut blocks) = (self.at(start)?, None);
+        let mut earlier = None;
         while self.path.advance() {
             let Some(blocks) = self.update_preconditioner(&mut blocks, &point)? else {
                 return Ok(None);
@@ -141,13 +142,27 @@ impl<'a, E: Normal> Newton<'a, E> {
             if last && next.is_none() {
                 break;
             }
-            if !last && (self.residual <= PATH_TOLERANCE || next.is_none()) {
+            let is_solved = !last && (self.residual <= PATH_TOLERANCE || next.is_none());
+            point = next.unwrap_or(point);
+            if is_solved {
                 self.path.raise_c();
                 self.residual = 1.0;
+                if let Some(earlier) = earlier.replace(point.unknowns.clone()) {
+                    point = self.extrapolate(point, &earlier)?;
+                }
             }
-            point = next.unwrap_or(point);
         }
         self.finish(&point)
+    }
+
+    /// Moves toward the optimum at a higher C, for one pass and no Hessian: the solutions change with
+    /// log C a little less than they did since the `earlier` one, and grow.
+    fn extrapolate(&self, point: Point, earlier: &Array) -> Result<Point> {
+        let mut onward = Array::zeros(earlier.rows(), earlier.columns());
+        onward.add_scaled(0.8, &point.unknowns);
+        onward.add_scaled(-0.7, earlier);
+        let slope = self.gradient(&point).dot(&onward);
+        Ok(self.search(&point, &onward, slope)?.unwrap_or(point))
     }
 
     /// What rounding adds to the residual. It is measured once, when it may first matter.
