@@ -1,5 +1,7 @@
 //! Working set selection, and the test for shrinking.
 
+use rustc_hash::FxHashSet;
+
 use crate::engine::Variable;
 
 /// The least size of a working set where kernel rows are stored, and where they are recomputed.
@@ -120,4 +122,13 @@ impl SmoState<'_> {
         take(&mut { kept }, size);
         chosen
     }
+}
+
+/// A working set in an order that leaves its variables where they were in the `last` one, so that
+/// most of its kernel matrix need not move.
+pub fn arranged(set: &[usize], last: &[usize]) -> Vec<usize> {
+    let mut new = FxHashSet::from_iter(set);
+    let kept = Vec::from_iter((0..set.len()).map(|at| last.get(at).filter(|own| new.remove(own))));
+    let mut new = set.iter().filter(|own| new.contains(own));
+    kept.into_iter().filter_map(|own| own.or_else(|| new.next())).copied().collect()
 }

@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use super::dual::{Dual, SvmSolution};
 use super::interior;
 use super::newton::newton_step;
-use super::selection::{FUSED_SET, STORED_SET, SlopeRanges, SmoState};
+use super::selection::{FUSED_SET, STORED_SET, SlopeRanges, SmoState, arranged};
 use crate::data::Precision;
 use crate::engine::{MAX_WORKING_SET, Real, Rows, Smo, WorkingSet};
 use crate::error::Result;
@@ -296,7 +296,7 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
         let stall_limit =
             (1_000_000_000 / size.max(128)).min(1000 * size.max(16).pow(2)) + 100 * count;
         let (mut best_gap, mut best_gap_at, mut set) = (f64::INFINITY, self.steps, Vec::new());
-        let (first_gap, mut unshrunk) = (self.extremes().gap(), false);
+        let (first_gap, mut unshrunk, mut places) = (self.extremes().gap(), false, Vec::new());
         for round in 1.. {
             let mut extremes = self.extremes();
             // Variables that were shrunk early, on a rough gradient, are restored once before the
@@ -326,13 +326,15 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
             } else {
                 self.state().working_set(&self.active, extremes, &set, (size, fresh))
             };
+            places = if stored && !whole { arranged(&set, &places) } else { set.clone() };
 
-            let variables: Vec<_> = set.iter().map(|&index| self.dual.variables[index]).collect();
+            let variables: Vec<_> =
+                places.iter().map(|&index| self.dual.variables[index]).collect();
             let slope = |&index: &usize| {
                 self.state().slope(index) - extremes.center(self.dual.variables[index].group)
             };
             let mut working = WorkingSet {
-                slopes: set.iter().map(slope).collect(),
+                slopes: places.iter().map(slope).collect(),
                 variables,
                 // Solving the working set exactly would be wasted, because the other variables will
                 // change its gradient.
@@ -342,7 +344,7 @@ impl<'a, E: Smo, T: Real> SmoSolver<'a, E, T> {
             self.steps +=
                 self.engine.round(subproblem, &mut working, &self.active_rows, &mut self.fitted)?;
             let mut moved = false;
-            for (&index, variable) in set.iter().zip(working.variables) {
+            for (&index, variable) in places.iter().zip(working.variables) {
                 moved |= std::mem::replace(&mut self.dual.variables[index], variable).value
                     != variable.value;
             }

@@ -37,6 +37,10 @@ impl<'a, T: Real> Block<'a, T> {
         Self { diagonal, computed: columns.len(), columns, source: None }
     }
 
+    pub fn into_columns(self) -> Vec<Vec<T>> {
+        self.columns
+    }
+
     /// A column that has been [`fetch`](Self::fetch)ed.
     #[inline(always)]
     pub fn column(&self, j: usize) -> &[T] {

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use super::Subproblem;
 use super::block::Block;
 use crate::engine::cpu::Cpu;
@@ -30,7 +28,8 @@ impl<'a, T: Real> Subproblem<'a, T> {
         self.segments.iter().map(against).collect()
     }
 
-    /// The members' kernel matrix. With cached rows, it reuses what it shares with the `last` one.
+    /// The members' kernel matrix. With cached rows, it is the `last` one, rewritten in the places
+    /// whose members have changed.
     pub(super) fn block_of(
         &mut self,
         cpu: &Cpu,
@@ -43,14 +42,13 @@ impl<'a, T: Real> Subproblem<'a, T> {
             drop(last);
             return Block::lazy(cpu, &cache.formula, rows);
         }
-        let (before, last) = last.unwrap_or_else(|| (Vec::new(), Block::complete(Vec::new())));
-        let before = FxHashMap::from_iter(before.into_iter().zip(0..));
-        let place = |j: usize| before.get(&members[j]).map(|&at| (j, at));
-        let kept = Vec::from_iter((0..members.len()).filter_map(place));
+        let (before, mut columns) =
+            last.map(|(before, block)| (before, block.into_columns())).unwrap_or_default();
+        let (kept, changed): (Vec<usize>, Vec<usize>) =
+            (0..members.len()).partition(|&j| before.get(j) == Some(&members[j]));
         let is_long = self.positions.len() >= MIN_ROWS_PER_MEMBER * members.len();
-        let (stored, direct): (Vec<usize>, Vec<usize>) = (0..members.len())
-            .filter(|&j| place(j).is_none())
-            .partition(|&j| self.fetched[members[j]] || !is_long);
+        let (stored, direct): (Vec<usize>, Vec<usize>) =
+            changed.into_iter().partition(|&j| self.fetched[members[j]] || !is_long);
 
         let parts = self.fetch(cpu, &Vec::from_iter(stored.iter().map(|&j| members[j])))?;
         // Each row is read in ascending order, so that the CPU can prefetch it.
@@ -73,16 +71,12 @@ impl<'a, T: Real> Subproblem<'a, T> {
         }
 
         let places = [stored, direct].concat();
-        let mut columns = vec![Vec::new(); members.len()];
+        columns.resize(members.len(), Vec::new());
+        kept.iter().for_each(|&j| columns[j].resize(members.len(), T::default()));
+        // The new members' rows mirror their columns.
         for group in kept.chunks(16) {
-            for &(j, at) in group {
-                let (mut column, old) = (vec![T::default(); members.len()], last.column(at));
-                kept.iter().for_each(|&(i, at)| column[i] = old[at]);
-                columns[j] = column;
-            }
-            // The new members' rows mirror their columns.
             for (&i, own) in places.iter().zip(&new) {
-                group.iter().for_each(|&(j, _)| columns[j][i] = own[j]);
+                group.iter().for_each(|&j| columns[j][i] = own[j]);
             }
         }
         places.into_iter().zip(new).for_each(|(j, own)| columns[j] = own);

@@ -18,6 +18,9 @@ use crate::kernel::{Atom, dispatch, inverse_norm};
 /// The features summed at a time, so that this much of a panel stays in the first-level cache.
 const DEPTH: usize = 256;
 
+/// The rows that are written to a panel in one sweep. The narrowest panel has this many.
+const TOGETHER: usize = 4;
+
 /// What is summed over the features of a pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -64,14 +67,13 @@ impl RowTransform {
 
     /// Centers on the mean of a sample, since any point near the middle will do.
     pub fn centered(mut self, z: &Rows) -> Self {
-        let sample = z.evenly_spaced(512);
+        let sample = z.evenly_spaced((z.len() / 8).clamp(128, 512));
+        let share = 1.0 / sample.len() as f64;
         let (mut mean, mut transformed) = (vec![0.0; self.features()], vec![0.0; self.features()]);
         let unscaled = Self { normalize: self.normalize.clone(), ..Self::new(self.features()) };
         for row in 0..sample.len() {
             unscaled.apply(sample.row(row), &mut transformed);
-            mean.iter_mut()
-                .zip(&transformed)
-                .for_each(|(mean, value)| *mean += value / sample.len() as f64);
+            mean.iter_mut().zip(&transformed).for_each(|(mean, value)| *mean += share * value);
         }
         self.center = mean;
         self
@@ -132,15 +134,21 @@ pub fn interleave<T: Real>(
     cpu.workers.run(3.0 * MEMORY_COST * (z.len() * features) as f64, |scope| {
         scope.for_each(
             work,
-            || vec![T::default(); features],
-            |transformed, (tile, (values, self_terms))| {
-                for (at, position) in super::span(z, tile).enumerate() {
-                    transform.apply(z.row(position), transformed);
-                    self_terms[at] = T::nearest(squared_norm(transformed));
-                    let slots = values[at / width * width * features + at % width..]
-                        .iter_mut()
-                        .step_by(width);
-                    slots.zip(&*transformed).for_each(|(slot, &value)| *slot = value);
+            || std::array::from_fn::<_, TOGETHER, _>(|_| vec![T::default(); features]),
+            |rows, (tile, (values, self_terms))| {
+                let self_terms = &mut self_terms[..super::span(z, tile).len()];
+                for (group, self_terms) in self_terms.chunks_mut(TOGETHER).enumerate() {
+                    let at = group * TOGETHER;
+                    for (i, (row, self_term)) in rows.iter_mut().zip(&mut *self_terms).enumerate() {
+                        transform.apply(z.row(tile * TILE + at + i), row);
+                        *self_term = T::nearest(squared_norm(row));
+                    }
+                    rows[self_terms.len()..].iter_mut().for_each(|row| row.fill(T::default()));
+                    let rows = rows.each_ref().map(|row| &row[..features]);
+                    let panel = values[at / width * width * features..].chunks_exact_mut(width);
+                    for (j, slots) in (0..features).zip(panel) {
+                        slots[at % width..][..TOGETHER].copy_from_slice(&rows.map(|row| row[j]));
+                    }
                 }
             },
         );
