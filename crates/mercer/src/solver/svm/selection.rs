@@ -132,3 +132,17 @@ pub fn arranged(set: &[usize], last: &[usize]) -> Vec<usize> {
     let mut new = set.iter().filter(|own| new.contains(own));
     kept.into_iter().filter_map(|own| own.or_else(|| new.next())).copied().collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_arranged_set_has_the_same_variables_and_keeps_their_places() {
+        assert_eq!(arranged(&[4, 1, 7], &[]), [4, 1, 7]);
+        assert_eq!(arranged(&[9, 3, 8, 1], &[1, 2, 3, 4]), [1, 9, 3, 8]);
+        assert_eq!(arranged(&[5, 2, 6, 1], &[1, 2]), [1, 2, 5, 6]);
+        // A place past the end of a smaller set is lost, so its variable counts as new.
+        assert_eq!(arranged(&[4, 2], &[1, 2, 3, 4]), [4, 2]);
+    }
+}
