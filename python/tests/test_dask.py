@@ -81,6 +81,20 @@ def test_a_support_vector_machine_on_workers_is_the_one_in_memory(client, name, 
     )
 
 
+def test_a_float32_sketch_is_sent_in_float32_and_preconditions_as_well(client, monkeypatch):
+    rows = np.random.default_rng(1).normal(size=(1500, 6)).astype(np.float32)
+    y = np.sin(rows).sum(axis=1)
+    settings = {"kernel": "rbf", "gamma": 0.5, "n_centers": 520, "random_state": 0}
+    replies, send = [], Workers.send
+    monkeypatch.setattr(Workers, "send", lambda *own: replies.append(send(*own)) or replies[-1])
+    model = mercer.dask.KernelRidge(**settings).fit(da.from_array(rows, chunks=(400, -1)), y)
+    held = mercer.KernelRidge(**settings).fit(rows, y)
+    assert b'"sums":{"dtype":"F32"' in max(replies, key=len)
+    assert "float32" in model.fit_report_.reason
+    assert model.fit_report_.iterations <= held.fit_report_.iterations + 1
+    assert_allclose(model.predict(rows), held.predict(rows), atol=1e-4 * y.std())
+
+
 def test_a_task_uses_the_threads_of_its_worker(client):
     assert worker_threads() is None
     assert client.submit(worker_threads).result() == 1

@@ -78,10 +78,10 @@ impl Cluster for Parts {
         self.call(|parts| parts.call_method1("share", (basis,)).map(drop))
     }
 
-    fn send(&self, request: Vec<u8>) -> mercer::Result<Vec<u8>> {
-        self.call(|parts| {
-            Ok(parts.call_method1("send", (request,))?.extract::<PyBackedBytes>()?.to_vec())
-        })
+    fn send(&self, request: Vec<u8>) -> mercer::Result<Box<dyn AsRef<[u8]>>> {
+        let reply: PyBackedBytes =
+            self.call(|parts| Ok(parts.call_method1("send", (request,))?.extract()?))?;
+        Ok(Box::new(reply))
     }
 }
 

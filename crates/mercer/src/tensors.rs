@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use bytemuck::Pod;
 use safetensors::{Dtype, SafeTensors, View};
 
-use crate::data::{Array, CodedMatrix, Float, Matrix, Slice};
+use crate::data::{Array, CodedMatrix, Float, Matrix, Precision, Slice};
 use crate::error::{Error, Result, ensure};
 
 #[cfg(target_endian = "big")]
@@ -34,6 +34,13 @@ impl View for Tensor<'_> {
 
     fn data_len(&self) -> usize {
         self.bytes.len()
+    }
+}
+
+fn dtype<T: Float>() -> Dtype {
+    match T::PRECISION {
+        Precision::Single => Dtype::F32,
+        Precision::Double => Dtype::F64,
     }
 }
 
@@ -73,6 +80,10 @@ impl<'a> Writer<'a> {
 
     pub fn array(&mut self, name: &str, array: &'a Array) {
         self.put(name, Dtype::F64, &[array.rows(), array.columns()], array.values());
+    }
+
+    pub fn floats<T: Pod + Float>(&mut self, name: &str, shape: &[usize], values: &'a [T]) {
+        self.put(name, dtype::<T>(), shape, values);
     }
 
     /// Numbers that the model keeps in another form, and has not checked.
@@ -168,18 +179,20 @@ impl<'a> Reader<'a> {
         self.0.contains_key(name)
     }
 
+    fn find<const RANK: usize>(&self, name: &str, dtype: Dtype) -> Result<(&[u8], [usize; RANK])> {
+        let tensor = self.0.get(name).filter(|tensor| tensor.dtype == dtype);
+        let found = tensor.and_then(|own| Some((&own.bytes[..], own.shape[..].try_into().ok()?)));
+        found.ok_or_else(|| {
+            Error::Invalid(format!("it has no tensor {name:?} of {dtype} in {RANK} dimensions"))
+        })
+    }
+
     fn get<T: Pod, const RANK: usize>(
         &self,
         name: &str,
         dtype: Dtype,
     ) -> Result<(Vec<T>, [usize; RANK])> {
-        let tensor = self.0.get(name).filter(|tensor| tensor.dtype == dtype);
-        let found = tensor.and_then(|tensor| {
-            Some((bytemuck::pod_collect_to_vec(&tensor.bytes), tensor.shape[..].try_into().ok()?))
-        });
-        found.ok_or_else(|| {
-            Error::Invalid(format!("it has no tensor {name:?} of {dtype} in {RANK} dimensions"))
-        })
+        self.find(name, dtype).map(|(bytes, shape)| (bytemuck::pod_collect_to_vec(bytes), shape))
     }
 
     fn finite<const RANK: usize>(&self, name: &str) -> Result<(Vec<f64>, [usize; RANK])> {
@@ -202,6 +215,15 @@ impl<'a> Reader<'a> {
         Array::new(values, rows, columns)
     }
 
+    /// The shape of a matrix of `T`, and its values, which are not copied or checked.
+    pub fn floats<T: Pod + Float>(
+        &self,
+        name: &str,
+    ) -> Result<([usize; 2], impl Iterator<Item = T>)> {
+        let (bytes, shape) = self.find(name, dtype::<T>())?;
+        Ok((shape, bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned)))
+    }
+
     pub fn bytes(&self, name: &str) -> Result<Vec<u8>> {
         Ok(self.get::<u8, 1>(name, Dtype::U8)?.0)
     }
@@ -213,8 +235,8 @@ impl<'a> Reader<'a> {
 
     pub fn matrix(&self, name: &str, columns: usize) -> Result<Matrix<'static>> {
         match self.0.get(name).map(|tensor| tensor.dtype) {
-            Some(Dtype::F32) => self.typed_matrix::<f32>(name, Dtype::F32, columns),
-            _ => self.typed_matrix::<f64>(name, Dtype::F64, columns),
+            Some(Dtype::F32) => self.typed_matrix::<f32>(name, columns),
+            _ => self.typed_matrix::<f64>(name, columns),
         }
     }
 
@@ -238,13 +260,8 @@ impl<'a> Reader<'a> {
         }))
     }
 
-    fn typed_matrix<T: Pod + Float>(
-        &self,
-        name: &str,
-        dtype: Dtype,
-        columns: usize,
-    ) -> Result<Matrix<'static>> {
-        let offsets = format!("{name}.offsets");
+    fn typed_matrix<T: Pod + Float>(&self, name: &str, columns: usize) -> Result<Matrix<'static>> {
+        let (dtype, offsets) = (dtype::<T>(), format!("{name}.offsets"));
         if self.has(&offsets) {
             let indices = self.get::<u32, 1>(&format!("{name}.indices"), Dtype::U32)?.0;
             return Matrix::sparse(

@@ -51,6 +51,14 @@ pub trait Algebra: Sync {
     /// Passes the entries to `visit`, in column-major order.
     fn read<T: Real, R>(&self, matrix: &Self::Mat<T>, visit: impl FnOnce(&[T]) -> R) -> Result<R>;
 
+    /// A matrix whose entries `fill` writes, in column-major order.
+    fn write<T: Real>(
+        &self,
+        rows: usize,
+        columns: usize,
+        fill: impl FnOnce(&mut [T]),
+    ) -> Result<Self::Mat<T>>;
+
     /// A copy, in the same or another precision.
     fn convert<T: Real, U: Real>(&self, matrix: &Self::Mat<T>) -> Result<Self::Mat<U>>;
 

@@ -151,6 +151,15 @@ impl Algebra for Backend {
         either!(self, e => e.read(unwrap_ref(matrix), visit))
     }
 
+    fn write<T: Real>(
+        &self,
+        rows: usize,
+        columns: usize,
+        fill: impl FnOnce(&mut [T]),
+    ) -> Result<Mat<T>> {
+        either!(self, e => e.write(rows, columns, fill).map(wrap))
+    }
+
     fn convert<T: Real, U: Real>(&self, matrix: &Mat<T>) -> Result<Mat<U>> {
         either!(self, e => e.convert(unwrap_ref(matrix)).map(wrap))
     }

@@ -80,6 +80,17 @@ impl Algebra for Cpu {
         Ok(visit(matrix.values()))
     }
 
+    fn write<T: Real>(
+        &self,
+        rows: usize,
+        columns: usize,
+        fill: impl FnOnce(&mut [T]),
+    ) -> Result<Dense<T>> {
+        let mut out = Dense::zeros(rows, columns)?;
+        fill(out.values_mut());
+        Ok(out)
+    }
+
     fn convert<T: Real, U: Real>(&self, matrix: &Dense<T>) -> Result<Dense<U>> {
         self.copy(matrix, matrix.rows(), matrix.columns())
     }

@@ -244,7 +244,7 @@ impl<'a, E: Normal> Newton<'a, E> {
     fn reduce(&self, sum: Sum, functions: Array) -> Result<(Array, f64)> {
         let precision =
             if let Sum::Curvature { .. } = sum { Precision::Single } else { Precision::Double };
-        let Reply { sums, mut ones, loss, rows } = self.features.reduce(sum, functions)?;
+        let Reply { sums, mut ones, loss, rows, .. } = self.features.reduce(sum, functions)?;
         let m = self.features.count() as f64;
         self.spent.set(self.spent.get() + (rows as f64 + m) * m * self.entry);
         if !self.problem.settings.intercept {

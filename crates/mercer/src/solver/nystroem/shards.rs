@@ -79,6 +79,8 @@ pub struct Reply<E: Algebra> {
     pub loss: f64,
     /// How many rows it took.
     pub rows: usize,
+    /// The least precision in which `sums` can be sent to another machine.
+    pub precision: Precision,
 }
 
 impl<E: Algebra> Reply<E> {
@@ -86,6 +88,7 @@ impl<E: Algebra> Reply<E> {
         self.ones.iter_mut().zip(&other.ones).for_each(|(sum, term)| *sum += term);
         self.loss += other.loss;
         self.rows += other.rows;
+        self.precision = self.precision.max(other.precision);
         engine.combine(&mut self.sums, &other.sums, |_| (1.0, 1.0))
     }
 }

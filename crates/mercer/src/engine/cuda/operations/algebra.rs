@@ -101,6 +101,17 @@ impl Algebra for Cuda {
         Ok(visit(&matrix.read()?))
     }
 
+    fn write<T: Real>(
+        &self,
+        rows: usize,
+        columns: usize,
+        fill: impl FnOnce(&mut [T]),
+    ) -> Result<Mat<T>> {
+        let mut values = bytemuck::zeroed_vec(rows * columns);
+        fill(&mut values);
+        Mat::of(self.device, &values, rows, columns)
+    }
+
     fn convert<T: Real, U: Real>(&self, matrix: &Mat<T>) -> Result<Mat<U>> {
         self.copied(matrix.view())
     }

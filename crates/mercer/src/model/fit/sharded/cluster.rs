@@ -13,12 +13,14 @@ use super::part::Offset;
 use super::request::{Basis, ShardReply, ShardRequest};
 use super::summary::{DataSummary, TargetEncoding};
 use crate::context::Context;
-use crate::data::{Array, Dataset, Matrix, Precision};
-use crate::engine::{Algebra, Backend, lock};
+use crate::data::{Dataset, Matrix, Precision};
+use crate::engine::{Algebra, Backend, Real, Shaped, lock};
 use crate::error::{Error, Result, ensure};
 use crate::kernel::Kernel;
 use crate::solver::nystroem::{Reply, Request, Shard, Sum};
 use crate::tensors::{Reader, Writer};
+
+type Mat<T> = <Backend as Algebra>::Mat<T>;
 
 const KEY: &str = concat!("mercer ", env!("CARGO_PKG_VERSION"));
 
@@ -31,7 +33,7 @@ pub trait Cluster {
     fn share(&self, basis: Vec<u8>) -> Result<()>;
 
     /// The parts' replies, combined in their order by [`merge`].
-    fn send(&self, request: Vec<u8>) -> Result<Vec<u8>>;
+    fn send(&self, request: Vec<u8>) -> Result<Box<dyn AsRef<[u8]>>>;
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +54,7 @@ enum ReplyHeader {
         loss: f64,
         rows: usize,
         present: usize,
+        precision: Precision,
     },
 }
 
@@ -151,7 +154,8 @@ pub(super) fn send(
             RequestHeader::Sum(sum.clone())
         }
     };
-    Ok(decode(engine, &cluster.send(pack(&header, tensors)?)?)?.with_total_rows(cluster.rows()))
+    let reply = cluster.send(pack(&header, tensors)?)?;
+    Ok(decode(engine, (*reply).as_ref())?.with_total_rows(cluster.rows()))
 }
 
 fn encode(engine: &Backend, reply: ShardReply) -> Result<Vec<u8>> {
@@ -169,16 +173,44 @@ fn encode(engine: &Backend, reply: ShardReply) -> Result<Vec<u8>> {
                 tensors,
             )
         }
-        ShardReply::Sum(Reply { sums, ones, loss, rows }, present) => {
-            let (sums, mut tensors): (Array, _) = (engine.download(&sums)?, Writer::default());
-            if !(sums.is_finite() && loss.is_finite()) {
+        ShardReply::Sum(Reply { sums, ones, loss, rows, precision }, present) => {
+            if !loss.is_finite() {
                 return Err(Error::overflow());
             }
-            tensors.array("sums", &sums);
-            tensors.vector("ones", &ones);
-            pack(&ReplyHeader::Sum { loss, rows, present }, tensors)
+            let header = ReplyHeader::Sum { loss, rows, present, precision };
+            match precision {
+                Precision::Single => {
+                    pack_sums::<f32>(engine, &header, &engine.convert(&sums)?, &ones)
+                }
+                Precision::Double => pack_sums::<f64>(engine, &header, &sums, &ones),
+            }
         }
     }
+}
+
+/// Sums can be large, so they are sent in the engine's column-major order, with few copies.
+fn pack_sums<T: Real>(
+    engine: &Backend,
+    header: &ReplyHeader,
+    sums: &Mat<T>,
+    ones: &[f64],
+) -> Result<Vec<u8>> {
+    engine.read(sums, |values| {
+        if !values.iter().all(|value| value.wide().is_finite()) {
+            return Err(Error::overflow());
+        }
+        let mut tensors = Writer::default();
+        tensors.floats("sums", &[sums.columns(), sums.rows()], values);
+        tensors.vector("ones", ones);
+        pack(header, tensors)
+    })?
+}
+
+fn unpack_sums<T: Real>(engine: &Backend, tensors: &Reader) -> Result<Mat<f64>> {
+    let ([columns, rows], values) = tensors.floats::<T>("sums")?;
+    engine.write(rows, columns, |sums| {
+        sums.iter_mut().zip(values).for_each(|(sum, value)| *sum = value.wide());
+    })
 }
 
 fn decode(engine: &Backend, bytes: &[u8]) -> Result<ShardReply> {
@@ -190,9 +222,13 @@ fn decode(engine: &Backend, bytes: &[u8]) -> Result<ShardReply> {
             candidates.rows.extend(width.map(|width| tensors.matrix("rows", width)).transpose()?);
             ShardReply::Candidates(candidates)
         }
-        ReplyHeader::Sum { loss, rows, present } => {
-            let (sums, ones) = (engine.upload(&tensors.array("sums")?)?, tensors.vector("ones")?);
-            ShardReply::Sum(Reply { sums, ones, loss, rows }, present)
+        ReplyHeader::Sum { loss, rows, present, precision } => {
+            let sums = match precision {
+                Precision::Single => unpack_sums::<f32>(engine, &tensors)?,
+                Precision::Double => unpack_sums::<f64>(engine, &tensors)?,
+            };
+            let ones = tensors.vector("ones")?;
+            ShardReply::Sum(Reply { sums, ones, loss, rows, precision }, present)
         }
     })
 }

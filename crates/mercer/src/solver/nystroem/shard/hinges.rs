@@ -76,7 +76,8 @@ impl<E: Normal> Answering<'_, '_, E> {
             found.into_iter().enumerate().for_each(|(i, value)| sums[i][j] = value);
             ones[scalars * j..][..scalars].copy_from_slice(&totals);
         }
-        Ok(Reply { sums: self.engine.upload(&sums)?, ones, loss: 0.0, rows })
+        let sums = self.engine.upload(&sums)?;
+        Ok(Reply { sums, ones, loss: 0.0, rows, precision: Precision::Double })
     }
 
     /// Those of a share of the rows that are in a machine's band, and their curvatures.

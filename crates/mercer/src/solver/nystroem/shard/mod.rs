@@ -145,7 +145,8 @@ impl<'a, E: Normal> Answering<'_, 'a, E> {
                 return self.sketch(&subset_rows, squares, (buckets, leading), share, seed);
             }
         };
-        Ok(Reply { sums: sums.product, ones: sums.totals, loss: sums.loss, rows })
+        let Sums { product, totals, loss, .. } = sums;
+        Ok(Reply { sums: product, ones: totals, loss, rows, precision: Precision::Double })
     }
 
     fn double(&self) -> Result<&E::Tall<'a, f64>> {
@@ -308,10 +309,13 @@ impl<'a, E: Normal> Answering<'_, 'a, E> {
         }
         let rows =
             Summands { subset: Some(subset_rows), factors: Some(&engine.upload(&factors.into())?) };
-        let sums = match &self.single {
-            Some(k) => engine.sketch(k, rows, leading, buckets, first)?,
-            None => engine.sketch(self.double()?, rows, leading, buckets, first)?,
+        // A sketch is large, and no more accurate than the tiles, so it is sent in their precision.
+        let (sums, precision) = match &self.single {
+            Some(k) => (engine.sketch(k, rows, leading, buckets, first)?, Precision::Single),
+            None => {
+                (engine.sketch(self.double()?, rows, leading, buckets, first)?, Precision::Double)
+            }
         };
-        Ok(Reply { sums, ones, loss: 0.0, rows: subset_rows.len() })
+        Ok(Reply { sums, ones, loss: 0.0, rows: subset_rows.len(), precision })
     }
 }
