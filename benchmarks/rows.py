@@ -1,5 +1,6 @@
 """The large benchmarks: their data, their work, the other libraries to time, and their checks."""
 
+import importlib
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -132,7 +133,9 @@ def dask_cores(library: str, split: Split) -> Run:
     X, y = (da.from_array(own, chunks=(50_000, -1)[: own.ndim]) for own in split[:2])
     settings = {"gamma": 0.5, "alpha": 0.03, "n_centers": 4000, "random_state": 0}
     options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
-    with LocalCluster(**options) as cluster, Client(cluster):
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        # No other benchmark times its imports.
+        client.run(lambda: importlib.import_module("mercer.dask").__name__)
         warnings.filterwarnings("ignore", "Sending large graph")
         fresh = mercer.dask.KernelRidgeClassifier(**settings)
         return fit_and_predict(fresh, split._replace(X=X, y=y))
