@@ -34,6 +34,17 @@ def test_these_agree_with_the_cpu(rows, model, method):
     assert_allclose(*(own.toarray() if method == "transform" else own for own in found), atol=1e-3)
 
 
+def test_a_fit_on_a_cluster_agrees_with_the_cpu(rows):
+    X, y, Q = rows
+    distributed, da = map(pytest.importorskip, ["distributed", "dask.array"])
+    settings = {"kernel": "rbf", "n_centers": 12, "random_state": 0, "tol": 1e-8}
+    with distributed.Client(processes=False, threads_per_worker=1, dashboard_address=None):
+        model = mercer.dask.KernelRidge(**settings, device="cuda")
+        model.fit(da.from_array(X, chunks=(25, -1)), y)
+    expected = mercer.KernelRidge(**settings).fit(X, y)
+    assert_allclose(model.predict(Q), expected.predict(Q), atol=1e-6)
+
+
 def test_sums_with_a_tolerance_and_explanations_agree_with_the_cpu(rows):
     X, y, Q = rows
     sums = (mercer.kernel_matmul(Q, X, y, rtol=1e-6, device=own) for own in ["cuda", "cpu"])
