@@ -75,11 +75,11 @@ impl<'a> Writer<'a> {
     }
 
     pub fn vector(&mut self, name: &str, values: &'a [f64]) {
-        self.put(name, Dtype::F64, &[values.len()], values);
+        self.floats(name, &[values.len()], values);
     }
 
     pub fn array(&mut self, name: &str, array: &'a Array) {
-        self.put(name, Dtype::F64, &[array.rows(), array.columns()], array.values());
+        self.floats(name, &[array.rows(), array.columns()], array.values());
     }
 
     pub fn floats<T: Pod + Float>(&mut self, name: &str, shape: &[usize], values: &'a [T]) {
@@ -114,8 +114,8 @@ impl<'a> Writer<'a> {
             self.put(&format!("{name}.indices"), Dtype::U32, &shape, indices);
         }
         match matrix.stored() {
-            Slice::F32(values) => self.put(name, Dtype::F32, &shape, values),
-            Slice::F64(values) => self.put(name, Dtype::F64, &shape, values),
+            Slice::F32(values) => self.floats(name, &shape, values),
+            Slice::F64(values) => self.floats(name, &shape, values),
             Slice::Integers(..) => {
                 self.put_owned(name, Dtype::F64, &shape, &matrix.to_vec::<f64>())
             }
